@@ -1,0 +1,106 @@
+//! The integers of a quadratic field K, in the basis {1, w}.
+
+use std::ops::{Add, Mul, Neg, Sub};
+
+use serde::{Deserialize, Serialize};
+
+/// What a component of an [`Element`] can be. The caller picks one wide enough for its values.
+pub(crate) trait Ring:
+    Clone + From<i32> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
+}
+
+impl<T> Ring for T where T: Clone + From<i32> + Add<Output = T> + Sub<Output = T> + Mul<Output = T> {}
+
+/// x + y·w.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Element<T = i32> {
+    pub x: T,
+    pub y: T,
+}
+
+impl<T> Element<T> {
+    pub const fn new(x: T, y: T) -> Self {
+        Self { x, y }
+    }
+
+    /// The same element with components of a wider type.
+    pub fn widen<U: From<T>>(self) -> Element<U> {
+        Element::new(self.x.into(), self.y.into())
+    }
+}
+
+impl<T: Ring> Element<T> {
+    pub fn times(self, factor: i32) -> Self {
+        Self::new(self.x * factor.into(), self.y * factor.into())
+    }
+}
+
+impl<T: Ring> Add for Element<T> {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self::new(self.x + other.x, self.y + other.y)
+    }
+}
+
+impl<T: Ring> Sub for Element<T> {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self::new(self.x - other.x, self.y - other.y)
+    }
+}
+
+impl<T: Ring> Neg for Element<T> {
+    type Output = Self;
+    fn neg(self) -> Self {
+        self.times(-1)
+    }
+}
+
+/// K, given by the equation of w: w² − trace·w + norm = 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Field {
+    /// −1, 0 or 1.
+    pub w_trace: i32,
+    pub w_norm: i32,
+}
+
+impl Field {
+    pub fn discriminant(self) -> i64 {
+        i64::from(self.w_trace).pow(2) - 4 * i64::from(self.w_norm)
+    }
+
+    /// |disc K|.
+    pub fn d(self) -> i64 {
+        self.discriminant().abs()
+    }
+
+    pub fn is_real(self) -> bool {
+        self.discriminant() > 0
+    }
+
+    pub fn mul<T: Ring>(self, a: Element<T>, b: Element<T>) -> Element<T> {
+        let yy = a.y.clone() * b.y.clone();
+        Element::new(
+            a.x.clone() * b.x.clone() - yy.clone() * self.w_norm.into(),
+            a.x * b.y + a.y * b.x + yy * self.w_trace.into(),
+        )
+    }
+
+    pub fn conjugate<T: Ring>(self, a: Element<T>) -> Element<T> {
+        Element::new(a.x + a.y.clone() * self.w_trace.into(), T::from(0) - a.y)
+    }
+
+    pub fn trace<T: Ring>(self, a: Element<T>) -> T {
+        a.x * 2.into() + a.y * self.w_trace.into()
+    }
+
+    pub fn norm<T: Ring>(self, a: Element<T>) -> T {
+        self.mul(a.clone(), self.conjugate(a)).x
+    }
+
+    /// |a|₁² + |a|₂².
+    pub fn t2<T: Ring>(self, a: Element<T>) -> T {
+        if self.is_real() { self.trace(self.mul(a.clone(), a)) } else { self.norm(a) * 2.into() }
+    }
+}

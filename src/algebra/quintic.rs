@@ -1,0 +1,40 @@
+//! A monic quintic over the integers of K.
+
+use super::{Element, Field};
+
+/// g = x⁵ + a1·x⁴ + … + a5, as `[a1, …, a5]`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Quintic(pub [Element; 5]);
+
+impl Quintic {
+    /// `[b1, …, b10]` of f = g·ḡ. Each is a few products of three `i32`, so none overflows.
+    pub fn norm_coefficients(&self, field: Field) -> [i128; 10] {
+        let mut a = [Element::new(1i128, 0); 6];
+        for (wide, narrow) in a[1..].iter_mut().zip(self.0) {
+            *wide = narrow.widen();
+        }
+        let mut b = [0; 11];
+        for i in 0..6 {
+            b[2 * i] += field.norm(a[i]);
+            for j in 0..i {
+                b[i + j] += field.trace(field.mul(a[i], field.conjugate(a[j])));
+            }
+        }
+        std::array::from_fn(|k| b[k + 1])
+    }
+
+    /// `[s1, …, sN]` by Newton's identities. For the coefficients of a search (roots below 2¹⁰)
+    /// and N ≤ 9, nothing passes 2¹⁰⁰.
+    pub fn power_sums<const N: usize>(&self, field: Field) -> [Element<i128>; N] {
+        let a = self.0.map(Element::widen::<i128>);
+        let mut s = [Element::default(); N];
+        for k in 0..N {
+            let mut sum = a.get(k).map_or(Element::default(), |last| last.times(k as i32 + 1));
+            for i in 0..k.min(5) {
+                sum = sum + field.mul(a[i], s[k - 1 - i]);
+            }
+            s[k] = -sum;
+        }
+        s
+    }
+}

@@ -1,0 +1,1 @@
+//! The BOINC client protocol, and running as a BOINC app.

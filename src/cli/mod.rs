@@ -1,0 +1,116 @@
+//! The command line: arguments and printing, a file per command.
+
+mod attach;
+mod bench;
+mod boinc_app;
+mod boinc_install;
+mod compute;
+mod config;
+mod detach;
+mod devices;
+mod driver_host;
+mod finish;
+mod flag;
+mod generate;
+mod pause;
+mod results;
+mod resume;
+mod run;
+mod selftest;
+mod serve;
+mod service;
+mod status;
+mod verify;
+mod work;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Search unit files and write their results
+    Run(run::Args),
+    /// Run the daemon: fetch units, search them and upload the results
+    Work(work::Args),
+    /// Show what the daemon is doing
+    Status(status::Args),
+    /// Make the daemon stop computing until `resume`
+    Pause(pause::Args),
+    /// Make a paused daemon compute again
+    Resume(resume::Args),
+    /// Make the daemon complete and upload what it holds, then stop
+    Finish(finish::Args),
+    /// Print each setting and where it came from
+    Config(config::Args),
+    /// Install, remove, start, stop or print the background service
+    Service(service::Args),
+    /// Coordinate workers over a folder of units
+    Serve(serve::Args),
+    /// Write out the results that a coordinator has accepted
+    Results(results::Args),
+    /// Join a BOINC project
+    Attach(attach::Args),
+    /// Report or give back what is held, and leave the BOINC project
+    Detach(detach::Args),
+    /// Run as an app under the stock BOINC client
+    BoincApp(boinc_app::Args),
+    /// Install this program as the app of a project in the stock BOINC client
+    BoincInstall(boinc_install::Args),
+    /// Print the flagged polynomials of a list of monic decics
+    Flag(flag::Args),
+    /// Check a result against its unit
+    Verify(verify::Args),
+    /// List the devices, their launch shapes, and why any is unusable
+    Devices(devices::Args),
+    /// Test each device against known answers
+    Selftest(selftest::Args),
+    /// Measure each device's rate and where its time goes
+    Bench(bench::Args),
+    /// Print the manual page or a shell's completions
+    Generate(generate::Args),
+    /// Drive a GPU for a parent process
+    #[command(hide = true)]
+    DriverHost(driver_host::Args),
+}
+
+/// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::main(args),
+        Command::Work(args) => work::main(args),
+        Command::Status(args) => status::main(args),
+        Command::Pause(args) => pause::main(args),
+        Command::Resume(args) => resume::main(args),
+        Command::Finish(args) => finish::main(args),
+        Command::Config(args) => config::main(args),
+        Command::Service(args) => service::main(args),
+        Command::Serve(args) => serve::main(args),
+        Command::Results(args) => results::main(args),
+        Command::Attach(args) => attach::main(args),
+        Command::Detach(args) => detach::main(args),
+        Command::BoincApp(args) => boinc_app::main(args),
+        Command::BoincInstall(args) => boinc_install::main(args),
+        Command::Flag(args) => flag::main(args),
+        Command::Verify(args) => verify::main(args),
+        Command::Devices(args) => devices::main(args),
+        Command::Selftest(args) => selftest::main(args),
+        Command::Bench(args) => bench::main(args),
+        Command::Generate(args) => generate::main(args),
+        Command::DriverHost(args) => driver_host::main(args),
+    };
+    outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
+        Ok(usage) => usage.exit(),
+        Err(error) => {
+            eprintln!("decisieve: {error:#}");
+            ExitCode::FAILURE
+        }
+    })
+}

@@ -1,0 +1,1 @@
+//! The coordinator: its server, its ledger, its wire types and its client.

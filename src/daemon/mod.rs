@@ -1,0 +1,1 @@
+//! The fetch, compute and upload loop.

@@ -1,0 +1,5 @@
+//! Finding devices, and driving the GPUs among them.
+
+mod selector;
+
+pub use selector::Selector;

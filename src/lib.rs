@@ -1,0 +1,27 @@
+//! A fast, exact worker for the targeted Martinet search for decic number fields.
+//!
+//! A [`Unit`] describes a family of polynomials. An [`Engine`] searches it on CPUs and GPUs, and
+//! every device gives the same [`Outcome`].
+
+mod algebra;
+mod boinc;
+pub mod cli;
+mod coordinator;
+mod daemon;
+mod device;
+mod durable;
+mod engine;
+mod search;
+mod service;
+mod sieve;
+mod source;
+#[cfg(test)]
+mod testing;
+mod unit;
+
+pub use device::Selector;
+pub use engine::{
+    Checkpoint, CheckpointError, DeviceState, DeviceStatus, Engine, EngineError, EngineOptions,
+    Event, Finished, JobId, JobStatus, Snapshot,
+};
+pub use unit::{Counts, Decic, Outcome, Unit, UnitError};

@@ -1,0 +1,5 @@
+//! The `decisieve` command.
+
+fn main() -> std::process::ExitCode {
+    decisieve::cli::main()
+}

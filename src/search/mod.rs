@@ -1,0 +1,11 @@
+//! The search itself: its bounds, the listing of candidates and the exact tests.
+
+mod bounds;
+mod coset;
+mod exact;
+mod pohst;
+mod radius;
+
+pub(crate) use bounds::{StemBounds, VectorBounds, is_candidate};
+pub(crate) use coset::{Coset, Disc};
+pub(crate) use exact::{Judge, is_flagged};

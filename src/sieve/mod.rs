@@ -1,0 +1,1 @@
+//! The row sieve, and the plain reference.

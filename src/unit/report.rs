@@ -1,0 +1,1 @@
+//! A result as it is stored and sent, with its checksum.

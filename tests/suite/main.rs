@@ -1,0 +1,12 @@
+//! The `decisieve` command, tested as its users run it.
+
+mod boinc;
+mod commands;
+mod coordinator;
+mod daemon;
+mod engines;
+mod exact;
+mod process;
+mod service;
+#[path = "../../src/testing.rs"]
+mod testing;

@@ -1,0 +1,84 @@
+//! Running the command under test.
+
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+/// `decisieve`, kept away from the settings and the state of whoever runs the tests.
+pub fn decisieve() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_decisieve"));
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().starts_with("DECISIEVE_") {
+            command.env_remove(name);
+        }
+    }
+    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
+    for name in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"] {
+        command.env(name, home.join(name));
+    }
+    command.env("HOME", home);
+    command
+}
+
+/// A command's exit code and output.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a command to its end.
+pub fn ran(command: &mut Command) -> Ran {
+    let output = command.output().expect("the command starts");
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+/// The stdout of a command that must succeed.
+pub fn stdout_of(command: &mut Command) -> String {
+    let ran = ran(command);
+    assert_eq!(ran.code, Some(0), "{command:?} failed: {}", ran.stderr);
+    ran.stdout
+}
+
+/// A child process that is killed when its test ends, however that happens.
+pub struct Running(Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        Self(command.spawn().expect("the command starts"))
+    }
+}
+
+impl Deref for Running {
+    type Target = Child;
+    fn deref(&self) -> &Child {
+        &self.0
+    }
+}
+
+impl DerefMut for Running {
+    fn deref_mut(&mut self) -> &mut Child {
+        &mut self.0
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+/// Polls until `attempt` gives a value. The deadline only ends a test that hangs.
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(180);
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
