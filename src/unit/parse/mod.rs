@@ -1,5 +1,7 @@
 //! The grammar of a unit file, and the checks that its parts agree.
 
+mod file;
+
 use machine_factor::factorize;
 use sha2::{Digest, Sha256};
 

@@ -1,4 +1,6 @@
-//! `run`.
+//! `verify`.
+
+pub(super) mod result_file;
 
 use std::process::ExitCode;
 

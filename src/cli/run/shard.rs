@@ -1,0 +1,120 @@
+//! `--shard`: dealing a list of units out to N jobs that never talk to each other.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::inputs::result_key;
+
+/// Share `index` of `count`, where `index < count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "slurm" {
+            return Self::of_job_array(|name| std::env::var(name).ok());
+        }
+        match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+            Some((Ok(index), Ok(count))) if index < count => Ok(Self { index, count }),
+            Some((Ok(_), Ok(_))) => Err("I counts from 0, so it must be less than N".into()),
+            _ => Err("expected I/N, such as 0/8, or slurm".into()),
+        }
+    }
+}
+
+impl Shard {
+    /// The place of this task in its array, which may start anywhere and have any even step.
+    fn of_job_array(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let read = |suffix: &str| {
+            let name = format!("SLURM_ARRAY_TASK_{suffix}");
+            let number = variable(&name).map(|value| value.parse::<usize>());
+            number.transpose().map_err(|_| format!("{name} is not a whole number"))
+        };
+        let needed = |suffix: &str| {
+            read(suffix)?.ok_or_else(|| {
+                format!("SLURM_ARRAY_TASK_{suffix} is not set; submit the job with sbatch --array")
+            })
+        };
+        let (id, count) = (needed("ID")?, needed("COUNT")?);
+        let (least, step) = (read("MIN")?.unwrap_or(0), read("STEP")?.unwrap_or(1));
+        let place = |id: usize| {
+            let offset = id.checked_sub(least)?;
+            (offset.checked_rem(step)? == 0).then(|| offset / step)
+        };
+        let even = read("MAX")?.is_none_or(|greatest| place(greatest) == count.checked_sub(1));
+        let index = place(id).filter(|&index| even && index < count);
+        index.map(|index| Self { index, count }).ok_or_else(|| {
+            "the job array has gaps; use a range such as --array=0-7, or give --shard I/N".into()
+        })
+    }
+
+    /// Deals the names out in turn. They are sorted first, so the order of the arguments does not
+    /// matter, and units of one name stay together, so that their clash is seen.
+    pub fn take(self, mut units: Vec<PathBuf>) -> Vec<PathBuf> {
+        units.sort_by_cached_key(|unit| result_key(unit));
+        let names = units.chunk_by(|a, b| result_key(a) == result_key(b));
+        names.skip(self.index).step_by(self.count).flatten().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of_array(variables: &str) -> Result<Shard, String> {
+        Shard::of_job_array(|name| {
+            let prefix = format!("{}=", name.strip_prefix("SLURM_ARRAY_TASK_")?);
+            variables.split(' ').find_map(|pair| Some(pair.strip_prefix(&prefix)?.to_owned()))
+        })
+    }
+
+    #[test]
+    fn a_job_array_may_start_anywhere_and_have_a_step() {
+        for (variables, shard) in [
+            ("ID=2 COUNT=4", "2/4"),
+            ("ID=0 COUNT=4 MIN=0 MAX=3 STEP=1", "0/4"),
+            ("ID=4 COUNT=4 MIN=1 MAX=4 STEP=1", "3/4"),
+            ("ID=20 COUNT=3 MIN=10 MAX=30 STEP=10", "1/3"),
+            ("ID=7 COUNT=1 MIN=7 MAX=7 STEP=1", "0/1"),
+        ] {
+            assert_eq!(of_array(variables).unwrap(), shard.parse().unwrap(), "{variables}");
+        }
+    }
+
+    #[test]
+    fn an_array_that_would_miss_units_is_refused() {
+        for (variables, cause) in [
+            ("", "SLURM_ARRAY_TASK_ID is not set"),
+            ("ID=1", "SLURM_ARRAY_TASK_COUNT is not set"),
+            ("ID=one COUNT=2", "SLURM_ARRAY_TASK_ID is not a whole number"),
+            ("ID=1 COUNT=3 MIN=1 MAX=7 STEP=1", "gaps"),
+            ("ID=4 COUNT=4", "gaps"),
+            ("ID=0 COUNT=0 MAX=0", "gaps"),
+            ("ID=0 COUNT=1 STEP=0", "gaps"),
+        ] {
+            assert!(of_array(variables).unwrap_err().contains(cause), "{variables}");
+        }
+    }
+
+    #[test]
+    fn shards_cover_a_list_once_in_whatever_order_each_job_sees_it() {
+        let units: Vec<PathBuf> = (10..33).map(|n| format!("{n}.dat").into()).collect();
+        for count in 1..30 {
+            let mut covered = Vec::new();
+            for index in 0..count {
+                let mut seen = units.clone();
+                fastrand::Rng::with_seed(index as u64).shuffle(&mut seen);
+                let share = Shard { index, count }.take(seen);
+                assert!(share.len() <= units.len().div_ceil(count));
+                covered.extend(share);
+            }
+            covered.sort();
+            assert_eq!(covered, units);
+        }
+    }
+}

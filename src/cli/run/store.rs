@@ -1,0 +1,110 @@
+//! Where a run keeps its results and checkpoints, and what `--resume` finds there.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use tempfile::NamedTempFile;
+
+use super::inputs::name_of;
+use crate::cli::verify::result_file::ResultFile;
+use crate::{Checkpoint, Finished, Unit, durable};
+
+/// A quicker unit costs less to search again after a power cut than to sync every time.
+const WORTH_SYNCING: Duration = Duration::from_secs(1);
+const FILE_MODE: u32 = 0o666;
+
+pub(super) enum Store {
+    /// One result, and no checkpoints.
+    Stdout,
+    Folder {
+        path: PathBuf,
+        resume: bool,
+    },
+}
+
+impl Store {
+    /// Makes the folder, and finds out before any work is done whether it takes files.
+    pub fn folder(path: PathBuf, resume: bool) -> anyhow::Result<Self> {
+        (fs::create_dir_all(&path).and_then(|()| temporary_file(&path)))
+            .with_context(|| format!("cannot write results to {}", path.display()))?;
+        Ok(Self::Folder { path, resume })
+    }
+
+    fn file(&self, unit: &Path, ending: &str) -> Option<PathBuf> {
+        let Self::Folder { path, .. } = self else { return None };
+        let mut name = name_of(unit).to_owned();
+        name.push(ending);
+        Some(path.join(name))
+    }
+
+    /// A file of an earlier run, if this one resumes it.
+    fn earlier(&self, unit: &Path, ending: &str) -> Option<PathBuf> {
+        let resume = matches!(self, Self::Folder { resume: true, .. });
+        self.file(unit, ending).filter(|path| resume && path.exists())
+    }
+
+    /// Whether the unit can be skipped. The error says what is wrong with its result.
+    pub fn is_finished(&self, unit: &Path) -> anyhow::Result<bool> {
+        let Some(path) = self.earlier(unit, ".out") else { return Ok(false) };
+        ResultFile::parse(&String::from_utf8_lossy(&Unit::read_file(&path)?))
+            .and_then(|result| result.check_hit_count())
+            .with_context(|| path.display().to_string())?;
+        Ok(true)
+    }
+
+    /// The checkpoint to go on from. One that is of no use is set aside, and the error says so.
+    pub fn checkpoint(&self, file: &Path, unit: &Unit) -> anyhow::Result<Option<Checkpoint>> {
+        let Some(path) = self.earlier(file, ".checkpoint") else { return Ok(None) };
+        let read = Unit::read_file(&path).and_then(|bytes| {
+            Checkpoint::from_bytes(&bytes, unit).with_context(|| path.display().to_string())
+        });
+        read.map(Some).map_err(|error| {
+            let aside = path.with_extension("checkpoint.bad");
+            match fs::rename(&path, &aside) {
+                Ok(()) => anyhow::anyhow!("{error:#}; it is set aside as {}", aside.display()),
+                Err(cause) => anyhow::anyhow!("{error:#}; it cannot be set aside ({cause})"),
+            }
+        })
+    }
+
+    pub fn save_checkpoint(&self, unit: &Path, checkpoint: &Checkpoint) -> anyhow::Result<()> {
+        let Some(path) = self.file(unit, ".checkpoint") else { return Ok(()) };
+        durable::replace(&path, &checkpoint.to_bytes(), FILE_MODE)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Writes the result under its name all at once, and drops the unit's checkpoint.
+    pub fn save_result(&self, unit: &Path, finished: &Finished) -> anyhow::Result<()> {
+        let text = finished.outcome.result_file(finished.elapsed);
+        let Some(path) = self.file(unit, ".out") else {
+            return match io::stdout().write_all(text.as_bytes()) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                written => written.context("cannot write the result"),
+            };
+        };
+        let checkpoint = self.file(unit, ".checkpoint").filter(|path| path.exists());
+        let written = if checkpoint.is_some() || finished.elapsed >= WORTH_SYNCING {
+            durable::replace(&path, text.as_bytes(), FILE_MODE)
+        } else {
+            replace_unsynced(&path, text.as_bytes())
+        };
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        // One that stays behind is harmless, since a complete result is looked for first.
+        checkpoint.map(fs::remove_file);
+        Ok(())
+    }
+}
+
+fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
+}
+
+fn replace_unsynced(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = temporary_file(path.parent().expect("a result is in a folder"))?;
+    file.as_file_mut().write_all(content)?;
+    file.persist(path)?;
+    Ok(())
+}
