@@ -1,1 +1,109 @@
-//! Where units come from and results go.
+//! Where units come from and where results go: one trait, for a coordinator or a BOINC project.
+//!
+//! A source only talks. The daemon owns the queue on disk, the timing of every call and all
+//! retries. A task's life is
+//!
+//! ```text
+//! exchange → (download) → compute → pack → upload → (reported in an exchange) → forgotten
+//! ```
+//!
+//! One exchange runs at a time, while downloads and uploads run beside it. The daemon may drop any
+//! call's future, and may repeat any call after a crash.
+
+mod exchange;
+mod task;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use exchange::{Abort, Capacity, DeviceRate, Held, Reply, Request, Want};
+pub(crate) use task::{Delivery, Ended, Ending, Offer, Package, Parcel, Task};
+
+use crate::{Finished, Unit};
+
+/// A giver of tasks and taker of results.
+pub(crate) trait Source: Send + Sync + 'static {
+    /// Its URL or folder, without any secret. `status` shows it, and the queue keeps the tasks of
+    /// different addresses apart, so it must be the same after a restart.
+    fn address(&self) -> String;
+
+    /// How it wants to be treated.
+    fn manners(&self) -> Manners;
+
+    /// Tells it what is held and what has ended, renews leases, and asks for more.
+    fn exchange(&self, request: Request)
+    -> impl Future<Output = Result<Reply, SourceError>> + Send;
+
+    /// Fetches and checks the unit file of an [`Offer`] that came without it. A lasting error ends
+    /// the task as [`Ending::DownloadFailed`].
+    fn download(&self, task: &Task) -> impl Future<Output = Result<Vec<u8>, SourceError>> + Send {
+        async move { Err(SourceError::lasting(format!("{} came without its unit", task.name))) }
+    }
+
+    /// Turns a result into the bytes that every try will upload. It runs on a blocking thread, for
+    /// several results at once. An error ends the task as [`Ending::Rejected`].
+    fn pack(&self, task: &Task, unit: &Unit, finished: &Finished) -> anyhow::Result<Package>;
+
+    /// Uploads a batch, and answers for each parcel in order. After an error all are sent again.
+    fn upload(
+        &self,
+        parcels: Vec<Parcel>,
+    ) -> impl Future<Output = Result<Vec<Delivery>, SourceError>> + Send;
+}
+
+/// What the daemon must know of a source to pace itself. A range is a back-off, which doubles from
+/// its start to its end and is randomised.
+#[derive(Clone, Debug)]
+pub(crate) struct Manners {
+    /// How much work to hold at the measured rate. More is fetched when half is left.
+    pub buffer: Duration,
+    /// The most tasks to hold, the finished but unacknowledged ones included.
+    pub most_tasks: usize,
+    /// Waits after failed exchanges, and before fetching while tasks keep failing.
+    pub after_failure: RangeInclusive<Duration>,
+    /// Waits before asking again after replies with no work.
+    pub after_no_work: RangeInclusive<Duration>,
+    /// Waits after failed downloads and uploads.
+    pub after_failed_transfer: RangeInclusive<Duration>,
+    /// How long an ended task may wait for an exchange that is due anyway.
+    pub report_within: Duration,
+    /// The most parcels in one upload.
+    pub batch_parcels: usize,
+    /// The most bytes in one upload, unless a single parcel is larger.
+    pub batch_bytes: usize,
+    /// The most uploads under way at once, and the most downloads.
+    pub transfers: usize,
+    /// Whether a package must be on disk before its first upload. If not, it is written only when
+    /// its receipt is slow to come, and after a crash a unit may be computed and uploaded twice.
+    pub store_before_upload: bool,
+}
+
+/// A failed call. It is logged and shown in `status`, so it must hold no secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct SourceError {
+    pub message: Arc<str>,
+    /// Trying again will not help until someone acts, as with a bad key. A daemon that is to exit
+    /// when idle fails on it; any other goes on trying.
+    pub lasting: bool,
+    /// The wait that the source demands; see [`Reply::delay`].
+    pub delay: Duration,
+}
+
+impl SourceError {
+    /// A fault that may pass by itself.
+    pub fn passing(message: impl Into<String>) -> Self {
+        Self { message: message.into().into(), lasting: false, delay: Duration::ZERO }
+    }
+
+    /// A fault that someone must mend.
+    pub fn lasting(message: impl Into<String>) -> Self {
+        Self { lasting: true, ..Self::passing(message) }
+    }
+
+    /// The same, with a wait that the source demands.
+    pub fn with_delay(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+}
