@@ -1,9 +1,17 @@
 //! Exact arithmetic, free of I/O.
 
+mod bezout;
+mod integer;
 mod lattice;
 mod quadratic;
 mod quintic;
+mod resultant;
+mod wrapped;
 
+pub(crate) use bezout::{Bezoutian, conjugate_resultant};
+pub(crate) use integer::{divide_out, exact_root};
 pub(crate) use lattice::Lattice;
-pub(crate) use quadratic::{Element, Field};
+pub(crate) use quadratic::{Element, Field, Ring};
 pub(crate) use quintic::Quintic;
+pub(crate) use resultant::absolute_discriminant;
+pub(crate) use wrapped::Wrapped;

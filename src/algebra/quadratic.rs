@@ -79,6 +79,15 @@ impl Field {
         self.discriminant() > 0
     }
 
+    /// The least W with W² ≥ |trace|·W + |norm|. Then |x| + W·|y| is at least |x + y·w| in both
+    /// embeddings, and for a product it is at most the product of the factors' values.
+    pub fn w_size(self) -> u64 {
+        let (trace, norm) = (self.w_trace.unsigned_abs(), self.w_norm.unsigned_abs());
+        let (trace, norm) = (u64::from(trace), u64::from(norm));
+        (norm.isqrt()..).find(|w| w * w >= trace * w + norm).expect("W² outgrows the rest")
+    }
+
+    #[inline(always)]
     pub fn mul<T: Ring>(self, a: Element<T>, b: Element<T>) -> Element<T> {
         let yy = a.y.clone() * b.y.clone();
         Element::new(

@@ -7,12 +7,16 @@ use super::{Element, Field};
 pub(crate) struct Quintic(pub [Element; 5]);
 
 impl Quintic {
+    /// `[1, a1, …, a5]` with components of a wider type.
+    #[inline(always)]
+    pub fn coefficients<T: From<i32>>(&self) -> [Element<T>; 6] {
+        let [a1, a2, a3, a4, a5] = self.0;
+        [Element::new(1, 0), a1, a2, a3, a4, a5].map(Element::widen)
+    }
+
     /// `[b1, …, b10]` of f = g·ḡ. Each is a few products of three `i32`, so none overflows.
     pub fn norm_coefficients(&self, field: Field) -> [i128; 10] {
-        let mut a = [Element::new(1i128, 0); 6];
-        for (wide, narrow) in a[1..].iter_mut().zip(self.0) {
-            *wide = narrow.widen();
-        }
+        let a = self.coefficients::<i128>();
         let mut b = [0; 11];
         for i in 0..6 {
             b[2 * i] += field.norm(a[i]);

@@ -1,23 +1,96 @@
-//! The three exact tests: flagged, irreducible and hit.
+//! The three exact tests: flagged, irreducible and hit. `docs/exact-tests.md` has the proofs.
+//!
+//! Each test has a full version in big integers, which decides any input. Shortcuts in machine
+//! words come first. Each either proves its answer or leaves the question to the full version.
 
-use crate::algebra::{Field, Quintic};
+mod flag;
+mod lifting;
+mod narrow;
+mod patterns;
+#[cfg(test)]
+mod samples;
+mod tame;
+#[cfg(test)]
+mod tests;
+mod wild;
+
+use num_bigint::{BigInt, BigUint};
+use num_integer::Integer;
+use num_traits::One;
+
+use crate::algebra::{Bezoutian, Element, Field, Quintic, divide_out};
 use crate::unit::Grade;
 
+pub(crate) use flag::is_flagged;
+use narrow::Narrow;
+use patterns::Patterns;
+
 /// The exact tests for one K and S.
-pub(crate) struct Judge {}
+pub(crate) struct Judge {
+    field: Field,
+    primes: Vec<u32>,
+    narrow: Narrow,
+    patterns: Patterns,
+}
 
 impl Judge {
-    pub fn new(_field: Field, _primes: &[u32]) -> Self {
-        Self {}
+    /// `primes` is S, which must hold every prime of disc K.
+    pub fn new(field: Field, primes: &[u32]) -> Self {
+        let (narrow, patterns) = (Narrow::new(field, primes), Patterns::new(field));
+        Self { field, primes: primes.to_vec(), narrow, patterns }
     }
 
     /// The last test that f = g·ḡ passes, or `None` if it is not flagged.
-    pub fn grade(&self, _g: &Quintic) -> Option<Grade> {
-        None
+    pub fn grade(&self, g: &Quintic) -> Option<Grade> {
+        if g.0.iter().all(|a| a.y == 0) {
+            return None;
+        }
+        let Some(disc) = self.narrow.discriminant(g) else { return self.grade_in_full(g) };
+        if disc == Element::default() {
+            return None;
+        }
+        let shrunk = self.narrow.shrink(disc);
+        let root = self.narrow.norm_root(shrunk, &self.primes)?;
+        if self.narrow.meets_conjugate(g) {
+            return None;
+        }
+        if !self.patterns.prove_irreducible(g, disc)
+            && lifting::has_factor(self.field, g, disc.widen())
+        {
+            return Some(Grade::Flagged);
+        }
+        // An odd exponent in D means ramification.
+        let content = shrunk.x.gcd(&shrunk.y);
+        let is_hit = content.isqrt().pow(2) == content && self.is_unramified(g, &root.into());
+        Some(if is_hit { Grade::Hit } else { Grade::Irreducible })
     }
-}
 
-/// The flag test on any f = x¹⁰ + b1·x⁹ + … + b10, given as `[b1, …, b10]`.
-pub(crate) fn is_flagged(_f: &[num_bigint::BigInt; 10], _primes: &[u32]) -> bool {
-    false
+    /// [`Self::grade`] without the shortcuts.
+    fn grade_in_full(&self, g: &Quintic) -> Option<Grade> {
+        let field = self.field;
+        if !is_flagged(&g.norm_coefficients(field).map(BigInt::from), &self.primes) {
+            return None;
+        }
+        let scaled = Bezoutian::<BigInt>::new(field, g).determinant::<BigInt>(field);
+        let disc = Element::<BigInt>::new(scaled.x / 125, scaled.y / 125);
+        let root = flag::root_outside(field.norm(disc.clone()).into_parts().1, &self.primes)?;
+        Some(if lifting::has_factor(field, g, disc) {
+            Grade::Flagged
+        } else if self.is_unramified(g, &root) {
+            Grade::Hit
+        } else {
+            Grade::Irreducible
+        })
+    }
+
+    /// Whether g is unramified outside S, where Norm(D) is `root`² apart from the primes of S.
+    fn is_unramified(&self, g: &Quintic, root: &BigUint) -> bool {
+        let is_wild = |q: u32| {
+            let exponent = 2 * divide_out(root.clone(), &q.into()).0;
+            exponent > 0 && !wild::is_unramified(self.field, g, q, exponent)
+        };
+        root.is_one()
+            || tame::differences_are_whole(self.field, g, root)
+                && !wild::WILD_PRIMES.into_iter().any(is_wild)
+    }
 }

@@ -1,0 +1,46 @@
+//! Discriminants of integer polynomials of any size, by the subresultant algorithm.
+//!
+//! A polynomial is the list of its coefficients, the leading one first.
+
+use num_bigint::{BigInt, BigUint};
+use num_traits::{One, Zero};
+
+/// |disc f| for a monic f of degree 2 or more.
+pub(crate) fn absolute_discriminant(f: &[BigInt]) -> BigUint {
+    let derivative = f.iter().zip((1..f.len()).rev()).map(|(c, degree)| c * degree).collect();
+    absolute_resultant(f.to_vec(), derivative)
+}
+
+/// |Res(a, b)| for deg a > deg b > 0. Collins' theorem makes every division exact.
+fn absolute_resultant(mut a: Vec<BigInt>, mut b: Vec<BigInt>) -> BigUint {
+    let (mut lead, mut minor) = (BigInt::one(), BigInt::one());
+    loop {
+        let gap = (a.len() - b.len()) as u32;
+        let next_minor = b[0].pow(gap) / minor.pow(gap - 1);
+        if b.len() == 1 {
+            return next_minor.into_parts().1;
+        }
+        let divisor = lead * minor.pow(gap);
+        let remainder = pseudo_remainder(a, &b);
+        let next: Vec<_> = remainder.skip_while(Zero::is_zero).map(|c| c / &divisor).collect();
+        if next.is_empty() {
+            return BigUint::ZERO;
+        }
+        (lead, minor) = (b[0].clone(), next_minor);
+        (a, b) = (b, next);
+    }
+}
+
+/// lead(b)^(deg a − deg b + 1) · a modulo b.
+fn pseudo_remainder(mut a: Vec<BigInt>, b: &[BigInt]) -> impl Iterator<Item = BigInt> + use<> {
+    while a.len() >= b.len() {
+        let top = a.remove(0);
+        for c in &mut a {
+            *c *= &b[0];
+        }
+        for (c, lower) in a.iter_mut().zip(&b[1..]) {
+            *c -= &top * lower;
+        }
+    }
+    a.into_iter()
+}

@@ -1,0 +1,111 @@
+//! The flag test in machine words, for quintics of the size that a search meets.
+//!
+//! Write ‖a‖ = |x| + W·|y|, with W from [`Field::w_size`]. A quintic has radius R if ‖a_k‖ ≤ Rᵏ
+//! for every k. A polynomial of weight n in the a_k is then at most Rⁿ times the sum of its
+//! coefficients' sizes, which decides whether its value modulo 2¹²⁸ is the true one.
+
+use num_bigint::BigInt;
+use num_traits::Zero;
+
+use super::flag::root_outside;
+use crate::algebra::{Bezoutian, Element, Field, Quintic, Wrapped, conjugate_resultant};
+
+/// D has weight 20, and the sizes of its 59 coefficients add up to 34,186.
+const DISCRIMINANT_RADIUS: u64 = 48;
+const _: () = assert!((DISCRIMINANT_RADIUS as u128).pow(20) * 34_186 < 1 << 127);
+const _: () = assert!(50 * DISCRIMINANT_RADIUS.pow(8) < 1 << 63, "Bézout's matrices fit i64");
+/// Res(u, v) has weight 25, and is at most 6²·5^2.5 < 2¹¹ at radius 1 (Hadamard).
+const RESULTANT_RADIUS: u64 = 25;
+const _: () = assert!((RESULTANT_RADIUS as u128).pow(25) < 1 << (128 - 11));
+
+/// 1/n modulo 2¹²⁸, for an odd n. Each of Newton's steps doubles the number of right bits.
+pub(super) const fn inverse(n: u128) -> u128 {
+    let mut inverse = n;
+    while n.wrapping_mul(inverse) != 1 {
+        inverse = inverse.wrapping_mul(2u128.wrapping_sub(n.wrapping_mul(inverse)));
+    }
+    inverse
+}
+
+/// An odd number, prepared for exact division by multiplication.
+struct Divisor {
+    inverse: u128,
+    largest_quotient: u128,
+}
+
+impl Divisor {
+    fn new(odd: u32) -> Self {
+        Self { inverse: inverse(odd.into()), largest_quotient: u128::MAX / u128::from(odd) }
+    }
+
+    fn divide(&self, n: u128) -> Option<u128> {
+        Some(n.wrapping_mul(self.inverse)).filter(|&quotient| quotient <= self.largest_quotient)
+    }
+}
+
+/// K and S, prepared for arithmetic in machine words.
+pub(super) struct Narrow {
+    field: Field,
+    w_size: u64,
+    has_two: bool,
+    odd_primes: Vec<Divisor>,
+}
+
+impl Narrow {
+    pub fn new(field: Field, primes: &[u32]) -> Self {
+        let odd_primes = primes.iter().filter(|&&p| p != 2).map(|&p| Divisor::new(p)).collect();
+        Self { field, w_size: field.w_size(), has_two: primes.contains(&2), odd_primes }
+    }
+
+    fn within(&self, g: &Quintic, radius: u64) -> bool {
+        let size = |a: &Element| {
+            u64::from(a.x.unsigned_abs()) + self.w_size * u64::from(a.y.unsigned_abs())
+        };
+        g.0.iter().zip(1..).all(|(a, k)| size(a) <= radius.pow(k))
+    }
+
+    /// D = disc g, unless g is too large.
+    pub fn discriminant(&self, g: &Quintic) -> Option<Element<i128>> {
+        const UNSCALE: Wrapped = Wrapped(inverse(125) as i128);
+        self.within(g, DISCRIMINANT_RADIUS).then(|| {
+            let scaled = Bezoutian::<i64>::new(self.field, g).determinant::<Wrapped>(self.field);
+            Element::new((scaled.x * UNSCALE).0, (scaled.y * UNSCALE).0)
+        })
+    }
+
+    /// Whether g and ḡ have a common root, for a g whose discriminant fits.
+    pub fn meets_conjugate(&self, g: &Quintic) -> bool {
+        conjugate_resultant::<i64, Wrapped>(g) == Wrapped(0)
+            && (self.within(g, RESULTANT_RADIUS) || conjugate_resultant::<i64, BigInt>(g).is_zero())
+    }
+
+    /// A non-zero element, with the primes of S that divide both its components divided out.
+    pub fn shrink(&self, a: Element<i128>) -> Element<i128> {
+        let (mut x, mut y) = (a.x.unsigned_abs(), a.y.unsigned_abs());
+        if self.has_two {
+            let twos = (x | y).trailing_zeros();
+            (x, y) = (x >> twos, y >> twos);
+        }
+        for prime in &self.odd_primes {
+            while let (Some(lesser_x), Some(lesser_y)) = (prime.divide(x), prime.divide(y)) {
+                (x, y) = (lesser_x, lesser_y);
+            }
+        }
+        Element::new(x as i128 * a.x.signum(), y as i128 * a.y.signum())
+    }
+
+    /// The square root of Norm(a) with the primes of S divided out, if it is whole. It needs
+    /// a ≠ 0 and ‖a‖ < 2¹²⁷.
+    pub fn norm_root(&self, a: Element<i128>, primes: &[u32]) -> Option<u128> {
+        let size = a.x.unsigned_abs() + u128::from(self.w_size) * a.y.unsigned_abs();
+        if size >> 63 != 0 {
+            let norm = self.field.norm(a.widen::<BigInt>()).into_parts().1;
+            return root_outside(norm, primes).map(|root| root.try_into().expect("at most ‖a‖"));
+        }
+        let a = Element::new(a.x as i64, a.y as i64).widen::<Wrapped>();
+        let norm = self.field.norm(a).0;
+        let rest = self.shrink(Element::new(norm, 0)).x.unsigned_abs();
+        let root = rest.isqrt();
+        (root * root == rest).then_some(root)
+    }
+}
