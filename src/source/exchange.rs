@@ -55,7 +55,7 @@ pub(crate) struct Held {
     pub started: bool,
 }
 
-/// The source's answer.
+/// The source's answer. `acknowledged` is applied before `offers`, so a name may be in both.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reply {
     /// New or resent tasks. They are on disk before the next exchange.
@@ -70,6 +70,8 @@ pub(crate) struct Reply {
     pub delay: Duration,
     /// While tasks are held the next exchange comes within this time, to renew their leases.
     pub renew_within: Option<Duration>,
+    /// How many units the source has yet to give out, if it says.
+    pub unleased: Option<u64>,
     /// Work was asked for, there is none, and none is about to come back from other workers. It
     /// ends a daemon that is to exit when idle, once its queue is empty.
     pub all_done: bool,
