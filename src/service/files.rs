@@ -1,0 +1,67 @@
+//! The files that an installation leaves, whichever manager runs the service.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::daemon::state_dir;
+use crate::durable;
+
+pub(super) const PUBLIC: u32 = 0o644;
+pub(super) const PRIVATE: u32 = 0o600;
+const EXECUTABLE: u32 = 0o755;
+
+const FIRST_SETTINGS: &str = include_str!("../../packaging/config.toml");
+
+/// The program that the system-wide service runs. Its account cannot reach into a home or a build
+/// folder, so a program that is not already installed for everyone is copied.
+pub(super) fn system_program(this_program: PathBuf) -> PathBuf {
+    let shared = ["/usr", "/opt", "/nix/store"];
+    let is_shared = shared.iter().any(|folder| this_program.starts_with(folder));
+    if is_shared { this_program } else { program_copy() }
+}
+
+pub(super) fn program_copy() -> PathBuf {
+    if cfg!(windows) {
+        let root = std::env::var_os("ProgramFiles").unwrap_or_else(|| r"C:\Program Files".into());
+        Path::new(&root).join(r"decisieve\decisieve-service.exe")
+    } else {
+        "/usr/local/libexec/decisieve".into()
+    }
+}
+
+/// Puts this program at `program`, and a settings file in place if there is none.
+pub(super) fn prepare_system(program: &Path) -> anyhow::Result<()> {
+    // Whatever root's own mask is, the service's account must be able to read what follows.
+    #[cfg(unix)]
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    let this_program = std::env::current_exe()?;
+    if this_program != program {
+        write(program, &std::fs::read(this_program)?, EXECUTABLE)?;
+    }
+    let settings = state_dir::system_config();
+    if !settings.exists() {
+        write(&settings, FIRST_SETTINGS.as_bytes(), PUBLIC)?;
+    }
+    Ok(())
+}
+
+pub(super) fn make_folder(path: &Path) -> anyhow::Result<()> {
+    std::fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))
+}
+
+/// Writes a file, and the folders above it.
+pub(super) fn write(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
+    path.parent().map_or(Ok(()), make_folder)?;
+    durable::replace(path, content, mode)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes a file if it exists.
+pub(super) fn remove(path: &Path) -> anyhow::Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removal => removal.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}

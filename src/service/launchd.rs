@@ -1,0 +1,145 @@
+//! The service as a launchd daemon, or as an agent of one user.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::bail;
+use quick_xml::escape::escape;
+
+use super::plan::{home_folders, text};
+use super::{Manager, Plan, Scope, files, tool};
+
+const LABEL: &str = "decisieve";
+/// The unprivileged account that every Mac has for services.
+const ACCOUNT: &str = "daemon";
+/// How long launchd lets the daemon take to stop.
+const STOP_SECONDS: u32 = 30;
+
+pub(super) struct Launchd(pub Scope);
+
+impl Launchd {
+    fn property_list(&self) -> anyhow::Result<PathBuf> {
+        let folder = match self.0 {
+            Scope::System => PathBuf::from("/Library/LaunchDaemons"),
+            Scope::User => home_folders()?.home_dir().join("Library/LaunchAgents"),
+        };
+        Ok(folder.join(format!("{LABEL}.plist")))
+    }
+
+    fn domain(&self) -> String {
+        match self.0 {
+            Scope::System => "system".into(),
+            Scope::User => format!("gui/{}", rustix::process::getuid().as_raw()),
+        }
+    }
+
+    fn launchctl(&self, verb: &str) -> Command {
+        let mut command = Command::new("launchctl");
+        command.arg(verb).arg(format!("{}/{LABEL}", self.domain()));
+        command
+    }
+
+    fn is_loaded(&self) -> anyhow::Result<bool> {
+        tool::succeeds(&mut self.launchctl("print"))
+    }
+}
+
+impl Manager for Launchd {
+    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
+        let program = text(&plan.program)?;
+        let command: String = std::iter::once(&program)
+            .chain(&plan.arguments)
+            .map(|word| format!("    <string>{}</string>\n", escape(word)))
+            .collect();
+        let account = match self.0 {
+            Scope::System => format!("  <key>UserName</key><string>{ACCOUNT}</string>\n"),
+            Scope::User => String::new(),
+        };
+        Ok(format!(
+            r#"<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<plist version="1.0">
+<dict>
+  <key>Label</key><string>{LABEL}</string>
+  <key>ProgramArguments</key>
+  <array>
+{command}  </array>
+{account}  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
+  <key>ExitTimeOut</key><integer>{STOP_SECONDS}</integer>
+  <key>Nice</key><integer>19</integer>
+  <key>LowPriorityIO</key><true/>
+</dict>
+</plist>
+"#
+        ))
+    }
+
+    fn is_installed(&self) -> anyhow::Result<bool> {
+        Ok(self.property_list()?.exists())
+    }
+
+    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
+        files::write(&self.property_list()?, self.definition(plan)?.as_bytes(), files::PUBLIC)?;
+        tool::run(&mut self.launchctl("enable"))
+    }
+
+    fn unregister(&self) -> anyhow::Result<()> {
+        files::remove(&self.property_list()?)
+    }
+
+    fn start(&self) -> anyhow::Result<()> {
+        if self.is_loaded()? {
+            return tool::run(&mut self.launchctl("kickstart"));
+        }
+        let list = self.property_list()?;
+        tool::run(Command::new("launchctl").arg("bootstrap").arg(self.domain()).arg(list))
+    }
+
+    fn stop(&self) -> anyhow::Result<()> {
+        // Unloading returns, even with an error, while the daemon is still stopping.
+        tool::succeeds(&mut self.launchctl("bootout"))?;
+        for _ in 0..=STOP_SECONDS {
+            if !self.is_loaded()? {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        bail!("launchd did not stop the service")
+    }
+
+    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
+        tool::run(Command::new("chown").args(["-h", ACCOUNT]).arg(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::service::plan::tests::{AWKWARD, plan_with};
+
+    #[test]
+    fn a_property_list_gives_each_argument_back() {
+        let list = Launchd(Scope::System).definition(&plan_with(&["work", AWKWARD])).unwrap();
+        #[derive(serde::Deserialize)]
+        struct Node {
+            dict: Option<Box<Node>>,
+            array: Option<Array>,
+        }
+        #[derive(serde::Deserialize)]
+        struct Array {
+            string: Vec<String>,
+        }
+        let root: Node = quick_xml::de::from_str(&list).unwrap();
+        let command = root.dict.unwrap().array.unwrap().string;
+        assert_eq!(command, ["/opt/my tools/decisieve", "work", AWKWARD]);
+    }
+
+    #[test]
+    fn only_the_system_s_daemon_names_an_account() {
+        let list = |scope| Launchd(scope).definition(&plan_with(&["work"])).unwrap();
+        assert!(list(Scope::System).contains("<key>UserName</key><string>daemon</string>"));
+        assert!(!list(Scope::User).contains("UserName"));
+    }
+}

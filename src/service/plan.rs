@@ -1,0 +1,232 @@
+//! What the service runs: `work`, with the settings that were given at its installation.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Display};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use directories::BaseDirs;
+
+use super::files;
+use crate::Selector;
+use crate::daemon::settings::{Address, Flags, Layers, Origin, Settings, TokenPlace};
+use crate::daemon::state_dir;
+
+/// Whose service it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    System,
+    User,
+}
+
+impl Scope {
+    /// `service VERB` as a user would type it.
+    pub fn command(self, verb: &str) -> String {
+        match self {
+            Self::System if cfg!(windows) => format!("decisieve service {verb}"),
+            Self::System => format!("sudo decisieve service {verb}"),
+            Self::User => format!("decisieve service {verb} --user"),
+        }
+    }
+
+    /// Where the service keeps its own copy of the coordinator's token.
+    pub(super) fn token_file(self) -> anyhow::Result<PathBuf> {
+        let folder = match self {
+            Self::System => state_dir::system_config().with_file_name(""),
+            Self::User => home_folders()?.config_local_dir().join("decisieve"),
+        };
+        Ok(folder.join("service").join("token"))
+    }
+
+    /// The system-wide service never sees the settings file of whoever installs it.
+    fn layers(self, config: Option<PathBuf>) -> anyhow::Result<Layers> {
+        match (self, config) {
+            (Self::System, None) => match state_dir::system_config() {
+                path if path.exists() => Layers::load(Some(path)),
+                _ => Ok(Layers::default()),
+            },
+            (_, config) => Layers::load(config),
+        }
+    }
+}
+
+impl Display for Scope {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::System => "the system-wide service",
+            Self::User => "this user's service",
+        })
+    }
+}
+
+/// A service's command, and what that command needs.
+pub(crate) struct Plan {
+    pub(super) program: PathBuf,
+    pub(super) arguments: Vec<String>,
+    /// Where the token that the service gets a copy of is now.
+    pub(super) token: TokenPlace,
+    /// Paths that a sandbox must let the service read or write, besides its usual ones.
+    pub(super) reads: Vec<PathBuf>,
+    pub(super) writes: Vec<PathBuf>,
+    /// The source, if it is a folder.
+    pub(super) units: Option<PathBuf>,
+    pub has_source: bool,
+    pub state_dir: PathBuf,
+}
+
+impl Plan {
+    /// Checks the settings as `work` would. Those from a flag or the environment become the
+    /// service's flags; those in the settings file stay there, to be changed later.
+    pub fn new(
+        scope: Scope,
+        flags: Flags,
+        device: Option<Selector>,
+        threads: Option<NonZeroUsize>,
+    ) -> anyhow::Result<Self> {
+        let config = Layers::default().path("config", flags.state.config.clone())?;
+        let config = config.as_deref().map(absolute).transpose()?;
+        let mut layers = scope.layers(config.clone())?;
+        let mut settings = Settings::resolve(&mut layers, flags, device, threads)?;
+        let is_given = |key| matches!(layers.origin(key), Origin::Flag | Origin::Environment(_));
+        make_paths_absolute(&mut settings)?;
+
+        let mut options = Vec::new();
+        let mut writes = Vec::new();
+        if let Some(config) = &config {
+            options.push(("config", text(config)?));
+        }
+        if is_given("state_dir") {
+            writes.push(settings.state_dir.clone());
+        } else if scope == Scope::System {
+            settings.state_dir = state_dir::system();
+        }
+        // systemd's unit names the system's state folder itself, and has a journal for the log.
+        let has_systemd = cfg!(not(any(target_os = "macos", windows)));
+        if is_given("state_dir") || scope == Scope::System && !has_systemd {
+            options.push(("state_dir", text(&settings.state_dir)?));
+        }
+        match &settings.log.file {
+            Some(file) => {
+                writes.extend(file.parent().map(Path::to_owned));
+                if is_given("log_file") {
+                    options.push(("log_file", text(file)?));
+                }
+            }
+            None if has_systemd => {}
+            None => options.push(("log_file", text(settings.state_dir.join("daemon.log"))?)),
+        }
+        let token = match &settings.token {
+            TokenPlace::File(_) if !is_given("token_file") => TokenPlace::Nowhere,
+            place => place.clone(),
+        };
+        if token != TokenPlace::Nowhere {
+            options.push(("token_file", text(scope.token_file()?)?));
+        }
+        let given = plain_values(&settings).into_iter().filter(|(key, _)| is_given(key));
+        options.extend(given.filter_map(|(key, value)| Some((key, value?))));
+
+        let mut arguments = vec!["work".to_owned()];
+        for (key, value) in options {
+            arguments.push(text(format!("--{}={value}", key.replace('_', "-")))?);
+        }
+        match settings.source.as_ref().filter(|_| is_given("source")) {
+            Some(Address::Url(url)) => arguments.push(url.to_string()),
+            Some(Address::Folder(folder)) => arguments.push(text(folder)?),
+            None => {}
+        }
+        let has_source = settings.source.is_some();
+        let units = match settings.source {
+            Some(Address::Folder(folder)) => Some(folder),
+            _ => None,
+        };
+        let program = std::env::current_exe().context("cannot find this program's file")?;
+        Ok(Self {
+            program: if scope == Scope::System { files::system_program(program) } else { program },
+            arguments,
+            token,
+            reads: config.into_iter().chain(units.clone()).collect(),
+            writes,
+            units,
+            has_source,
+            state_dir: settings.state_dir,
+        })
+    }
+}
+
+/// The settings that are passed on as they are.
+fn plain_values(settings: &Settings) -> [(&'static str, Option<String>); 11] {
+    let limits = &settings.limits;
+    [
+        ("name", Some(settings.name.clone())),
+        ("device", Some(settings.device.to_string())),
+        ("threads", settings.threads.map(|threads| threads.to_string())),
+        ("gpu_duty", Some(limits.gpu_duty.to_string())),
+        ("max_temperature", limits.max_temperature.map(|ceiling| ceiling.to_string())),
+        ("on_battery", Some(limits.on_battery.to_string())),
+        ("hours", limits.hours.as_ref().map(|hours| hours.to_string())),
+        ("low_priority", Some(settings.low_priority.to_string())),
+        ("metrics", settings.metrics.map(|address| address.to_string())),
+        ("log_format", Some(settings.log.format.to_string())),
+        ("log_level", Some(settings.log.level.to_string().to_lowercase())),
+    ]
+}
+
+/// A service does not start in the folder where it was installed.
+fn make_paths_absolute(settings: &mut Settings) -> anyhow::Result<()> {
+    let units = match &mut settings.source {
+        Some(Address::Folder(folder)) => Some(folder),
+        _ => None,
+    };
+    for path in [&mut settings.state_dir].into_iter().chain(&mut settings.log.file).chain(units) {
+        *path = absolute(path)?;
+    }
+    Ok(())
+}
+
+/// An absolute path. systemd refuses `..`, which only the file system can resolve.
+fn absolute(path: &Path) -> anyhow::Result<PathBuf> {
+    let context = || format!("cannot resolve the path {path:?}");
+    let path = std::path::absolute(path).with_context(context)?;
+    match path.ancestors().find(|ancestor| ancestor.ends_with("..")) {
+        Some(up) => Ok(up.canonicalize().with_context(context)?.join(path.strip_prefix(up)?)),
+        None => Ok(path),
+    }
+}
+
+/// A path or a value as text that every manager's format can hold on one line.
+pub(super) fn text(value: impl AsRef<OsStr>) -> anyhow::Result<String> {
+    let value = value.as_ref();
+    let text = value.to_str().with_context(|| format!("{value:?} is not UTF-8"))?;
+    ensure!(
+        !text.contains(char::is_control),
+        "a service cannot be given {text:?}, which has a control character"
+    );
+    Ok(text.to_owned())
+}
+
+pub(super) fn home_folders() -> anyhow::Result<BaseDirs> {
+    BaseDirs::new().context("a user's service needs a home folder")
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// A value with what each manager's format treats as special.
+    #[cfg(unix)]
+    pub const AWKWARD: &str = r#"--name=a "b" \ 'c' </string> &amp; $HOME %h ; é"#;
+
+    pub fn plan_with(arguments: &[&str]) -> Plan {
+        Plan {
+            program: "/opt/my tools/decisieve".into(),
+            arguments: arguments.iter().map(ToString::to_string).collect(),
+            token: TokenPlace::Nowhere,
+            reads: Vec::new(),
+            writes: Vec::new(),
+            units: None,
+            has_source: false,
+            state_dir: PathBuf::new(),
+        }
+    }
+}

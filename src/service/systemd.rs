@@ -1,0 +1,151 @@
+//! The service as a systemd unit. The units' text is in `packaging/systemd/`, for the packages too.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+
+use super::plan::{home_folders, text};
+use super::{Manager, Plan, Scope, files, tool};
+
+const SYSTEM_UNIT: &str = include_str!("../../packaging/systemd/decisieve.service");
+const USER_UNIT: &str = include_str!("../../packaging/systemd/user.service");
+const ACCOUNT: &str = include_str!("../../packaging/systemd/sysusers.conf");
+const NVIDIA_RULES: &str = include_str!("../../packaging/systemd/nvidia.rules");
+
+/// The line of both units that a plan replaces.
+const PLAIN_COMMAND: &str = "ExecStart=/usr/bin/decisieve work\n";
+
+const UNIT: &str = "decisieve.service";
+const PACKAGED_UNIT: &str = "/usr/lib/systemd/system/decisieve.service";
+/// A package's unit is only amended, so that upgrades of the package go on reaching it.
+const DROP_IN: &str = "/etc/systemd/system/decisieve.service.d/install.conf";
+const ACCOUNT_FILE: &str = "/etc/sysusers.d/decisieve.conf";
+const NVIDIA_RULES_FILE: &str = "/etc/udev/rules.d/70-decisieve.rules";
+
+pub(super) struct Systemd(pub Scope);
+
+impl Systemd {
+    fn systemctl(&self, arguments: &[&str]) -> anyhow::Result<()> {
+        let scope = (self.0 == Scope::User).then_some("--user");
+        tool::run(Command::new("systemctl").args(scope).args(arguments))
+    }
+
+    fn unit_file(&self) -> anyhow::Result<PathBuf> {
+        Ok(match self.0 {
+            Scope::System => Path::new("/etc/systemd/system").join(UNIT),
+            Scope::User => home_folders()?.config_dir().join("systemd/user").join(UNIT),
+        })
+    }
+
+    fn is_packaged(&self) -> bool {
+        self.0 == Scope::System && Path::new(PACKAGED_UNIT).exists()
+    }
+
+    /// The lines of `[Service]` that depend on the plan.
+    fn command_lines(&self, plan: &Plan) -> anyhow::Result<String> {
+        let program = text(&plan.program)?;
+        ensure!(
+            !program.contains(['"', '\'', '\\', '$']),
+            "systemd cannot run {program}, whose path has a quote, a backslash or a dollar sign"
+        );
+        let mut lines = format!("ExecStart={}", word(&program));
+        for argument in &plan.arguments {
+            // Only a command line expands variables.
+            lines += &format!(" {}", word(&argument.replace('$', "$$")));
+        }
+        lines += "\n";
+        match self.0 {
+            Scope::System => {
+                for (directive, paths) in
+                    [("BindReadOnlyPaths", &plan.reads), ("BindPaths", &plan.writes)]
+                {
+                    for path in paths {
+                        lines += &format!("{directive}={}\n", quoted(&text(path)?));
+                    }
+                }
+            }
+            Scope::User => {
+                // A user's manager does not see what the login shell exports.
+                for name in ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"] {
+                    if let Some(folder) = std::env::var_os(name) {
+                        let setting = format!("{name}={}", text(folder)?);
+                        lines += &format!("Environment={}\n", word(&setting));
+                    }
+                }
+            }
+        }
+        Ok(lines)
+    }
+
+    /// Removes what [`Manager::register`] writes, with a package or without.
+    fn remove_files(&self) -> anyhow::Result<()> {
+        if self.0 == Scope::System {
+            for path in [DROP_IN, ACCOUNT_FILE, NVIDIA_RULES_FILE] {
+                files::remove(path.as_ref())?;
+            }
+        }
+        files::remove(&self.unit_file()?)
+    }
+}
+
+impl Manager for Systemd {
+    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
+        let unit = if self.0 == Scope::System { SYSTEM_UNIT } else { USER_UNIT };
+        Ok(unit.replace(PLAIN_COMMAND, &self.command_lines(plan)?))
+    }
+
+    fn is_installed(&self) -> anyhow::Result<bool> {
+        self.systemctl(&["show", "--property=Version"]).context(
+            "cannot reach systemd; under another supervisor, run `decisieve work` directly",
+        )?;
+        Ok(self.is_packaged() || self.unit_file()?.exists())
+    }
+
+    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
+        let write = |path: &Path, text: &str| files::write(path, text.as_bytes(), files::PUBLIC);
+        self.remove_files()?;
+        if self.is_packaged() {
+            let amendment = format!("[Service]\nExecStart=\n{}", self.command_lines(plan)?);
+            write(DROP_IN.as_ref(), &amendment)?;
+        } else {
+            if self.0 == Scope::System {
+                write(NVIDIA_RULES_FILE.as_ref(), NVIDIA_RULES)?;
+                write(ACCOUNT_FILE.as_ref(), ACCOUNT)?;
+                tool::run(Command::new("systemd-sysusers").arg(ACCOUNT_FILE))?;
+            }
+            write(&self.unit_file()?, &self.definition(plan)?)?;
+        }
+        self.systemctl(&["daemon-reload"])?;
+        self.systemctl(&["reenable", UNIT])
+    }
+
+    fn unregister(&self) -> anyhow::Result<()> {
+        self.systemctl(&["disable", UNIT])?;
+        self.remove_files()?;
+        self.systemctl(&["daemon-reload"])
+    }
+
+    fn start(&self) -> anyhow::Result<()> {
+        self.systemctl(&["start", UNIT])
+    }
+
+    fn stop(&self) -> anyhow::Result<()> {
+        self.systemctl(&["stop", UNIT])
+    }
+
+    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
+        tool::run(Command::new("chown").args(["-h", "decisieve:decisieve"]).arg(path))
+    }
+}
+
+/// `text` as one word of a unit, in quotes unless it is plain.
+fn word(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,".contains(c);
+    if text.chars().all(is_plain) { text.to_owned() } else { quoted(text) }
+}
+
+/// `text` in quotes, as in systemd.syntax(7), and with no specifier.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"))
+}

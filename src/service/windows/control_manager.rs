@@ -1,0 +1,144 @@
+//! The system-wide service under Windows' service control manager.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use windows_service::service::{
+    Service, ServiceAccess, ServiceAction, ServiceActionType, ServiceErrorControl,
+    ServiceFailureActions, ServiceFailureResetPeriod, ServiceInfo, ServiceStartType, ServiceState,
+    ServiceType,
+};
+use windows_service::service_manager::{ServiceManager, ServiceManagerAccess};
+
+use super::{DESCRIPTION, NAME, definitions};
+use crate::daemon::state_dir;
+use crate::service::plan::text;
+use crate::service::{Manager, Plan, tool};
+
+/// A virtual account, which Windows makes with the service.
+const ACCOUNT: &str = r"NT SERVICE\decisieve";
+/// Groups by their identifiers, since their names are translated.
+const SYSTEM: &str = "*S-1-5-18";
+const ADMINISTRATORS: &str = "*S-1-5-32-544";
+const USERS: &str = "*S-1-5-32-545";
+
+const ERROR_SERVICE_DOES_NOT_EXIST: i32 = 1060;
+const STOP_SECONDS: u32 = 30;
+
+pub(in crate::service) struct ControlManager;
+
+fn connect() -> anyhow::Result<ServiceManager> {
+    let access = ServiceManagerAccess::CONNECT | ServiceManagerAccess::CREATE_SERVICE;
+    ServiceManager::local_computer(None::<&str>, access).context(
+        "only an administrator can change the system-wide service; use --user for one of your own",
+    )
+}
+
+fn open() -> anyhow::Result<Service> {
+    Ok(connect()?.open_service(NAME, ServiceAccess::ALL_ACCESS)?)
+}
+
+/// `service work` is `work` that answers to the control manager.
+fn arguments(plan: &Plan) -> impl Iterator<Item = &str> {
+    std::iter::once("service").chain(plan.arguments.iter().map(String::as_str))
+}
+
+/// Lets users read the files that lie directly in `folder`, which are the settings or the status,
+/// but not the folders in it, where the token and the keys are.
+fn guard(folder: &Path, service_rights: &str) -> anyhow::Result<()> {
+    tool::run(Command::new("icacls").arg(folder).args(["/inheritance:r", "/grant:r"]).args([
+        format!("{SYSTEM}:(OI)(CI)F"),
+        format!("{ADMINISTRATORS}:(OI)(CI)F"),
+        format!("{ACCOUNT}:(OI)(CI){service_rights}"),
+        format!("{USERS}:(OI)(NP)RX"),
+    ]))
+}
+
+impl Manager for ControlManager {
+    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
+        let program = text(&plan.program)?;
+        let command =
+            definitions::command_line([program.as_str()].into_iter().chain(arguments(plan)))?;
+        Ok(format!("Service: {NAME}\nAccount: {ACCOUNT}\nStart: automatic\nCommand: {command}\n"))
+    }
+
+    fn is_installed(&self) -> anyhow::Result<bool> {
+        match connect()?.open_service(NAME, ServiceAccess::QUERY_STATUS) {
+            Err(windows_service::Error::Winapi(error))
+                if error.raw_os_error() == Some(ERROR_SERVICE_DOES_NOT_EXIST) =>
+            {
+                Ok(false)
+            }
+            opened => Ok(opened.map(|_| true)?),
+        }
+    }
+
+    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
+        let info = ServiceInfo {
+            name: NAME.into(),
+            display_name: NAME.into(),
+            service_type: ServiceType::OWN_PROCESS,
+            start_type: ServiceStartType::AutoStart,
+            error_control: ServiceErrorControl::Normal,
+            executable_path: plan.program.clone(),
+            launch_arguments: arguments(plan).map(OsString::from).collect(),
+            dependencies: Vec::new(),
+            account_name: Some(ACCOUNT.into()),
+            account_password: None,
+        };
+        if self.is_installed()? {
+            open()?.change_config(&info)?;
+        } else {
+            connect()?.create_service(&info, ServiceAccess::QUERY_STATUS)?;
+        }
+        let service = open()?;
+        service.set_description(DESCRIPTION)?;
+        let delay = Duration::from_secs(5);
+        service.update_failure_actions(ServiceFailureActions {
+            reset_period: ServiceFailureResetPeriod::Never,
+            reboot_msg: None,
+            command: None,
+            actions: Some(vec![ServiceAction { action_type: ServiceActionType::Restart, delay }]),
+        })?;
+        service.set_failure_actions_on_non_crash_failures(true)?;
+
+        let settings = state_dir::system_config();
+        guard(settings.parent().expect("the settings lie in a folder"), "RX")?;
+        // A folder that was made before the service's account existed is still closed to it.
+        let state = state_dir::system();
+        if state.exists() { self.entrust(&state) } else { Ok(()) }
+    }
+
+    fn unregister(&self) -> anyhow::Result<()> {
+        Ok(open()?.delete()?)
+    }
+
+    fn start(&self) -> anyhow::Result<()> {
+        let service = open()?;
+        if service.query_status()?.current_state == ServiceState::Stopped {
+            service.start::<&str>(&[])?;
+        }
+        Ok(())
+    }
+
+    fn stop(&self) -> anyhow::Result<()> {
+        let service = open()?;
+        for _ in 0..=STOP_SECONDS {
+            match service.query_status()?.current_state {
+                ServiceState::Stopped => return Ok(()),
+                ServiceState::Running => drop(service.stop()?),
+                _ => {}
+            }
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        bail!("Windows did not stop the service")
+    }
+
+    /// A file has its folder's rights already.
+    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
+        if path.is_dir() { guard(path, "M") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,119 @@
+//! Installing a user's service, with a `systemctl` that only records its calls.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::process::{decisieve, ran, stdout_of};
+
+const URL: &str = "http://127.0.0.1:9/";
+const UNIT: &str = "config/systemd/user/decisieve.service";
+const TOKEN: &str = "config/decisieve/service/token";
+
+struct Home(tempfile::TempDir);
+
+impl Home {
+    fn new() -> Self {
+        Self::with_systemctl(r#"echo "$*" >>"$HOME/calls""#)
+    }
+
+    fn with_systemctl(script: &str) -> Self {
+        let home = Self(tempfile::tempdir().unwrap());
+        // A shell writes it: a file that this process had open could not be run while another
+        // test's child still shared that descriptor.
+        let mut write = Command::new("sh");
+        write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#]);
+        stdout_of(write.arg(home.path("systemctl")).arg(script));
+        home
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn service(&self, action: &str) -> Command {
+        let mut command = decisieve();
+        command.args(["service", action, "--user"]);
+        command.env("PATH", self.0.path()).env("HOME", self.0.path());
+        command.env("XDG_CONFIG_HOME", self.path("config"));
+        command.env("DECISIEVE_STATE_DIR", self.path("state"));
+        command
+    }
+
+    /// The verbs that changed something since the last time of asking.
+    fn verbs(&self) -> Vec<String> {
+        let calls = fs::read_to_string(self.path("calls")).unwrap_or_default();
+        fs::write(self.path("calls"), "").unwrap();
+        let calls = calls.lines().map(|call| call.strip_prefix("--user ").unwrap());
+        let verbs = calls.map(|call| call.split(' ').next().unwrap().to_owned());
+        verbs.filter(|verb| verb != "show").collect()
+    }
+}
+
+#[test]
+fn install_writes_what_print_shows_and_uninstall_keeps_the_state() {
+    let home = Home::new();
+    stdout_of(home.service("install").arg(URL));
+    assert_eq!(home.verbs(), ["daemon-reload", "reenable", "start"]);
+    let unit = fs::read_to_string(home.path(UNIT)).unwrap();
+    assert_eq!(unit, stdout_of(home.service("print").arg(URL)));
+
+    for action in ["stop", "start"] {
+        stdout_of(&mut home.service(action));
+        assert_eq!(home.verbs(), [action]);
+    }
+
+    fs::write(home.path("state/unsent"), "a result").unwrap();
+    stdout_of(&mut home.service("uninstall"));
+    assert_eq!(home.verbs(), ["stop", "disable", "daemon-reload"]);
+    assert!(!home.path(UNIT).exists() && home.path("state/unsent").exists());
+    assert!(stdout_of(&mut home.service("uninstall")).contains("not installed"));
+}
+
+#[test]
+fn a_service_with_no_source_is_installed_but_not_started() {
+    let home = Home::new();
+    assert!(stdout_of(&mut home.service("install")).contains("no source"));
+    assert_eq!(home.verbs(), ["daemon-reload", "reenable"]);
+}
+
+#[test]
+fn the_token_is_private_and_is_not_kept_for_another_coordinator() {
+    let home = Home::new();
+    stdout_of(home.service("install").arg(URL).env("DECISIEVE_TOKEN", "hunter2"));
+    assert_eq!(fs::read_to_string(home.path(TOKEN)).unwrap(), "hunter2");
+    assert_eq!(fs::metadata(home.path(TOKEN)).unwrap().permissions().mode() & 0o077, 0);
+    assert!(!fs::read_to_string(home.path(UNIT)).unwrap().contains("hunter2"));
+
+    stdout_of(home.service("install").arg("http://127.0.0.1:10/"));
+    assert!(!home.path(TOKEN).exists());
+}
+
+#[test]
+fn a_refused_installation_leaves_the_running_service_alone() {
+    let home = Home::new();
+    stdout_of(home.service("install").arg(URL));
+    home.verbs();
+    let unit = fs::read(home.path(UNIT)).unwrap();
+    for arguments in [&["/no/such/units"][..], &[URL, "--token-file", "/no/such/token"]] {
+        let refusal = ran(home.service("install").args(arguments));
+        assert!(refusal.code == Some(1) && refusal.stderr.contains("/no/such/"), "{refusal:?}");
+        assert!(home.verbs().is_empty());
+        assert_eq!(fs::read(home.path(UNIT)).unwrap(), unit);
+    }
+}
+
+#[test]
+fn without_systemd_nothing_is_written() {
+    let home = Home::with_systemctl("echo 'Failed to connect to bus' >&2; exit 1");
+    let refusal = ran(home.service("install").arg(URL));
+    assert!(refusal.code == Some(1) && refusal.stderr.contains("connect to bus"), "{refusal:?}");
+    assert!(!home.path("config").exists());
+}
+
+#[test]
+fn start_says_how_to_install() {
+    let refusal = ran(&mut Home::new().service("start"));
+    assert!(refusal.code == Some(1) && refusal.stderr.contains("install --user"), "{refusal:?}");
+}
