@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Sourced by every step: strict mode, the repository as the working folder, and the tools that
+# `steps/setup` installs.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Tools and the builds for other targets. Name another folder to keep them between clones.
+cache=${CI_CACHE:-$PWD/target/ci}
+export PATH=$cache/bin:$cache/python/bin:$PATH
+export LD_LIBRARY_PATH=$cache/nvrtc/nvidia/cuda_nvrtc/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export CARGO_INCREMENTAL=0
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# The oldest Rust that we support, and one for which conda-forge has macOS's standard library.
+oldest_rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
+macos_rust=1.94
+export oldest_rust macos_rust
+
+# Runs the cargo of Rust version $1, in a target folder of its own.
+cargo_of() {
+    PATH=$cache/rust-$1/bin:$PATH CARGO_TARGET_DIR=$cache/target-$1 "$cache/rust-$1/bin/cargo" "${@:2}"
+}
+
+# Fails unless folder $1 holds, for each unit in the other folders, the result that lies beside it.
+expect_known_results() {
+    local results=$1 units unit known count=0
+    shift
+    for units in "$@"; do
+        for unit in "$units"/*.dat; do
+            known=${unit%.dat}.out
+            diff --ignore-matching-lines 'Elapsed Time' "$known" "$results/${known##*/}"
+            count=$((count + 1))
+        done
+    done
+    echo "$count results match the known ones"
+}
+
+# Fails unless the command in the arguments does the whole job on a copy of the sample units, far
+# from the checkout.
+expect_whole_job() (
+    home=$(mktemp -d -p "$scratch")
+    cp -r assets/units "$home/units"
+    cd "$home"
+    export HOME=$home
+    "$@" work units
+    "$@" results --out results
+    expect_known_results results units
+)
