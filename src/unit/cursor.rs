@@ -12,78 +12,92 @@ pub struct UnitError {
     pub cause: String,
 }
 
-/// The largest size of an integer other than B and the range lines.
-const MAX_INTEGER: i32 = 1_000_000_000;
+/// An integer that the search computes with is below this in size.
+const INTEGER_LIMIT: i32 = 1 << 30;
+/// No integer of a unit, used or not, is longer.
+const MAX_DIGITS: usize = 40;
 
 /// A place in a line. Spaces between tokens are skipped.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
-    text: &'a str,
+    rest: &'a str,
     line: usize,
-    at: usize,
+    line_length: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str, line: usize) -> Self {
-        let mut cursor = Self { text, line, at: 0 };
-        cursor.advance(0);
-        cursor
+        Self { rest: text.trim_start(), line, line_length: text.len() }
     }
 
     pub fn rest(&self) -> &'a str {
-        &self.text[self.at..]
+        self.rest
     }
 
+    #[inline]
     fn advance(&mut self, bytes: usize) {
-        self.at = self.text.len() - self.text[self.at + bytes..].trim_start().len();
+        let rest = &self.rest[bytes..];
+        // PARI prints one space or none, and a line can hold half a million tokens.
+        self.rest = match rest.as_bytes() {
+            [b'!'..=b'~', ..] => rest,
+            [b' ', b'!'..=b'~', ..] => &rest[1..],
+            _ => rest.trim_start(),
+        };
     }
 
+    #[cold]
     pub fn error(&self, cause: impl Into<String>) -> UnitError {
-        UnitError { line: self.line, column: self.at + 1, cause: cause.into() }
+        let column = self.line_length - self.rest.len() + 1;
+        UnitError { line: self.line, column, cause: cause.into() }
     }
 
+    #[cold]
     pub fn expected(&self, what: &str) -> UnitError {
-        self.error(match self.rest().chars().next() {
+        self.error(match self.rest.chars().next() {
             Some(found) => format!("expected {what}, found {found:?}"),
             None => format!("expected {what}, but the line ends; is the file cut short?"),
         })
     }
 
     /// Takes `token` if it comes next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
-        let found = self.rest().starts_with(token);
+        let found = self.rest.starts_with(token);
         if found {
             self.advance(token.len());
         }
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, token: &str) -> Result<(), UnitError> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("'{token}'"))) }
     }
 
     pub fn finish(&self) -> Result<(), UnitError> {
-        if self.rest().is_empty() { Ok(()) } else { Err(self.expected("the end of the line")) }
+        if self.rest.is_empty() { Ok(()) } else { Err(self.expected("the end of the line")) }
     }
 
+    #[inline]
     pub fn digits(&mut self) -> Result<&'a str, UnitError> {
-        let rest = self.rest();
-        let length = rest.bytes().take_while(u8::is_ascii_digit).count();
-        if length == 0 {
-            return Err(self.expected("an integer"));
+        let rest = self.rest;
+        match rest.bytes().take_while(u8::is_ascii_digit).count() {
+            0 => Err(self.expected("an integer")),
+            length @ ..=MAX_DIGITS => {
+                self.advance(length);
+                Ok(&rest[..length])
+            }
+            _ => Err(self.error(format!("this integer is past the limit of {MAX_DIGITS} digits"))),
         }
-        self.advance(length);
-        Ok(&rest[..length])
     }
 
+    #[inline]
     pub fn integer(&mut self) -> Result<i32, UnitError> {
         let start = *self;
         let sign = if self.eat("-") { -1 } else { 1 };
         match self.digits()?.parse::<i32>() {
-            Ok(size) if size <= MAX_INTEGER => Ok(sign * size),
-            _ => Err(start.error(format!("this integer is past the limit of {MAX_INTEGER}"))),
+            Ok(size) if size < INTEGER_LIMIT => Ok(sign * size),
+            _ => Err(start.error("this integer is past the limit: its size must be below 2^30")),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
+use super::too_large;
 use crate::unit::Unit;
 
 impl Unit {
@@ -27,7 +28,6 @@ impl Unit {
 
 fn read_within_limit(path: &Path) -> anyhow::Result<Vec<u8>> {
     let limit = Unit::MAX_BYTES as u64;
-    let too_large = || format!("the file is past the limit of {} MiB", limit >> 20);
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     ensure!(size <= limit, too_large());
