@@ -3,6 +3,8 @@
 //! The determinants are expanded without division, so they hold in any ring, [`super::Wrapped`]
 //! included.
 
+use num_bigint::BigInt;
+
 use super::quadratic::Ring;
 use super::{Element, Field, Quintic};
 
@@ -52,12 +54,27 @@ impl<T: Ring + Default> Bezoutian<T> {
             + term([2, 3, 0, 1])
     }
 
+    /// The leading minors of sizes 3 and 2. Up to signs and powers of 5, they are the principal
+    /// subresultants of g and g′ that follow D. So modulo a prime that does not divide 5, the gcd
+    /// of g and g′ has degree above k exactly when D and the first k of these vanish.
+    pub fn subresultants<U: Ring + From<T>>(&self, field: Field) -> [Element<U>; 2] {
+        let minor = |i, j| self.minor::<U>(field, 0, i, j);
+        let term = |i: usize, j, k| field.mul(self.0[2][i].clone().widen(), minor(j, k));
+        [term(0, 1, 2) + term(1, 2, 0) + term(2, 0, 1), minor(0, 1)]
+    }
+
     /// The 2×2 minor of rows `row` and `row + 1`, and columns i and j.
     #[inline(always)]
     fn minor<U: Ring + From<T>>(&self, field: Field, row: usize, i: usize, j: usize) -> Element<U> {
         let entry = |row: usize, column: usize| self.0[row][column].clone().widen::<U>();
         field.mul(entry(row, i), entry(row + 1, j)) - field.mul(entry(row, j), entry(row + 1, i))
     }
+}
+
+/// D = disc g.
+pub(crate) fn discriminant(field: Field, g: &Quintic) -> Element<BigInt> {
+    let scaled = Bezoutian::<BigInt>::new(field, g).determinant::<BigInt>(field);
+    Element::new(scaled.x / 125, scaled.y / 125)
 }
 
 /// ±Res(u, v), with entries computed in T and the determinant in U. It is 0 exactly when g and ḡ

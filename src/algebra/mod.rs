@@ -8,8 +8,8 @@ mod quintic;
 mod resultant;
 mod wrapped;
 
-pub(crate) use bezout::{Bezoutian, conjugate_resultant};
-pub(crate) use integer::{divide_out, exact_root};
+pub(crate) use bezout::{Bezoutian, conjugate_resultant, discriminant};
+pub(crate) use integer::{Divisor, divide_out, exact_root, gcd, small_primes, square_root};
 pub(crate) use lattice::Lattice;
 pub(crate) use quadratic::{Element, Field, Ring};
 pub(crate) use quintic::Quintic;

@@ -5,10 +5,11 @@
 use num_bigint::{BigInt, BigUint};
 use num_traits::{One, Zero};
 
-/// |disc f| for a monic f of degree 2 or more.
-pub(crate) fn absolute_discriminant(f: &[BigInt]) -> BigUint {
+/// |disc f| for a monic f of degree 2 or more, given without its leading 1.
+pub(crate) fn absolute_discriminant(lower: &[BigInt]) -> BigUint {
+    let f = [&[BigInt::one()], lower].concat();
     let derivative = f.iter().zip((1..f.len()).rev()).map(|(c, degree)| c * degree).collect();
-    absolute_resultant(f.to_vec(), derivative)
+    absolute_resultant(f, derivative)
 }
 
 /// |Res(a, b)| for deg a > deg b > 0. Collins' theorem makes every division exact.

@@ -1,14 +1,13 @@
 //! The flag test in big integers.
 
 use num_bigint::{BigInt, BigUint};
-use num_traits::{One, Zero};
+use num_traits::Zero;
 
 use crate::algebra::{absolute_discriminant, divide_out, exact_root};
 
 /// The flag test on any f = x¹⁰ + b1·x⁹ + … + b10, given as `[b1, …, b10]`.
 pub(crate) fn is_flagged(f: &[BigInt; 10], primes: &[u32]) -> bool {
-    let f: Vec<_> = std::iter::once(BigInt::one()).chain(f.iter().cloned()).collect();
-    root_outside(absolute_discriminant(&f), primes).is_some()
+    root_outside(absolute_discriminant(f), primes).is_some()
 }
 
 /// The square root of n with the primes of S divided out, if n ≠ 0 and that root is whole.

@@ -7,7 +7,7 @@
 use num_bigint::BigInt;
 use num_integer::Integer;
 
-use crate::algebra::{Element, Field, Quintic, Ring, Wrapped};
+use crate::algebra::{Element, Field, Quintic, Ring, Wrapped, small_primes};
 
 /// Whether g, whose discriminant is `disc` ≠ 0, has a factor of degree 1 or 2.
 pub(super) fn has_factor(field: Field, g: &Quintic, disc: Element<BigInt>) -> bool {
@@ -31,8 +31,7 @@ impl Split {
         let sizes = g.coefficients::<i128>().map(|a| a.x.abs() + w_size * a.y.abs());
         let twice_any_component = 5 * sizes.iter().sum::<i128>();
         let equation = [1, -i128::from(field.w_trace), field.w_norm.into()];
-        let mut primes = (2u32..).filter(|p| (2..=p.isqrt()).all(|divisor| p % divisor != 0));
-        let split = primes.find_map(|p| {
+        let split = small_primes().find_map(|p| {
             let prime = Modulus(p.into());
             let roots: [_; 2] = prime.factors::<1>(&equation).try_into().ok()?;
             if disc_norm % p == BigInt::ZERO {

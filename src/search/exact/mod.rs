@@ -13,12 +13,12 @@ mod tame;
 #[cfg(test)]
 mod tests;
 mod wild;
+mod witness;
 
 use num_bigint::{BigInt, BigUint};
-use num_integer::Integer;
 use num_traits::One;
 
-use crate::algebra::{Bezoutian, Element, Field, Quintic, divide_out};
+use crate::algebra::{Element, Field, Quintic, discriminant, divide_out};
 use crate::unit::Grade;
 
 pub(crate) use flag::is_flagged;
@@ -59,9 +59,8 @@ impl Judge {
         {
             return Some(Grade::Flagged);
         }
-        // An odd exponent in D means ramification.
-        let content = shrunk.x.gcd(&shrunk.y);
-        let is_hit = content.isqrt().pow(2) == content && self.is_unramified(g, &root.into());
+        let is_hit = !witness::proves_ramified(self.field, g, shrunk, root)
+            && self.is_unramified(g, &root.into());
         Some(if is_hit { Grade::Hit } else { Grade::Irreducible })
     }
 
@@ -71,8 +70,7 @@ impl Judge {
         if !is_flagged(&g.norm_coefficients(field).map(BigInt::from), &self.primes) {
             return None;
         }
-        let scaled = Bezoutian::<BigInt>::new(field, g).determinant::<BigInt>(field);
-        let disc = Element::<BigInt>::new(scaled.x / 125, scaled.y / 125);
+        let disc = discriminant(field, g);
         let root = flag::root_outside(field.norm(disc.clone()).into_parts().1, &self.primes)?;
         Some(if lifting::has_factor(field, g, disc) {
             Grade::Flagged

@@ -8,7 +8,9 @@ use num_bigint::BigInt;
 use num_traits::Zero;
 
 use super::flag::root_outside;
-use crate::algebra::{Bezoutian, Element, Field, Quintic, Wrapped, conjugate_resultant};
+use crate::algebra::{
+    Bezoutian, Divisor, Element, Field, Quintic, Wrapped, conjugate_resultant, square_root,
+};
 
 /// D has weight 20, and the sizes of its 59 coefficients add up to 34,186.
 const DISCRIMINANT_RADIUS: u64 = 48;
@@ -17,31 +19,6 @@ const _: () = assert!(50 * DISCRIMINANT_RADIUS.pow(8) < 1 << 63, "Bézout's matr
 /// Res(u, v) has weight 25, and is at most 6²·5^2.5 < 2¹¹ at radius 1 (Hadamard).
 const RESULTANT_RADIUS: u64 = 25;
 const _: () = assert!((RESULTANT_RADIUS as u128).pow(25) < 1 << (128 - 11));
-
-/// 1/n modulo 2¹²⁸, for an odd n. Each of Newton's steps doubles the number of right bits.
-pub(super) const fn inverse(n: u128) -> u128 {
-    let mut inverse = n;
-    while n.wrapping_mul(inverse) != 1 {
-        inverse = inverse.wrapping_mul(2u128.wrapping_sub(n.wrapping_mul(inverse)));
-    }
-    inverse
-}
-
-/// An odd number, prepared for exact division by multiplication.
-struct Divisor {
-    inverse: u128,
-    largest_quotient: u128,
-}
-
-impl Divisor {
-    fn new(odd: u32) -> Self {
-        Self { inverse: inverse(odd.into()), largest_quotient: u128::MAX / u128::from(odd) }
-    }
-
-    fn divide(&self, n: u128) -> Option<u128> {
-        Some(n.wrapping_mul(self.inverse)).filter(|&quotient| quotient <= self.largest_quotient)
-    }
-}
 
 /// K and S, prepared for arithmetic in machine words.
 pub(super) struct Narrow {
@@ -66,7 +43,7 @@ impl Narrow {
 
     /// D = disc g, unless g is too large.
     pub fn discriminant(&self, g: &Quintic) -> Option<Element<i128>> {
-        const UNSCALE: Wrapped = Wrapped(inverse(125) as i128);
+        const UNSCALE: Wrapped = Wrapped(Divisor::new(125).inverse as i128);
         self.within(g, DISCRIMINANT_RADIUS).then(|| {
             let scaled = Bezoutian::<i64>::new(self.field, g).determinant::<Wrapped>(self.field);
             Element::new((scaled.x * UNSCALE).0, (scaled.y * UNSCALE).0)
@@ -104,8 +81,6 @@ impl Narrow {
         }
         let a = Element::new(a.x as i64, a.y as i64).widen::<Wrapped>();
         let norm = self.field.norm(a).0;
-        let rest = self.shrink(Element::new(norm, 0)).x.unsigned_abs();
-        let root = rest.isqrt();
-        (root * root == rest).then_some(root)
+        square_root(self.shrink(Element::new(norm, 0)).x.unsigned_abs())
     }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use crate::algebra::{Element, Field, Quintic};
+use crate::algebra::{Divisor, Element, Field, Quintic, small_primes};
 
 /// The primes are below this, so that a quintic's value fits `u16` before it is reduced.
 const LIMIT: usize = 128;
@@ -28,8 +28,8 @@ struct Prime {
 
 /// Primes that are 1 modulo 5 come first, as x⁵ + a5 has a root modulo every other.
 static PRIMES: LazyLock<Vec<Prime>> = LazyLock::new(|| {
-    let odd_primes = (3..LIMIT as u16).filter(|p| (2..*p).all(|divisor| p % divisor != 0));
-    let mut primes: Vec<_> = odd_primes.map(Prime::new).collect();
+    let odd_primes = small_primes().skip(1).take_while(|&p| p < LIMIT as u32);
+    let mut primes: Vec<_> = odd_primes.map(|p| Prime::new(p as u16)).collect();
     primes.sort_by_key(|prime| prime.p % 5 != 1);
     primes
 });
@@ -45,7 +45,7 @@ impl Prime {
         };
         Self {
             p,
-            inverse: super::narrow::inverse(p.into()) as u16,
+            inverse: Divisor::new(p.into()).inverse as u16,
             last_multiple: u16::MAX / p,
             squares: (0..p).fold(0, |mask, x| mask | 1 << (x * x % p)),
             powers: (0..p).step_by(LANES).map(lanes).collect(),

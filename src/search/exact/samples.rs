@@ -5,7 +5,7 @@ use fastrand::Rng;
 use num_bigint::{BigInt, BigUint};
 use num_traits::{One, Zero};
 
-use crate::algebra::{Bezoutian, Element, Field, Quintic, divide_out};
+use crate::algebra::{Element, Field, Quintic, discriminant, divide_out, exact_root, small_primes};
 use crate::unit::MAX_PRIMES;
 
 #[derive(Clone, Debug)]
@@ -32,7 +32,7 @@ const FIELDS: [(i32, i32); 14] = [
     (1, 3),
     (-1, -4),
     (1, 18),
-    (0, 2_147_483_646),
+    (0, 2_147_483_642),
     (-1, -536_870_907),
 ];
 
@@ -179,8 +179,7 @@ impl Maker<'_> {
     /// The primes of d, those with an odd exponent in Norm(D), and most of its others.
     fn primes_for(&mut self, g: &Quintic) -> Vec<u32> {
         let field = self.field;
-        let scaled = Bezoutian::<BigInt>::new(field, g).determinant::<BigInt>(field);
-        let norm = field.norm(scaled).into_parts().1 / (125u32 * 125);
+        let norm = field.norm(discriminant(field, g)).into_parts().1;
         let mut primes: Vec<_> = small_factors((field.d() as u64).into()).map(|(p, _)| p).collect();
         let mut others: Vec<_> = small_factors(norm).filter(|(p, _)| !primes.contains(p)).collect();
         others.retain(|&(p, exponent)| exponent % 2 == 1 || self.rng.u32(..4) > u32::from(p <= 5));
@@ -194,14 +193,14 @@ impl Maker<'_> {
 /// The primes below 1,000 with their exponents, and what is left if it is a prime or its square.
 fn small_factors(mut n: BigUint) -> impl Iterator<Item = (u32, u64)> {
     let mut factors = Vec::new();
-    for p in (2..1000u32).filter(|p| (2..=p.isqrt()).all(|divisor| p % divisor != 0)) {
+    for p in small_primes().take_while(|&p| p < 1000) {
         if !n.is_zero() && (&n % p).is_zero() {
             let (exponent, rest) = divide_out(n, &p.into());
             factors.push((p, exponent));
             n = rest;
         }
     }
-    let (base, exponent) = crate::algebra::exact_root(&n, 2).map_or((n, 1), |root| (root, 2));
+    let (base, exponent) = exact_root(&n, 2).map_or((n, 1), |root| (root, 2));
     let is_prime = |p: &u32| (2..=p.isqrt()).all(|divisor| p % divisor != 0);
     let last = u32::try_from(&base).ok().filter(|_| base > BigUint::one()).filter(is_prime);
     factors.into_iter().chain(last.map(|p| (p, exponent)))
