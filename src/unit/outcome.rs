@@ -48,6 +48,15 @@ pub struct Counts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decic(pub [i128; 10]);
 
+impl Counts {
+    /// The share that passed each of the three tests, as a result file prints it.
+    pub(crate) fn percentages(self) -> [String; 3] {
+        let Self { inspected, flagged, irreducible, hits } = self;
+        [(flagged, inspected), (irreducible, flagged), (hits, irreducible)]
+            .map(|(part, whole)| percentage(part, whole))
+    }
+}
+
 impl Outcome {
     /// The four counts.
     pub fn counts(&self) -> Counts {
@@ -77,16 +86,12 @@ impl Outcome {
 
     /// The text of the result file, as GetDecics writes it.
     pub fn result_file(&self, elapsed: Duration) -> String {
-        let Counts { inspected, flagged, irreducible, hits } = self.counts();
+        let counts @ Counts { inspected, flagged, irreducible, hits } = self.counts();
         let mut text: String = self.hits().map(|hit| format!("{hit}\n")).collect();
         text += "#   The search is complete. Stats:\n";
         text += &format!("#   Inspected {inspected} polynomials.\n");
-        for (test, part, whole) in [
-            ("PolDisc", flagged, inspected),
-            ("irreducibility", irreducible, flagged),
-            ("field disc", hits, irreducible),
-        ] {
-            let share = percentage(part, whole);
+        let tests = [("PolDisc", flagged), ("irreducibility", irreducible), ("field disc", hits)];
+        for ((test, part), share) in tests.into_iter().zip(counts.percentages()) {
             text += &format!("#   Num Polys passing {test} test = {part} ({share}%).\n");
         }
         text + &format!("#   Elapsed Time = {} (sec)\n", elapsed.as_secs())
@@ -125,5 +130,38 @@ impl fmt::Display for Decic {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentages_are_printed_as_c_prints_them() {
+        for (part, whole, printed) in [
+            (0, 0, "0"),
+            (7, 7, "100"),
+            (1, 10, "10"),
+            (75, 102, "73.5294"),
+            (102, 89_826_675, "0.000113552"),
+            (1, 1_000_000, "0.0001"),
+            (1, 10_000_000, "1e-05"),
+            (3, 700_000_000, "4.28571e-07"),
+            (99_999_999, 100_000_000, "100"),
+            // An exact tie goes to the even digit.
+            (1, 512, "0.195312"),
+            (3, 512, "0.585938"),
+        ] {
+            assert_eq!(percentage(part, whole), printed, "{part}/{whole}");
+        }
+    }
+
+    #[test]
+    fn a_decic_is_printed_as_pari_prints_it() {
+        assert_eq!(Decic([0; 10]).to_string(), "x^10");
+        let printed = "x^10 - x^9 + 2*x^8 + x^2 - 3*x - 1";
+        assert_eq!(Decic([-1, 2, 0, 0, 0, 0, 0, 1, -3, -1]).to_string(), printed);
+        assert_eq!(Decic([0, 0, 0, 0, 0, 0, 0, 0, 1, 1]).to_string(), "x^10 + x + 1");
     }
 }

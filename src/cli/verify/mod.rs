@@ -1,12 +1,79 @@
-//! `verify`.
+//! `verify`: check a result's checksum, then search its unit again and compare every count and
+//! polynomial. Only the search can show that nothing was left out.
 
+mod claim;
+mod json;
 pub(super) mod result_file;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+
+use anyhow::{Context, anyhow};
+
+use super::compute::ComputeArgs;
+use crate::unit::report::Checksum;
+use crate::{Counts, Engine, EngineOptions, Event, Finished, Unit};
+use claim::Claim;
+use result_file::ResultFile;
+
+/// A result of the wrong unit differs in every line.
+const MAX_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// The unit file
+    unit: PathBuf,
+    /// Its NAME.out, an upload, or lines of `results --json` that include the unit's
+    result: PathBuf,
+    #[command(flatten)]
+    compute: ComputeArgs,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not written yet")
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let unit = Arc::new(Unit::load(&args.unit)?);
+    let name = args.result.display();
+    let claims = read_claims(&Unit::read_file(&args.result)?, Checksum(unit.sha256()));
+    let claims = claims.with_context(|| name.to_string())?;
+    let Finished { outcome, devices, .. } = search(&unit, args.compute.engine_options())?;
+    let differences: Vec<_> =
+        claims.iter().flat_map(|claim| claim.differences(&unit, &outcome)).collect();
+    for difference in differences.iter().take(MAX_SHOWN) {
+        eprintln!("decisieve: {name}: {difference}");
+    }
+    if differences.len() > MAX_SHOWN {
+        eprintln!("decisieve: {name}: and {} more differences", differences.len() - MAX_SHOWN);
+    }
+    let unit = args.unit.display();
+    anyhow::ensure!(differences.is_empty(), "{name} is not the result of {unit}");
+    let Counts { inspected, flagged, irreducible, hits } = outcome.counts();
+    println!(
+        "{name} is the result of {unit}, searched again on {devices}: \
+         inspected {inspected}, flagged {flagged}, irreducible {irreducible}, hits {hits}"
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What a file says of the unit with this checksum. There is at least one claim.
+pub(super) fn read_claims(bytes: &[u8], unit_sha256: Checksum) -> anyhow::Result<Vec<Claim>> {
+    let text = str::from_utf8(bytes).map_err(|_| anyhow!("the file is not ASCII or UTF-8 text"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim_start().starts_with('{') {
+        json::claims(text, unit_sha256)
+    } else {
+        Ok(vec![ResultFile::parse(text)?.try_into()?])
+    }
+}
+
+fn search(unit: &Arc<Unit>, options: EngineOptions) -> anyhow::Result<Finished> {
+    let (sender, events) = mpsc::channel();
+    let engine = Engine::start(options, move |event| drop(sender.send(event)))?;
+    engine.submit(0, unit.clone(), None);
+    loop {
+        match events.recv().context("the engine stopped")? {
+            Event::Finished(finished) => return Ok(finished),
+            Event::Failed { error, .. } => return Err(error.into()),
+            Event::DeviceFailed { message, .. } => eprintln!("decisieve: {message}"),
+        }
+    }
 }

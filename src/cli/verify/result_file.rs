@@ -4,7 +4,7 @@ use anyhow::{Context, bail, ensure};
 
 use crate::Counts;
 
-/// A line that is not blank, without the spaces around it.
+/// A line that is not blank.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::cli) struct Line<'a> {
     pub number: usize,
@@ -16,27 +16,26 @@ pub(in crate::cli) struct Line<'a> {
 pub(in crate::cli) struct ResultFile<'a> {
     pub hits: Vec<Line<'a>>,
     pub counts: Counts,
-    /// The lines of the three tests, each with its percentage.
-    pub tests: [Line<'a>; 3],
+    /// Of the three tests.
+    pub percentages: [f64; 3],
 }
 
 impl<'a> ResultFile<'a> {
     pub fn parse(text: &'a str) -> anyhow::Result<Self> {
         let mut lines = (text.trim_start_matches('\u{feff}').lines().zip(1..))
-            .map(|(line, number)| Line { number, text: line.trim() })
-            .filter(|line| !line.text.is_empty())
+            .map(|(text, number)| Line { number, text })
+            .filter(|line| !line.text.trim_start().is_empty())
             .peekable();
-        let hits = std::iter::from_fn(|| lines.next_if(|line| line.text.starts_with('x')));
-        let hits = hits.collect();
+        let is_hit = |line: &Line| line.text.trim_start().starts_with('x');
+        let hits = std::iter::from_fn(|| lines.next_if(is_hit)).collect();
         let mut next = |form: &str| {
             let line = lines.next();
             let line = line.with_context(|| format!("the file is cut short before '{form}'"))?;
-            let count = count_in(line.text, form);
-            let count = count.with_context(|| format!("line {}: expected '{form}'", line.number));
-            anyhow::Ok((line, count?))
+            numbers_in(line.text, form)
+                .with_context(|| format!("line {}: expected '{form}'", line.number))
         };
         next("# The search is complete. Stats:")?;
-        let (_, inspected) = next("# Inspected COUNT polynomials.")?;
+        let (inspected, _) = next("# Inspected COUNT polynomials.")?;
         let flagged = next("# Num Polys passing PolDisc test = COUNT (SHARE%).")?;
         let irreducible = next("# Num Polys passing irreducibility test = COUNT (SHARE%).")?;
         let passed = next("# Num Polys passing field disc test = COUNT (SHARE%).")?;
@@ -45,8 +44,8 @@ impl<'a> ResultFile<'a> {
             bail!("line {}: expected the end of the file", extra.number);
         }
         let counts =
-            Counts { inspected, flagged: flagged.1, irreducible: irreducible.1, hits: passed.1 };
-        Ok(Self { hits, counts, tests: [flagged.0, irreducible.0, passed.0] })
+            Counts { inspected, flagged: flagged.0, irreducible: irreducible.0, hits: passed.0 };
+        Ok(Self { hits, counts, percentages: [flagged.1, irreducible.1, passed.1] })
     }
 
     /// Checks that as many hits are listed as are counted.
@@ -57,18 +56,24 @@ impl<'a> ResultFile<'a> {
     }
 }
 
-/// If `line` has the words of `form`, the number that stands for COUNT, or 0 where there is none.
-fn count_in(line: &str, form: &str) -> Option<u64> {
-    let mut words = line.split_whitespace();
-    let mut count = 0;
-    for wanted in form.split(' ') {
-        let word = words.next()?;
-        match wanted {
-            "COUNT" => count = word.parse().ok()?,
-            "(SHARE%)." if word.starts_with('(') && word.ends_with("%).") => {}
-            _ if word == wanted => {}
-            _ => return None,
-        }
+/// If `line` has the words of `form`, however spaced, its COUNT and SHARE, or 0 for those it lacks.
+fn numbers_in(line: &str, form: &str) -> Option<(u64, f64)> {
+    let (mut rest, mut count, mut share) = (line, 0, 0.0);
+    for word in form.split(' ') {
+        rest = rest.trim_start();
+        rest = match word {
+            "COUNT" => {
+                let (digits, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+                count = digits.parse().ok()?;
+                after
+            }
+            "(SHARE%)." => {
+                let (number, after) = rest.strip_prefix('(')?.split_once("%).")?;
+                share = number.trim().parse().ok()?;
+                after
+            }
+            _ => rest.strip_prefix(word)?,
+        };
     }
-    words.next().is_none().then_some(count)
+    rest.trim_start().is_empty().then_some((count, share))
 }
