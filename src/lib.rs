@@ -11,6 +11,7 @@ mod daemon;
 mod device;
 mod durable;
 mod engine;
+mod prometheus;
 mod search;
 mod service;
 mod sieve;

@@ -1,10 +1,145 @@
-//! `serve`.
+//! `serve`: a coordinator for a folder of units.
 
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::error::ErrorKind;
+use tokio::net::TcpListener;
+
+use super::compute::engine_options;
+use crate::Selector;
+use crate::coordinator::{self, Access, Coordinator, Options, Status};
+use crate::daemon::logging::LogArgs;
+use crate::daemon::settings::TokenPlace;
+use crate::daemon::state_dir::StateArgs;
+
+/// How often progress is logged, if there is any.
+const PROGRESS_PERIOD: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// The folder of *.dat files. It is only read, and units may be added at any time
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Where to listen. Any address but loopback needs a token
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7410", value_parser = address)]
+    listen: SocketAddr,
+    /// A file that holds the token that every request must give; DECISIEVE_TOKEN may hold it
+    /// instead
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// How long a silent worker keeps its units: seconds, or a time such as 10m
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = lease_time)]
+    lease_time: Duration,
+    /// The share of the results to compute again, as 5% or 0.05
+    #[arg(long, value_name = "SHARE", default_value = "1%", value_parser = share)]
+    recompute: f64,
+    /// What computes them, named as for `run`
+    #[arg(long, value_name = "DEVICE", default_value = "cpu")]
+    device: Selector,
+    /// Host threads for computing them
+    #[arg(long, value_name = "N", default_value = "1")]
+    threads: NonZeroUsize,
+    #[command(flatten)]
+    state: StateArgs,
+    #[command(flatten)]
+    log: LogArgs,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not written yet")
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let first = text.to_socket_addrs().map(|mut addresses| addresses.next());
+    let first = first.map_err(|error| format!("{error}; expected HOST:PORT, as 127.0.0.1:7410"))?;
+    first.ok_or_else(|| "that host has no address".into())
+}
+
+fn lease_time(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let time = time.ok().filter(|time| time.as_secs() >= 1);
+    time.ok_or("expected a second or more, as 90 or 10m")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let share = number.trim().parse().ok().map(|number: f64| number / whole);
+    share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected 0% to 100%, or 0 to 1")
+}
+
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let mut layers = args.state.layers()?;
+    let state_dir = args.state.resolve_in(&mut layers)?;
+    let token = TokenPlace::resolve(&mut layers, args.token_file)?.read()?;
+    let access = Access::new(args.listen, token.as_deref()).ok_or_else(|| {
+        let cause = format!(
+            "other machines can reach {}, so it needs a token; give one in DECISIEVE_TOKEN or with \
+             --token-file\n",
+            args.listen
+        );
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, cause)
+    })?;
+    args.log.resolve(&mut layers)?.start()?;
+    allow_many_connections();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_all().build()?;
+    let listener = (runtime.block_on(TcpListener::bind(args.listen)))
+        .with_context(|| format!("cannot listen on {}", args.listen))?;
+    let engine = engine_options(args.device, Some(args.threads));
+    let options = Options { lease_time: args.lease_time, recompute: args.recompute, engine };
+    runtime.block_on(async {
+        let coordinator = Arc::new(Coordinator::open(&args.folder, &state_dir, options)?);
+        let (folder, state_dir) = (coordinator.folder().display(), state_dir.display());
+        tracing::info!("serving {folder}, with the ledger in the state folder {state_dir}");
+        // It goes on serving when nobody reads this.
+        writeln!(io::stdout(), "Listening on http://{}/", listener.local_addr()?).ok();
+        tokio::select! {
+            never = coordinator::serve(listener, coordinator.clone(), access) => match never {},
+            () = log_progress(&coordinator) => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// A worker keeps up to five connections, and the usual soft limit is 1,024 open files.
+fn allow_many_connections() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let current = current.map(|current| current.max(maximum.unwrap_or(u64::MAX).min(8192)));
+        setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+    }
+}
+
+async fn log_progress(coordinator: &Coordinator) {
+    let mut logged = String::new();
+    loop {
+        tokio::time::sleep(PROGRESS_PERIOD).await;
+        let Ok(Status { units, polynomials, .. }) = coordinator.status().await else { continue };
+        let (done, total, hits) = (units.done, units.total, polynomials.hits);
+        let line = format!("{done} of {total} units done, {} refused; hits: {hits}", units.refused);
+        if line != logged {
+            tracing::info!("{line}");
+            logged = line;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_is_a_percentage_or_a_fraction() {
+        assert_eq!(
+            ["5%", "0.05", "100%", "1", "0"].map(share),
+            [0.05, 0.05, 1.0, 1.0, 0.0].map(Ok)
+        );
+        assert!(["5", "101%", "-1%", "nan", "%"].map(share).iter().all(Result::is_err));
+    }
 }

@@ -1,0 +1,134 @@
+//! The folder of units. It is only ever read.
+
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+
+use super::ledger::{Content, Sighting};
+use super::wire::UnitKey;
+use crate::Unit;
+use crate::unit::report::Checksum;
+
+#[derive(Clone, Debug)]
+pub(super) struct Folder(PathBuf);
+
+impl Folder {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let canonical = path.read_dir().and_then(|_| path.canonicalize());
+        canonical.map(Self).with_context(|| format!("cannot read the folder {}", path.display()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The names of the units, in the ledger's order. A million whole paths would be too large.
+    pub fn names(&self) -> anyhow::Result<Vec<Box<str>>> {
+        let context = || self.0.display().to_string();
+        let mut names: Vec<Box<str>> = Vec::new();
+        for entry in self.0.read_dir().with_context(context)? {
+            let entry = entry.with_context(context)?;
+            let file = entry.file_name();
+            let is_wanted = !file.as_encoded_bytes().starts_with(b".")
+                && !entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let file = file.to_string_lossy();
+            names.extend(file.strip_suffix(".dat").filter(|_| is_wanted).map(Box::from));
+        }
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// A number that changes whenever the file does.
+    pub fn stamp(&self, name: &str) -> Option<i64> {
+        let metadata = self.0.join(format!("{name}.dat")).metadata().ok()?;
+        let mut hasher = DefaultHasher::new();
+        (metadata.len(), metadata.modified().ok(), last_change(&metadata)).hash(&mut hasher);
+        Some(hasher.finish().cast_signed())
+    }
+
+    /// Reads a new or changed file, to see whether it is a unit.
+    pub fn inspect(&self, name: &str) -> Sighting {
+        // Taken first, so that a change during the reading is seen by the next scan.
+        let stamp = self.stamp(name);
+        let content = self.read(name).and_then(|text| {
+            let unit = self.parse(name, &text)?;
+            Ok(Content { sha256: Checksum(unit.sha256()), bytes: text.len() })
+        });
+        // A failure of the disk may pass. With no stamp, every scan tries again.
+        let may_pass = content.as_ref().is_err_and(|error| error.is::<io::Error>());
+        Sighting {
+            name: name.into(),
+            stamp: stamp.filter(|_| !may_pass),
+            content: content.map_err(|error| format!("{error:#}")),
+        }
+    }
+
+    /// The file's text, if it is still the one meant.
+    pub fn text(&self, key: &UnitKey) -> anyhow::Result<String> {
+        let text = self.read(&key.name)?;
+        ensure!(Checksum::of(text.as_bytes()) == key.sha256, "{}.dat has changed", key.name);
+        Ok(text)
+    }
+
+    /// The unit, if its file is still the one meant.
+    pub fn load(&self, key: &UnitKey) -> anyhow::Result<Unit> {
+        self.parse(&key.name, &self.text(key)?)
+    }
+
+    fn parse(&self, name: &str, text: &str) -> anyhow::Result<Unit> {
+        Unit::parse(text.as_bytes()).with_context(|| self.place(name))
+    }
+
+    fn read(&self, name: &str) -> anyhow::Result<String> {
+        let path = file_in(&self.0, name, "dat")?;
+        let is_text = !name.contains(char::REPLACEMENT_CHARACTER);
+        ensure!(is_text, "{}: the file's name is not UTF-8", self.place(name));
+        // Opening a pipe would wait for ever.
+        let is_file = path.metadata().with_context(|| self.place(name))?.is_file();
+        ensure!(is_file, "{}: it is not a plain file", self.place(name));
+        String::from_utf8(Unit::read_file(&path)?)
+            .map_err(|error| anyhow!("{}: {error}", self.place(name)))
+    }
+
+    fn place(&self, name: &str) -> String {
+        self.0.join(format!("{name}.dat")).display().to_string()
+    }
+}
+
+/// `folder/NAME.extension`, unless the name would lead anywhere else.
+pub(super) fn file_in(folder: &Path, name: &str, extension: &str) -> anyhow::Result<PathBuf> {
+    let file = format!("{name}.{extension}");
+    let is_plain = Path::new(&file).file_name().is_some_and(|last| *last == *file);
+    ensure!(is_plain && !file.starts_with('.'), "{name:?} is not the name of a unit");
+    Ok(folder.join(file))
+}
+
+/// Unlike the time of modification, this cannot be carried over by a copy.
+#[cfg(unix)]
+fn last_change(metadata: &Metadata) -> impl Hash {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn last_change(metadata: &Metadata) -> impl Hash {
+    metadata.created().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_lead_out_of_its_folder() {
+        let folder = Path::new("units");
+        assert_eq!(file_in(folder, "a b.c", "out").unwrap(), folder.join("a b.c.out"));
+        for name in ["../a", "/a", "a/b", "a/../../b", "./a", "", ".hidden"] {
+            assert!(file_in(folder, name, "out").is_err(), "{name}");
+        }
+    }
+}
