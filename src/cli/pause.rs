@@ -1,10 +1,12 @@
-//! `pause`.
+//! `pause`: the daemon keeps what it holds and goes on uploading, but computes and fetches nothing.
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use crate::daemon::control::{self, Order};
+pub(super) use crate::daemon::state_dir::StateArgs as Args;
 
-pub(super) fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not written yet")
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    control::order(&control::locate(&args)?, Order::Pause)?;
+    println!("Paused until `decisieve resume`.");
+    Ok(ExitCode::SUCCESS)
 }

@@ -18,7 +18,7 @@ use super::settings::Layers;
 
 /// The most characters of one message.
 const MAX_MESSAGE: usize = 2000;
-/// Lines that may come at once. After them one a second passes, and the rest are counted.
+/// Lines of one kind that may come at once. After them one a second passes; the rest are counted.
 const BURST: f64 = 1000.0;
 /// The size at which a log file replaces its predecessor, `NAME.old`.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -79,6 +79,11 @@ pub(crate) struct LogSettings {
 }
 
 impl LogSettings {
+    /// Whether a plain line on stderr is as good as a line of the log.
+    pub fn is_plain_stderr(&self) -> bool {
+        self.format == LogFormat::Text && self.file.is_none()
+    }
+
     /// Sends this crate's `tracing` events to the log. Those of libraries are left out, since they
     /// may quote a request and its secrets.
     pub fn start(&self) -> anyhow::Result<()> {
@@ -87,7 +92,8 @@ impl LogSettings {
         };
         let file = self.file.as_deref().map(open).transpose()?;
         let journal = file.is_none() && stderr_is_journal();
-        let output = Output { file, allowance: BURST, last: Instant::now(), left_out: 0 };
+        let ration = Ration::new(Instant::now());
+        let output = Output { file, news: ration, faults: ration };
         let log = Log { format: self.format, journal, output: Mutex::new(output) };
         let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.level);
         Ok(tracing::subscriber::set_global_default(
@@ -155,7 +161,8 @@ impl<S: Subscriber> Layer<S> for Log {
         DefaultFields::new().format_fields(Writer::new(&mut message), event).ok();
         let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
         if level <= Level::INFO {
-            let Some(left_out) = output.admit(Instant::now()) else { return };
+            let ration = if level == Level::INFO { &mut output.news } else { &mut output.faults };
+            let Some(left_out) = ration.admit(Instant::now()) else { return };
             if left_out > 0 {
                 message += &format!(" ({left_out} lines before this one were left out)");
             }
@@ -165,14 +172,18 @@ impl<S: Subscriber> Layer<S> for Log {
     }
 }
 
-struct Output {
-    file: Option<LogFile>,
+#[derive(Clone, Copy)]
+struct Ration {
     allowance: f64,
     last: Instant,
     left_out: u64,
 }
 
-impl Output {
+impl Ration {
+    fn new(now: Instant) -> Self {
+        Self { allowance: BURST, last: now, left_out: 0 }
+    }
+
     /// If a line may be written now, how many were left out since the last.
     fn admit(&mut self, now: Instant) -> Option<u64> {
         self.allowance = BURST.min(self.allowance + (now - self.last).as_secs_f64());
@@ -184,7 +195,16 @@ impl Output {
         self.allowance -= 1.0;
         Some(std::mem::take(&mut self.left_out))
     }
+}
 
+struct Output {
+    file: Option<LogFile>,
+    /// Kept apart, so that a flood of news cannot hide a fault.
+    news: Ration,
+    faults: Ration,
+}
+
+impl Output {
     fn write(&mut self, line: &str) -> io::Result<()> {
         match &mut self.file {
             Some(file) => file.write(line),
@@ -232,9 +252,9 @@ mod tests {
     #[test]
     fn a_flood_is_cut_and_counted() {
         let start = Instant::now();
-        let mut output = Output { file: None, allowance: BURST, last: start, left_out: 0 };
-        assert_eq!((0..5000).filter_map(|_| output.admit(start)).count(), 1000);
-        assert_eq!(output.admit(start + Duration::from_secs(1)), Some(4000));
+        let mut ration = Ration::new(start);
+        assert_eq!((0..5000).filter_map(|_| ration.admit(start)).count(), 1000);
+        assert_eq!(ration.admit(start + Duration::from_secs(1)), Some(4000));
     }
 
     #[test]

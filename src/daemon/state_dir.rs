@@ -89,6 +89,7 @@ pub(super) fn file_name(text: &str) -> String {
 #[derive(Debug)]
 pub(crate) struct Lock {
     _file: File,
+    folder: PathBuf,
 }
 
 const LOCK_FILE: &str = "daemon.lock";
@@ -103,7 +104,7 @@ impl Lock {
         let start = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Self { _file: file }),
+                Ok(()) => return Ok(Self { _file: file, folder: folder.into() }),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(context),
                 Err(TryLockError::WouldBlock) if start.elapsed() > PATIENCE => bail!(
                     "another daemon is already running on the state folder {}; stop it with \
@@ -113,6 +114,16 @@ impl Lock {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
             }
         }
+    }
+
+    /// Whether some process is known to hold a folder's lock. Other users cannot tell.
+    pub fn is_held(folder: &Path) -> bool {
+        let probe = File::open(folder.join(LOCK_FILE)).map(|file| file.try_lock_shared());
+        matches!(probe, Ok(Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 }
 

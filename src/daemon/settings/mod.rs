@@ -18,7 +18,7 @@ use super::logging::{LogArgs, LogSettings};
 use super::state_dir::StateArgs;
 use crate::Selector;
 
-/// Every key of the settings file.
+/// Every key of the settings file, in the order of [`Settings::values`].
 const KEYS: [&str; 15] = [
     "source",
     "state_dir",
@@ -88,6 +88,11 @@ pub(crate) struct Limits {
     pub hours: Option<Hours>,
 }
 
+impl Limits {
+    pub const NONE: Self =
+        Self { gpu_duty: 100, max_temperature: None, on_battery: true, hours: None };
+}
+
 /// Every setting of the daemon.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -136,6 +141,33 @@ impl Settings {
             metrics: layers.get("metrics", flags.metrics)?,
             log: flags.log.resolve(layers)?,
         })
+    }
+
+    /// Each key, with its value as text that reads back, unless it has none.
+    pub fn values(&self) -> impl Iterator<Item = (&'static str, Option<String>)> + use<> {
+        fn text(value: impl ToString) -> Option<String> {
+            Some(value.to_string())
+        }
+        let Self { limits, log, .. } = self;
+        let token_file = if let TokenPlace::File(path) = &self.token { Some(path) } else { None };
+        let values: [_; KEYS.len()] = [
+            self.source.as_ref().and_then(text),
+            text(self.state_dir.display()),
+            token_file.and_then(|path| text(path.display())),
+            text(&self.name),
+            text(&self.device),
+            self.threads.and_then(text),
+            text(limits.gpu_duty),
+            limits.max_temperature.and_then(text),
+            text(limits.on_battery),
+            limits.hours.as_ref().and_then(text),
+            text(self.low_priority),
+            self.metrics.and_then(text),
+            text(log.format),
+            text(log.level.as_str().to_lowercase()),
+            log.file.as_ref().and_then(|path| text(path.display())),
+        ];
+        KEYS.into_iter().zip(values)
     }
 }
 

@@ -1,0 +1,58 @@
+//! The control socket on Unix: a file in the state folder.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::io::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use tokio::net::{UnixListener, UnixStream};
+
+const FILE: &str = "control.sock";
+
+pub(in crate::daemon) struct Listener {
+    socket: UnixListener,
+    path: PathBuf,
+}
+
+impl Listener {
+    /// The caller holds the folder's lock, so any socket there is a dead daemon's.
+    pub fn bind(folder: &Path) -> io::Result<Self> {
+        let path = folder.join(FILE);
+        fs::remove_file(&path).ok();
+        let listener = Self { socket: at_socket(folder, |path| UnixListener::bind(path))?, path };
+        fs::set_permissions(&listener.path, Permissions::from_mode(0o666))?;
+        Ok(listener)
+    }
+
+    /// The next caller, and whether it may give orders.
+    pub async fn accept(&mut self) -> io::Result<(UnixStream, bool)> {
+        let (stream, _) = self.socket.accept().await?;
+        let trusted = [0, rustix::process::geteuid().as_raw()];
+        let trusted = stream.peer_cred().is_ok_and(|peer| trusted.contains(&peer.uid()));
+        Ok((stream, trusted))
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
+}
+
+pub(super) fn connect(
+    folder: &Path,
+    _to_write: bool,
+) -> io::Result<std::os::unix::net::UnixStream> {
+    at_socket(folder, |path| std::os::unix::net::UnixStream::connect(path))
+}
+
+/// A socket's address holds about 100 bytes. Linux has a short path to any open folder.
+fn at_socket<T>(folder: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let path = folder.join(FILE);
+    if path.as_os_str().len() < 100 || !cfg!(target_os = "linux") {
+        return act(&path);
+    }
+    let open = fs::File::open(folder)?;
+    act(format!("/proc/self/fd/{}/{FILE}", open.as_raw_fd()).as_ref())
+}
