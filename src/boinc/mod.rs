@@ -1,1 +1,49 @@
 //! The BOINC client protocol, and running as a BOINC app.
+
+pub(crate) mod app;
+mod files;
+mod gpu;
+pub(crate) mod install;
+pub(crate) mod native;
+mod xml;
+
+pub(crate) use native::Project;
+
+use self::gpu::Coprocessor;
+use self::xml::Writer;
+use crate::unit::report::Checksum;
+
+/// The project's app, whose place this program takes.
+const APP_NAME: &str = "GetDecics";
+/// How this program names itself beside each result.
+const WORKER: &str = concat!("decisieve ", env!("CARGO_PKG_VERSION"));
+/// The folder for built kernels, within the stock client's folder for the project.
+const KERNEL_CACHE: &str = "decisieve-kernels";
+
+/// The version numbers of NumberFields@home's own CPU and GPU apps; a project may set a minimum.
+fn version_number(on_gpu: bool) -> u32 {
+    if on_gpu { 402 } else { 400 }
+}
+
+/// What `app_info.xml` and a scheduler request both say of an app version.
+fn write_app_version(xml: &mut Writer, coprocessor: Option<&Coprocessor>, flops: f64) {
+    xml.field("app_name", APP_NAME).field("version_num", version_number(coprocessor.is_some()));
+    xml.field("avg_ncpus", 1).field("flops", format_args!("{flops:e}"));
+    if let Some(coprocessor) = coprocessor {
+        xml.field("plan_class", coprocessor.plan_class).group("coproc", |xml| {
+            xml.field("type", coprocessor.maker.coproc_type()).field("count", 1);
+        });
+    }
+}
+
+/// What the project's web site shows of a result, under [`WORKER`].
+fn describe_result(devices: &str, sha256: Checksum) -> String {
+    format!("device: {devices}\nresult sha256: {sha256}")
+}
+
+/// A body recorded from a real server or client.
+#[cfg(test)]
+fn capture(name: &str) -> Option<String> {
+    let path = crate::testing::shared("boinc/captures")?.join(name);
+    Some(std::fs::read_to_string(path).expect("the capture exists"))
+}

@@ -1,10 +1,29 @@
-//! `boinc_install`.
+//! `boinc-install`: make this program a project's app in the stock BOINC client.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use anyhow::Context;
 
-pub(super) fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not written yet")
+use crate::boinc::install::{install, undo};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The project's folder in the client, such as
+    /// /var/lib/boinc-client/projects/numberfields.asu.edu_NumberFields
+    project_dir: PathBuf,
+    /// Remove what was installed, and restore what it replaced
+    #[arg(long)]
+    undo: bool,
+}
+
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let done = if args.undo {
+        undo(&args.project_dir)?
+    } else {
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        install(&args.project_dir, &program)?
+    };
+    println!("{}\nRestart the BOINC client for this to take effect.", done.join("\n"));
+    Ok(ExitCode::SUCCESS)
 }

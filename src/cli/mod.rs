@@ -83,7 +83,7 @@ enum Command {
 
 /// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(boinc_app::arguments()).command {
         Command::Run(args) => run::main(args),
         Command::Work(args) => work::main(args),
         Command::Status(args) => status::main(args),

@@ -1,0 +1,185 @@
+//! The files of the slot, the current folder in which the stock client starts an app.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::channels::SegmentName;
+use crate::boinc::gpu::Assignment;
+use crate::boinc::xml::{Document, XmlError, one_line};
+use crate::{Checkpoint, CheckpointError, Unit, durable};
+
+const LOCK: &str = "boinc_lockfile";
+const CHECKPOINT: &str = "decisieve.checkpoint";
+/// A soft link is one line with one path.
+const MAX_LINK_BYTES: u64 = 4096;
+
+/// What is needed from `init_data.xml`. The rest of it holds the account key, and is not kept.
+#[derive(Debug)]
+pub(super) struct InitData {
+    pub task: String,
+    pub project_dir: Option<PathBuf>,
+    pub segment: SegmentName,
+    pub gpu: Option<Assignment>,
+    pub threads: NonZeroUsize,
+    pub checkpoint_period: Duration,
+    /// Spent up to the last checkpoint.
+    pub earlier_cpu_time: Duration,
+    pub earlier_elapsed: Duration,
+    pub client_pid: Option<usize>,
+}
+
+impl InitData {
+    /// `None` if no client started this process.
+    pub fn read() -> anyhow::Result<Option<Self>> {
+        let bytes = match fs::read("init_data.xml") {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read.context("cannot read init_data.xml")?,
+        };
+        let data = Self::parse(&String::from_utf8_lossy(&bytes));
+        data.map(Some).map_err(|error| anyhow::anyhow!("init_data.xml {error}"))
+    }
+
+    fn parse(text: &str) -> Result<Self, XmlError> {
+        let document = Document::scan(text);
+        let data = document.root("app_init_data")?;
+        let index = |name| data.number(name).filter(|&n| n >= 0.0).map(|n| n as usize);
+        let seconds = |name| data.number(name).and_then(|n| Duration::try_from_secs_f64(n).ok());
+        Ok(Self {
+            task: one_line(&data.string("result_name").unwrap_or_default()),
+            project_dir: data.string("project_dir").map(PathBuf::from),
+            segment: SegmentName {
+                key: data.number("shm_key").map(|n| n as i32).filter(|key| ![-1, 0].contains(key)),
+                object: data.string("comm_obj_name").unwrap_or_default(),
+            },
+            gpu: data.string("gpu_type").map(|gpu_type| Assignment {
+                gpu_type,
+                device_number: index("gpu_device_num"),
+                opencl_index: index("gpu_opencl_dev_index"),
+            }),
+            threads: index("ncpus").and_then(NonZeroUsize::new).unwrap_or(NonZeroUsize::MIN),
+            checkpoint_period: seconds("checkpoint_period").unwrap_or(Duration::from_secs(60)),
+            earlier_cpu_time: seconds("wu_cpu_time").unwrap_or_default(),
+            earlier_elapsed: seconds("starting_elapsed_time").unwrap_or_default(),
+            client_pid: index("client_pid").filter(|&pid| pid > 0),
+        })
+    }
+}
+
+/// The file that `name` stands for: the target if it is a soft link, or else `name` itself.
+pub(super) fn resolve(name: &str) -> io::Result<PathBuf> {
+    let mut bytes = Vec::new();
+    match File::open(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        file => _ = file?.take(MAX_LINK_BYTES).read_to_end(&mut bytes)?,
+    }
+    let text = String::from_utf8_lossy(&bytes);
+    let target = Document::scan(&text).root("soft_link").map(|link| link.text());
+    Ok(target.unwrap_or_else(|_| name.into()).into())
+}
+
+/// Writes in place, since `path` may be a real symlink. The finish file says that it is whole.
+pub(super) fn write_output(path: &Path, content: &str) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(content.as_bytes())?;
+    file.sync_all()
+}
+
+pub(super) fn mark_finished() -> io::Result<()> {
+    fs::write("boinc_finish_called", "0\n")
+}
+
+/// Asks to be started again later. The client ignores the request if it gives no reason.
+pub(super) fn mark_temporary_exit(delay: Duration, reason: &str) -> io::Result<()> {
+    fs::write("boinc_temporary_exit", format!("{}\n{}\n", delay.as_secs(), one_line(reason)))
+}
+
+/// Takes the lock that libboinc takes, unless another process has it.
+#[cfg(unix)]
+pub(super) fn try_lock() -> io::Result<Option<File>> {
+    use rustix::fs::{FlockOperation, fcntl_lock};
+    use rustix::io::Errno;
+    let file = File::options().create(true).append(true).open(LOCK)?;
+    match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+        // Some file systems have no locks.
+        Ok(()) | Err(Errno::NOSYS) => Ok(Some(file)),
+        Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Takes the lock that libboinc takes, unless another process has it.
+#[cfg(windows)]
+pub(super) fn try_lock() -> io::Result<Option<File>> {
+    use std::os::windows::fs::OpenOptionsExt;
+    use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
+    match File::options().create(true).append(true).share_mode(0).open(LOCK) {
+        Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) => Ok(None),
+        file => file.map(Some),
+    }
+}
+
+/// On Windows the client leaves it to the app to send its messages to `stderr.txt`.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+pub(super) fn redirect_stderr() -> io::Result<()> {
+    use std::os::windows::io::IntoRawHandle;
+    use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, SetStdHandle};
+    let log = File::options().create(true).append(true).open("stderr.txt")?;
+    // SAFETY: the handle is open, and is never closed.
+    let set = unsafe { SetStdHandle(STD_ERROR_HANDLE, log.into_raw_handle()) };
+    if set == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// The file is the task's name on a line, then the engine's checkpoint with its own version.
+pub(super) fn save_checkpoint(task: &str, checkpoint: &Checkpoint) -> io::Result<()> {
+    let content = [task.as_bytes(), b"\n", &checkpoint.to_bytes()].concat();
+    durable::replace(Path::new(CHECKPOINT), &content, 0o666)
+}
+
+/// The checkpoint of this task. One that is damaged or another task's is set aside.
+pub(super) fn load_checkpoint(task: &str, unit: &Unit) -> Option<Checkpoint> {
+    let content = fs::read(CHECKPOINT).ok()?;
+    let mut parts = content.splitn(2, |&byte| byte == b'\n');
+    let (owner, bytes) = (parts.next()?, parts.next().unwrap_or_default());
+    let loaded = Checkpoint::from_bytes(bytes, unit).and_then(|checkpoint| {
+        (owner == task.as_bytes()).then_some(checkpoint).ok_or(CheckpointError::Foreign)
+    });
+    match &loaded {
+        Ok(_) => eprintln!("resuming from a checkpoint"),
+        Err(error) => {
+            eprintln!("{error}; it is set aside, and the search starts again");
+            // If it cannot be moved, the next checkpoint replaces it.
+            fs::rename(CHECKPOINT, format!("{CHECKPOINT}.bad")).ok();
+        }
+    }
+    loaded.ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::boinc::capture;
+
+    #[test]
+    fn the_recorded_cpu_task_has_no_card_and_a_mapped_file() {
+        let Some(text) = capture("app-init_data-cpu.xml") else { return };
+        let data = InitData::parse(&text).unwrap();
+        assert_eq!((data.gpu, data.segment.key, data.threads.get()), (None, None, 1));
+        assert_eq!(data.checkpoint_period, Duration::from_secs(60));
+    }
+
+    #[test]
+    fn the_recorded_gpu_task_has_a_card_a_key_and_at_least_one_thread() {
+        let Some(text) = capture("app-init_data-gpu-sysv.xml") else { return };
+        let data = InitData::parse(&text).unwrap();
+        assert_eq!((data.segment.key, data.threads.get()), (Some(16_793_873), 1));
+        let (device_number, opencl_index) = (Some(0), Some(0));
+        let assigned = Assignment { gpu_type: "NVIDIA".into(), device_number, opencl_index };
+        assert_eq!(data.gpu, Some(assigned));
+    }
+}

@@ -1,0 +1,179 @@
+//! Graphics cards as BOINC names and counts them.
+
+use crate::Selector;
+
+/// A kind of card that BOINC schedules work for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Maker {
+    Nvidia,
+    Amd,
+    Intel,
+}
+
+impl Maker {
+    pub const ALL: [Self; 3] = [Self::Nvidia, Self::Amd, Self::Intel];
+
+    /// From a driver's vendor string, or from [`Maker::coproc_type`].
+    pub fn of(vendor: &str) -> Option<Self> {
+        let vendor = vendor.to_lowercase();
+        let starts = |names: &[&str]| names.iter().any(|name| vendor.starts_with(name));
+        Self::ALL.into_iter().find(|maker| match maker {
+            Self::Nvidia => starts(&["nvidia"]),
+            Self::Amd => starts(&["amd", "ati", "advanced micro devices"]),
+            Self::Intel => starts(&["intel"]),
+        })
+    }
+
+    /// Its name in an app version and in `init_data.xml`.
+    pub fn coproc_type(self) -> &'static str {
+        match self {
+            Self::Nvidia => "NVIDIA",
+            Self::Amd => "ATI",
+            Self::Intel => "intel_gpu",
+        }
+    }
+
+    /// Its element in a scheduler request.
+    pub fn element(self) -> &'static str {
+        match self {
+            Self::Nvidia => "coproc_cuda",
+            Self::Amd => "coproc_ati",
+            Self::Intel => "coproc_intel_gpu",
+        }
+    }
+}
+
+/// One card.
+#[derive(Clone, Debug)]
+pub(super) struct Gpu {
+    pub vendor: String,
+    pub name: String,
+    pub cuda: Option<usize>,
+    pub opencl: Option<OpenclPlace>,
+}
+
+/// Where OpenCL lists a card.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct OpenclPlace {
+    /// As in `--device opencl:N`.
+    pub overall: usize,
+    /// Among the devices of its platform, which is how BOINC counts.
+    pub in_platform: usize,
+}
+
+impl Gpu {
+    /// Whether the engine's id for a device, such as `cuda:0`, means this card.
+    pub fn has_id(&self, id: &str) -> bool {
+        self.cuda.is_some_and(|ordinal| id == format!("cuda:{ordinal}"))
+            || self.opencl.is_some_and(|at| id == format!("opencl:{}", at.overall))
+    }
+}
+
+/// Whether the engine's id for a device is one that a card can have.
+pub(super) fn may_be_card(id: &str) -> bool {
+    id.starts_with("cuda") || id.starts_with("opencl")
+}
+
+/// The cards of this machine.
+pub(super) fn present() -> Vec<Gpu> {
+    Vec::new()
+}
+
+/// The cards of one maker, which BOINC takes for one resource.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Coprocessor {
+    pub maker: Maker,
+    /// That of the first card.
+    pub name: String,
+    pub count: usize,
+    /// The stock client looks for `cuda` or `opencl` in it. These are NumberFields@home's.
+    pub plan_class: &'static str,
+}
+
+/// Cards of other makers are left out: a server would take them for CPUs.
+pub(super) fn coprocessors<'a>(gpus: impl Iterator<Item = &'a Gpu> + Clone) -> Vec<Coprocessor> {
+    let of_maker = |maker| {
+        let mut cards = gpus.clone().filter(|gpu| Maker::of(&gpu.vendor) == Some(maker));
+        let first = cards.next()?;
+        let plan_class = match maker {
+            Maker::Nvidia if first.cuda.is_some() => "cuda30",
+            Maker::Nvidia => "opencl_nvidia",
+            Maker::Amd => "opencl_amd",
+            Maker::Intel => "opencl_intel_gpu",
+        };
+        Some(Coprocessor { maker, name: first.name.clone(), count: 1 + cards.count(), plan_class })
+    };
+    Maker::ALL.into_iter().filter_map(of_maker).collect()
+}
+
+/// The card that the stock client chose for a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Assignment {
+    /// A [`Maker::coproc_type`], or an OpenCL vendor's name.
+    pub gpu_type: String,
+    /// For NVIDIA, the CUDA ordinal.
+    pub device_number: Option<usize>,
+    pub opencl_index: Option<usize>,
+}
+
+impl Assignment {
+    /// The selector of that card and no other: any other may be running another project's task.
+    pub fn selector(&self, gpus: &[Gpu]) -> Option<Selector> {
+        let maker = Maker::of(&self.gpu_type);
+        let mut cards = gpus.iter().filter(|gpu| match maker {
+            Some(_) => Maker::of(&gpu.vendor) == maker,
+            None => gpu.vendor.contains(&self.gpu_type) || gpu.name == self.gpu_type,
+        });
+        let cuda =
+            cards.clone().find_map(|gpu| gpu.cuda.filter(|_| gpu.cuda == self.device_number));
+        let index = self.opencl_index.or(self.device_number);
+        let opencl = cards.find_map(|gpu| gpu.opencl.filter(|at| Some(at.in_platform) == index));
+        let text = (cuda.map(|ordinal| format!("cuda:{ordinal}")))
+            .or(opencl.map(|at| format!("opencl:{}", at.overall)))?;
+        Some(text.parse().expect("these are forms of a selector"))
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// An Intel chip and two cards each of NVIDIA and AMD, in three OpenCL platforms.
+    pub fn workstation() -> Vec<Gpu> {
+        let cards = [
+            ("Intel(R) Corporation", None, 0),
+            ("NVIDIA Corporation", Some(1), 0),
+            ("NVIDIA Corporation", Some(0), 1),
+            ("Advanced Micro Devices, Inc.", None, 0),
+            ("Advanced Micro Devices, Inc.", None, 1),
+            ("Imagination", None, 0),
+        ];
+        let gpu = |(overall, (vendor, cuda, in_platform)): (usize, (&str, _, _))| Gpu {
+            vendor: vendor.into(),
+            name: format!("<card> {overall}"),
+            cuda,
+            opencl: Some(OpenclPlace { overall, in_platform }),
+        };
+        cards.into_iter().enumerate().map(gpu).collect()
+    }
+
+    #[test]
+    fn the_assigned_card_is_found_by_the_clients_numbering() {
+        let chosen = |gpu_type: &str, device_number, opencl_index| {
+            let assigned = Assignment { gpu_type: gpu_type.into(), device_number, opencl_index };
+            assigned.selector(&workstation()).map(|selector| selector.to_string())
+        };
+        assert_eq!(chosen("NVIDIA", Some(1), Some(0)).unwrap(), "cuda:1");
+        assert_eq!(chosen("ATI", Some(0), Some(1)).unwrap(), "opencl:4");
+        assert_eq!(chosen("intel_gpu", Some(0), None).unwrap(), "opencl:0");
+        assert_eq!(chosen("Imagination", Some(0), Some(0)).unwrap(), "opencl:5");
+        assert_eq!(chosen("NVIDIA", Some(2), Some(2)), None);
+    }
+
+    #[test]
+    fn cards_are_counted_by_maker() {
+        let found = coprocessors(workstation().iter());
+        let found: Vec<_> = found.iter().map(|kind| (kind.plan_class, kind.count)).collect();
+        assert_eq!(found, [("cuda30", 2), ("opencl_amd", 2), ("opencl_intel_gpu", 1)]);
+    }
+}

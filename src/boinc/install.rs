@@ -1,0 +1,169 @@
+//! Making this program a project's app in the stock client, by its "anonymous platform".
+//!
+//! A record in the project's folder says which files were written and where the ones they replaced
+//! are kept. It is written before each change, so an interrupted installation can be undone too.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::files::{read_versioned, write_owned};
+use super::gpu::{self, Coprocessor};
+use super::xml::Writer;
+use super::{APP_NAME, KERNEL_CACHE, write_app_version};
+use crate::unit::report::Checksum;
+
+const RECORD: &str = "decisieve-install.json";
+const RECORD_VERSION: u32 = 1;
+const APP_INFO: &str = "app_info.xml";
+const PROGRAM: &str = if cfg!(windows) { "decisieve.exe" } else { "decisieve" };
+/// The client sizes its first requests by these, and the server then measures the true speed. They
+/// are on the slow side: NumberFields@home rates a unit at 1e13, so they mean 10 s and 1 s.
+const CPU_FLOPS: f64 = 1e12;
+const GPU_FLOPS: f64 = 1e13;
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    files: BTreeMap<String, Installed>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Installed {
+    /// Of what was written, to tell whether someone has changed it since.
+    sha256: Checksum,
+    /// The number of the backup that the first installation made.
+    backup: Option<u32>,
+}
+
+/// Copies `program` and writes `app_info.xml`. Returns a line for each thing done.
+pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<String>> {
+    ensure!(folder.is_dir(), "{} is not a folder; attach the client first", folder.display());
+    ensure!(
+        !folder.join("client_state.xml").exists(),
+        "{} is the client's own folder; name the project's, which is under projects/",
+        folder.display()
+    );
+    let binary = fs::read(program).with_context(|| format!("cannot read {}", program.display()))?;
+    let coprocessors = gpu::coprocessors(gpu::present().iter());
+    let app_info = app_info(&coprocessors).into_bytes();
+    let mut record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
+        .unwrap_or(Record { version: RECORD_VERSION, files: BTreeMap::new() });
+    let mut done = Vec::new();
+    for (name, content, mode) in [(PROGRAM, binary, 0o755), (APP_INFO, app_info, 0o644)] {
+        let earlier = record.files.get(name).copied();
+        let backup = is_foreign(folder, name, earlier)?.then(|| free_backup(folder, name));
+        let first_backup = earlier.map_or(backup, |earlier| earlier.backup);
+        let installed = Installed { sha256: Checksum::of(&content), backup: first_backup };
+        record.files.insert(name.into(), installed);
+        write_owned(&folder.join(RECORD), &serde_json::to_vec_pretty(&record)?, 0o644)?;
+        if let Some(number) = backup {
+            done.push(keep(folder, name, number)?);
+        }
+        write_owned(&folder.join(name), &content, mode)?;
+        done.push(format!("wrote {}", folder.join(name).display()));
+    }
+    let cards = coprocessors.iter().map(|kind| format!(", {} ({})", kind.name, kind.plan_class));
+    done.push(format!("tasks will run on: CPU{}", cards.collect::<String>()));
+    Ok(done)
+}
+
+/// Removes what [`install`] wrote and brings back what it replaced.
+pub(crate) fn undo(folder: &Path) -> anyhow::Result<Vec<String>> {
+    let record: Record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
+        .with_context(|| format!("nothing to undo: {} has no {RECORD}", folder.display()))?;
+    let mut done = Vec::new();
+    for name in [APP_INFO, PROGRAM] {
+        let Some(&installed) = record.files.get(name) else { continue };
+        let (path, changed) = (folder.join(name), is_foreign(folder, name, Some(installed))?);
+        let backup = installed.backup.map(|number| folder.join(backup_name(name, number)));
+        if changed && backup.as_ref().is_some_and(|backup| !backup.exists()) {
+            // The original was never moved, or is back already.
+            continue;
+        }
+        if changed {
+            done.push(keep(folder, name, free_backup(folder, name))?);
+        }
+        if let Some(backup) = backup.filter(|backup| backup.exists()) {
+            fs::rename(backup, &path).with_context(|| format!("cannot restore {name}"))?;
+            done.push(format!("restored {}", path.display()));
+        } else if path.exists() {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {name}"))?;
+            done.push(format!("removed {}", path.display()));
+        }
+    }
+    // There is none unless a GPU was used.
+    fs::remove_dir_all(folder.join(KERNEL_CACHE)).ok();
+    fs::remove_file(folder.join(RECORD)).with_context(|| format!("cannot remove {RECORD}"))?;
+    Ok(done)
+}
+
+/// Whether a file is there that is not what was installed.
+fn is_foreign(folder: &Path, name: &str, installed: Option<Installed>) -> anyhow::Result<bool> {
+    let ours = |bytes: Vec<u8>| installed.is_some_and(|file| file.sha256 == Checksum::of(&bytes));
+    match fs::read(folder.join(name)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        read => Ok(!ours(read.with_context(|| format!("cannot read {name}"))?)),
+    }
+}
+
+fn backup_name(name: &str, number: u32) -> String {
+    format!("{name}.kept-{number}")
+}
+
+fn free_backup(folder: &Path, name: &str) -> u32 {
+    (1..).find(|&number| !folder.join(backup_name(name, number)).exists()).expect("one is free")
+}
+
+fn keep(folder: &Path, name: &str, number: u32) -> io::Result<String> {
+    let backup = folder.join(backup_name(name, number));
+    fs::rename(folder.join(name), &backup)?;
+    Ok(format!("kept the existing {name} as {}", backup.display()))
+}
+
+fn app_info(coprocessors: &[Coprocessor]) -> String {
+    let mut xml = Writer::default();
+    xml.group("app_info", |xml| {
+        xml.group("app", |xml| _ = xml.field("name", APP_NAME));
+        xml.group("file_info", |xml| _ = xml.field("name", PROGRAM).line("<executable/>"));
+        for coprocessor in [None].into_iter().chain(coprocessors.iter().map(Some)) {
+            let flops = if coprocessor.is_some() { GPU_FLOPS } else { CPU_FLOPS };
+            xml.group("app_version", |xml| {
+                write_app_version(xml, coprocessor, flops);
+                // From this version on, the client shares a mapped file and adds no arguments.
+                xml.field("api_version", "7.5.0").field("cmdline", "boinc-app");
+                xml.group("file_ref", |xml| {
+                    xml.field("file_name", PROGRAM).line("<main_program/>");
+                });
+            });
+        }
+    });
+    xml.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::boinc::xml::Document;
+
+    #[test]
+    fn there_is_a_version_for_the_cpu_and_for_each_maker() {
+        let text = app_info(&gpu::coprocessors(gpu::tests::workstation().iter()));
+        let document = Document::scan(&text);
+        let versions: Vec<_> = (document.root("app_info").unwrap().named("app_version"))
+            .inspect(|version| assert_eq!(version.string("api_version").unwrap(), "7.5.0"))
+            .map(|version| {
+                let card = version.child("coproc").and_then(|coproc| coproc.string("type"));
+                [version.string("plan_class"), card].map(Option::unwrap_or_default).join(" ")
+            })
+            .collect();
+        assert_eq!(
+            versions,
+            [" ", "cuda30 NVIDIA", "opencl_amd ATI", "opencl_intel_gpu intel_gpu"]
+        );
+    }
+}

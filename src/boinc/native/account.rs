@@ -1,0 +1,145 @@
+//! What the state folder keeps of the attached project, in two files for their owner alone.
+//!
+//! The account comes and goes with `attach` and `detach`. The host's identity outlives it, so that
+//! attaching again does not leave a second host on the project's list.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use crate::boinc::files::{inherit_owner, read_versioned, write_owned};
+
+const VERSION: u32 = 1;
+
+/// An account key, full or weak. It has no `Display`, and `Debug` hides it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Key(String);
+
+impl Key {
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        (plain && (1..=128).contains(&text.len())).then(|| Self(text.into()))
+    }
+
+    /// A weak key is the user's number, `_` and a hash. It cannot change the account.
+    pub(super) fn is_weak(&self) -> bool {
+        self.0.contains('_')
+    }
+
+    pub(super) fn reveal(&self) -> &str {
+        &self.0
+    }
+
+    /// For text from the project, which may quote the key.
+    pub(super) fn hide_in(&self, text: &str) -> String {
+        text.replace(&self.0, "(the key)")
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Key(hidden)")
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Account {
+    version: u32,
+    pub master_url: String,
+    pub schedulers: Vec<String>,
+    pub weak_key: Key,
+}
+
+impl Account {
+    pub fn new(master_url: String, schedulers: Vec<String>, weak_key: Key) -> Self {
+        Self { version: VERSION, master_url, schedulers, weak_key }
+    }
+}
+
+/// How the project knows this worker.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Host {
+    version: u32,
+    master_url: String,
+    /// Chosen here, once. It gets the host back if the reply that assigned `id` was lost.
+    pub cpid: String,
+    pub id: Option<u64>,
+    /// That of the last request. A lower one would silently make a new host.
+    pub sequence: u64,
+    /// When the last request was sent.
+    pub sent: SystemTime,
+    /// The delay of the last ordinary reply. Every request restarts it, answered or not.
+    pub interval: Duration,
+}
+
+impl Host {
+    pub fn new(master_url: &str) -> anyhow::Result<Self> {
+        let mut cpid = [0; 16];
+        getrandom::fill(&mut cpid).context("the system gives no random bytes")?;
+        Ok(Self {
+            version: VERSION,
+            master_url: master_url.into(),
+            cpid: hex::encode(cpid),
+            id: None,
+            sequence: 0,
+            sent: SystemTime::UNIX_EPOCH,
+            interval: Duration::ZERO,
+        })
+    }
+
+    /// What is left of the interval. A clock that was set back cannot lengthen it.
+    pub fn wait(&self) -> Duration {
+        self.interval.saturating_sub(self.sent.elapsed().unwrap_or_default())
+    }
+}
+
+/// The folder `boinc` of a state folder.
+#[derive(Clone)]
+pub(super) struct Store(PathBuf);
+
+impl Store {
+    const ACCOUNT: &str = "account.json";
+    const HOST: &str = "host.json";
+
+    pub fn of(state_dir: &Path) -> Self {
+        Self(state_dir.join("boinc"))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn account(&self) -> anyhow::Result<Option<Account>> {
+        read_versioned(&self.0.join(Self::ACCOUNT), VERSION)
+    }
+
+    /// `None` if no request was ever sent to this project.
+    pub fn host(&self, master_url: &str) -> anyhow::Result<Option<Host>> {
+        let host: Option<Host> = read_versioned(&self.0.join(Self::HOST), VERSION)?;
+        Ok(host.filter(|host| host.master_url == master_url))
+    }
+
+    pub fn save_account(&self, account: &Account) -> anyhow::Result<()> {
+        (std::fs::create_dir_all(&self.0).and_then(|()| inherit_owner(&self.0)))
+            .with_context(|| format!("cannot make {}", self.0.display()))?;
+        self.save(Self::ACCOUNT, account)
+    }
+
+    pub fn save_host(&self, host: &Host) -> anyhow::Result<()> {
+        self.save(Self::HOST, host)
+    }
+
+    fn save(&self, name: &str, value: &impl Serialize) -> anyhow::Result<()> {
+        write_owned(&self.0.join(name), &serde_json::to_vec_pretty(value)?, 0o600)
+    }
+
+    pub fn forget_account(&self) -> anyhow::Result<()> {
+        let path = self.0.join(Self::ACCOUNT);
+        (std::fs::remove_file(&path).and_then(|()| crate::durable::sync_folder(&self.0)))
+            .with_context(|| format!("cannot remove {}", path.display()))
+    }
+}

@@ -1,0 +1,199 @@
+//! Joining a project: finding its schedulers, and turning what the user knows into a weak key.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use reqwest::Url;
+
+use super::account::{Account, Key, Store};
+use super::http::{Http, is_loopback};
+use super::transfer::md5_hex;
+use crate::boinc::xml::{Document, Element, one_line};
+
+/// BOINC's error numbers.
+const NOT_FOUND: f64 = -136.0;
+const WRONG_PASSWORD: f64 = -206.0;
+
+/// What proves an account.
+pub(crate) enum Credentials {
+    Key(Key),
+    Login { email: String, password: String },
+}
+
+/// A project's master URL. It ends in a slash and holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct MasterUrl(pub(super) Url);
+
+impl std::str::FromStr for MasterUrl {
+    type Err = anyhow::Error;
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.context("a project's URL starts with https:// or http://")?;
+        ensure!(
+            url.username().is_empty() && url.password().is_none() && url.query().is_none(),
+            "a project's URL has no user name, password or query in it"
+        );
+        url.set_fragment(None);
+        url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+        Ok(Self(url))
+    }
+}
+
+impl MasterUrl {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// Whether others on the way can read what is sent there.
+    pub fn is_exposed(&self) -> bool {
+        self.0.scheme() == "http" && !is_loopback(&self.0)
+    }
+}
+
+/// Fails if the state folder is attached to another project. The same one may get a new key.
+pub(crate) fn check_vacant(state_dir: &Path, master: &MasterUrl) -> anyhow::Result<()> {
+    match Store::of(state_dir).account()? {
+        Some(Account { master_url, .. }) if master_url != master.as_str() => {
+            bail!("already attached to {master_url}; run `decisieve detach` first")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Stores the account, and returns the project's name if it gives one.
+pub(crate) async fn attach(
+    state_dir: &Path,
+    master: &MasterUrl,
+    credentials: Credentials,
+) -> anyhow::Result<Option<String>> {
+    let http = Http::new(&master.0)?;
+    let schedulers = schedulers(&http, &master.0).await?;
+    // A project need not have this page.
+    let config = http.text(&master.0.join("get_project_config.php")?, None).await;
+    let (name, secure_base) = read_config(&config.unwrap_or_default());
+    let pages = AccountPages { http, base: secure_base.unwrap_or_else(|| master.clone()) };
+    let key = match credentials {
+        Credentials::Key(key) => key,
+        Credentials::Login { email, password } => pages.log_in(&email, &password).await?,
+    };
+    let weak_key = if key.is_weak() { key } else { pages.weaken(&key).await? };
+    let account = Account::new(master.as_str().into(), schedulers, weak_key);
+    Store::of(state_dir).save_account(&account)?;
+    Ok(name)
+}
+
+/// The addresses that the master page lists. There is at least one.
+pub(super) async fn schedulers(http: &Http, master: &Url) -> anyhow::Result<Vec<String>> {
+    let found = read_master_page(&http.text(master, None).await?, master);
+    ensure!(
+        !found.is_empty(),
+        "{master} names no scheduler: it is not a BOINC project's main page, or the project is down"
+    );
+    Ok(found)
+}
+
+fn read_master_page(page: &str, master: &Url) -> Vec<String> {
+    let page = Document::scan(page);
+    let links = (page.all("link"))
+        .filter(|link| link.attribute("rel").is_some_and(|rel| rel == "boinc_scheduler"))
+        .filter_map(|link| link.attribute("href"));
+    let listed =
+        page.all("scheduler").map(Element::text).chain(links).filter(|url| !url.is_empty());
+    let mut found: Vec<String> =
+        listed.filter_map(|url| Some(master.join(&url).ok()?.into())).collect();
+    found.sort();
+    found.dedup();
+    found
+}
+
+/// The project's name, and the place of its account pages if that is one with TLS.
+fn read_config(text: &str) -> (Option<String>, Option<MasterUrl>) {
+    let document = Document::scan(text);
+    let field = |name| document.root("project_config").ok()?.string(name);
+    let base = field("web_rpc_url_base").and_then(|url| url.parse::<MasterUrl>().ok());
+    (field("name").map(|name| one_line(&name)), base.filter(|base| base.0.scheme() == "https"))
+}
+
+struct AccountPages {
+    http: Http,
+    base: MasterUrl,
+}
+
+impl AccountPages {
+    async fn log_in(&self, email: &str, password: &str) -> anyhow::Result<Key> {
+        let email = email.trim().to_ascii_lowercase();
+        let hash = md5_hex(format!("{password}{email}").as_bytes());
+        let query = [("email_addr", email.as_str()), ("passwd_hash", &hash)];
+        let text = self.get("lookup_account.php", &query).await?;
+        read_key(&text, "authenticator").map_err(|(number, said)| match number {
+            Some(WRONG_PASSWORD) if password != password.trim() => {
+                anyhow!("the password is wrong; it was given with a space at its start or end")
+            }
+            Some(WRONG_PASSWORD) => anyhow!("the password is wrong"),
+            Some(NOT_FOUND) => anyhow!("the project has no account with that e-mail address"),
+            _ => anyhow!("cannot look up the account: {}", said.replace(&hash, "(the hash)")),
+        })
+    }
+
+    async fn weaken(&self, full: &Key) -> anyhow::Result<Key> {
+        let advice = "give the weak key instead, from \"Account keys\" on the project's site";
+        let text = self.get("am_get_info.php", &[("account_key", full.reveal())]).await;
+        let text = text.map_err(|error| anyhow!("cannot get the weak key: {error}; {advice}"))?;
+        match read_key(&text, "weak_auth") {
+            Ok(key) if key.is_weak() => Ok(key),
+            Ok(_) => bail!("what the project calls the weak key is not one; {advice}"),
+            Err((Some(NOT_FOUND), _)) => bail!("the project does not know that account key"),
+            Err((_, said)) => bail!("cannot get the weak key: {}; {advice}", full.hide_in(&said)),
+        }
+    }
+
+    async fn get(&self, page: &str, query: &[(&str, &str)]) -> anyhow::Result<String> {
+        let mut url = self.base.0.join(page)?;
+        url.query_pairs_mut().extend_pairs(query);
+        Ok(self.http.text(&url, None).await?)
+    }
+}
+
+/// The key in `element`, or else the project's error number and its words.
+fn read_key(text: &str, element: &str) -> Result<Key, (Option<f64>, String)> {
+    let document = Document::scan(text);
+    let field = |name| document.all(name).next().map(Element::text);
+    field(element).as_deref().and_then(Key::parse).ok_or_else(|| {
+        let said = field("error_msg").unwrap_or_else(|| format!("the reply has no <{element}>"));
+        (field("error_num").and_then(|number| number.parse().ok()), one_line(&said))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_master_url_has_one_form_and_no_secret() {
+        let read = |text: &str| text.parse::<MasterUrl>().map(|url| url.as_str().to_owned()).ok();
+        assert_eq!(read("HTTPS://Example.org/P").unwrap(), "https://example.org/P/");
+        assert_eq!(read("http://example.org/P//#top").unwrap(), "http://example.org/P/");
+        for bad in ["example.org", "file:///p", "http://me:pw@example.org", "http://a.org/?key=1"] {
+            assert_eq!(read(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn schedulers_are_found_in_either_form_and_listed_once() {
+        let page = "<!-- <scheduler> http://a.example/cgi </scheduler> --><link rel=\"icon\" \
+                    href=\"i\"><link rel=\"boinc_scheduler\" href=\"http://a.example/cgi\">\
+                    <link href=\"/cgi?a&amp;b\" rel=\"boinc_scheduler\"/>";
+        let found = read_master_page(page, &"http://b.example/p/".parse().unwrap());
+        assert_eq!(found, ["http://a.example/cgi", "http://b.example/cgi?a&b"]);
+    }
+
+    #[test]
+    fn the_account_pages_are_sought_elsewhere_only_with_tls() {
+        let base = |url: &str| {
+            let base = format!("<web_rpc_url_base>{url}</web_rpc_url_base>");
+            read_config(&format!("<project_config>{base}</project_config>")).1
+        };
+        assert_eq!(base("https://example.org/p").unwrap().as_str(), "https://example.org/p/");
+        assert_eq!(base("http://example.org/p"), None);
+    }
+}

@@ -1,0 +1,134 @@
+//! Sharing out the work that is wanted between the CPU and each maker's cards.
+//!
+//! The scheduler adds tasks until it has filled both the instances and the seconds asked for. The
+//! instances are the number of tasks wanted. The seconds are their measured time, and the speed is
+//! stated so that the scheduler's estimate of a task is that time too.
+
+use crate::boinc::gpu::{self, Coprocessor, Gpu, Maker};
+use crate::source::{DeviceRate, Request};
+
+/// The operations that NumberFields@home rates a unit at. The figure in a reply cannot serve,
+/// since the server rescales it by the speed that was stated.
+const UNIT_OPERATIONS: f64 = 1e13;
+/// Keeps the stated speed finite.
+const LEAST_SECONDS_PER_TASK: f64 = 1e-3;
+
+/// What is asked for one resource, and so one app version.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Demand {
+    /// `None` for the CPU.
+    pub coprocessor: Option<Coprocessor>,
+    pub tasks: usize,
+    seconds_per_task: f64,
+}
+
+impl Demand {
+    pub fn seconds(&self) -> f64 {
+        self.tasks as f64 * self.seconds_per_task
+    }
+
+    pub fn flops(&self) -> f64 {
+        UNIT_OPERATIONS / self.seconds_per_task
+    }
+}
+
+/// The CPU's demand, which is always there, and then one for each maker whose cards take work.
+pub(super) fn demands(request: &Request, gpus: &[Gpu]) -> Vec<Demand> {
+    let devices = &request.capacity.devices;
+    let card = |device: &DeviceRate| gpus.iter().find(|gpu| gpu.has_id(&device.id));
+    let kinds = gpu::coprocessors(devices.iter().filter_map(card));
+    let resources: Vec<_> = [None].into_iter().chain(kinds.into_iter().map(Some)).collect();
+
+    // A device that has not worked yet is taken for as fast as the slowest that has.
+    let measured = |device: &DeviceRate| device.rate.filter(|&rate| rate > 0.0);
+    let guess = devices.iter().filter_map(measured).reduce(f64::min).unwrap_or(1.0);
+    let rate_of = |resource: &Option<Coprocessor>| -> f64 {
+        let maker = resource.as_ref().map(|coprocessor| coprocessor.maker);
+        let its =
+            |device: &&DeviceRate| card(device).and_then(|gpu| Maker::of(&gpu.vendor)) == maker;
+        devices.iter().filter(its).map(|device| measured(device).unwrap_or(guess)).sum()
+    };
+    let rates: Vec<f64> = resources.iter().map(rate_of).collect();
+    let total: f64 = rates.iter().sum();
+
+    let guessed = request.want.time.checked_div(request.want.tasks as u32);
+    let overall = request.capacity.time_per_task.or(guessed).map_or(1.0, |time| time.as_secs_f64());
+    let overall = overall.max(LEAST_SECONDS_PER_TASK);
+    (resources.into_iter().zip(share_out(request.want.tasks, &rates)).zip(&rates))
+        .map(|((coprocessor, tasks), &rate)| {
+            let seconds_per_task = if rate > 0.0 { overall * total / rate } else { overall };
+            Demand { coprocessor, tasks, seconds_per_task }
+        })
+        .collect()
+}
+
+/// In proportion to the rates. While tasks last each working resource gets one, so that work still
+/// comes when the project or the user's preferences refuse another.
+fn share_out(tasks: usize, rates: &[f64]) -> Vec<usize> {
+    let total: f64 = rates.iter().sum();
+    let fastest = (0..rates.len()).max_by(|&a, &b| rates[a].total_cmp(&rates[b])).unwrap_or(0);
+    let (mut shares, mut left) = (vec![0; rates.len()], tasks);
+    for (index, &rate) in rates.iter().enumerate() {
+        if index != fastest && rate > 0.0 {
+            let fair = (tasks as f64 * rate / total) as usize;
+            shares[index] = fair.max(1).min(left.saturating_sub(1));
+            left -= shares[index];
+        }
+    }
+    shares[fastest] = left;
+    shares
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::boinc::gpu::tests::workstation;
+    use crate::source::{Capacity, Want};
+
+    /// A machine that does a task in 100 ms.
+    pub fn request(tasks: usize, devices: &[(&str, Option<f64>)]) -> Request {
+        let device = |&(id, rate): &(&str, _)| DeviceRate { id: id.into(), name: "".into(), rate };
+        let time = Duration::from_millis(100);
+        Request {
+            want: Want { tasks, time: time * tasks as u32 },
+            capacity: Capacity {
+                threads: 8,
+                devices: devices.iter().map(device).collect(),
+                time_per_task: Some(time),
+            },
+            ..Request::default()
+        }
+    }
+
+    fn asked(tasks: usize, devices: &[(&str, Option<f64>)]) -> Vec<(usize, f64)> {
+        let demands = demands(&request(tasks, devices), &workstation());
+        demands.iter().map(|demand| (demand.tasks, demand.seconds().round())).collect()
+    }
+
+    #[test]
+    fn every_resource_gets_the_same_time_at_its_own_rate() {
+        let devices = [("cpu:avx2", 1e9), ("cuda:0", 3e9), ("cuda:1", 4e9), ("opencl:3", 2e9)];
+        let devices = devices.map(|(id, rate)| (id, Some(rate)));
+        assert_eq!(asked(600, &devices), [(60, 60.0), (420, 60.0), (120, 60.0)]);
+    }
+
+    #[test]
+    fn nothing_is_asked_for_a_resource_that_does_not_work() {
+        assert_eq!(asked(50, &[("cuda:0", None)]), [(0, 0.0), (50, 5.0)]);
+        assert_eq!(asked(0, &[]), [(0, 0.0)]);
+    }
+
+    #[test]
+    fn a_card_that_boinc_cannot_name_counts_as_the_cpu() {
+        assert_eq!(asked(50, &[("opencl:5", None)]), [(50, 5.0)]);
+    }
+
+    #[test]
+    fn shares_add_up_and_leave_no_working_resource_out() {
+        assert_eq!(share_out(10, &[1.0, 1e3, 0.0]), [1, 9, 0]);
+        assert_eq!(share_out(1, &[1.0, 1e3, 1.0]), [0, 1, 0]);
+        assert_eq!(share_out(0, &[1.0, 2.0]), [0, 0]);
+    }
+}

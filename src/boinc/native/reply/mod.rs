@@ -1,0 +1,111 @@
+//! Reading the scheduler's reply.
+
+use std::time::{Duration, SystemTime};
+
+use super::MAX_DELAY;
+use super::ticket::{Catalogue, to_note};
+use crate::boinc::xml::{Document, Element, XmlError, one_line};
+use crate::source::{Abort, Offer, Reply, SourceError, Task};
+
+/// A refusal with a delay this long is for a cause that only a person can mend.
+const LONG_REFUSAL: Duration = Duration::from_secs(3600);
+/// If one of these lacks its end tag, what is in it cannot be told from what follows it.
+const PARTS: [&str; 9] = [
+    "result",
+    "workunit",
+    "file_info",
+    "result_ack",
+    "result_abort",
+    "result_abort_if_not_started",
+    "message",
+    "hostid",
+    "request_delay",
+];
+
+/// A reply in which the scheduler took the request.
+#[derive(Debug)]
+pub(super) struct Answer {
+    /// Given only when it is assigned or changed.
+    pub host_id: Option<u64>,
+    pub master_url: Option<String>,
+    pub reply: Reply,
+}
+
+/// A refusal, a project that is down and a broken reply are errors, each with its delay.
+pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
+    let document = Document::scan(text);
+    let root = well_formed(&document).map_err(|error| {
+        let delay = document.all("request_delay").next().and_then(delay).unwrap_or_default();
+        SourceError::passing(format!("the scheduler's reply {error}")).with_delay(delay)
+    })?;
+    let mut reply = Reply {
+        messages: root.named("message").map(message).collect(),
+        delay: root.child("request_delay").and_then(delay).unwrap_or_default(),
+        acknowledged: names(root, "result_ack").collect(),
+        ..Reply::default()
+    };
+    for (tag, unless_started) in [("result_abort", false), ("result_abort_if_not_started", true)] {
+        reply.aborts.extend(names(root, tag).map(|name| Abort { name, unless_started }));
+    }
+    add_offers(root, &mut reply);
+    let host_id = root.number("hostid").map(|id| id as u64).filter(|&id| id > 0);
+    // A refusal has no code of its own. It shows in that the account is not named.
+    let taken = root.child("userid").is_some()
+        || host_id.is_some()
+        || reply.offers.len() + reply.acknowledged.len() + reply.aborts.len() > 0;
+    let said = reply.messages.join("; ");
+    if root.flag("project_is_down") {
+        Err(SourceError::passing(format!("the project is down: {said}")).with_delay(reply.delay))
+    } else if !taken && !said.is_empty() {
+        let error = SourceError::passing(format!("the project refused the request: {said}"));
+        Err(SourceError { lasting: reply.delay >= LONG_REFUSAL, delay: reply.delay, ..error })
+    } else {
+        Ok(Answer { host_id, master_url: root.string("master_url"), reply })
+    }
+}
+
+fn well_formed<'a>(document: &'a Document) -> Result<Element<'a>, XmlError> {
+    let root = document.root("scheduler_reply")?;
+    match root.children().find(|part| !part.is_complete() && PARTS.contains(&part.name())) {
+        Some(part) => Err(XmlError::Unclosed(part.name().into())),
+        None => Ok(root),
+    }
+}
+
+fn delay(element: Element) -> Option<Duration> {
+    let seconds: f64 = element.text().parse().ok()?;
+    Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_DELAY.as_secs_f64())).ok()
+}
+
+fn names(root: Element, tag: &str) -> impl Iterator<Item = String> {
+    root.named(tag).filter_map(|element| element.string("name"))
+}
+
+/// Without the `_("…")` that marks parts of it for translation.
+fn message(element: Element) -> String {
+    let text = one_line(&element.text());
+    let mut parts = text.split("_(\"");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, marked| text + &marked.replacen("\")", "", 1))
+}
+
+/// A task that cannot be done is offered too, so that it fails and the project hears why.
+fn add_offers(root: Element, reply: &mut Reply) {
+    let catalogue = Catalogue::of(root);
+    for result in root.named("result") {
+        let Some(name) = result.string("name") else {
+            reply.messages.push("the scheduler sent a task without a name".into());
+            continue;
+        };
+        let ticket = catalogue.ticket(&name, result);
+        let deadline = (result.number("report_deadline").filter(|&seconds| seconds > 0.0))
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+            .and_then(|since_epoch| SystemTime::UNIX_EPOCH.checked_add(since_epoch));
+        reply
+            .offers
+            .push(Offer { task: Task { name, deadline, note: to_note(&ticket) }, unit: None });
+    }
+}
+
+#[cfg(test)]
+mod tests;

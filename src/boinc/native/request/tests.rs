@@ -1,0 +1,91 @@
+//! Requests, held to the recorded ones that a real server answered with work and credit.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::*;
+use crate::boinc::capture;
+use crate::boinc::gpu::tests::workstation;
+use crate::boinc::native::demand::{self, demands};
+use crate::boinc::native::reply;
+use crate::boinc::native::ticket::to_note;
+use crate::boinc::xml::{Document, Element};
+use crate::source::Task;
+
+fn written(request: &Request) -> String {
+    let mut host = Host::new("http://example.org/").unwrap();
+    host.id = Some(36);
+    let machine = Machine::measure(&std::env::temp_dir(), 8).unwrap();
+    let demands = demands(request, &workstation());
+    write(&Key::parse("1_abc").unwrap(), &host, &machine, &demands, request).unwrap()
+}
+
+/// The path of every element, such as `/host_info/d_free`.
+fn shape(text: &str) -> BTreeSet<String> {
+    fn paths(element: Element, path: &str) -> BTreeSet<String> {
+        let below = |child: Element| paths(child, &format!("{path}/{}", child.name()));
+        element.children().flat_map(below).chain([path.to_owned()]).collect()
+    }
+    paths(Document::scan(text).root("scheduler_request").unwrap(), "")
+}
+
+fn recorded_task(name: &str) -> Option<Arc<Task>> {
+    Some(Arc::new(reply::read(&capture(name)?).unwrap().reply.offers.remove(0).task))
+}
+
+#[test]
+fn a_report_has_the_elements_of_the_recorded_one() {
+    let Some(task) = recorded_task("native-1-first-contact.reply.xml") else { return };
+    let (description, md5) = (String::new(), String::new());
+    let success = Success { cpu_seconds: 2.5, elapsed_seconds: 2.6, description, bytes: 718, md5 };
+    let mut request = demand::tests::request(3, &[("cpu:avx2", None)]);
+    request.held.push(Held { task: task.clone(), started: false });
+    request.ended.push(Ended { task, ending: Ending::Uploaded(to_note(&success)) });
+    let mut expected = shape(&capture("native-3-report-and-fetch.request.xml").unwrap());
+    expected.insert("/cpu_req_instances".into());
+    assert_eq!(shape(&written(&request)), expected);
+}
+
+#[test]
+fn a_request_for_a_card_has_the_elements_of_the_recorded_one() {
+    let Some(task) = recorded_task("native-4-gpu-work.reply.xml") else { return };
+    let mut request = demand::tests::request(30, &[("cuda:0", None), ("cuda:1", None)]);
+    request.held.push(Held { task, started: false });
+    let text = written(&request);
+    assert!(shape(&text).is_superset(&shape(&capture("native-4-gpu-work.request.xml").unwrap())));
+    for part in [
+        "<coproc_cuda>\n<count>2</count>\n<name>&lt;card&gt; 2</name>\n<req_secs>3</req_secs>",
+        "<cpu_req_secs>0</cpu_req_secs>",
+        "<app_version>1</app_version>",
+    ] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+}
+
+#[test]
+fn each_ending_has_its_state_and_status_and_outside_text_stays_text() {
+    let hostile = format!("</stderr_out>]]></result>é\0{}", "<".repeat(70_000));
+    let note = to_note(&Ticket { plan_class: String::new(), files: Err(String::new()) });
+    let task = Arc::new(Task { name: "a</name><b>&".into(), deadline: None, note });
+    for (ending, state, exit_status) in [
+        (Ending::Refused(hostile.clone()), 3.0, 1.0),
+        (Ending::DownloadFailed(hostile.clone()), 3.0, -186.0),
+        (Ending::Rejected(hostile), 3.0, -187.0),
+        (Ending::Aborted, 6.0, 202.0),
+        (Ending::Expired, 6.0, 200.0),
+        (Ending::GivenBack, 6.0, 203.0),
+    ] {
+        let ended = vec![Ended { task: task.clone(), ending }];
+        let text = written(&Request { ended, ..Request::default() });
+        let document = Document::scan(&text);
+        let result = document.all("result").next().unwrap();
+        assert_eq!(result.string("name").unwrap(), task.name);
+        assert_eq!(
+            (result.number("state"), result.number("exit_status")),
+            (Some(state), Some(exit_status))
+        );
+        let stderr = result.child("stderr_out").unwrap().raw();
+        assert!(stderr.is_ascii() && stderr.len() < 60_000 && stderr.contains(WORKER));
+        assert_eq!(stderr.find("]]>"), Some(stderr.len() - "]]>\n".len()));
+    }
+}

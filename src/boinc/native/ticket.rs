@@ -1,0 +1,166 @@
+//! What the queue keeps for a task: where its unit is, and where and how its result goes.
+
+use std::collections::HashMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Unit;
+use crate::boinc::APP_NAME;
+use crate::boinc::xml::Element;
+
+/// The upload handler reads lines of under 255 bytes, and a name must fit on one with its tags.
+const MAX_NAME_BYTES: usize = 230;
+
+/// The note of a task.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Ticket {
+    /// That of the app version it was sent for. It is empty for the CPU.
+    pub plan_class: String,
+    /// Its files, or why it cannot be done.
+    pub files: Result<Files, String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Files {
+    pub input: Input,
+    pub output: Output,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Input {
+    pub name: String,
+    pub urls: Vec<String>,
+    pub bytes: usize,
+    pub md5: String,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Output {
+    pub name: String,
+    pub urls: Vec<String>,
+    pub max_bytes: Option<u64>,
+    /// Its lines. There are none if the project's upload certificates are off.
+    pub signature: Vec<String>,
+    pub gzip: bool,
+}
+
+/// The note of a package: what the report of a success says.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Success {
+    pub cpu_seconds: f64,
+    pub elapsed_seconds: f64,
+    pub description: String,
+    pub bytes: usize,
+    pub md5: String,
+}
+
+/// The stored form of a note, which names its version.
+#[derive(Serialize, Deserialize)]
+enum Versioned<T> {
+    #[serde(rename = "v1")]
+    First(T),
+}
+
+pub(super) fn to_note(value: &impl Serialize) -> String {
+    serde_json::to_string(&Versioned::First(value)).expect("a note is plain data")
+}
+
+pub(super) fn from_note<T: DeserializeOwned>(note: &str) -> Result<T, String> {
+    let read = serde_json::from_str(note).map(|Versioned::First(value)| value);
+    read.map_err(|_| "a task in the queue is damaged, or was stored by a newer decisieve".into())
+}
+
+/// The work units and files of a reply, which come as siblings of the tasks, by name.
+pub(super) struct Catalogue<'a>(HashMap<(&'a str, String), Element<'a>>);
+
+impl<'a> Catalogue<'a> {
+    pub fn of(reply: Element<'a>) -> Self {
+        let listed =
+            reply.children().filter(|child| matches!(child.name(), "workunit" | "file_info"));
+        Self(
+            listed
+                .filter_map(|child| Some(((child.name(), child.string("name")?), child)))
+                .collect(),
+        )
+    }
+
+    /// The ticket of the `<result>` that is called `name`.
+    pub fn ticket(&self, name: &str, result: Element<'a>) -> Ticket {
+        let files = check_name("task", name).and_then(|()| self.files(result));
+        Ticket { plan_class: result.string("plan_class").unwrap_or_default(), files }
+    }
+
+    fn find(&self, kind: &'a str, name: &str) -> Result<Element<'a>, String> {
+        let found = self.0.get(&(kind, name.to_owned())).copied();
+        found.ok_or_else(|| format!("the reply has no <{kind}> named \"{name}\""))
+    }
+
+    fn files(&self, result: Element<'a>) -> Result<Files, String> {
+        let workunit = self.find("workunit", &result.string("wu_name").unwrap_or_default())?;
+        if let Some(app) = workunit.string("app_name").filter(|app| app != APP_NAME) {
+            return Err(format!("it is for the app \"{app}\", not for {APP_NAME}"));
+        }
+        Ok(Files { input: self.input(workunit)?, output: self.output(result)? })
+    }
+
+    fn input(&self, workunit: Element<'a>) -> Result<Input, String> {
+        let (name, urls, file) = self.file(workunit, "in", "download_url")?;
+        let (Some(bytes), Some(md5)) = (file.number("nbytes"), file.string("md5_cksum")) else {
+            return Err(format!("{name} comes without its size and MD5"));
+        };
+        if bytes > Unit::MAX_BYTES as f64 {
+            return Err(format!("{name} is past the limit of {} MiB", Unit::MAX_BYTES >> 20));
+        }
+        Ok(Input { name, urls, bytes: bytes as usize, md5: md5.to_lowercase() })
+    }
+
+    fn output(&self, result: Element<'a>) -> Result<Output, String> {
+        let (name, urls, file) = self.file(result, "out", "upload_url")?;
+        let signature = file.child("xml_signature").map_or("", Element::raw);
+        if signature.contains(|c: char| !(c.is_ascii_hexdigit() || c.is_whitespace() || c == '.')) {
+            return Err(format!("the signature of {name} is not hexadecimal"));
+        }
+        Ok(Output {
+            name,
+            urls,
+            max_bytes: file.number("max_nbytes").map(|bytes| bytes as u64),
+            signature: signature.split_whitespace().map(Into::into).collect(),
+            gzip: file.flag("gzip_when_done"),
+        })
+    }
+
+    /// The name, the addresses and the `<file_info>` of what `owner` opens as `open_name`.
+    fn file(
+        &self,
+        owner: Element<'a>,
+        open_name: &str,
+        url_tag: &str,
+    ) -> Result<(String, Vec<String>, Element<'a>), String> {
+        let name = (owner.named("file_ref"))
+            .find(|file| file.string("open_name").is_some_and(|name| name == open_name))
+            .and_then(|file| file.string("file_name"))
+            .ok_or_else(|| format!("it has no file to be opened as \"{open_name}\""))?;
+        check_name("file", &name)?;
+        let file = self.find("file_info", &name)?;
+        let urls: Vec<_> =
+            file.named(url_tag).chain(file.named("url")).map(Element::text).collect();
+        if urls.is_empty() {
+            return Err(format!("{name} comes without an address"));
+        }
+        Ok((name, urls, file))
+    }
+}
+
+/// No name is used as a path here. But no sound project sends one like these.
+fn check_name(kind: &str, name: &str) -> Result<(), String> {
+    if name.len() > MAX_NAME_BYTES {
+        Err(format!("a {kind} name is past the limit of {MAX_NAME_BYTES} bytes"))
+    } else if name.contains(['/', '\\']) || name.contains("..") {
+        Err(format!("the {kind} name \"{name}\" has a path in it"))
+    } else if name.contains(char::is_control) {
+        Err(format!("the {kind} name {name:?} has a control character in it"))
+    } else {
+        Ok(())
+    }
+}
