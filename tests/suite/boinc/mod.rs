@@ -1,1 +1,8 @@
-//! Tests of the boinc.
+//! The native client against recorded traffic, and the app under a made-up and a real client.
+
+#[cfg(unix)]
+mod app;
+mod install;
+mod replay;
+#[cfg(target_os = "linux")]
+mod stock_client;

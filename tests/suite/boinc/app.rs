@@ -1,0 +1,223 @@
+//! `boinc-app` in a slot, with the test in the client's place.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FlockOperation, fcntl_lock};
+use tempfile::TempDir;
+
+use super::replay::{FULL_KEY, UNIT, first, set};
+use crate::process::{Running, decisieve, eventually};
+use crate::testing::{known_result, repository, shared, timeless};
+
+/// Offsets in the shared memory.
+const CONTROL: u64 = 0;
+const HEARTBEAT: u64 = 4096;
+const STATUS: u64 = 5120;
+const FINISHED: &str = "boinc_finish_called";
+const CHECKPOINT: &str = "decisieve.checkpoint";
+
+struct Slot {
+    client: TempDir,
+    unit: PathBuf,
+    memory: File,
+}
+
+impl Slot {
+    /// With the recorded `init_data.xml` and soft links.
+    fn new(unit: PathBuf) -> Option<Self> {
+        let (captures, client) = (shared("boinc/captures")?, TempDir::new().unwrap());
+        let folder = client.path().join("slots/0");
+        let project = client.path().join("projects/127.0.0.1_decic");
+        [&folder, &project].iter().for_each(|path| fs::create_dir_all(path).unwrap());
+        fs::write(folder.join("boinc_mmap_file"), [0; 8192]).unwrap();
+        let memory = File::options().read(true).write(true).open(folder.join("boinc_mmap_file"));
+        let slot = Self { client, unit, memory: memory.unwrap() };
+        for (capture, name) in [
+            ("app-init_data-cpu.xml", "init_data.xml"),
+            ("app-soft-link-in.txt", "in"),
+            ("app-soft-link-out.txt", "out"),
+        ] {
+            fs::write(slot.path(name), fs::read(captures.join(capture)).unwrap()).unwrap();
+        }
+        slot.set("client_pid", &std::process::id().to_string());
+        slot.set("project_dir", project.to_str().unwrap());
+        fs::write(slot.target("in"), fs::read(&slot.unit).unwrap()).unwrap();
+        Some(slot)
+    }
+
+    fn small() -> Option<Self> {
+        Self::new(repository(UNIT))
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.client.path().join("slots/0").join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    fn target(&self, link: &str) -> PathBuf {
+        self.path(first(&self.read(link), "soft_link"))
+    }
+
+    fn set(&self, tag: &str, value: &str) {
+        fs::write(self.path("init_data.xml"), set(&self.read("init_data.xml"), tag, value))
+            .unwrap();
+    }
+
+    fn start(&self, arguments: &str) -> Running {
+        let log = File::options().create(true).append(true).open(self.path("stderr.txt"));
+        let mut command = decisieve();
+        command.args(arguments.split(' ')).current_dir(self.path("")).stderr(log.unwrap());
+        Running::start(&mut command)
+    }
+
+    fn run(&self) -> Option<i32> {
+        self.start("boinc-app").wait().unwrap().code()
+    }
+
+    fn send(&self, channel: u64, message: &str) {
+        self.memory.write_all_at(format!("{message}\0").as_bytes(), channel + 1).unwrap();
+        self.memory.write_all_at(&[1], channel).unwrap();
+    }
+
+    /// Waits for the app's next status, and gives a number from it.
+    fn status(&self, tag: &str) -> f64 {
+        let mut bytes = [0; 1024];
+        eventually("a status", || {
+            self.send(HEARTBEAT, "<heartbeat/>");
+            self.memory.read_exact_at(&mut bytes[..1], STATUS).unwrap();
+            (bytes[0] == 1).then_some(())
+        });
+        self.memory.read_exact_at(&mut bytes, STATUS).unwrap();
+        self.memory.write_all_at(&[0], STATUS).unwrap();
+        first(&String::from_utf8_lossy(&bytes), tag).parse().unwrap()
+    }
+
+    /// The app, once it has taken an order to suspend that was there before it started.
+    fn start_suspended(&self) -> Running {
+        self.send(CONTROL, "<suspend/>");
+        let app = self.start("boinc-app");
+        assert_eq!(self.status("fraction_done"), 0.0);
+        app
+    }
+
+    fn assert_finished(&self) {
+        let (result, log) = (fs::read_to_string(self.target("out")), self.read("stderr.txt"));
+        assert_eq!(timeless(&result.expect(&log)), known_result(&self.unit));
+        assert_eq!(self.read(FINISHED), "0\n");
+        assert!(log.contains("result sha256: ") && !log.contains(FULL_KEY), "{log}");
+    }
+
+    fn assert_unfinished(&self) {
+        assert!(!self.path(FINISHED).exists() && !self.target("out").exists());
+    }
+}
+
+#[test]
+fn a_task_goes_through_the_soft_links_and_leaves_a_last_status() {
+    let Some(slot) = Slot::small() else { return };
+    slot.set("wu_cpu_time", "1000");
+    assert_eq!(slot.run(), Some(0));
+    slot.assert_finished();
+    assert_eq!(slot.status("fraction_done"), 1.0);
+    slot.memory.write_all_at(&[1], STATUS).unwrap();
+    assert!(slot.status("current_cpu_time") >= 1000.0);
+}
+
+#[test]
+fn what_the_client_adds_to_the_command_line_is_passed_over() {
+    let Some(slot) = Slot::small() else { return };
+    assert!(slot.start("--for GetDecics boinc-app --device 0 --more").wait().unwrap().success());
+    slot.assert_finished();
+}
+
+#[test]
+fn without_a_client_the_files_are_taken_as_they_are() {
+    let Some(slot) = Slot::small() else { return };
+    ["init_data.xml", "out"].iter().for_each(|name| fs::remove_file(slot.path(name)).unwrap());
+    fs::copy(&slot.unit, slot.path("in")).unwrap();
+    assert_eq!(slot.run(), Some(0));
+    assert_eq!(timeless(&slot.read("out")), known_result(&slot.unit));
+}
+
+#[test]
+fn a_suspended_app_holds_the_lock_and_computes_only_once_resumed() {
+    let Some(slot) = Slot::small() else { return };
+    let mut app = slot.start_suspended();
+    assert_eq!(slot.status("fraction_done"), 0.0);
+    slot.assert_unfinished();
+    let lock = File::options().write(true).open(slot.path("boinc_lockfile")).unwrap();
+    assert!(fcntl_lock(lock, FlockOperation::NonBlockingLockExclusive).is_err());
+    slot.send(CONTROL, "<resume/>");
+    assert!(app.wait().unwrap().success());
+    slot.assert_finished();
+}
+
+#[test]
+fn a_second_copy_waits_for_the_first_to_go() {
+    let Some(slot) = Slot::small() else { return };
+    let left_behind = slot.start_suspended();
+    let mut second = slot.start("boinc-app");
+    (0..2).for_each(|_| assert_eq!(slot.status("fraction_done"), 0.0));
+    slot.assert_unfinished();
+    drop(left_behind);
+    assert!(second.wait().unwrap().success());
+    slot.assert_finished();
+}
+
+#[test]
+fn quit_and_abort_end_it_without_the_finish_file() {
+    for (order, code) in [("<quit/>", 0), ("<abort/>", 194)] {
+        let Some(slot) = Slot::small() else { return };
+        let mut app = slot.start_suspended();
+        slot.send(CONTROL, order);
+        assert_eq!(app.wait().unwrap().code(), Some(code));
+        slot.assert_unfinished();
+    }
+}
+
+#[test]
+fn it_does_not_outlive_its_client() {
+    let Some(slot) = Slot::small() else { return };
+    // No system has a process of this number.
+    slot.set("client_pid", "2000000000");
+    assert!(slot.start_suspended().wait().unwrap().success());
+    assert!(slot.read("stderr.txt").contains("no heartbeat"));
+    slot.assert_unfinished();
+}
+
+#[test]
+fn a_missing_card_or_an_unwritable_output_is_a_temporary_exit() {
+    let (Some(no_card), Some(no_room)) = (Slot::small(), Slot::small()) else { return };
+    no_card.set("gpu_type", "NVIDIA");
+    no_card.set("gpu_device_num", "99");
+    fs::create_dir(no_room.target("out")).unwrap();
+    for (slot, reason) in [(no_card, "the assigned GPU, NVIDIA 99"), (no_room, "cannot write")] {
+        assert_eq!(slot.run(), Some(0));
+        assert!(slot.read("boinc_temporary_exit").starts_with(&format!("600\n{reason}")));
+        assert!(!slot.path(FINISHED).exists());
+    }
+}
+
+#[test]
+fn a_malformed_unit_fails_the_task_and_says_where() {
+    let Some(slot) = Slot::small() else { return };
+    fs::write(slot.target("in"), "x^2 - 5\n[5]\n[Mat([[5").unwrap();
+    assert_eq!(slot.run(), Some(1));
+    assert!(slot.read("stderr.txt").contains("line 3"));
+    slot.assert_unfinished();
+}
+
+#[test]
+fn a_damaged_checkpoint_is_set_aside() {
+    let Some(slot) = Slot::small() else { return };
+    fs::write(slot.path(CHECKPOINT), "some task\nnonsense").unwrap();
+    assert_eq!(slot.run(), Some(0));
+    slot.assert_finished();
+    assert!(slot.read("stderr.txt").contains("set aside"));
+    assert_eq!(slot.read(&format!("{CHECKPOINT}.bad")), "some task\nnonsense");
+}
