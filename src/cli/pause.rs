@@ -7,6 +7,6 @@ pub(super) use crate::daemon::state_dir::StateArgs as Args;
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     control::order(&control::locate(&args)?, Order::Pause)?;
-    println!("Paused until `decisieve resume`.");
+    println!("Paused until `decisieve resume` or a restart.");
     Ok(ExitCode::SUCCESS)
 }

@@ -40,7 +40,7 @@ impl Throttle {
     /// Why nothing may be computed at this time of day.
     pub fn reason_to_wait(&self, time: impl FnOnce() -> Time) -> Option<String> {
         if self.readings.on_battery {
-            return Some("the machine is on battery power".into());
+            return Some("the machine is on battery power, which --on-battery would allow".into());
         }
         let hours = self.limits.hours.as_ref().filter(|hours| !hours.allow(time()))?;
         Some(format!("work is allowed only during {hours}"))

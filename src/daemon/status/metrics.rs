@@ -1,7 +1,5 @@
 //! A status in Prometheus' text format, served over HTTP.
 
-use std::fmt::Write;
-
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
@@ -11,12 +9,13 @@ use super::text::name;
 use super::{Device, Health, State, Status};
 use crate::DeviceState;
 use crate::daemon::control::Handle;
+use crate::prometheus::{CONTENT_TYPE, Metrics, labels};
 
 /// Answers `GET /metrics` until it is dropped.
 pub(in crate::daemon) async fn serve_metrics(listener: TcpListener, daemon: Handle) {
     let answer = async move || {
         let status = daemon.status().await.ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
-        let kind = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+        let kind = [(header::CONTENT_TYPE, CONTENT_TYPE)];
         Ok::<_, StatusCode>((kind, render(&status)))
     };
     if let Err(error) = axum::serve(listener, Router::new().route("/metrics", get(answer))).await {
@@ -24,38 +23,10 @@ pub(in crate::daemon) async fn serve_metrics(listener: TcpListener, daemon: Hand
     }
 }
 
-fn label(key: &str, value: &str) -> String {
-    let value = value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-    format!(r#"{{{key}="{value}"}}"#)
-}
-
-#[derive(Default)]
-struct Page(String);
-
-impl Page {
-    /// A metric whose name ends in `_total` is a counter, and any other a gauge.
-    fn family(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        let name = format!("decisieve_worker_{name}");
-        writeln!(self.0, "# HELP {name} {help}\n# TYPE {name} {kind}").ok();
-        for (labels, value) in samples {
-            writeln!(self.0, "{name}{labels} {value}").ok();
-        }
-    }
-
-    fn single(&mut self, name: &str, help: &str, value: f64) {
-        self.family(name, help, [(String::new(), value)]);
-    }
-}
-
 fn render(status: &Status) -> String {
     use State::{Finishing, Idle, Paused, Starting, Stopping, Waiting, Working};
-    let mut page = Page::default();
-    page.family(
-        "info",
-        "The program's version.",
-        [(label("version", env!("CARGO_PKG_VERSION")), 1.0)],
-    );
+    let mut page = Metrics::new("decisieve_worker");
+    let label = |key, value: &str| labels([(key, value)]);
     let states = [Starting, Working, Idle, Paused, Waiting, Finishing, Stopping];
     let states = states.map(|one| (label("state", &name(one)), f64::from(one == status.state)));
     page.family("state", "1 for the daemon's state.", states);
@@ -100,13 +71,5 @@ fn render(status: &Status) -> String {
     per_device("device_temperature_celsius", "Read only under a ceiling.", |device| {
         device.temperature
     });
-    page.0
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_label_stays_text() {
-        assert_eq!(super::label("device", "a\"} 1\n\\"), r#"{device="a\"} 1\n\\"}"#);
-    }
+    page.text
 }
