@@ -1,10 +1,66 @@
-//! `detach`.
+//! `detach`: report or give back what is held, then forget the key.
 
+use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+
+use crate::boinc::{Project, native};
+use crate::daemon::state_dir::{Lock, StateArgs};
+use crate::daemon::status::counted;
+use crate::daemon::{self, Settled};
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// Forget the key even if the project cannot be told. Unsent results stay in the state folder
+    #[arg(long)]
+    force: bool,
+    /// How long to keep trying to tell the project
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    wait: u32,
+    #[command(flatten)]
+    state: StateArgs,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not written yet")
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let folder = args.state.resolve()?;
+    let Some(project) = Project::open(&folder).transpose() else {
+        println!("No project is attached in {}.", folder.display());
+        return Ok(ExitCode::SUCCESS);
+    };
+    ensure!(
+        !Lock::is_held(&folder),
+        "the daemon is running; stop it first, as with `decisieve finish --wait`"
+    );
+    let patience = Duration::from_secs(args.wait.into());
+    match project.and_then(|project| settle(&folder, project, patience)) {
+        Ok(()) => {}
+        Err(error) if args.force => eprintln!("warning: {error:#}"),
+        Err(error) => bail!("{error:#}\nThe key is kept. Try again later, or give --force."),
+    }
+    native::forget(&folder)?;
+    println!("Detached. The key is forgotten.");
+    Ok(ExitCode::SUCCESS)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn settle(folder: &Path, project: Project, patience: Duration) -> anyhow::Result<()> {
+    if !project.was_contacted()? {
+        return Ok(());
+    }
+    eprintln!("Settling any tasks of {} ...", project.url());
+    let Settled { returned, given_back, left, last_error } =
+        daemon::settle(&Lock::take(folder)?, project, patience).await?;
+    ensure!(
+        left == 0,
+        "the project has not acknowledged {}: {}",
+        counted(left as u64, "task"),
+        last_error.as_deref().unwrap_or("it asked for a longer delay than --wait allows")
+    );
+    if returned + given_back > 0 {
+        let (returned, given_back) = (counted(returned, "result"), counted(given_back, "task"));
+        println!("Returned {returned} and gave back {given_back}.");
+    }
+    Ok(())
 }

@@ -2,7 +2,11 @@
 
 #[cfg(unix)]
 mod app;
+mod attach;
+mod cycle;
 mod install;
+mod refusals;
 mod replay;
 #[cfg(target_os = "linux")]
 mod stock_client;
+mod volunteer;

@@ -29,6 +29,7 @@ pub const DOWNLOADS: &str = "download";
 pub struct Request {
     pub target: String,
     pub body: String,
+    pub bytes: Vec<u8>,
     pub time: Instant,
 }
 
@@ -116,10 +117,11 @@ impl Project {
         let length = |line: &String| {
             line.to_lowercase().strip_prefix("content-length: ")?.parse::<usize>().ok()
         };
-        let mut body = vec![0; head.iter().find_map(length).unwrap_or(0)];
-        reader.read_exact(&mut body)?;
-        let body = String::from_utf8_lossy(&body).into_owned();
-        (&stream).write_all(self.answer(Request { target, body, time: Instant::now() }).as_bytes())
+        let mut bytes = vec![0; head.iter().find_map(length).unwrap_or(0)];
+        reader.read_exact(&mut bytes)?;
+        let body = String::from_utf8_lossy(&bytes).into_owned();
+        let response = self.answer(Request { target, body, bytes, time: Instant::now() });
+        (&stream).write_all(response.as_bytes())
     }
 
     fn answer(&self, request: Request) -> String {
