@@ -44,12 +44,12 @@ impl VectorBounds {
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
-        let size = sizes(field, a5);
         // By the means' inequality; it spares most of a real K's disc the powers below.
-        let tenth = c / 10.0;
-        if size[0] * size[1] > 1.001 * tenth * tenth * tenth * tenth * tenth {
+        let (b10, tenth) = (field.norm(a5.widen::<i128>()).unsigned_abs(), c / 10.0);
+        if b10 > u128::from((1.001 * tenth * tenth * tenth * tenth * tenth) as u64) {
             return None;
         }
+        let (b10, size) = (b10 as i64 as f64, sizes(field, a5));
         let first = libm::pow(size[0], 0.4);
         let share = [first, if field.is_real() { libm::pow(size[1], 0.4) } else { first }];
         if share[0] + share[1] > widen(c / 5.0) {
@@ -63,7 +63,6 @@ impl VectorBounds {
         };
         let first = extremes(0);
         let beta = [first, if field.is_real() { extremes(1) } else { first }];
-        let b10 = field.norm(a5.widen::<i64>()).abs() as f64;
         let (large, small) = (Extreme::one_large::<10>(b10, c), Extreme::one_small::<10>(b10, c));
         Some(StemBounds {
             t2_s3: whole(beta[0].0 * beta[0].0 + beta[1].0 * beta[1].0),
@@ -136,7 +135,11 @@ impl StemBounds {
         let [_, _, s3] = g.power_sums(field);
         field.t2(s3) <= self.t2_s3.into()
             && field.trace(s3).abs() <= self.trace(3).into()
-            && within(field, g.0[2], self.a3)
+            && self.admits_size_of_a3(field, g.0[2])
+    }
+
+    pub fn admits_size_of_a3(&self, field: Field, a3: Element) -> bool {
+        within(field, a3, self.a3)
     }
 
     /// Holds every a4 that is admitted with g's a1, a2 and a3.

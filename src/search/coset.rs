@@ -22,6 +22,12 @@ impl Disc {
         Self { centre_trace: 0.0, centre_y: 0.0, t2 }
     }
 
+    /// A bound on Tr(a)² + d·y², which is 2·T2(a). It is widened to cover the cancellation at
+    /// the top and the bottom of the disc.
+    fn room(self) -> f64 {
+        2.0 * self.t2 * (1.0 + 1e-9) + 1.0
+    }
+
     /// The a_K for which T2(s_K) ≤ `bound`, given g's earlier coefficients.
     pub(super) fn of_power_sum<const K: usize>(field: Field, g: &Quintic, bound: i64) -> Self {
         // s_K + K·a_K does not depend on a_K.
@@ -44,8 +50,10 @@ pub(crate) struct Coset {
 }
 
 fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
+    // `f64::floor` is a library call on plain x86-64.
+    let floor = |x: f64| x as i64 - i64::from((x as i64) as f64 > x);
     let radius = radius + EDGE_MARGIN;
-    (centre - radius).ceil() as i64..=(centre + radius).floor() as i64
+    -floor(radius - centre)..=floor(centre + radius)
 }
 
 impl Coset {
@@ -92,16 +100,30 @@ impl Coset {
         let (steps, x) = (start.x.div_euclid(m11), start.x.rem_euclid(m11));
         let trace = self.field.trace(Element::new(x, start.y)) as f64;
         let height = start.y as f64 - disc.centre_y;
-        // 2·T2(a) = Tr(a)² + d·y². The factor covers the cancellation at the top and the bottom.
-        let room = 2.0 * disc.t2 * (1.0 + 1e-9) + 1.0 - self.field.d() as f64 * height * height;
+        let room = disc.room() - self.field.d() as f64 * height * height;
         let step = 2.0 * m11 as f64;
         let range = whole_range((disc.centre_trace - trace) / step, room.max(0.0).sqrt() / step);
         range.start() - steps..=range.end() - steps
     }
 
-    /// `(j, i, point)` for the points in `disc`, and perhaps a few just outside it.
-    pub fn points(self, disc: Disc) -> impl Iterator<Item = (i64, i64, Element)> {
-        let row = move |j| self.columns(disc, j).map(move |i| (j, i, self.point(j, i)));
-        self.rows(disc).flat_map(row)
+    /// No row of `disc` has more columns than this.
+    pub fn widest_row(&self, disc: Disc) -> u64 {
+        (disc.room().sqrt() / f64::from(self.modulus.m11) + 3.0 * EDGE_MARGIN) as u64 + 1
+    }
+
+    /// The second component of the points of row j.
+    pub fn height(&self, j: i64) -> i32 {
+        self.row_start(j).y.try_into().expect("the discs of a search lie within 2^31")
+    }
+
+    /// The point of row j with 0 ≤ x < m11.
+    pub fn least_point(&self, j: i64) -> Element {
+        let x = self.row_start(j).x.rem_euclid(self.modulus.m11.into());
+        Element::new(x as i32, self.height(j))
+    }
+
+    /// The points of row j in `disc`, and perhaps a few just outside it.
+    pub fn row(self, disc: Disc, j: i64) -> impl Iterator<Item = Element> {
+        self.columns(disc, j).map(move |i| self.point(j, i))
     }
 }

@@ -3,9 +3,11 @@
 mod bounds;
 mod coset;
 mod exact;
+mod layout;
 mod pohst;
 mod radius;
 
 pub(crate) use bounds::{StemBounds, VectorBounds, is_candidate};
-pub(crate) use coset::{Coset, Disc};
+pub(crate) use coset::Coset;
 pub(crate) use exact::{Judge, is_flagged};
+pub(crate) use layout::{Layout, Pair, Place, Slice};

@@ -1,0 +1,117 @@
+//! The sieve on a CPU, with the instruction set chosen at run time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::batch::{BatchView, Harvest, Point};
+use super::confirm::confirm;
+use super::lanes::{self, Lanes};
+use super::patterns::Patterns;
+use super::rows::Rows;
+use super::tables::{Cube, CubeKey, Tables};
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Isa(pub(super) Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(lanes::avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(lanes::avx2::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(lanes::neon::Neon),
+    Portable(lanes::portable::Portable),
+}
+
+/// Evaluates an expression with the lanes of an [`Isa`].
+macro_rules! with_lanes {
+    ($isa:expr, $lanes:ident => $work:expr) => {
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            $crate::sieve::cpu::Kind::Avx512($lanes) => $work,
+            #[cfg(target_arch = "x86_64")]
+            $crate::sieve::cpu::Kind::Avx2($lanes) => $work,
+            #[cfg(target_arch = "aarch64")]
+            $crate::sieve::cpu::Kind::Neon($lanes) => $work,
+            $crate::sieve::cpu::Kind::Portable($lanes) => $work,
+        }
+    };
+}
+pub(super) use with_lanes;
+
+impl Isa {
+    /// The fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let kinds = [
+            #[cfg(target_arch = "x86_64")]
+            lanes::avx512::Avx512::detect().map(Kind::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            lanes::avx2::Avx2::detect().map(Kind::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            lanes::neon::Neon::detect().map(Kind::Neon),
+            Some(Kind::Portable(lanes::portable::Portable)),
+        ];
+        kinds.into_iter().flatten().map(Self)
+    }
+
+    pub fn fastest() -> Self {
+        Self::available().next().expect("portable code runs anywhere")
+    }
+
+    /// The one that audits this one's work: another if there is one that is fast enough.
+    pub fn auditor(self) -> Self {
+        let others = Self::available().filter(|isa| !matches!(isa.0, Kind::Portable(_)));
+        others.into_iter().find(|&isa| isa != self).unwrap_or(self)
+    }
+
+    /// As in `--device cpu:NAME`.
+    pub fn name(self) -> &'static str {
+        with_lanes!(self, lanes => lanes.name())
+    }
+
+    /// The 32-bit lanes of a vector.
+    pub fn lanes(self) -> usize {
+        fn count<L: Lanes>(_: L) -> usize {
+            L::COUNT
+        }
+        with_lanes!(self, lanes => count(lanes))
+    }
+
+    /// Both stages, on the calling thread.
+    pub fn sieve(self, batch: BatchView, tables: &Tables) -> Harvest {
+        let mut cubes: HashMap<[i32; 2], Vec<Arc<Cube>>> = HashMap::new();
+        for &[a1, _] in batch.branches {
+            let cube = |ideal| tables.cube(CubeKey::new(batch.plan, ideal, a1));
+            cubes.entry(a1).or_insert_with(|| (0..2 * batch.depth as usize).map(cube).collect());
+        }
+        let by_branch = batch.branches.iter().map(|[a1, _]| &cubes[a1][..]);
+        let harvest = with_lanes!(self, lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
+        tables.trim();
+        harvest
+    }
+}
+
+/// The first stage's survivors wait for the second until there are this many.
+const WAITING: usize = 4096;
+
+fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> Harvest {
+    let (mut harvest, mut rows, mut waiting) = (Harvest::default(), Rows::new(lanes), Vec::new());
+    harvest.tallies.reserve(batch.bundles.len());
+    for numbered @ (index, bundle) in (0..).zip(batch.bundles) {
+        let a3s = &batch.triples[bundle.triple_range()];
+        harvest.tallies.push(rows.cut(batch.plan, numbered, a3s, &mut harvest.doubts));
+        patterns.sift(bundle, &mut rows);
+        rows.collect(batch.plan, numbered, &mut waiting);
+        if waiting.len() >= WAITING || index as usize + 1 == batch.bundles.len() {
+            let tested = |point: &Point, tests| harvest.tallies[point.bundle as usize].tests += tests;
+            confirm(lanes, batch, batch.plan.confirming(), &mut waiting, tested);
+            harvest.survivors.append(&mut waiting);
+        }
+    }
+    for survivor in &harvest.survivors {
+        harvest.tallies[survivor.bundle as usize].survivors += 1;
+    }
+    harvest
+}
