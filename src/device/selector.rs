@@ -3,26 +3,119 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::{Api, Card};
+
 /// Which devices may be used: `auto`, `cpu`, `cpu:avx512`, `cpu:avx2`, `cpu:neon`, `cpu:portable`,
 /// `reference`, `cuda[:N]`, `opencl[:N]` or a card's UUID.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selector(String);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selector(pub(crate) Choice);
 
-impl Default for Selector {
-    fn default() -> Self {
-        Self("auto".into())
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Choice {
+    #[default]
+    Auto,
+    Cpu(Option<&'static str>),
+    Reference,
+    Api(Api, Option<usize>),
+    /// As in [`Card::uuid`].
+    Uuid(String),
+}
+
+const INSTRUCTION_SETS: [&str; 4] = ["avx512", "avx2", "neon", "portable"];
+
+impl Selector {
+    /// Whether some device of `api` might be allowed.
+    pub(super) fn may_use(&self, api: Api) -> bool {
+        match self.0 {
+            Choice::Auto | Choice::Uuid(_) => true,
+            Choice::Api(chosen, _) => chosen == api,
+            Choice::Cpu(_) | Choice::Reference => false,
+        }
     }
+
+    pub(crate) fn may_use_gpus(&self) -> bool {
+        Api::ALL.into_iter().any(|api| self.may_use(api))
+    }
+
+    pub(crate) fn allows(&self, card: &Card) -> bool {
+        match &self.0 {
+            Choice::Auto => !card.is_cpu,
+            Choice::Api(api, index) => *api == card.api && index.is_none_or(|n| n == card.index),
+            Choice::Uuid(uuid) => card.uuid.as_ref() == Some(uuid),
+            Choice::Cpu(_) | Choice::Reference => false,
+        }
+    }
+}
+
+/// A UUID as NVIDIA's tools print it, less their prefix.
+pub(super) fn uuid_text(bytes: [u8; 16]) -> String {
+    [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-")
+}
+
+fn parse(text: &str) -> Option<Choice> {
+    let (kind, detail) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b)));
+    if let Some(api) = Api::ALL.into_iter().find(|api| api.word() == kind) {
+        return Some(Choice::Api(api, detail.map(str::parse).transpose().ok()?));
+    }
+    Some(match (kind, detail) {
+        ("auto", None) => Choice::Auto,
+        ("reference", None) => Choice::Reference,
+        ("cpu", None) => Choice::Cpu(None),
+        ("cpu", Some(set)) => Choice::Cpu(Some(INSTRUCTION_SETS.into_iter().find(|s| *s == set)?)),
+        _ => {
+            let digits = text.trim_start_matches("gpu-").trim_start_matches("mig-");
+            Choice::Uuid(uuid_text(hex::decode(digits.replace('-', "")).ok()?.try_into().ok()?))
+        }
+    })
 }
 
 impl FromStr for Selector {
     type Err = String;
+
     fn from_str(text: &str) -> Result<Self, String> {
-        Ok(Self(text.into()))
+        parse(&text.trim().to_ascii_lowercase()).map(Self).ok_or_else(|| {
+            "a device is auto, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, \
+             cuda[:N], opencl[:N] or a card's UUID"
+                .into()
+        })
     }
 }
 
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.0)
+        match &self.0 {
+            Choice::Auto => out.write_str("auto"),
+            Choice::Cpu(None) => out.write_str("cpu"),
+            Choice::Cpu(Some(set)) => write!(out, "cpu:{set}"),
+            Choice::Reference => out.write_str("reference"),
+            Choice::Api(api, None) => out.write_str(api.word()),
+            Choice::Api(api, Some(index)) => write!(out, "{}:{index}", api.word()),
+            Choice::Uuid(uuid) => out.write_str(uuid),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selector_prints_as_it_is_typed() {
+        for text in ["auto", "cpu", "cpu:neon", "reference", "cuda", "cuda:1", "opencl:12"] {
+            assert_eq!(text.parse::<Selector>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_uuid_may_have_nvidias_prefix_and_capitals() {
+        let selector: Selector = "GPU-0A1B2C3D-0000-1111-2222-333344445555".parse().unwrap();
+        assert_eq!(selector.to_string(), "0a1b2c3d-0000-1111-2222-333344445555");
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for text in ["", "gpu", "cpu:sse", "cuda:", "cuda:-1", "auto:0", "0a1b2c3d"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
     }
 }

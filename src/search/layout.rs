@@ -88,7 +88,13 @@ impl Layout {
             let numbers = next..next + length(&rows) * width * (a2s.len() - first_a2) as u128;
             next = numbers.end;
             if !numbers.is_empty() {
-                blocks.push(Block { vector: index, numbers, rows, width, a2s: first_a2..a2s.len() });
+                blocks.push(Block {
+                    vector: index,
+                    numbers,
+                    rows,
+                    width,
+                    a2s: first_a2..a2s.len(),
+                });
             }
         }
         Self { blocks, a2s }

@@ -19,7 +19,13 @@ fn in_bundle(points: &[Point], index: u32) -> &[Point] {
 
 impl Batch {
     /// Audits bundle number `index` of a harvest that has been settled.
-    pub fn audit(&self, search: &Search, harvest: &Harvest, index: u32, isa: Isa) -> Result<(), WrongAnswer> {
+    pub fn audit(
+        &self,
+        search: &Search,
+        harvest: &Harvest,
+        index: u32,
+        isa: Isa,
+    ) -> Result<(), WrongAnswer> {
         with_lanes!(isa, lanes => self.audit_with(lanes, search, harvest, index))
     }
 

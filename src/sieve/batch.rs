@@ -137,4 +137,6 @@ pub(crate) struct Harvest {
     pub doubts: Vec<Point>,
     /// The sure and the doubtful points that no prime ruled out.
     pub survivors: Vec<Point>,
+    /// How many points the first stage passed.
+    pub after_patterns: u64,
 }

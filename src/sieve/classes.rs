@@ -38,7 +38,8 @@ pub(super) struct Classes {
 
 impl Classes {
     pub fn all(primes: &[u32]) -> Self {
-        let generators: Vec<i64> = [-1].into_iter().chain(primes.iter().map(|&p| p.into())).collect();
+        let generators: Vec<i64> =
+            [-1].into_iter().chain(primes.iter().map(|&p| p.into())).collect();
         Self { basis: (0..generators.len()).map(|k| 1 << k).collect(), generators }
     }
 
@@ -98,7 +99,8 @@ pub(super) struct Chosen {
 /// `max_rank` ≤ 5 of them, only while they are needed to get `wanted` dependent ones.
 pub(super) fn choose(offered: &[(u32, u32)], max_rank: usize, wanted: usize) -> Vec<Chosen> {
     let within = |span: &[u32]| offered.iter().filter(|(_, s)| span.contains(s)).count();
-    let extend = |span: &[u32], by: u32| [span.to_vec(), span.iter().map(|s| s ^ by).collect()].concat();
+    let extend =
+        |span: &[u32], by: u32| [span.to_vec(), span.iter().map(|s| s ^ by).collect()].concat();
     let mut span = vec![0];
     for rank in 0..max_rank {
         if within(&span) >= wanted + rank {

@@ -58,7 +58,8 @@ fn fates<L: Lanes>(lanes: L, batch: BatchView, primes: &[Prime], points: &[Point
         for first in (0..count).step_by(L::COUNT) {
             let run = first..count.min(first + L::COUNT);
             for (lane, &(index, _)) in alive[run.clone()].iter().enumerate() {
-                for (column, [x, y]) in columns.iter_mut().zip(components[usize::from(index) % RUN]) {
+                for (column, [x, y]) in columns.iter_mut().zip(components[usize::from(index) % RUN])
+                {
                     (column[0][lane], column[1][lane]) = (x, y);
                 }
             }
@@ -87,6 +88,7 @@ fn norm_of_discriminant<L: Lanes>(
         [sides[0][k], sides[1][k]] = modulo.images([lanes.floats(x), lanes.floats(y)]);
     }
     let [[_, a @ ..], [_, b @ ..]] = sides;
-    let [a, b] = if is_centred { [a, b] } else { [modulo.centred(sides[0]), modulo.centred(sides[1])] };
+    let [a, b] =
+        if is_centred { [a, b] } else { [modulo.centred(sides[0]), modulo.centred(sides[1])] };
     modulo.least(modulo.discriminant(a) * modulo.discriminant(b))
 }

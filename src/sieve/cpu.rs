@@ -87,7 +87,8 @@ impl Isa {
             cubes.entry(a1).or_insert_with(|| (0..2 * batch.depth as usize).map(cube).collect());
         }
         let by_branch = batch.branches.iter().map(|[a1, _]| &cubes[a1][..]);
-        let harvest = with_lanes!(self, lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
+        let harvest =
+            with_lanes!(self, lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
         tables.trim();
         harvest
     }
@@ -105,7 +106,9 @@ fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> Har
         patterns.sift(bundle, &mut rows);
         rows.collect(batch.plan, numbered, &mut waiting);
         if waiting.len() >= WAITING || index as usize + 1 == batch.bundles.len() {
-            let tested = |point: &Point, tests| harvest.tallies[point.bundle as usize].tests += tests;
+            harvest.after_patterns += waiting.len() as u64;
+            let tested =
+                |point: &Point, tests| harvest.tallies[point.bundle as usize].tests += tests;
             confirm(lanes, batch, batch.plan.confirming(), &mut waiting, tested);
             harvest.survivors.append(&mut waiting);
         }

@@ -101,7 +101,8 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
     let [slope, curvature, inner, outer] = bundle.inverse_ring;
     let [by_p, by_q] = bundle.inverse_weights;
     let middle = a3.p.mul_add(lanes.float(by_p), a3.q * lanes.float(by_q));
-    let (inner, outer, curvature) = (lanes.float(inner), lanes.float(outer), lanes.float(curvature));
+    let (inner, outer, curvature) =
+        (lanes.float(inner), lanes.float(outer), lanes.float(curvature));
     let inverse = [zero.p, lanes.float(slope), inner, outer, middle, zero.p, curvature];
     let mut cuts = TripleCuts {
         bands: [cutter.band(s6), cutter.band(s7), [zero.p; 4], [zero.p; 4]],
@@ -169,7 +170,12 @@ impl<L: Lanes> Cutter<L> {
         let per_slope = self.lanes.float(1.0) / (linear.p.abs() * self.step).max(least);
         let against = per_slope.with_sign_of(linear.p) * self.lanes.float(-1.0);
         let (by_q, error) = (self.tau_squared * linear.q * self.step, self.rounding * total);
-        [constant.p * against, by_q * against, (half - error) * per_slope, (half + error) * per_slope]
+        [
+            constant.p * against,
+            by_q * against,
+            (half - error) * per_slope,
+            (half + error) * per_slope,
+        ]
     }
 
     #[inline(always)]

@@ -161,7 +161,9 @@ impl Lister<'_> {
         let rows = self.rows(pair, &region, i32::MIN..i32::MAX);
         if (rows.end - rows.start) as u64 * region.width() * a3s.len() as u64 > 2 * BUNDLE_VOLUME {
             let all = i32::MIN..i32::MAX;
-            return a3s.iter().try_for_each(|&a3| self.add_rows(pair, base, a3, all.clone(), batch));
+            return a3s
+                .iter()
+                .try_for_each(|&a3| self.add_rows(pair, base, a3, all.clone(), batch));
         }
         if batch.is_full(self.capacity) {
             return ControlFlow::Break(Place::before_triple(pair.number, Element::new(x, y)));

@@ -23,6 +23,7 @@ mod settle;
 mod tables;
 #[cfg(test)]
 pub(crate) mod tests;
+mod whole;
 
 use std::sync::Arc;
 
@@ -34,6 +35,7 @@ pub(crate) use listing::{Capacity, MAX_BUNDLE_POINTS};
 pub(crate) use plan::{IDEALS, Plan, Prime, TABLE_BUDGET};
 pub(crate) use settle::WrongAnswer;
 pub(crate) use tables::{CubeKey, Tables};
+pub(crate) use whole::search_all;
 
 use crate::search::{Judge, Layout};
 use crate::unit::Unit;

@@ -23,7 +23,11 @@ pub(super) struct Patterns<'a, L: Lanes> {
 
 impl<'a, L: Lanes> Patterns<'a, L> {
     /// `cubes` has those of each branch, by ideal.
-    pub fn new(lanes: L, batch: BatchView<'a>, cubes: impl Iterator<Item = &'a [impl AsRef<Cube> + 'a]>) -> Self {
+    pub fn new(
+        lanes: L,
+        batch: BatchView<'a>,
+        cubes: impl Iterator<Item = &'a [impl AsRef<Cube> + 'a]>,
+    ) -> Self {
         let primes = &batch.plan.patterns[..batch.depth as usize];
         let planes = batch.branches.iter().zip(cubes).map(|(&[_, a2], cubes)| {
             let mut planes: [&[Entry]; IDEALS] = [&[]; IDEALS];
@@ -34,7 +38,9 @@ impl<'a, L: Lanes> Patterns<'a, L> {
             planes
         });
         let symbols = std::array::from_fn(|k| {
-            std::array::from_fn(|class| (batch.plan.patterns[k].negative >> class & 1).wrapping_neg())
+            std::array::from_fn(|class| {
+                (batch.plan.patterns[k].negative >> class & 1).wrapping_neg()
+            })
         });
         let planes = planes.collect();
         Self { lanes, primes, planes, symbols, cursors: Vec::new(), residues: Vec::new() }
@@ -103,7 +109,8 @@ impl<'a, L: Lanes> Patterns<'a, L> {
                 for k in 0..depth {
                     let (a, b) = (entries[2 * k], entries[2 * k + 1]);
                     let (at_a, at_b) = (cursors[2 * k], cursors[2 * k + 1]);
-                    let symbol = lanes.window(&a.nonresidue, at_a) ^ lanes.window(&b.nonresidue, at_b);
+                    let symbol =
+                        lanes.window(&a.nonresidue, at_a) ^ lanes.window(&b.nonresidue, at_b);
                     let nonzero = lanes.window(&a.nonzero, at_a) & lanes.window(&b.nonzero, at_b);
                     // The first class is that of the squares.
                     alive[0] = alive[0].without(symbol & nonzero);

@@ -192,15 +192,20 @@ impl Plan {
         (classes * primes.iter().map(pass).product::<f64>()).min(1.0)
     }
 
-    /// The number of pattern primes that costs least, for a batch that is `share` of its unit.
-    pub fn best_depth(&self, batch: &Batch, share: f64) -> u32 {
+    /// The number of pattern primes that costs least, for a batch that is `share` of its unit,
+    /// among those whose tables fit in `table_bytes`.
+    pub fn best_depth(&self, batch: &Batch, share: f64, table_bytes: usize) -> u32 {
+        let entries = |depth: u32| self.entries[..depth as usize].iter().sum::<u32>();
         let (volume, triples) = (batch.volume as f64, batch.triples.len() as f64);
         let cost = |depth: u32| {
-            let entries: u32 = self.entries[..depth as usize].iter().sum();
             volume * FILL * self.pass_rate(depth) * COST_OF_SURVIVOR
                 + f64::from(depth) * (triples * COST_OF_LOOKUP + volume * COST_OF_POINT)
-                + f64::from(entries) * share * COST_OF_ENTRY
+                + f64::from(entries(depth)) * share * COST_OF_ENTRY
         };
-        (0..=self.pattern_count).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(0)
+        let fits = |&depth: &u32| entries(depth) as usize * size_of::<Entry>() <= table_bytes;
+        (0..=self.pattern_count)
+            .filter(fits)
+            .min_by(|&a, &b| cost(a).total_cmp(&cost(b)))
+            .unwrap_or(0)
     }
 }

@@ -42,3 +42,10 @@ pub(crate) fn search(search: &Search, slice: &Slice, budget: u64, found: &mut Fi
     });
     stop.break_value().unwrap_or(slice.end)
 }
+
+/// The whole search.
+pub(crate) fn search_all(whole: &Search) -> Findings {
+    let mut found = Findings::default();
+    search(whole, &whole.layout.whole(), u64::MAX, &mut found);
+    found
+}

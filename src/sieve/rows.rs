@@ -151,7 +151,8 @@ impl<L: Lanes> Rows<L> {
         let mut words = 0;
         for first in (0..bundle.rows as usize).step_by(L::COUNT) {
             let count = L::COUNT.min(bundle.rows as usize - first);
-            let (mut starts, mut ps, mut qs) = ([[0; 2]; MAX_LANES], [0.0; MAX_LANES], [0.0; MAX_LANES]);
+            let (mut starts, mut ps, mut qs) =
+                ([[0; 2]; MAX_LANES], [0.0; MAX_LANES], [0.0; MAX_LANES]);
             for lane in 0..count {
                 starts[lane] = [x, y];
                 ps[lane] = (2 * x + y * i64::from(plan.w_trace)) as f32 * 0.5 * plan.per_step;
@@ -181,7 +182,8 @@ impl<L: Lanes> Rows<L> {
                     let (block, slot) = (&mut self.blocks[words / L::COUNT], words % L::COUNT);
                     block.a4[0][slot] = (starts[lane][0] + i64::from(column) * m11) as f32;
                     block.a4[1][slot] = starts[lane][1] as f32;
-                    (block.q[slot], block.origin[slot]) = (qs[lane], ps[lane] + (column - 1) as f32);
+                    (block.q[slot], block.origin[slot]) =
+                        (qs[lane], ps[lane] + (column - 1) as f32);
                     for (kept, edge) in block.edges.iter_mut().zip(&edges) {
                         kept[slot] = edge.lanes()[lane];
                     }
@@ -225,7 +227,9 @@ impl<L: Lanes> Rows<L> {
                     let doubtful = outer.without(inner);
                     if doubtful.occupied() != 0 {
                         let triple = bundle.first_triple + (run * L::COUNT + lane) as u32;
-                        block.visit(plan, doubtful, |a4| doubts.push(Point { bundle: index, triple, a4 }));
+                        block.visit(plan, doubtful, |a4| {
+                            doubts.push(Point { bundle: index, triple, a4 })
+                        });
                     }
                 }
             }
@@ -241,7 +245,9 @@ impl<L: Lanes> Rows<L> {
             || {
                 for (masks, triple) in by_triple.zip(bundle.first_triple..) {
                     for (block, &mask) in self.blocks.iter().zip(masks) {
-                        block.visit(plan, mask, |a4| points.push(Point { bundle: index, triple, a4 }));
+                        block.visit(plan, mask, |a4| {
+                            points.push(Point { bundle: index, triple, a4 })
+                        });
                     }
                 }
             },
@@ -293,7 +299,10 @@ impl WordBlock {
             let mut bits = mask.lanes()[lane];
             while bits != 0 {
                 let offset = bits.trailing_zeros().wrapping_mul(plan.m11);
-                found([(self.a4[0][lane] as i32).wrapping_add_unsigned(offset), self.a4[1][lane] as i32]);
+                found([
+                    (self.a4[0][lane] as i32).wrapping_add_unsigned(offset),
+                    self.a4[1][lane] as i32,
+                ]);
                 bits &= bits - 1;
             }
             occupied &= occupied - 1;

@@ -40,7 +40,7 @@ impl Batch {
 
     /// Checks that the lists of `harvest` are whole and in place, and sorts them.
     fn check(&self, search: &Search, harvest: &mut Harvest) -> Result<(), WrongAnswer> {
-        let Harvest { tallies, doubts, survivors } = harvest;
+        let Harvest { tallies, doubts, survivors, .. } = harvest;
         ensure(tallies.len() == self.bundles.len(), "it did not count every bundle")?;
         let mut listed = vec![[0; 2]; tallies.len()];
         for (kind, points) in [doubts, survivors].into_iter().enumerate() {
@@ -65,7 +65,12 @@ impl Batch {
     }
 
     /// The exact findings of this batch. `isa` repeats the test of any survivor that is not flagged.
-    pub fn settle(&self, search: &Search, harvest: &mut Harvest, isa: Isa) -> Result<Findings, WrongAnswer> {
+    pub fn settle(
+        &self,
+        search: &Search,
+        harvest: &mut Harvest,
+        isa: Isa,
+    ) -> Result<Findings, WrongAnswer> {
         self.check(search, harvest)?;
         let mut findings = Findings { inspected: self.count(search, harvest), finds: Vec::new() };
         let mut others = Vec::new();

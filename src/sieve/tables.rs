@@ -59,6 +59,10 @@ impl Tables {
         Self { cubes: Mutex::default(), clock: AtomicUsize::new(0), budget }
     }
 
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
     pub(super) fn cube(&self, key: CubeKey) -> Arc<Cube> {
         let mut cubes = self.cubes.lock().expect("no thread panics with the tables locked");
         let empty = || Cube { key, planes: (0..key.p).map(|_| OnceLock::new()).collect() };
@@ -106,7 +110,8 @@ impl Cube {
 #[inline(always)]
 fn build_plane<L: Lanes>(lanes: L, prime: &Prime, key: CubeKey, a2: u32) -> Box<[Entry]> {
     let (modulo, p) = (Modulo::new(lanes, prime), key.p as usize);
-    let nonresidues: Vec<u8> = prime.nonresidues[..4].iter().flat_map(|w| w.to_le_bytes()).collect();
+    let nonresidues: Vec<u8> =
+        prime.nonresidues[..4].iter().flat_map(|w| w.to_le_bytes()).collect();
     let nonresidues = nonresidues.try_into().expect("four words are sixteen bytes");
     let nonzero = (u128::MAX - 1).to_le_bytes();
     let a4s: [f32; 128] = std::array::from_fn(|k| (k as u32 * key.step % key.p) as f32);

@@ -1,0 +1,91 @@
+//! What is known of a GPU before it is opened, and the launch shape that it gets.
+
+use serde::{Deserialize, Serialize};
+
+/// A way to reach a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[value(rename_all = "lower")]
+pub(crate) enum Api {
+    Cuda,
+    OpenCl,
+}
+
+impl Api {
+    /// The preferred one first.
+    pub const ALL: [Self; 2] = [Self::Cuda, Self::OpenCl];
+
+    /// As in `--device`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::OpenCl => "opencl",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "CUDA",
+            Self::OpenCl => "OpenCL",
+        }
+    }
+}
+
+/// A device as one API describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Card {
+    pub api: Api,
+    /// The N of `cuda:N` or `opencl:N`.
+    pub index: usize,
+    /// Its place among the devices of its OpenCL platform, or its CUDA ordinal.
+    pub index_in_platform: usize,
+    pub name: String,
+    pub vendor: String,
+    pub driver: String,
+    /// In lower case, with hyphens.
+    pub uuid: Option<String>,
+    /// As `0000:01:00.0`.
+    pub pci: Option<String>,
+    pub is_cpu: bool,
+    /// In bytes.
+    pub memory: u64,
+    /// The most bytes that one buffer may have.
+    pub largest_buffer: u64,
+    pub compute_units: u32,
+}
+
+impl Card {
+    /// The selector for this device alone.
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.api.word(), self.index)
+    }
+
+    /// Whether both describe one piece of hardware. Slices of one card share its PCI address, so
+    /// that counts only across APIs and where a UUID is missing.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (&self.uuid, &other.uuid) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ if self.api == other.api && self.index == other.index => true,
+            _ => self.pci.is_some() && self.pci == other.pci,
+        }
+    }
+
+    pub fn is_nvidia(&self) -> bool {
+        self.vendor.contains("NVIDIA")
+    }
+}
+
+/// How an opened GPU is driven. It follows from the device's and the kernels' own properties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shape {
+    /// The warp size, or OpenCL's preferred multiple of a work-group's size.
+    pub warp: u32,
+    /// Threads in a work-group of the row sieve.
+    pub group: u32,
+    /// Batches in flight.
+    pub slots: usize,
+    /// The points in the first batches. Later ones follow their measured time.
+    pub first_volume: u64,
+    /// Bytes of tables for each slot.
+    pub table_bytes: usize,
+}

@@ -1,0 +1,39 @@
+//! A GPU as the engine sees it, whatever its API and whichever process drives it.
+
+use super::{Card, Shape};
+use crate::sieve::{BatchView, Harvest, Prime, WrongAnswer};
+
+/// The most that a slot takes at once.
+pub(crate) const MAX_BUNDLES: usize = 1 << 14;
+pub(crate) const MAX_TRIPLES: usize = 1 << 18;
+pub(crate) const MAX_DECICS: usize = 1 << 16;
+
+/// Why a device was stopped.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Fault {
+    /// It is not trusted again.
+    #[error("it computed wrongly: {0}")]
+    Wrong(#[from] WrongAnswer),
+    /// An error, a crash or a hang, which may pass.
+    #[error("{0}")]
+    Driver(String),
+}
+
+/// A GPU that has been found.
+pub(crate) trait Gpu: Send {
+    fn card(&self) -> &Card;
+    /// Builds the kernels. The device is closed when all its slots are dropped.
+    fn open(&mut self) -> Result<Opened, Fault>;
+}
+
+pub(crate) struct Opened {
+    pub shape: Shape,
+    pub slots: Vec<Box<dyn Slot>>,
+}
+
+/// Room on a GPU for one batch. Each call sleeps until the device has answered.
+pub(crate) trait Slot: Send {
+    fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault>;
+    /// As [`Isa::screen`](crate::sieve::Isa::screen).
+    fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault>;
+}
