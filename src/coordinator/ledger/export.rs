@@ -76,7 +76,7 @@ impl Export {
              FROM units
              CROSS JOIN standing ON unit = units.id AND unit_sha256 = units.sha256
              CROSS JOIN workers ON number = standing.worker
-             CROSS JOIN polynomials ON result = standing.id
+             CROSS JOIN polynomials ON polynomials.result = standing.id
              WHERE units.name > ? AND (mismatches = 0 OR review = 'confirmed')
              ORDER BY units.name LIMIT ?",
             rusqlite::params![after, PAGE as i64],

@@ -64,7 +64,8 @@ impl Ledger {
         let results: Vec<(String, String)> = self.connection.all(
             "SELECT name, polynomials.hits
              FROM results INDEXED BY results_with_hits
-             CROSS JOIN units ON units.id = unit CROSS JOIN polynomials ON result = results.id
+             CROSS JOIN units ON units.id = unit
+             CROSS JOIN polynomials ON polynomials.result = results.id
              WHERE results.hits > 0 AND units.result = results.id
              ORDER BY results.id DESC LIMIT ?",
             [LISTED],
