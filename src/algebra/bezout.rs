@@ -8,66 +8,67 @@ use num_bigint::BigInt;
 use super::quadratic::Ring;
 use super::{Element, Field, Quintic};
 
-/// The Bézout matrix of two polynomials of degree N, given `bracket(i, j)` = A_i·B_j − A_j·B_i
-/// with the coefficients counted from the leading one. Its determinant is ±Res(A, B).
-#[inline(always)]
-fn matrix<T, const N: usize>(bracket: impl Fn(usize, usize) -> T) -> [[T; N]; N]
-where
-    T: Clone + Default + std::ops::Add<Output = T>,
-{
-    let mut m: [[T; N]; N] = std::array::from_fn(|_| std::array::from_fn(|_| T::default()));
-    for i in 0..N {
-        for j in i..N {
-            let above = if i > 0 && j + 1 < N { m[i - 1][j + 1].clone() } else { T::default() };
-            m[i][j] = above + bracket(i, j + 1);
-            m[j][i] = m[i][j].clone();
-        }
-    }
-    m
-}
-
 /// The Bézout matrix of g′ and 5g − x·g′.
 #[derive(Clone, Debug)]
 pub(crate) struct Bezoutian<T>([[Element<T>; 4]; 4]);
 
-impl<T: Ring + Default> Bezoutian<T> {
-    /// Each entry is a sum of at most 50 products a_i·a_j with i + j ≤ 8.
+impl<T: Ring> Bezoutian<T> {
+    /// Each entry is a sum of at most 50 products a_i·a_j with i + j ≤ 8. T must also hold w times
+    /// an entry.
     #[inline(always)]
     pub fn new(field: Field, g: &Quintic) -> Self {
         let a = g.coefficients::<T>();
-        let term = |i: usize, j: usize| {
-            field.mul(a[i].clone(), a[j + 1].clone()).times(((5 - i) * (j + 1)) as i32)
-        };
-        Self(matrix(|i, j| term(i, j) - term(j, i)))
+        let times =
+            |i: usize, j: usize, factor| field.mul(a[i].clone(), a[j].clone()).times(factor);
+        let m00 = times(1, 1, 4) - times(0, 2, 10);
+        let m01 = times(1, 2, 3) - times(0, 3, 15);
+        let m02 = times(1, 3, 2) - times(0, 4, 20);
+        let m03 = times(1, 4, 1) - times(0, 5, 25);
+        let m11 = times(2, 2, 6) - times(1, 3, 10) - times(0, 4, 20);
+        let m12 = times(2, 3, 4) - times(1, 4, 15) - times(0, 5, 25);
+        let m13 = times(2, 4, 2) - times(1, 5, 20);
+        let m22 = times(3, 3, 6) - times(2, 4, 10) - times(1, 5, 20);
+        let m23 = times(3, 4, 3) - times(2, 5, 15);
+        let m33 = times(4, 4, 4) - times(3, 5, 10);
+        Self([
+            [m00, m01.clone(), m02.clone(), m03.clone()],
+            [m01, m11, m12.clone(), m13.clone()],
+            [m02, m12, m22, m23.clone()],
+            [m03, m13, m23, m33],
+        ])
     }
 
-    /// 125·disc g, computed in the ring U.
+    /// 125·disc g, computed in the ring U by Laplace's expansion along the first two rows.
     #[inline(always)]
     pub fn determinant<U: Ring + From<T>>(&self, field: Field) -> Element<U> {
-        let minor = |row, i, j| self.minor::<U>(field, row, i, j);
-        let term = |[i, j, k, l]: [usize; 4]| field.mul(minor(0, i, j), minor(2, k, l));
-        term([0, 1, 2, 3])
-            + term([0, 2, 3, 1])
-            + term([0, 3, 1, 2])
-            + term([1, 2, 0, 3])
-            + term([1, 3, 2, 0])
-            + term([2, 3, 0, 1])
+        let corner = self.minor::<U>(field, 0, [2, 3]);
+        field.mul(self.minor(field, 0, [0, 1]), self.minor(field, 2, [2, 3]))
+            + field.mul(self.minor(field, 0, [0, 2]), self.minor(field, 2, [3, 1]))
+            + field.mul(self.minor(field, 0, [0, 3]), self.minor(field, 2, [1, 2]))
+            + field.mul(self.minor(field, 0, [1, 2]), self.minor(field, 2, [0, 3]))
+            + field.mul(self.minor(field, 0, [1, 3]), self.minor(field, 2, [2, 0]))
+            + field.mul(corner.clone(), corner)
     }
 
     /// The leading minors of sizes 3 and 2. Up to signs and powers of 5, they are the principal
     /// subresultants of g and g′ that follow D. So modulo a prime that does not divide 5, the gcd
     /// of g and g′ has degree above k exactly when D and the first k of these vanish.
+    #[inline(always)]
     pub fn subresultants<U: Ring + From<T>>(&self, field: Field) -> [Element<U>; 2] {
-        let minor = |i, j| self.minor::<U>(field, 0, i, j);
-        let term = |i: usize, j, k| field.mul(self.0[2][i].clone().widen(), minor(j, k));
-        [term(0, 1, 2) + term(1, 2, 0) + term(2, 0, 1), minor(0, 1)]
+        let entry = |column: usize| self.0[2][column].clone().widen::<U>();
+        let second = self.minor::<U>(field, 0, [0, 1]);
+        let first = field.mul(entry(0), self.minor(field, 0, [1, 2]))
+            + field.mul(entry(1), self.minor(field, 0, [2, 0]))
+            + field.mul(entry(2), second.clone());
+        [first, second]
     }
 
     /// The 2×2 minor of rows `row` and `row + 1`, and columns i and j.
     #[inline(always)]
-    fn minor<U: Ring + From<T>>(&self, field: Field, row: usize, i: usize, j: usize) -> Element<U> {
-        let entry = |row: usize, column: usize| self.0[row][column].clone().widen::<U>();
-        field.mul(entry(row, i), entry(row + 1, j)) - field.mul(entry(row, j), entry(row + 1, i))
+    fn minor<U: Ring + From<T>>(&self, field: Field, row: usize, [i, j]: [usize; 2]) -> Element<U> {
+        let (upper, lower) = (&self.0[row], &self.0[row + 1]);
+        field.widening_mul(upper[i].clone(), lower[j].clone())
+            - field.widening_mul(upper[j].clone(), lower[i].clone())
     }
 }
 
@@ -79,11 +80,17 @@ pub(crate) fn discriminant(field: Field, g: &Quintic) -> Element<BigInt> {
 
 /// ±Res(u, v), with entries computed in T and the determinant in U. It is 0 exactly when g and ḡ
 /// have a common root.
-#[inline(always)]
 pub(crate) fn conjugate_resultant<T: Ring + Default, U: Ring + From<T>>(g: &Quintic) -> U {
     let a = g.coefficients::<T>();
-    let m: [[T; 5]; 5] =
-        matrix(|i, j| a[i].x.clone() * a[j].y.clone() - a[j].x.clone() * a[i].y.clone());
+    let mut m: [[T; 5]; 5] = Default::default();
+    for i in 0..5 {
+        for j in i..5 {
+            let above = if i > 0 && j < 4 { m[i - 1][j + 1].clone() } else { T::default() };
+            let (early, late) = (a[i].clone(), a[j + 1].clone());
+            m[i][j] = above + early.x * late.y - late.x * early.y;
+            m[j][i] = m[i][j].clone();
+        }
+    }
     let entry = |row: usize, column: usize| U::from(m[row][column].clone());
     let two = |row, i, j| entry(row, i) * entry(row + 1, j) - entry(row, j) * entry(row + 1, i);
     let three = |i, j, k| {

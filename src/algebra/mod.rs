@@ -9,7 +9,9 @@ mod resultant;
 mod wrapped;
 
 pub(crate) use bezout::{Bezoutian, conjugate_resultant, discriminant};
-pub(crate) use integer::{Divisor, divide_out, exact_root, gcd, small_primes, square_root};
+pub(crate) use integer::{
+    Divisor, divide_out, exact_root, gcd, is_cube, small_primes, square_root,
+};
 pub(crate) use lattice::Lattice;
 pub(crate) use quadratic::{Element, Field, Ring};
 pub(crate) use quintic::Quintic;

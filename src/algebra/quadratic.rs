@@ -96,6 +96,18 @@ impl Field {
         )
     }
 
+    /// a·b in a wider type, at the cost of only four wide products. w·b must fit T.
+    #[inline(always)]
+    pub fn widening_mul<T: Ring, U: Ring + From<T>>(
+        self,
+        a: Element<T>,
+        b: Element<T>,
+    ) -> Element<U> {
+        let wb = self.mul(Element::new(0.into(), 1.into()), b.clone()).widen::<U>();
+        let (a, b) = (a.widen::<U>(), b.widen::<U>());
+        Element::new(a.x.clone() * b.x + a.y.clone() * wb.x, a.x * b.y + a.y * wb.y)
+    }
+
     pub fn conjugate<T: Ring>(self, a: Element<T>) -> Element<T> {
         Element::new(a.x + a.y.clone() * self.w_trace.into(), T::from(0) - a.y)
     }

@@ -11,7 +11,8 @@ impl Quintic {
     #[inline(always)]
     pub fn coefficients<T: From<i32>>(&self) -> [Element<T>; 6] {
         let [a1, a2, a3, a4, a5] = self.0;
-        [Element::new(1, 0), a1, a2, a3, a4, a5].map(Element::widen)
+        // `map` is not inlined, which costs the exact tests a twentieth of their time.
+        [Element::new(1, 0).widen(), a1.widen(), a2.widen(), a3.widen(), a4.widen(), a5.widen()]
     }
 
     /// `[b1, …, b10]` of f = g·ḡ. Each is a few products of three `i32`, so none overflows.

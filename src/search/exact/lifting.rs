@@ -118,7 +118,11 @@ impl Modulus {
     /// a·b + c, reduced.
     fn mul_add(self, a: i128, b: i128, c: i128) -> i128 {
         match a.checked_mul(b).and_then(|product| product.checked_add(c)) {
-            Some(value) => value.rem_euclid(self.0),
+            // A division of 128 bits is a slow library call.
+            Some(value) => match (i64::try_from(value), i64::try_from(self.0)) {
+                (Ok(value), Ok(modulus)) => value.rem_euclid(modulus).into(),
+                _ => value.rem_euclid(self.0),
+            },
             None => {
                 (BigInt::from(a) * b + c).mod_floor(&self.0.into()).try_into().expect("reduced")
             }

@@ -45,21 +45,23 @@ impl Judge {
         if g.0.iter().all(|a| a.y == 0) {
             return None;
         }
-        let Some(disc) = self.narrow.discriminant(g) else { return self.grade_in_full(g) };
+        let Some(bezoutian) = self.narrow.bezoutian(g) else { return self.grade_in_full(g) };
+        let disc = self.narrow.discriminant(&bezoutian);
         if disc == Element::default() {
             return None;
         }
         let shrunk = self.narrow.shrink(disc);
         let root = self.narrow.norm_root(shrunk, &self.primes)?;
-        if self.narrow.meets_conjugate(g) {
-            return None;
+        // An irreducible g shares no root with ḡ, since the two differ.
+        if !self.patterns.prove_irreducible(g, disc) {
+            if self.narrow.meets_conjugate(g) {
+                return None;
+            }
+            if lifting::has_factor(self.field, g, disc.widen()) {
+                return Some(Grade::Flagged);
+            }
         }
-        if !self.patterns.prove_irreducible(g, disc)
-            && lifting::has_factor(self.field, g, disc.widen())
-        {
-            return Some(Grade::Flagged);
-        }
-        let is_hit = !witness::proves_ramified(self.field, g, shrunk, root)
+        let is_hit = !witness::proves_ramified(self.field, &bezoutian, shrunk, root)
             && self.is_unramified(g, &root.into());
         Some(if is_hit { Grade::Hit } else { Grade::Irreducible })
     }

@@ -15,7 +15,9 @@ use crate::algebra::{
 /// D has weight 20, and the sizes of its 59 coefficients add up to 34,186.
 const DISCRIMINANT_RADIUS: u64 = 48;
 const _: () = assert!((DISCRIMINANT_RADIUS as u128).pow(20) * 34_186 < 1 << 127);
-const _: () = assert!(50 * DISCRIMINANT_RADIUS.pow(8) < 1 << 63, "Bézout's matrices fit i64");
+/// Above the W of any unit, since C is at least √d/1.5.
+const MAX_W_SIZE: u64 = 1 << 12;
+const _: () = assert!(MAX_W_SIZE * 50 * DISCRIMINANT_RADIUS.pow(8) < 1 << 63, "Bézout's fits i64");
 /// Res(u, v) has weight 25, and is at most 6²·5^2.5 < 2¹¹ at radius 1 (Hadamard).
 const RESULTANT_RADIUS: u64 = 25;
 const _: () = assert!((RESULTANT_RADIUS as u128).pow(25) < 1 << (128 - 11));
@@ -41,13 +43,19 @@ impl Narrow {
         g.0.iter().zip(1..).all(|(a, k)| size(a) <= radius.pow(k))
     }
 
-    /// D = disc g, unless g is too large.
-    pub fn discriminant(&self, g: &Quintic) -> Option<Element<i128>> {
+    /// The matrix of g's discriminant, unless g is too large.
+    #[inline(always)]
+    pub fn bezoutian(&self, g: &Quintic) -> Option<Bezoutian<i64>> {
+        let fits = self.w_size <= MAX_W_SIZE && self.within(g, DISCRIMINANT_RADIUS);
+        fits.then(|| Bezoutian::new(self.field, g))
+    }
+
+    /// D = disc g.
+    #[inline(always)]
+    pub fn discriminant(&self, bezoutian: &Bezoutian<i64>) -> Element<i128> {
         const UNSCALE: Wrapped = Wrapped(Divisor::new(125).inverse as i128);
-        self.within(g, DISCRIMINANT_RADIUS).then(|| {
-            let scaled = Bezoutian::<i64>::new(self.field, g).determinant::<Wrapped>(self.field);
-            Element::new((scaled.x * UNSCALE).0, (scaled.y * UNSCALE).0)
-        })
+        let scaled = bezoutian.determinant::<Wrapped>(self.field);
+        Element::new((scaled.x * UNSCALE).0, (scaled.y * UNSCALE).0)
     }
 
     /// Whether g and ḡ have a common root, for a g whose discriminant fits.
@@ -71,9 +79,12 @@ impl Narrow {
         Element::new(x as i128 * a.x.signum(), y as i128 * a.y.signum())
     }
 
-    /// The square root of Norm(a) with the primes of S divided out, if it is whole. It needs
-    /// a ≠ 0 and ‖a‖ < 2¹²⁷.
+    /// The square root of Norm(a) with the primes of S divided out, if it is whole. It needs a
+    /// shrunk a with ‖a‖ < 2¹²⁷.
     pub fn norm_root(&self, a: Element<i128>, primes: &[u32]) -> Option<u128> {
+        if a.y == 0 {
+            return Some(a.x.unsigned_abs());
+        }
         let size = a.x.unsigned_abs() + u128::from(self.w_size) * a.y.unsigned_abs();
         if size >> 63 != 0 {
             let norm = self.field.norm(a.widen::<BigInt>()).into_parts().1;
@@ -82,5 +93,36 @@ impl Narrow {
         let a = Element::new(a.x as i64, a.y as i64).widen::<Wrapped>();
         let norm = self.field.norm(a).0;
         square_root(self.shrink(Element::new(norm, 0)).x.unsigned_abs())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::algebra::discriminant;
+
+    #[test]
+    fn machine_words_are_exact_at_the_edge_of_their_range() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let widest = (MAX_W_SIZE * (MAX_W_SIZE - 1)) as i32;
+        for (w_trace, w_norm) in [(0, 1), (-1, -1), (1, 6), (1, widest), (-1, -widest)] {
+            let field = Field { w_trace, w_norm };
+            let narrow = Narrow::new(field, &[2]);
+            for _ in 0..300 {
+                let mut g = Quintic(std::array::from_fn(|k| {
+                    let (size, w_size) = (DISCRIMINANT_RADIUS.pow(k as u32 + 1), narrow.w_size);
+                    let y = size / w_size * rng.u64(..3) / 2;
+                    let mut signed = |n: u64| if rng.bool() { n as i32 } else { -(n as i32) };
+                    Element::new(signed(size - w_size * y), signed(y))
+                }));
+                let (fast, full) =
+                    (narrow.bezoutian(&g).unwrap(), Bezoutian::<BigInt>::new(field, &g));
+                assert_eq!(narrow.discriminant(&fast).widen(), discriminant(field, &g), "{g:?}");
+                let minors = fast.subresultants::<i128>(field).map(Element::widen);
+                assert_eq!(minors, full.subresultants::<BigInt>(field), "{g:?}");
+                g.0[4].x = g.0[4].x.abs() + 1;
+                assert!(narrow.bezoutian(&g).is_none());
+            }
+        }
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct Sample {
 type Poly = Vec<Element<BigInt>>;
 
 /// The trace and norm of w. 2, 3 and 5 each split, stay inert and ramify in some of them.
-const FIELDS: [(i32, i32); 14] = [
+const FIELDS: [(i32, i32); 15] = [
     (0, 1),
     (0, 2),
     (0, 5),
@@ -32,6 +32,7 @@ const FIELDS: [(i32, i32); 14] = [
     (1, 3),
     (-1, -4),
     (1, 18),
+    (0, -30_030),
     (0, 2_147_483_642),
     (-1, -536_870_907),
 ];
@@ -176,7 +177,8 @@ impl Maker<'_> {
         std::iter::once(rational(1)).chain(lower).collect()
     }
 
-    /// The primes of d, those with an odd exponent in Norm(D), and most of its others.
+    /// The primes of d, those with an odd exponent in Norm(D), most of its others, and at times
+    /// some that divide nothing.
     fn primes_for(&mut self, g: &Quintic) -> Vec<u32> {
         let field = self.field;
         let norm = field.norm(discriminant(field, g)).into_parts().1;
@@ -184,6 +186,10 @@ impl Maker<'_> {
         let mut others: Vec<_> = small_factors(norm).filter(|(p, _)| !primes.contains(p)).collect();
         others.retain(|&(p, exponent)| exponent % 2 == 1 || self.rng.u32(..4) > u32::from(p <= 5));
         primes.extend(others.iter().map(|(p, _)| p));
+        if self.rng.u32(..8) == 0 {
+            let idle = small_primes().skip(self.rng.usize(3..20)).filter(|p| !primes.contains(p));
+            primes.extend(idle.take(self.rng.usize(..MAX_PRIMES)).collect::<Vec<_>>());
+        }
         primes.truncate(MAX_PRIMES);
         primes.sort_unstable();
         primes

@@ -6,7 +6,7 @@ use super::samples::{Sample, samples};
 use super::*;
 use crate::algebra::{absolute_discriminant, small_primes};
 use crate::testing::{known_result, pari, repository, shared, units_in};
-use crate::unit::Unit;
+use crate::unit::{MAX_PRIMES, Unit};
 
 /// `grade` gives 0 for a polynomial that is not flagged, up to 3 for a hit. Only the primes of
 /// Norm(D) can ramify, so `nfdisc` gets those: it would otherwise have to factor Res(u, v).
@@ -73,6 +73,19 @@ fn grades_agree_with_pari() {
 #[ignore = "slow"]
 fn many_more_grades_agree_with_pari() {
     assert_grades_agree_with_pari(2, 30_000);
+}
+
+#[test]
+fn the_samples_take_every_form() {
+    let samples: Vec<_> = samples(1).take(3000).collect();
+    let is_met = |form: &dyn Fn(&Sample) -> bool| samples.iter().filter(|s| form(s)).count() >= 5;
+    let grade = |sample: &Sample| Judge::new(sample.field, &sample.primes).grade(&sample.g);
+    for count in 1..=MAX_PRIMES {
+        assert!(is_met(&|s| s.primes.len() == count && grade(s).is_some()), "{count} primes");
+    }
+    assert!(is_met(&|s| s.primes.iter().any(|&p| p > 1 << 20) && grade(s) == Some(Grade::Hit)));
+    assert!(is_met(&|s| s.g.0[4].x.unsigned_abs() > 1 << 28 && grade(s).is_some()));
+    assert!(is_met(&|s| discriminant(s.field, &s.g) == Element::default()));
 }
 
 #[test]
@@ -185,7 +198,7 @@ fn assert_known_hits_are_hits(folders: &[&Path]) {
 
 #[test]
 fn the_hits_of_the_sample_units_are_hits() {
-    assert_known_hits_are_hits(&[&repository("assets/units")]);
+    assert_known_hits_are_hits(&[&repository("assets/units"), &repository("assets/bench")]);
 }
 
 #[test]

@@ -8,11 +8,8 @@
 use std::sync::LazyLock;
 
 use num_bigint::BigInt;
-use num_integer::Roots;
 
-use crate::algebra::{
-    Bezoutian, Divisor, Element, Field, Quintic, Wrapped, gcd, small_primes, square_root,
-};
+use crate::algebra::{Bezoutian, Divisor, Element, Field, gcd, is_cube, small_primes, square_root};
 
 /// Trial division up to this settles [`has_lone_prime`] for every number below 2⁷⁰.
 const TRIAL_LIMIT: u32 = 1 << 14;
@@ -23,16 +20,19 @@ static TRIAL_PRIMES: LazyLock<Vec<(u128, Divisor)>> = LazyLock::new(|| {
     primes.map(|p| (u128::from(p).pow(5), Divisor::new(p))).collect()
 });
 
-/// Whether g is shown to ramify outside S. Its discriminant must fit machine words. `disc` is that
-/// without the primes of S common to its components, and `root`² is Norm(D) without the primes of S.
-pub(super) fn proves_ramified(field: Field, g: &Quintic, disc: Element<i128>, root: u128) -> bool {
+/// Whether g is shown to ramify outside S. `disc` is its discriminant D without the primes of S
+/// common to its components, and `root`² is Norm(D) without the primes of S.
+pub(super) fn proves_ramified(
+    field: Field,
+    bezoutian: &Bezoutian<i64>,
+    disc: Element<i128>,
+    root: u128,
+) -> bool {
     // A prime's exponent in this is the least of the exponents in D of the primes above it.
     let content = gcd(disc.x.unsigned_abs(), disc.y.unsigned_abs());
     let Some(content_root) = square_root(content) else { return true };
     // These have weight 12 at most, and are far below 2¹²⁷.
-    let [first, second] = Bezoutian::<i64>::new(field, g)
-        .subresultants::<Wrapped>(field)
-        .map(|minor| Element::new(minor.x.0, minor.y.0));
+    let [first, second] = bezoutian.subresultants::<i128>(field);
     if [first, second] == [Element::default(); 2] {
         let has_exponent_four = |n| square_root(n).is_some_and(|n| has_lone_prime(n, 0));
         return has_exponent_four(root) || has_exponent_four(content_root);
@@ -64,7 +64,7 @@ fn has_lone_prime(n: u128, m: u128) -> bool {
     for &(fifth_power, prime) in TRIAL_PRIMES.iter() {
         if fifth_power > rest && fifth_power > 5u128.pow(5) {
             // At most four primes are left. If none of them is alone, they make a square or a cube.
-            return square_root(rest).is_none() && rest.cbrt().pow(3) != rest;
+            return square_root(rest).is_none() && !is_cube(rest);
         }
         let mut exponent = 0;
         while let Some(quotient) = prime.divide(rest) {
