@@ -16,6 +16,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// or when it has taken this long in all.
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(1800);
+/// Apache and lighttpd close an idle connection after 5 s, and a request that meets that is lost.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A failed request. It never holds the query, which may hold a key.
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +60,7 @@ impl Http {
             let builder = (Client::builder().user_agent(crate::boinc::WORKER.replace(' ', "/")))
                 .redirect(redirect::Policy::none())
                 .connect_timeout(CONNECT_TIMEOUT)
+                .pool_idle_timeout(IDLE_TIMEOUT)
                 .read_timeout(STALL_TIMEOUT)
                 .timeout(TOTAL_TIMEOUT);
             if is_loopback(master) { builder.no_proxy() } else { builder }
