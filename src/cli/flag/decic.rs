@@ -178,8 +178,10 @@ impl Scanner<'_> {
         let digits = &self.rest[..self.rest.bytes().take_while(u8::is_ascii_digit).count()];
         let value = match digits.len() {
             0 => return Err(self.expected(what)),
-            ..=SMALL_DIGITS => Integer::Small(sign * digits.parse::<i64>().expect("digits fit")),
-            ..=MAX_DIGITS => (digits.parse::<BigInt>().expect("these are digits") * sign).into(),
+            1..=SMALL_DIGITS => Integer::Small(sign * digits.parse::<i64>().expect("digits fit")),
+            length if length <= MAX_DIGITS => {
+                (digits.parse::<BigInt>().expect("these are digits") * sign).into()
+            }
             _ => {
                 let cause = format!("this integer is past the limit of {MAX_DIGITS} digits");
                 return Err(self.fault(cause));

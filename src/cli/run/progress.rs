@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::daemon::logging::printable;
 use crate::{Counts, Snapshot};
 
 /// Steps of the bar for one unit.
@@ -36,7 +37,7 @@ impl Progress {
     /// A closed stderr must not end the search, so its errors are dropped.
     pub fn say(&self, message: impl Display) {
         // In one write, since the tasks of a job array may share a log.
-        let line = format!("decisieve: {message:#}\n");
+        let line = format!("decisieve: {}\n", printable(&format!("{message:#}")));
         self.bar.suspend(|| io::stderr().write_all(line.as_bytes()).ok());
     }
 

@@ -1,1 +1,9 @@
-//! Tests of the commands.
+//! `run`, `flag` and `verify`.
+
+mod bad_input;
+mod flag;
+mod run;
+mod scratch;
+mod shard;
+mod stopping;
+mod verify;
