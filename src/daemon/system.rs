@@ -89,7 +89,7 @@ pub(super) fn notify(notice: Notice) {
 #[cfg(not(target_os = "linux"))]
 pub(super) fn notify(_: Notice) {}
 
-/// Notices that the machine has slept, when it is asked every second or so.
+/// Notices that the machine has slept, when it is asked at least every second or so.
 #[derive(Debug)]
 pub(super) struct SleepWatch(Instant, SystemTime);
 

@@ -149,6 +149,7 @@ impl<S: Source> Worker<S> {
     }
 
     pub(super) fn on_event(&mut self, event: Event) {
+        self.read_clock();
         match event {
             Event::Finished(finished) => self.on_finished(finished),
             Event::DeviceFailed { device, message } if message.contains(&device) => {

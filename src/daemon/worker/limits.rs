@@ -85,14 +85,22 @@ impl<S: Source> Worker<S> {
         self.devices.snapshot.devices.is_empty() && self.now - self.progress.start < PROBING
     }
 
+    /// A card may wake with its memory spoiled, and work on before this notices. So besides the new
+    /// tests, the units in the engine go back to their checkpoints.
+    pub(super) fn notice_sleep(&mut self) {
+        let slept = self.watch.sleep.has_slept(self.now, SystemTime::now());
+        let Some(engine) = self.devices.engine.as_ref().filter(|_| slept) else { return };
+        info!("the machine seems to have slept, so every device is tested again");
+        for id in self.queue.select(|entry| matches!(entry.stage, Stage::Computing(_))) {
+            engine.cancel(id);
+            self.queue.get_mut(id).into_iter().for_each(|entry| entry.enter(Stage::Waiting));
+        }
+        engine.retest();
+        self.exchanges.renew_by = Some(self.now);
+    }
+
     /// Looks at the clock and, now and then, at the sensors.
     pub(super) fn watch_machine(&mut self) {
-        let Some(engine) = &self.devices.engine else { return };
-        if self.watch.sleep.has_slept(self.now, SystemTime::now()) {
-            info!("the machine seems to have slept, so every device is tested again");
-            engine.retest();
-            self.exchanges.renew_by = Some(self.now);
-        }
         self.watch.consult_throttle();
         if !self.is_probing() && self.watch.next_reading.take_if(|at| *at <= self.now).is_some() {
             let limits = self.watch.throttle.limits.clone();

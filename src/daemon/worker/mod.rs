@@ -215,6 +215,7 @@ impl<S: Source> Worker<S> {
             // A longer gap is a sleep.
             self.devices.pace.spend((self.now - before).min(2 * TICK));
         }
+        self.notice_sleep();
     }
 
     fn tick(&mut self) {

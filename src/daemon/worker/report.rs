@@ -150,7 +150,11 @@ impl<S: Source> Worker<S> {
     /// Whether the lack of progress, if there is one, is a fault.
     pub(super) fn expects_work(&self) -> bool {
         let cut_off = self.journal.troubles().next().is_some();
-        self.watch.hold.is_none() && (self.census.to_compute() > 0 || cut_off)
+        match self.watch.hold {
+            None => self.census.to_compute() > 0 || cut_off,
+            Some(Hold::Starting) => true,
+            Some(_) => false,
+        }
     }
 
     fn health(&self) -> (Health, Vec<String>) {
