@@ -3,6 +3,7 @@
 mod boinc;
 mod commands;
 mod coordinator;
+#[cfg(unix)]
 mod daemon;
 mod engines;
 mod exact;

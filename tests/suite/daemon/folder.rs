@@ -1,0 +1,82 @@
+//! `work FOLDER`: the whole job in one process.
+
+use std::fs;
+
+use super::rig::{Rig, SMALL, text};
+use crate::process::{decisieve, ran, stdout_of};
+use crate::testing::{repository, units_in};
+
+#[test]
+fn the_sample_units_are_searched_once_and_summed_up() {
+    let rig = Rig::new();
+    for unit in units_in(&repository("assets/units")) {
+        let name = unit.file_stem().unwrap().to_str().unwrap();
+        rig.add(name, name);
+    }
+    let count = units_in(&rig.path("units")).len();
+    let summary = stdout_of(&mut rig.work_on("cpu", "units"));
+    assert!(summary.starts_with(&format!("Searched {count} of {count} units in ")), "{summary}");
+    assert!(summary.contains(": x^10 "), "{summary}");
+    assert!(summary.ends_with("results --out DIR --state-dir state\n"), "{summary}");
+    rig.assert_known_results("state");
+
+    rig.add(SMALL, "latecomer");
+    let again = stdout_of(&mut rig.work_on("cpu", "units"));
+    assert!(again.contains(&format!("{count} of them earlier")), "{again}");
+    rig.assert_known_results("state");
+    let status = rig.status();
+    assert_eq!(
+        (text(&status["state"]), &status["totals"]["units"]),
+        ("stopped", &(count + 1).into())
+    );
+}
+
+#[test]
+fn a_bad_unit_is_named_and_the_others_still_run() {
+    let rig = Rig::with_units(2);
+    let unit = fs::read_to_string(rig.path("units/unit00000.dat")).unwrap();
+    fs::write(rig.path("units/cut.dat"), &unit[..unit.len() - 9]).unwrap();
+    for _ in 0..2 {
+        let run = ran(&mut rig.work_on("cpu", "units"));
+        assert_eq!(run.code, Some(1), "{run:?}");
+        assert!(run.stderr.contains("cut.dat") && run.stderr.contains("line 3"), "{run:?}");
+        rig.assert_known_results("state");
+    }
+}
+
+#[test]
+fn a_changed_unit_is_searched_again() {
+    let rig = Rig::with_units(1);
+    stdout_of(&mut rig.work_on("cpu", "units"));
+    rig.add("real_tiny", "unit00000");
+    stdout_of(&mut rig.work_on("cpu", "units"));
+    rig.assert_known_results("state");
+}
+
+#[test]
+fn a_source_that_is_missing_or_wrong_is_explained() {
+    let rig = Rig::new();
+    let none = ran(&mut rig.command("work"));
+    assert!(none.code == Some(2) && none.stderr.contains("decisieve attach URL"), "{none:?}");
+    let typo = ran(rig.command("work").arg("uints"));
+    assert!(typo.code == Some(1) && typo.stderr.contains("uints is neither"), "{typo:?}");
+    assert!(!rig.path("state").exists());
+}
+
+#[test]
+fn the_default_state_folder_is_named_after_the_node() {
+    let rig = Rig::with_units(1);
+    let in_home = |arguments: &[&str]| {
+        let mut command = decisieve();
+        command.current_dir(rig.path("")).env("XDG_STATE_HOME", rig.path("home"));
+        stdout_of(command.args(arguments))
+    };
+    assert!(
+        in_home(&["work", "units", "--device", "cpu", "--on-battery"]).ends_with("--out DIR\n")
+    );
+    assert!(in_home(&["status"]).contains("1 unit, "));
+    if cfg!(target_os = "linux") {
+        let node = rig.path("home/decisieve").join(gethostname::gethostname());
+        rig.assert_known_results(node.to_str().unwrap());
+    }
+}
