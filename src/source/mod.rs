@@ -11,6 +11,7 @@
 //! call's future, and may repeat any call after a crash.
 
 mod exchange;
+pub(crate) mod http;
 mod task;
 
 use std::ops::RangeInclusive;

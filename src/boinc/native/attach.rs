@@ -6,9 +6,10 @@ use anyhow::{Context, anyhow, bail, ensure};
 use reqwest::Url;
 
 use super::account::{Account, Key, Store};
-use super::http::{Http, is_loopback};
+use super::http::Http;
 use super::transfer::md5_hex;
 use crate::boinc::xml::{Document, Element, one_line};
+use crate::source::http::is_loopback;
 
 /// BOINC's error numbers.
 const NOT_FOUND: f64 = -136.0;
@@ -46,7 +47,7 @@ impl MasterUrl {
 
     /// Whether others on the way can read what is sent there.
     pub fn is_exposed(&self) -> bool {
-        self.0.scheme() == "http" && !is_loopback(&self.0)
+        self.0.scheme() == "http" && !self.0.host_str().is_some_and(is_loopback)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use reqwest::header::{LOCATION, RETRY_AFTER};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Response, StatusCode, Url};
 
 use super::MAX_DELAY;
 use crate::source::SourceError;
+use crate::source::http::client_for;
 
 /// A reply with a thousand tasks has less than 2 MiB.
 const MAX_PAGE_BYTES: usize = 8 << 20;
@@ -57,13 +58,10 @@ impl Http {
     /// A client for the project at `master`.
     pub fn new(master: &Url) -> reqwest::Result<Self> {
         let builder = || {
-            let builder = (Client::builder().user_agent(crate::boinc::WORKER.replace(' ', "/")))
-                .redirect(redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT)
+            (client_for(master).connect_timeout(CONNECT_TIMEOUT))
                 .pool_idle_timeout(IDLE_TIMEOUT)
                 .read_timeout(STALL_TIMEOUT)
-                .timeout(TOTAL_TIMEOUT);
-            if is_loopback(master) { builder.no_proxy() } else { builder }
+                .timeout(TOTAL_TIMEOUT)
         };
         // Where the system has no certificates, plain HTTP must still work.
         builder().build().or_else(|_| builder().tls_certs_only([]).build()).map(Self)
@@ -134,9 +132,4 @@ fn wait(header: &str) -> Option<Duration> {
 
 fn cause(error: reqwest::Error) -> String {
     anyhow::Error::new(error.without_url()).root_cause().to_string()
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
