@@ -97,6 +97,11 @@ impl Slot {
         first(&String::from_utf8_lossy(&bytes), tag).parse().unwrap()
     }
 
+    /// Waits for a status in which some of the task is done, and gives how much.
+    fn progress(&self) -> f64 {
+        eventually("progress", || Some(self.status("fraction_done")).filter(|&done| done > 0.0))
+    }
+
     /// The app, once it has taken an order to suspend that was there before it started.
     fn start_suspended(&self) -> Running {
         self.send(CONTROL, "<suspend/>");
@@ -220,4 +225,47 @@ fn a_damaged_checkpoint_is_set_aside() {
     slot.assert_finished();
     assert!(slot.read("stderr.txt").contains("set aside"));
     assert_eq!(slot.read(&format!("{CHECKPOINT}.bad")), "some task\nnonsense");
+}
+
+/// A real unit, which the reference engine is slow enough to be caught in the middle of.
+fn slot_under_way(checkpoint_period: &str) -> Option<(Slot, Running)> {
+    let slot = Slot::new(shared("units/real/sf6_DS-7x10_Grp16925of160000.dat")?)?;
+    slot.set("checkpoint_period", checkpoint_period);
+    let app = slot.start("boinc-app --device reference");
+    slot.progress();
+    Some((slot, app))
+}
+
+#[test]
+fn a_task_rests_when_suspended_and_after_a_quit_goes_on_from_its_checkpoint() {
+    let Some((slot, mut app)) = slot_under_way("3600") else { return };
+    slot.send(CONTROL, "<suspend/>");
+    let cpu_time = || slot.status("current_cpu_time");
+    eventually("a second of rest", || ((cpu_time() - cpu_time()).abs() < 0.1).then_some(()));
+    let reached = slot.progress();
+    assert!(!slot.path(CHECKPOINT).exists());
+    slot.send(CONTROL, "<quit/>");
+    assert!(app.wait().unwrap().success());
+    assert!(slot.status("checkpoint_cpu_time") > 0.0);
+    slot.assert_unfinished();
+
+    let again = slot.start("boinc-app --device reference");
+    assert!(slot.progress() >= reached);
+    drop(again);
+    assert_eq!(slot.run(), Some(0));
+    slot.assert_finished();
+    assert_eq!(slot.read("stderr.txt").matches("resuming from a checkpoint").count(), 2);
+}
+
+#[test]
+fn a_checkpoint_is_written_each_period_and_serves_no_other_task() {
+    let Some((slot, app)) = slot_under_way("0.5") else { return };
+    eventually("a checkpoint", || (slot.status("checkpoint_cpu_time") > 0.0).then_some(()));
+    drop(app);
+    slot.set("result_name", "another task");
+    let _app = slot.start("boinc-app --device reference");
+    eventually("its setting aside", || {
+        slot.path(format!("{CHECKPOINT}.bad")).exists().then_some(())
+    });
+    assert!(slot.read("stderr.txt").contains("belongs to another"));
 }
