@@ -1,5 +1,6 @@
 //! `finish`: the daemon fetches no more, and stops once it has delivered what it holds.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use anyhow::ensure;
 
 use crate::daemon::control::{self, Order};
 use crate::daemon::state_dir::StateArgs;
-use crate::daemon::status::counted;
+use crate::daemon::status::{Status, counted};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -22,14 +23,20 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = control::locate(&args.state)?;
     control::order(&folder, Order::Finish)?;
     println!("The daemon will complete and upload what it holds, then stop.");
-    while args.wait {
-        let status = control::status(&folder)?;
+    if args.wait {
+        let left = last_status(&folder)?.queue.held() as u64;
+        ensure!(left == 0, "the daemon stopped while it still held {}", counted(left, "task"));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Waits for the daemon to stop.
+fn last_status(folder: &Path) -> anyhow::Result<Status> {
+    loop {
+        let status = control::status(folder)?;
         if !status.running {
-            let left = status.queue.held() as u64;
-            ensure!(left == 0, "the daemon stopped while it still held {}", counted(left, "task"));
-            break;
+            return Ok(status);
         }
         std::thread::sleep(Duration::from_millis(200));
     }
-    Ok(ExitCode::SUCCESS)
 }

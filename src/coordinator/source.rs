@@ -144,7 +144,7 @@ impl Source for CoordinatorSource {
         let lease = self.lease(LeaseRequest {
             worker: self.worker.clone(),
             want: want.tasks,
-            held: held.iter().filter_map(|held| key_of(&held.task)).collect(),
+            held: held.iter().filter_map(|held| key_of(held)).collect(),
             refused: ended.iter().filter_map(|ended| self.refusal(ended)).collect(),
         });
         let reply = lease.await?;

@@ -12,7 +12,7 @@ pub(crate) struct Request {
     pub want: Want,
     pub capacity: Capacity,
     /// The tasks still to be downloaded, computed or uploaded. Their leases are to be renewed.
-    pub held: Vec<Held>,
+    pub held: Vec<Arc<Task>>,
     /// Each is repeated in every request until it is in [`Reply::acknowledged`].
     pub ended: Vec<Ended>,
 }
@@ -41,18 +41,8 @@ pub(crate) struct Capacity {
 pub(crate) struct DeviceRate {
     /// Such as `cpu:avx512`, `cuda:0` or `opencl:1`.
     pub id: String,
-    /// The maker's name for it.
-    pub name: String,
     /// Polynomials a second when it last worked, if it has.
     pub rate: Option<f64>,
-}
-
-/// A task that has not ended.
-#[derive(Clone, Debug)]
-pub(crate) struct Held {
-    pub task: Arc<Task>,
-    /// Whether it has gone to the engine.
-    pub started: bool,
 }
 
 /// The source's answer. `acknowledged` is applied before `offers`, so a name may be in both.

@@ -18,7 +18,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use exchange::{Abort, Capacity, DeviceRate, Held, Reply, Request, Want};
+pub(crate) use exchange::{Abort, Capacity, DeviceRate, Reply, Request, Want};
 pub(crate) use task::{Delivery, Ended, Ending, Offer, Package, Parcel, Task};
 
 use crate::{Finished, Unit};

@@ -48,7 +48,7 @@ pub(super) struct Census {
 
 impl Census {
     /// The tasks whose search is not over.
-    pub fn to_compute(&self) -> usize {
+    pub fn unsearched(self) -> usize {
         self.waiting + self.computing
     }
 }

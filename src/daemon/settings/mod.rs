@@ -171,16 +171,6 @@ impl Settings {
     }
 }
 
-/// `device` and `threads` for a command that only computes, given its flags. It needs no home
-/// folder.
-pub(crate) fn compute(
-    device: Option<Selector>,
-    threads: Option<NonZeroUsize>,
-) -> anyhow::Result<(Selector, Option<NonZeroUsize>)> {
-    let mut layers = Layers::load(None)?;
-    Ok((layers.get("device", device)?.unwrap_or_default(), layers.get("threads", threads)?))
-}
-
 /// Where the coordinator's token is. It is read only when it is needed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum TokenPlace {

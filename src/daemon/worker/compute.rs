@@ -1,6 +1,6 @@
 //! Between the queue and the engine: units in, results out, and checkpoints on the way.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -37,6 +37,8 @@ pub(in crate::daemon) struct Devices {
     pub(super) pace: Pace,
     /// By device id, with the last that was not 0.
     pub(super) rates: HashMap<String, (Rate, Option<f64>)>,
+    /// The ids of the devices that have ever been ready.
+    pub(super) announced: HashSet<String>,
     threads: usize,
     loading: bool,
     packers: Arc<Semaphore>,
@@ -58,6 +60,7 @@ impl Devices {
             snapshot: Snapshot::default(),
             pace: Pace::default(),
             rates: HashMap::new(),
+            announced: HashSet::new(),
             threads: 1,
             loading: false,
             packers: Arc::new(Semaphore::new(PACKERS)),
@@ -77,7 +80,6 @@ impl Devices {
         let devices = self.snapshot.devices.iter().filter(|one| working.contains(&one.state));
         let devices = devices.map(|device| DeviceRate {
             id: device.id.clone(),
-            name: device.name.clone(),
             rate: self.rates.get(&device.id).and_then(|(_, last)| *last),
         });
         let time_per_task = self.pace.time_per_task();
@@ -152,12 +154,7 @@ impl<S: Source> Worker<S> {
         self.read_clock();
         match event {
             Event::Finished(finished) => self.on_finished(finished),
-            Event::DeviceFailed { device, message } if message.contains(&device) => {
-                self.journal.error(&message);
-            }
-            Event::DeviceFailed { device, message } => {
-                self.journal.error(&format!("{device}: {message}"));
-            }
+            Event::DeviceFailed { message, .. } => self.journal.error(&message),
             // The task stays in the queue, since the fault is not its unit's.
             Event::Failed { error, .. } => {
                 self.observe();
@@ -202,11 +199,13 @@ impl<S: Source> Worker<S> {
 
     /// Takes in the engine's state, and measures its progress.
     pub(super) fn observe(&mut self) {
-        let Devices { engine: Some(engine), snapshot, rates, pace, .. } = &mut self.devices else {
-            return;
-        };
+        let Devices { engine, snapshot, rates, pace, announced, .. } = &mut self.devices;
+        let Some(engine) = engine else { return };
         *snapshot = engine.snapshot();
         for device in &snapshot.devices {
+            if device.state == DeviceState::Ready && announced.insert(device.id.clone()) {
+                info!("using {} ({})", device.id, device.name);
+            }
             let fresh = || (Rate::new(self.progress.sampled), None);
             let (rate, last) = rates.entry(device.id.clone()).or_insert_with(fresh);
             rate.sample(self.now, device.inspected);

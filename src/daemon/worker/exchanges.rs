@@ -10,7 +10,7 @@ use crate::JobId;
 use crate::daemon::backoff::Backoff;
 use crate::daemon::journal::Concern;
 use crate::daemon::queue::{Arrival, Delay, Stage};
-use crate::source::{Abort, Ended, Ending, Held, Offer, Reply, Request, Source, SourceError, Want};
+use crate::source::{Abort, Ended, Ending, Offer, Reply, Request, Source, SourceError, Want};
 
 /// With this many bytes of units held, no more are asked for.
 const MAX_UNIT_BYTES: usize = 128 << 20;
@@ -79,7 +79,7 @@ impl<S: Source> Worker<S> {
         // The ended tasks leave the queue in the same exchange.
         let undelivered = self.queue.len().saturating_sub(self.census.ended);
         let room = self.manners.most_tasks.saturating_sub(undelivered);
-        let (target, held) = (target.min(self.manners.most_tasks), self.census.to_compute());
+        let (target, held) = (target.min(self.manners.most_tasks), self.census.unsearched());
         let tasks = target.saturating_sub(held).min(room);
         (tasks, tasks > 0 && held <= target / 2)
     }
@@ -120,7 +120,7 @@ impl<S: Source> Worker<S> {
                 request.ended.push(Ended { task, ending: ending.clone() });
                 reported.insert(id);
             } else {
-                request.held.push(Held { task, started: entry.is_started() });
+                request.held.push(task);
             }
         }
         let held_nothing = request.held.is_empty();

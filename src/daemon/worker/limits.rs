@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use tracing::info;
+use tracing::{info, warn};
 
 use super::{Done, Until, Worker};
 use crate::DeviceState::{Held, Ready, Starting};
@@ -16,8 +16,6 @@ use crate::source::{Ending, Source};
 
 const TEMPERATURES_EVERY: Duration = Duration::from_secs(2);
 const BATTERY_EVERY: Duration = Duration::from_secs(10);
-/// How long after the start an empty list of devices means that they are still being looked for.
-const PROBING: Duration = Duration::from_secs(30);
 /// After this long without computing, leases that were not begun go back for others to do.
 const KEEP_LEASES: Duration = Duration::from_secs(120);
 
@@ -81,8 +79,9 @@ impl Watch {
 }
 
 impl<S: Source> Worker<S> {
-    pub(super) fn is_probing(&self) -> bool {
-        self.devices.snapshot.devices.is_empty() && self.now - self.progress.start < PROBING
+    /// Whether the first device has yet to pass its test. Until then no work is taken.
+    pub(super) fn is_starting(&self) -> bool {
+        self.devices.announced.is_empty() && self.devices.any_in(&[Starting])
     }
 
     /// A card may wake with its memory spoiled, and work on before this notices. So besides the new
@@ -101,8 +100,11 @@ impl<S: Source> Worker<S> {
 
     /// Looks at the clock and, now and then, at the sensors.
     pub(super) fn watch_machine(&mut self) {
+        if self.devices.engine.is_none() {
+            return;
+        }
         self.watch.consult_throttle();
-        if !self.is_probing() && self.watch.next_reading.take_if(|at| *at <= self.now).is_some() {
+        if self.watch.next_reading.take_if(|at| *at <= self.now).is_some() {
             let limits = self.watch.throttle.limits.clone();
             let mut devices = self.devices.snapshot.devices.clone();
             devices.retain(|device| [Starting, Ready, Held].contains(&device.state));
@@ -133,7 +135,7 @@ impl<S: Source> Worker<S> {
             Hold::Paused
         } else if let Some(reason) = &self.watch.limit {
             Hold::Limit(reason.clone())
-        } else if !self.watch.has_readings || self.is_probing() {
+        } else if !self.watch.has_readings || self.is_starting() {
             Hold::Starting
         } else if self.devices.any_in(&[Starting, Ready]) {
             return None;
@@ -144,12 +146,15 @@ impl<S: Source> Worker<S> {
         })
     }
 
+    fn all_device_problems(&self) -> String {
+        self.device_problems().collect::<Vec<_>>().join("; ")
+    }
+
     /// Pauses or resumes the engine when the reason for it comes or goes.
     pub(super) fn apply_limits(&mut self) {
         let hold = self.hold();
         if hold == Some(Hold::NoDevice) && self.until == Until::Idle && self.census.computing == 0 {
-            let problems = self.device_problems().collect::<Vec<_>>().join("; ");
-            return self.give_up(&format!("no device is left: {problems}"));
+            return self.give_up(&format!("no device is left: {}", self.all_device_problems()));
         }
         if hold.is_none() {
             self.watch.last_free = self.now;
@@ -160,8 +165,9 @@ impl<S: Source> Worker<S> {
         match &hold {
             Some(Hold::Starting) => {}
             Some(Hold::Paused) => info!("paused"),
+            Some(Hold::NoDevice) => warn!("waiting for a device: {}", self.all_device_problems()),
             Some(hold) => info!("waiting: {}", hold.reason()),
-            None if self.watch.hold == Some(Hold::Starting) => self.log_devices(),
+            None if self.watch.hold == Some(Hold::Starting) => {}
             None => info!("going on"),
         }
         let pause = hold.as_ref().is_some_and(Hold::pauses_engine);

@@ -220,7 +220,9 @@ impl<S: Source> Worker<S> {
 
     fn tick(&mut self) {
         self.observe();
-        self.next_tick = self.now + if self.is_probing() { TICK / 10 } else { TICK };
+        // No event says that a device is ready, so at first it is looked for often.
+        let soon = ((self.now - self.progress.start) / 8).clamp(TICK / 200, TICK);
+        self.next_tick = self.now + if self.is_starting() { soon } else { TICK };
         self.watch_machine();
         self.release_tasks();
         self.checkpoint(false);

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::Worker;
 use super::limits::Hold;
@@ -74,7 +74,7 @@ impl<S: Source> Worker<S> {
         let rate = devices.iter().fold(0.0, |sum, device| sum + device.rate);
         let done = units.iter().fold(0.0, |sum, unit| sum + unit.fraction);
         let at_source = self.exchanges.unleased.filter(|_| !self.orders.finishing);
-        let to_do = census.to_compute() as f64 + at_source.unwrap_or(0) as f64 - done;
+        let to_do = census.unsearched() as f64 + at_source.unwrap_or(0) as f64 - done;
         let moving = rate > 0.0 && to_do > 0.0 && self.watch.hold.is_none();
         let time_per_task = self.devices.pace.time_per_task().filter(|_| moving);
         let wait = self.exchanges.next_request().saturating_duration_since(self.now);
@@ -94,7 +94,7 @@ impl<S: Source> Worker<S> {
             units_per_second: self.progress.units.per_second(),
             seconds_left: time_per_task.map(|time| time.as_secs_f64() * to_do),
             queue: QueueSize {
-                waiting: census.to_compute() - units.len(),
+                waiting: census.unsearched() - units.len(),
                 running: units.len(),
                 unsent: census.packing + census.unsent,
                 unreported: census.ended,
@@ -124,7 +124,7 @@ impl<S: Source> Worker<S> {
             let name = entry.task.name.clone();
             Some(UnitProgress { name, fraction: job.fraction, inspected: job.inspected })
         });
-        units.take(self.census.to_compute()).collect()
+        units.take(self.census.unsearched()).collect()
     }
 
     fn state(&self) -> State {
@@ -134,7 +134,7 @@ impl<S: Source> Worker<S> {
             Some(Hold::Paused) => State::Paused,
             Some(_) => State::Waiting,
             None if self.orders.finishing => State::Finishing,
-            None if self.census.to_compute() > 0 => State::Working,
+            None if self.census.unsearched() > 0 => State::Working,
             None => State::Idle,
         }
     }
@@ -151,7 +151,7 @@ impl<S: Source> Worker<S> {
     pub(super) fn expects_work(&self) -> bool {
         let cut_off = self.journal.troubles().next().is_some();
         match self.watch.hold {
-            None => self.census.to_compute() > 0 || cut_off,
+            None => self.census.unsearched() > 0 || cut_off,
             Some(Hold::Starting) => true,
             Some(_) => false,
         }
@@ -178,14 +178,6 @@ impl<S: Source> Worker<S> {
         };
         problems.extend(stall);
         (health, problems)
-    }
-
-    pub(super) fn log_devices(&self) {
-        let capacity = self.devices.capacity();
-        let names =
-            capacity.devices.iter().map(|device| format!("{} ({})", device.id, device.name));
-        info!("using {}", names.collect::<Vec<_>>().join(", "));
-        self.device_problems().for_each(|problem| warn!("{problem}"));
     }
 
     /// Tells the service manager, the log and the disk how things stand, each when it needs to know.

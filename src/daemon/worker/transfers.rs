@@ -83,7 +83,7 @@ impl<S: Source> Worker<S> {
         let mut ready = &self.ready(|stage| matches!(stage, Stage::Packed(_)), on_disk)[..];
         while !ready.is_empty() && self.uploads.under_way < self.manners.transfers {
             let (batch, rest) = ready.split_at(self.batch_length(ready));
-            let more_to_come = self.census.to_compute() + self.census.packing > 0;
+            let more_to_come = self.census.unsearched() + self.census.packing > 0;
             let full = !rest.is_empty() || batch.len() == self.manners.batch_parcels;
             let oldest = batch.iter().filter_map(|&id| Some(self.queue.get(id)?.since)).min();
             let lingered = self.is_due(oldest.map(|since| since + LINGER));

@@ -99,7 +99,7 @@ impl Rig {
             address_in(&log)
         });
         self.relay.forward_to(Some(address));
-        Coordinator { relay: &self.relay, process }
+        Coordinator { relay: &self.relay, _process: process }
     }
 
     pub fn refuse_uploads(&self) {
@@ -179,7 +179,7 @@ impl Drop for Rig {
 /// Dropping it is a `kill -9`.
 pub struct Coordinator<'a> {
     relay: &'a Relay,
-    pub process: Running,
+    _process: Running,
 }
 
 impl Drop for Coordinator<'_> {

@@ -9,7 +9,7 @@ use super::machine::{Machine, platform};
 use super::ticket::{Success, Ticket, from_note};
 use crate::boinc::xml::Writer;
 use crate::boinc::{WORKER, version_number, write_app_version};
-use crate::source::{Ended, Ending, Held, Request};
+use crate::source::{Ended, Ending, Request, Task};
 
 /// As for a CPU core, a usual figure and no measurement.
 const NOMINAL_CARD_FLOPS: &str = "1e12";
@@ -86,13 +86,13 @@ fn write_demands(xml: &mut Writer, demands: &[Demand]) {
     xml.field("cpu_req_secs", demands[0].seconds()).field("cpu_req_instances", demands[0].tasks);
 }
 
-fn write_held(xml: &mut Writer, held: &Held, demands: &[Demand]) -> Result<(), String> {
-    let ticket: Ticket = from_note(&held.task.note)?;
+fn write_held(xml: &mut Writer, held: &Task, demands: &[Demand]) -> Result<(), String> {
+    let ticket: Ticket = from_note(&held.note)?;
     let version = demands.iter().position(|demand| {
         demand.coprocessor.as_ref().is_some_and(|kind| kind.plan_class == ticket.plan_class)
     });
     xml.group("other_result", |xml| {
-        xml.field("name", &held.task.name).field("app_version", version.unwrap_or(0));
+        xml.field("name", &held.name).field("app_version", version.unwrap_or(0));
     });
     Ok(())
 }

@@ -39,7 +39,7 @@ fn a_report_has_the_elements_of_the_recorded_one() {
     let (description, md5) = (String::new(), String::new());
     let success = Success { cpu_seconds: 2.5, elapsed_seconds: 2.6, description, bytes: 718, md5 };
     let mut request = demand::tests::request(3, &[("cpu:avx2", None)]);
-    request.held.push(Held { task: task.clone(), started: false });
+    request.held.push(task.clone());
     request.ended.push(Ended { task, ending: Ending::Uploaded(to_note(&success)) });
     let mut expected = shape(&capture("native-3-report-and-fetch.request.xml").unwrap());
     expected.insert("/cpu_req_instances".into());
@@ -50,7 +50,7 @@ fn a_report_has_the_elements_of_the_recorded_one() {
 fn a_request_for_a_card_has_the_elements_of_the_recorded_one() {
     let Some(task) = recorded_task("native-4-gpu-work.reply.xml") else { return };
     let mut request = demand::tests::request(30, &[("cuda:0", None), ("cuda:1", None)]);
-    request.held.push(Held { task, started: false });
+    request.held.push(task);
     let text = written(&request);
     assert!(shape(&text).is_superset(&shape(&capture("native-4-gpu-work.request.xml").unwrap())));
     for part in [
