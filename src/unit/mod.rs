@@ -17,6 +17,8 @@ pub(crate) use outcome::{Find, Grade};
 pub(crate) const MAX_C: f64 = 2048.0;
 /// The most primes that S may hold.
 pub(crate) const MAX_PRIMES: usize = 8;
+/// Why a file with the line ends of old Macs is refused.
+pub(crate) const LONE_CR: &str = "lines must end in LF or CRLF, not in CR alone";
 
 /// A work unit: congruence classes of quintics over a quadratic field K.
 #[derive(Clone, Debug)]

@@ -54,7 +54,7 @@ impl Add for Integer {
 pub(in crate::cli) fn parse(line: &str) -> Result<[Integer; DEGREE], Fault> {
     let mut scanner = Scanner { rest: line.trim_start(), line_length: line.len() };
     let start = scanner;
-    let is_sum = line.bytes().any(|byte| byte.is_ascii_alphabetic());
+    let is_sum = line.bytes().any(|byte| matches!(byte, b'x' | b'^' | b'*'));
     let all = if is_sum { sum_of_terms(&mut scanner) } else { integers(&mut scanner) }?;
     scanner.eat(b",;");
     if !scanner.rest.is_empty() {
@@ -253,6 +253,7 @@ mod tests {
             ("1 0 0 0 0 0 0 0 0 2", "expected 11 integers, found 10"),
             ("1 0 0 0 0 0 0 0 0 0 2 3", "column 23: expected 11 integers, found more"),
             ("1,0,0,0,0,,0,0,0,0,0,2", "column 11: expected an integer, found ','"),
+            ("1,0,2E3,0,0,0,0,0,0,0,2", "column 6: expected an integer, found 'E'"),
             ("[1 0 0 0 0 0 0 0 0 0 2", "expected ']', but the line ends"),
             (&too_long, "column 8: this integer is past the limit of 1000 digits"),
         ] {

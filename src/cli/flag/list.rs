@@ -6,6 +6,7 @@ use anyhow::ensure;
 
 use super::decic::{self, Integer};
 use crate::engine::ListedDecic;
+use crate::unit::LONE_CR;
 
 /// A batch is what one read brings: tens of thousands of lines from a file, and from a pipe
 /// whatever has arrived, so that no answer waits for later input.
@@ -41,8 +42,13 @@ impl Batch {
         };
         // On any line, since lists get joined end to end.
         let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r']);
-        let content = line.trim_start();
-        if content.is_empty() || content.starts_with('#') || content.starts_with(r"\\") {
+        let content = line.trim();
+        if content.contains('\r') {
+            return self.faults.push(format!("line {number}: {LONE_CR}"));
+        }
+        // A spreadsheet saves a blank row as its separators.
+        let is_blank = content.trim_start_matches([',', ';']).is_empty();
+        if is_blank || content.starts_with('#') || content.starts_with(r"\\") {
             return;
         }
         match decic::parse(line) {
@@ -119,6 +125,12 @@ mod tests {
             assert_eq!(lines, "x^10 + 1\n x^10+2 \nx^10 + 3\n");
             assert_eq!(faults, ["line 5, column 1: the degree must be 10, and it is 9"]);
         }
+    }
+
+    #[test]
+    fn blank_rows_are_skipped_but_a_comment_hides_no_line() {
+        let (lines, faults) = lines_and_faults(b",,,\n;;\r\n# note\rx^10 + 1\r".as_slice());
+        assert_eq!((lines, faults), (String::new(), vec![format!("line 3: {LONE_CR}")]));
     }
 
     #[test]

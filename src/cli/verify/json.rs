@@ -72,3 +72,43 @@ fn of_line(line: Document) -> anyhow::Result<Claim> {
         rest: Rest::JsonLine { flagged: list("flagged", line.flagged)?, sha256 },
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::sieve::{Search, reference};
+    use crate::testing::repository;
+    use crate::unit::Grade;
+    use crate::{Outcome, Unit};
+
+    #[test]
+    fn an_upload_is_held_to_its_checksum_and_to_the_search() {
+        let unit = Unit::load(&repository("assets/units/sqrt-11_one_prime.dat")).unwrap();
+        let findings = reference::search_all(&Search::new(unit.clone().into()));
+        let truth = findings.into_outcome(unit.field);
+        let differences = |document: serde_json::Value| {
+            let claims = claims(&document.to_string(), Checksum(unit.sha256));
+            claims.map(|claims| claims[0].differences(&unit, &truth).join("; "))
+        };
+        let upload = |change: fn(&mut Outcome)| {
+            let mut outcome = truth.clone();
+            change(&mut outcome);
+            let results = [json!({"report": Report::new(&unit, &outcome)})];
+            differences(json!({"results": results})).unwrap()
+        };
+        assert_eq!(upload(|_| {}), "");
+        assert!(
+            upload(|outcome| outcome.finds.truncate(2)).contains("is missing from the flagged")
+        );
+        let demoted = upload(|outcome| outcome.finds[0].grade = Grade::Irreducible);
+        assert!(demoted.starts_with("hits: it counts 2, not 3"), "{demoted}");
+
+        let mut report = Report::new(&unit, &truth);
+        assert_eq!(differences(json!({"report": report})).unwrap(), "");
+        report.sha256.0[0] ^= 1;
+        let error = differences(json!({"report": report})).unwrap_err();
+        assert_eq!(error.downcast_ref(), Some(&ReportError::Checksum));
+    }
+}

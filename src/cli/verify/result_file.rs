@@ -3,6 +3,7 @@
 use anyhow::{Context, bail, ensure};
 
 use crate::Counts;
+use crate::unit::LONE_CR;
 
 /// A line that is not blank.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +23,7 @@ pub(in crate::cli) struct ResultFile<'a> {
 
 impl<'a> ResultFile<'a> {
     pub fn parse(text: &'a str) -> anyhow::Result<Self> {
+        ensure!(text.lines().all(|line| !line.trim().contains('\r')), LONE_CR);
         let mut lines = (text.trim_start_matches('\u{feff}').lines().zip(1..))
             .map(|(text, number)| Line { number, text })
             .filter(|line| !line.text.trim_start().is_empty())

@@ -2,6 +2,7 @@
 
 use super::primes::prime_powers;
 use crate::algebra::Field;
+use crate::unit::LONE_CR;
 use crate::unit::cursor::{Cursor, UnitError};
 
 const KNOWN_FORMS: &str = "K must be given as x^2 - n, x^2 + x + c or x^2 - x + c, \
@@ -10,7 +11,7 @@ const KNOWN_FORMS: &str = "K must be given as x^2 - n, x^2 + x + c or x^2 - x + 
 pub(super) fn parse(mut line: Cursor) -> Result<Field, UnitError> {
     let start = line;
     if line.rest().trim_end().contains('\r') {
-        return Err(start.error("lines must end in LF or CRLF, not in CR alone"));
+        return Err(start.error(LONE_CR));
     }
     let (linear, constant) = coefficients(&mut line)?.ok_or_else(|| start.error(KNOWN_FORMS))?;
     let radicand = if linear == 0 { -i64::from(constant) } else { 1 - 4 * i64::from(constant) };

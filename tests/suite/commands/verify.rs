@@ -73,6 +73,7 @@ fn any_change_to_a_result_file_is_named() {
         (second, "x^10 + ?", "line 2, column 8: expected a term"),
         ("(sec)\n", "(sec)\nx^10 + 1\n", "line 10: expected the end of the file"),
         ("(sec)\n", "(se", "line 9: expected '# Elapsed Time"),
+        ("\n", "\r", "lines must end in LF or CRLF"),
         (&result, first, "the file is cut short before '# The search is complete."),
         (&result, "", "the file is cut short"),
     ] {
@@ -119,4 +120,16 @@ fn a_false_result_with_a_fitting_checksum_is_refused() {
     assert_refused(&json_line(1900, &hits).to_string(), "inspected polynomials: it counts 1900");
     let missing = format!("{} is missing from the flagged polynomials", hits[2]);
     assert_refused(&json_line(1913, &hits[..2]).to_string(), &missing);
+}
+
+#[test]
+fn what_a_coordinator_gives_out_is_accepted() {
+    let scratch = Scratch::with_units(&["units/a.dat"]);
+    scratch.write("units/b.dat", sample_text("imaginary_tiny"));
+    scratch.expect(0, "work units --state-dir state --device cpu --on-battery");
+    let lines = scratch.expect(0, "results --state-dir state --json --out out").stdout;
+    scratch.write("all.json", lines);
+    for files in ["a.dat all.json", "b.dat all.json", "b.dat out/b.out"] {
+        scratch.expect(0, &format!("verify units/{files}"));
+    }
 }
