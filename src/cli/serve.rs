@@ -15,6 +15,7 @@ use tokio::net::TcpListener;
 use super::compute::engine_options;
 use crate::Selector;
 use crate::coordinator::{self, Access, Coordinator, Options, Status};
+use crate::daemon::StopSignals;
 use crate::daemon::logging::LogArgs;
 use crate::daemon::settings::TokenPlace;
 use crate::daemon::state_dir::StateArgs;
@@ -91,6 +92,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let engine = engine_options(args.device, Some(args.threads));
     let options = Options { lease_time: args.lease_time, recompute: args.recompute, engine };
     runtime.block_on(async {
+        let mut signals = StopSignals::listen().context("cannot listen for signals")?;
         let coordinator = Arc::new(Coordinator::open(&args.folder, &state_dir, options)?);
         let (folder, state_dir) = (coordinator.folder().display(), state_dir.display());
         tracing::info!("serving {folder}, with the ledger in the state folder {state_dir}");
@@ -99,7 +101,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         tokio::select! {
             never = coordinator::serve(listener, coordinator.clone(), access) => match never {},
             () = log_progress(&coordinator) => {}
-            _ = tokio::signal::ctrl_c() => {}
+            () = signals.next() => {}
         }
         Ok(ExitCode::SUCCESS)
     })

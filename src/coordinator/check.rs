@@ -114,3 +114,43 @@ impl Walk<'_> {
             && stem.is_some_and(|stem| stem.admits_a3(field, g) && stem.admits_a4(field, g))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::coordinator::recompute::Searcher;
+    use crate::search::is_candidate;
+    use crate::testing::repository;
+
+    fn searched(sample: &str) -> (Unit, Outcome) {
+        let unit = Unit::load(&repository(&format!("assets/units/{sample}.dat"))).unwrap();
+        let selector = "cpu".parse().unwrap();
+        let searcher = Searcher::start(&crate::EngineOptions { selector, ..Default::default() });
+        let finished = searcher.unwrap().search(unit.clone(), &false.into()).unwrap();
+        (unit, finished.unwrap().outcome)
+    }
+
+    #[test]
+    fn a_changed_coefficient_passes_only_if_it_gives_another_true_find() {
+        for sample in ["real_tiny", "sqrt-7_two_primes", "sqrt13_three_primes"] {
+            let (unit, truth) = searched(sample);
+            assert_eq!(check_finds(&unit, &truth), Ok(()));
+            // Multiples of m11 keep the class, so that the bounds and the judge must decide.
+            let m11 = unit.modulus.m11;
+            let steps = [1, m11, -m11, 50 * m11, (1 << 30) / m11 * m11, i32::MAX / m11 * -m11];
+            for (find, step) in truth.finds.iter().flat_map(|find| steps.map(|step| (find, step))) {
+                for number in 0..10 {
+                    let mut changed = *find;
+                    let a = &mut changed.quintic.0[number / 2];
+                    let component = if number % 2 == 0 { &mut a.x } else { &mut a.y };
+                    *component = component.wrapping_add(step);
+                    let claim = Outcome { finds: vec![changed], ..truth.clone() };
+                    let verdict = check_finds(&unit, &claim);
+                    assert_eq!(verdict.is_ok(), truth.finds.contains(&changed), "{changed:?}");
+                    let is_misplaced = matches!(verdict, Err(Falsehood::Place(_)));
+                    assert_eq!(is_misplaced, !is_candidate(&unit, &changed.quintic), "{changed:?}");
+                }
+            }
+        }
+    }
+}

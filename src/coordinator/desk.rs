@@ -64,7 +64,6 @@ impl Coordinator {
     pub fn open(folder: &Path, state_dir: &Path, options: Options) -> anyhow::Result<Self> {
         let folder = Folder::open(folder)?;
         let clerk = Clerk::start(state_dir, options.lease_time)?;
-        drop(clerk.write(|ledger| ledger.forget_refusals()));
         let stop = Arc::new(AtomicBool::new(false));
         let (sender, scan) = watch::channel(Scan::Reading);
         let watcher = Watcher {

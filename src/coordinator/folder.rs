@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 
 use super::ledger::{Content, Sighting};
 use super::wire::UnitKey;
@@ -44,58 +44,65 @@ impl Folder {
 
     /// A number that changes whenever the file does.
     pub fn stamp(&self, name: &str) -> Option<i64> {
-        let metadata = self.0.join(format!("{name}.dat")).metadata().ok()?;
+        let metadata = self.file(name).metadata().ok()?;
         let mut hasher = DefaultHasher::new();
         (metadata.len(), metadata.modified().ok(), last_change(&metadata)).hash(&mut hasher);
         Some(hasher.finish().cast_signed())
     }
 
-    /// Reads a new or changed file, to see whether it is a unit.
-    pub fn inspect(&self, name: &str) -> Sighting {
+    /// Reads a new or changed file, to see whether it is a unit. It may have gone meanwhile.
+    pub fn inspect(&self, name: &str) -> Option<Sighting> {
         // Taken first, so that a change during the reading is seen by the next scan.
         let stamp = self.stamp(name);
-        let content = self.read(name).and_then(|text| {
-            let unit = self.parse(name, &text)?;
-            Ok(Content { sha256: Checksum(unit.sha256()), bytes: text.len() })
+        let content = self.read(name).and_then(|bytes| {
+            let unit = self.parse(name, &bytes)?;
+            Ok(Content { sha256: Checksum(unit.sha256()), bytes: bytes.len() })
         });
         // A failure of the disk may pass. With no stamp, every scan tries again.
         let may_pass = content.as_ref().is_err_and(|error| error.is::<io::Error>());
-        Sighting {
+        let is_gone = || {
+            let entry = self.file(name).symlink_metadata();
+            entry.is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        };
+        (!may_pass || !is_gone()).then(|| Sighting {
             name: name.into(),
             stamp: stamp.filter(|_| !may_pass),
             content: content.map_err(|error| format!("{error:#}")),
-        }
+        })
     }
 
     /// The file's text, if it is still the one meant.
     pub fn text(&self, key: &UnitKey) -> anyhow::Result<String> {
-        let text = self.read(&key.name)?;
-        ensure!(Checksum::of(text.as_bytes()) == key.sha256, "{}.dat has changed", key.name);
-        Ok(text)
+        let bytes = self.read(&key.name)?;
+        ensure!(Checksum::of(&bytes) == key.sha256, "{}.dat has changed", key.name);
+        Ok(String::from_utf8(bytes)?)
     }
 
     /// The unit, if its file is still the one meant.
     pub fn load(&self, key: &UnitKey) -> anyhow::Result<Unit> {
-        self.parse(&key.name, &self.text(key)?)
+        self.parse(&key.name, self.text(key)?.as_bytes())
     }
 
-    fn parse(&self, name: &str, text: &str) -> anyhow::Result<Unit> {
-        Unit::parse(text.as_bytes()).with_context(|| self.place(name))
+    fn parse(&self, name: &str, bytes: &[u8]) -> anyhow::Result<Unit> {
+        Unit::parse(bytes).with_context(|| self.place(name))
     }
 
-    fn read(&self, name: &str) -> anyhow::Result<String> {
+    fn read(&self, name: &str) -> anyhow::Result<Vec<u8>> {
         let path = file_in(&self.0, name, "dat")?;
         let is_text = !name.contains(char::REPLACEMENT_CHARACTER);
         ensure!(is_text, "{}: the file's name is not UTF-8", self.place(name));
         // Opening a pipe would wait for ever.
         let is_file = path.metadata().with_context(|| self.place(name))?.is_file();
         ensure!(is_file, "{}: it is not a plain file", self.place(name));
-        String::from_utf8(Unit::read_file(&path)?)
-            .map_err(|error| anyhow!("{}: {error}", self.place(name)))
+        Unit::read_file(&path)
     }
 
     fn place(&self, name: &str) -> String {
-        self.0.join(format!("{name}.dat")).display().to_string()
+        self.file(name).display().to_string()
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{name}.dat"))
     }
 }
 

@@ -51,10 +51,12 @@ pub(super) struct Watcher {
 impl Watcher {
     /// Scans until stopped. Unparking the thread asks for a scan now.
     pub fn run(self) {
+        let mut is_first = true;
         while !self.stop.load(Ordering::Relaxed) {
             let began = Instant::now();
-            let pause = match self.scan_once() {
+            let pause = match self.scan_once(is_first) {
                 Ok(reading) => {
+                    is_first = false;
                     let cost = began.elapsed().saturating_sub(reading);
                     self.scan.send_replace(Scan::Done { began, cost });
                     cost * FRESHNESS
@@ -73,8 +75,11 @@ impl Watcher {
     }
 
     /// Returns the time that went on changes.
-    fn scan_once(&self) -> anyhow::Result<Duration> {
+    fn scan_once(&self, is_first: bool) -> anyhow::Result<Duration> {
         let names = self.folder.names()?;
+        if is_first {
+            self.clerk.write(|ledger| ledger.forget_refusals()).wait()?;
+        }
         let (mut rest, mut after, mut reading) = (&names[..], String::new(), Duration::ZERO);
         loop {
             let known = self.clerk.read(move |ledger| ledger.stamps_after(&after, PAGE)).wait()?;
@@ -116,7 +121,7 @@ impl Watcher {
             let start = Instant::now();
             let in_time =
                 std::iter::from_fn(|| (start.elapsed() < READING_SPELL).then(|| names.next())?);
-            self.record(in_time.map(|name| self.folder.inspect(name)).collect())?;
+            self.record(in_time.filter_map(|name| self.folder.inspect(name)).collect())?;
             if names.len() == 0 {
                 return Ok(());
             }

@@ -224,7 +224,7 @@ pub(crate) struct WorkerStatus {
     pub leased: u64,
     pub results: u64,
     pub inspected: u64,
-    /// Uploads that failed a check.
+    /// Results that got a rejection.
     pub rejected: u64,
     /// Results that differed when recomputed.
     pub mismatches: u64,

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use startup::Daemon;
-pub(crate) use system::lower_priority;
+pub(crate) use system::{StopSignals, lower_priority};
 
 use crate::source::Source;
 use journal::Journal;

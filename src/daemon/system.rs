@@ -28,7 +28,7 @@ pub(crate) fn lower_priority() -> io::Result<()> {
 }
 
 /// The system's requests to stop.
-pub(super) struct StopSignals {
+pub(crate) struct StopSignals {
     #[cfg(unix)]
     signals: [tokio::signal::unix::Signal; 2],
     #[cfg(windows)]

@@ -82,3 +82,13 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+/// Puts a command's wall clock off by what a file says at each moment, such as `-400d`.
+pub fn with_clock(command: &mut Command, offset: &Path) -> Option<()> {
+    let library =
+        format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+    crate::testing::available("libfaketime", Path::new(&library).exists()).then(|| {
+        command.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", offset);
+        command.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    })
+}

@@ -89,9 +89,7 @@ impl Clerk {
         let path = path_in(state_dir);
         let context = || format!("cannot use the ledger {}", path.display());
         let lock = lock(&path).with_context(context)?;
-        let connection = connect_to_write(&path).with_context(context)?;
-        let (contacts, opened) = (Default::default(), Instant::now());
-        let ledger = Ledger { connection, lease_time, contacts, opened };
+        let ledger = Ledger::open(&path, lease_time).with_context(context)?;
         let (inbox, messages) = mpsc::channel();
         let problem = Problem::default();
         let office = Office { ledger, path, problem: problem.clone(), _lock: lock };
@@ -234,7 +232,7 @@ impl Office {
         }
         // Last, so that a renewal that was waiting in the inbox counts.
         if expire {
-            self.ledger.expire_leases()?;
+            self.ledger.expire_leases(Instant::now())?;
         }
         self.ledger.connection.execute_batch("COMMIT")?;
         Ok(self.ledger.connection.total_changes() > before)

@@ -139,10 +139,10 @@ impl Ledger {
         self.connection.run(sql, [member.number, unit]).map(drop)
     }
 
-    pub(super) fn expire_leases(&self) -> Result<()> {
+    pub(super) fn expire_leases(&self, now: Instant) -> Result<()> {
         for holder in self.holders()? {
             let heard = self.contacts.get(&holder).map_or(self.opened, |&at| at.max(self.opened));
-            if heard.elapsed() > self.lease_time {
+            if now.duration_since(heard) > self.lease_time {
                 let ended = self.end_leases_of(holder)?;
                 tracing::info!("worker {holder} is silent, so its {ended} leases have expired");
             }
@@ -163,5 +163,35 @@ impl Ledger {
         let sql = "UPDATE units SET state = 'waiting', holder = NULL
                    WHERE state = 'leased' AND holder = ?";
         self.connection.run(sql, [holder])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::coordinator::ledger::{Content, Sighting};
+
+    #[test]
+    fn a_renewal_keeps_a_lease_that_would_have_expired() {
+        let term = Duration::from_secs(60);
+        let mut ledger = Ledger::open(":memory:".as_ref(), term).unwrap();
+        let sighting = |name: &str| {
+            let content = Ok(Content { sha256: Checksum([0; 32]), bytes: 1 });
+            Sighting { name: name.into(), stamp: None, content }
+        };
+        ledger.record(&["a", "b"].map(sighting)).unwrap();
+        let ask = |ledger: &mut Ledger, id: &str, want, held| {
+            let worker = Worker { id: id.into(), name: id.into() };
+            ledger.lease(&LeaseRequest { worker, want, held, refused: vec![] }, true).unwrap().units
+        };
+        let lost = ask(&mut ledger, "silent", 1, vec![]);
+        let kept = ask(&mut ledger, "busy", 1, vec![]);
+        std::thread::sleep(Duration::from_millis(2));
+        let between = Instant::now();
+        ask(&mut ledger, "busy", 0, kept);
+        ledger.expire_leases(between + term).unwrap();
+        assert_eq!(ask(&mut ledger, "third", 2, vec![]), lost);
     }
 }

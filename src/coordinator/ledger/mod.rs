@@ -72,6 +72,13 @@ pub(super) struct Ledger {
     opened: Instant,
 }
 
+impl Ledger {
+    fn open(path: &Path, lease_time: Duration) -> anyhow::Result<Self> {
+        let connection = connect_to_write(path)?;
+        Ok(Self { connection, lease_time, contacts: HashMap::new(), opened: Instant::now() })
+    }
+}
+
 /// Short forms for the statements, each of which is compiled once.
 trait Statements {
     fn run(&self, sql: &str, values: impl Params) -> Result<usize>;

@@ -86,18 +86,18 @@ impl Ledger {
         scanned: bool,
     ) -> Result<Vec<Verdict>> {
         let mut member = self.greet(worker)?;
-        let judge = |claim| match claim {
-            Ok(claim) => {
-                let due = member.is_suspect || fastrand::f64() < share;
-                let verdict = self.judge_claim(member, &claim, due, scanned)?;
-                member.is_suspect |= verdict.conviction.is_some();
-                Ok(verdict)
-            }
-            Err(cause) => {
+        let judge = |claim| {
+            let due = member.is_suspect || fastrand::f64() < share;
+            let verdict = match claim {
+                Ok(claim) => self.judge_claim(member, &claim, due, scanned)?,
+                Err(cause) => Receipt::Rejected { cause }.into(),
+            };
+            member.is_suspect |= verdict.conviction.is_some();
+            if matches!(verdict.receipt, Receipt::Rejected { .. }) {
                 let sql = "UPDATE workers SET rejected = rejected + 1 WHERE number = ?";
                 self.connection.run(sql, [member.number])?;
-                Ok(Receipt::Rejected { cause }.into())
             }
+            Ok(verdict)
         };
         claims.into_iter().map(judge).collect()
     }

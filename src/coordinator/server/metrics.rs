@@ -41,7 +41,7 @@ pub(super) fn render(status: &Status) -> String {
     };
     per_worker("worker_leases", "Units that it holds.", |worker| Some(worker.leased));
     per_worker("worker_results", "Its standing results.", |worker| Some(worker.results));
-    per_worker("worker_rejections_total", "Its uploads that failed a check.", |worker| {
+    per_worker("worker_rejections_total", "Its results that were rejected.", |worker| {
         Some(worker.rejected)
     });
     per_worker("worker_mismatches_total", "Its results that differed when recomputed.", |worker| {

@@ -1,0 +1,87 @@
+//! Who gets which unit, and when it comes back.
+
+use serde_json::json;
+
+use super::site::{Site, sample_text};
+use super::worker::{Worker, right, sha256};
+
+#[test]
+fn units_are_leased_in_batches_to_one_worker_each() {
+    let site = Site::with_units(["a", "b", "c"]);
+    let server = site.serve(&[]);
+    let [first, second] = ["first", "second"].map(|name| Worker::new(&server, name));
+    let reply = first.lease(2, &[]);
+    let unit =
+        |name| json!({"name": name, "sha256": sha256(&sample_text()), "text": sample_text()});
+    assert_eq!(reply["units"], json!([unit("a"), unit("b")]));
+    assert_eq!((&reply["waiting"], &reply["lease_seconds"]), (&json!(1), &json!(120.0)));
+    assert_eq!(second.take(5, &[]), ["c"]);
+
+    second.deliver(&[right("c")]);
+    assert_eq!(second.lease(5, &[])["all_done"], false, "the first worker's may come back");
+    first.deliver(&[right("a"), right("b")]);
+    crate::process::eventually("the end", || {
+        (second.lease(5, &[])["all_done"] == true).then_some(())
+    });
+}
+
+#[test]
+fn a_lost_reply_is_mended_by_asking_again() {
+    let site = Site::with_units(["a", "b", "c"]);
+    let server = site.serve(&[]);
+    let worker = Worker::new(&server, "worker");
+    assert_eq!(worker.take(2, &[]), ["a", "b"]);
+    assert_eq!(worker.take(2, &[]), ["a", "b"]);
+    assert_eq!(worker.take(1, &["b"]), ["a"]);
+    assert_eq!(server.status()["units"]["leased"], 2);
+    worker.lease(0, &[]);
+    assert_eq!(server.status()["units"]["waiting"], 3, "what is not held is given back");
+}
+
+#[test]
+fn an_expired_lease_passes_on_and_the_late_result_counts_once() {
+    let site = Site::with_units(["a"]);
+    let server = site.serve(&["--lease-time", "1"]);
+    assert_eq!(Worker::new(&server, "slow").take(1, &[]), ["a"]);
+    server.until("/units/waiting", 1);
+
+    // From here on no lease may expire, however slowly the test runs.
+    drop(server);
+    let server = site.serve(&["--lease-time", "1h"]);
+    let [slow, quick] = ["slow", "quick"].map(|name| Worker::new(&server, name));
+    assert_eq!(quick.take(1, &[]), ["a"]);
+    assert_eq!(slow.lease(0, &["a"])["reassigned"], json!(["a"]));
+    slow.deliver(&[right("a")]);
+    assert_eq!(quick.lease(0, &["a"])["obsolete"], json!(["a"]));
+    quick.deliver(&[right("a")]);
+    let status = server.status();
+    assert_eq!(
+        status["units"],
+        json!({"total": 1, "waiting": 0, "leased": 0, "done": 1, "refused": 0})
+    );
+    assert_eq!(status["polynomials"], right("a")["report"]["counts"]);
+}
+
+#[test]
+fn leases_outlast_a_kill_of_the_coordinator() {
+    let site = Site::with_units(["a", "b"]);
+    assert_eq!(Worker::new(&site.serve(&[]), "first").take(1, &[]), ["a"]);
+    let server = site.serve(&["--lease-time", "1h"]);
+    assert_eq!(Worker::new(&server, "second").take(2, &[]), ["b"]);
+    let reply = Worker::new(&server, "first").lease(0, &["a"]);
+    assert_eq!((&reply["obsolete"], &reply["reassigned"]), (&json!([]), &json!([])));
+}
+
+#[test]
+fn a_unit_that_a_worker_refuses_is_left_out_until_a_restart() {
+    let site = Site::with_units(["a"]);
+    let server = site.serve(&[]);
+    let worker = Worker::new(&server, "old");
+    let mut request = worker.lease_request(1, &[]);
+    request["refused"] =
+        json!([{"name": "a", "sha256": sha256(&sample_text()), "cause": "too new"}]);
+    assert_eq!(server.http.post("/v1/lease", &request).json()["units"], json!([]));
+    assert_eq!(server.status()["refused"][0]["cause"], "a.dat: too new (said by the worker old)");
+    drop(server);
+    assert_eq!(Worker::new(&site.serve(&[]), "new").take(1, &[]), ["a"]);
+}
