@@ -1,6 +1,5 @@
 //! Talking to a coordinator over HTTP.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -12,6 +11,7 @@ use tokio::time::timeout;
 use super::wire::{Failure, MAX_CAUSE_BYTES, VERSION, clipped};
 use crate::Unit;
 use crate::source::SourceError;
+use crate::source::http::client_for;
 
 /// How long the coordinator may be silent.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -37,18 +37,13 @@ impl Client {
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("decisieve/", env!("CARGO_PKG_VERSION")))
+        let mut builder = client_for(&base)
             .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
             // Before the coordinator closes an idle connection.
             .pool_idle_timeout(Duration::from_secs(20));
         if base.scheme() == "http" {
             // Without this it fails on a machine that has no certificates.
             builder = builder.tls_certs_only([]);
-        }
-        if base.host_str().is_some_and(is_loopback) {
-            builder = builder.no_proxy();
         }
         Ok(Self { http: builder.build().context("cannot set up the HTTP client")?, base })
     }
@@ -116,10 +111,4 @@ async fn receive(
         anyhow::ensure!(body.len() <= MAX_REPLY_BYTES, "its reply is too large");
     }
     Ok((response.status(), body))
-}
-
-/// Whether the host of a URL is this machine by its very name.
-pub(super) fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    address.map_or(host.eq_ignore_ascii_case("localhost"), |ip| ip.to_canonical().is_loopback())
 }

@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
 use super::Denial;
-use crate::coordinator::client::is_loopback;
+use crate::source::http::is_loopback;
 use crate::unit::report::Checksum;
 
 #[derive(Clone, Copy)]
