@@ -16,6 +16,7 @@ use crate::daemon::logging::printable;
 use crate::daemon::settings::{Address, Flags, Settings};
 use crate::daemon::status::counted;
 use crate::daemon::{self, Daemon, Summary, state_dir};
+use crate::source::Source;
 
 /// The most hits in the closing summary.
 const LISTED_HITS: usize = 10;
@@ -119,6 +120,11 @@ async fn work(
             let Some(source) = daemon.prepare(open).await? else { return Ok(ExitCode::SUCCESS) };
             let summary = daemon.run(source.clone(), options, true).await?;
             let job = source.status().await?;
+            ensure!(
+                job.units.total > 0 || !summary.all_done,
+                "{} holds no *.dat file",
+                source.address()
+            );
             return sum_up_folder(&job, &summary, &settings.state_dir, start.elapsed());
         }
     };

@@ -63,7 +63,7 @@ pub(crate) async fn settle(
     patience: Duration,
 ) -> anyhow::Result<Settled> {
     let (store, stored) = queue::Store::open(lock.folder(), &source.address())?;
-    let earlier = Status::load(lock.folder()).ok().flatten().unwrap_or_default();
+    let earlier = Status::load(lock.folder()).unwrap_or_default();
     let setup = Setup {
         folder: lock.folder().into(),
         store,

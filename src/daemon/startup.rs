@@ -44,7 +44,7 @@ impl Daemon {
     ) -> anyhow::Result<Self> {
         let signals = StopSignals::listen().context("cannot listen for signals")?;
         let lock = Lock::take(&settings.state_dir)?;
-        let earlier = Status::load(lock.folder()).ok().flatten().unwrap_or_default().stopped();
+        let earlier = Status::load(lock.folder()).unwrap_or_default().stopped();
         let (handle, calls) = Handle::new();
         let mut listeners = JoinSet::new();
         listeners.spawn(relay_stop(signals, stop, handle.clone()));

@@ -162,7 +162,7 @@ fn reach(folder: &Path, order: Option<Order>) -> anyhow::Result<Heard> {
 
 /// The status of a state folder: its daemon's, or else what was stored.
 pub(crate) fn status(folder: &Path) -> anyhow::Result<Status> {
-    let stored = || anyhow::Ok(Status::load(folder)?.unwrap_or_default().stopped());
+    let stored = || anyhow::Ok(Status::load(folder)?.stopped());
     Ok(match reach(folder, None)? {
         Heard::Answer { status, .. } => *status,
         Heard::Nobody => stored()?,

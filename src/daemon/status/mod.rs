@@ -174,14 +174,19 @@ impl Status {
         Ok(serde_json::from_slice(json)?)
     }
 
-    /// The status that was last stored in a state folder.
-    pub fn load(folder: &Path) -> anyhow::Result<Option<Self>> {
+    /// The status that was last stored in a state folder, or a blank one. Nothing depends on the
+    /// file, so damage to it is only its last error.
+    pub fn load(folder: &Path) -> anyhow::Result<Self> {
         let path = folder.join(FILE);
-        let status = match std::fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            json => json.map_err(anyhow::Error::from).and_then(|json| Self::parse(&json)),
+        let unreadable = format!("cannot read {}", path.display());
+        let json = match std::fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            json => json.context(unreadable.clone())?,
         };
-        status.map(Some).with_context(|| format!("cannot read {}", path.display()))
+        Ok(Self::parse(&json).unwrap_or_else(|error| Self {
+            last_error: Some(Note::now(&format!("{unreadable}: {error}"))),
+            ..Self::default()
+        }))
     }
 
     /// Whether a daemon has ever run on a state folder.

@@ -24,6 +24,10 @@ fn with_no_daemon_status_succeeds_and_orders_fail() {
         assert!(run.code == Some(1) && run.stderr.contains("no daemon is running"), "{run:?}");
     }
     assert!(!rig.path("state").exists());
+
+    fs::create_dir(rig.path("state")).unwrap();
+    fs::write(rig.path("state/status.json"), "{\"vers").unwrap();
+    assert!(text(&rig.status()["last_error"]["message"]).contains("status.json"));
 }
 
 #[test]
@@ -71,7 +75,7 @@ fn a_second_daemon_is_refused() {
 #[test]
 fn a_pause_stops_the_progress_and_sigterm_keeps_the_unit() {
     let rig = Rig::new();
-    let mut worker = rig.begin_long_unit("units");
+    let mut worker = rig.begin_long_unit(&mut rig.work_on("reference", "units"));
     let inspected = |status: &Value| status["devices"][0]["inspected"].as_u64();
     let status = rig.until("progress", |status| status["seconds_left"].as_f64() > Some(0.0));
     assert_eq!((text(&status["state"]), text(&status["units"][0]["name"])), ("working", "long"));

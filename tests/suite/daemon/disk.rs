@@ -13,15 +13,11 @@ use crate::testing::has_program;
 
 /// Gets the long unit under way, and kills its worker once it has a checkpoint.
 fn checkpointed(rig: &Rig, hurry: bool) -> PathBuf {
-    let _worker = rig.begin_long_unit("units");
+    let _worker = rig.begin_long_unit(&mut rig.work_on("reference", "units"));
     if hurry {
         stdout_of(&mut rig.command("pause"));
     }
-    eventually("a checkpoint", || {
-        let files = fs::read_dir(rig.path("state/checkpoints")).ok()?;
-        let mut paths = files.map(|file| file.unwrap().path());
-        paths.find(|path| path.extension().is_some_and(|ending| ending == "checkpoint"))
-    })
+    rig.checkpoint()
 }
 
 #[test]

@@ -61,6 +61,8 @@ fn a_source_that_is_missing_or_wrong_is_explained() {
     let typo = ran(rig.command("work").arg("uints"));
     assert!(typo.code == Some(1) && typo.stderr.contains("uints is neither"), "{typo:?}");
     assert!(!rig.path("state").exists());
+    let empty = ran(&mut rig.work_on("cpu", "units"));
+    assert!(empty.code == Some(1) && empty.stderr.contains("holds no *.dat"), "{empty:?}");
 }
 
 #[test]

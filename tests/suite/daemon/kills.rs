@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::rig::{Rig, SMALL, exit_code};
 use crate::process::eventually;
 
-const SAMPLES: [&str; 4] = [SMALL, "real_tiny", "sqrt5_one_prime", "sqrt13_three_primes"];
+const SAMPLES: [&str; 4] = [SMALL, "real_tiny", "sqrt5_one_prime", "gauss_four_primes"];
 
 /// New units keep coming, so that on a machine of any speed each kill meets work under way.
 fn assert_survives(kills: usize, embedded: bool) {
@@ -32,7 +32,8 @@ fn assert_survives(kills: usize, embedded: bool) {
                 (searches() > before || running.try_wait().unwrap().is_some()).then_some(())
             });
         }
-        std::thread::sleep(Duration::from_micros(random.u64(..100_000)));
+        // From 0.1 to 100 ms, and as often in each power of ten.
+        std::thread::sleep(Duration::from_secs_f64(1e-4 * 1000f64.powf(random.f64())));
         if embedded || random.bool() {
             worker = None;
         } else {
@@ -47,6 +48,7 @@ fn assert_survives(kills: usize, embedded: bool) {
     assert_eq!(exit_code(&mut last), Some(0));
     rig.assert_known_results(if embedded { "state" } else { "ledger" });
     assert_eq!(rig.status()["totals"]["failed"], 0);
+    assert!(kills < 100 || rig.log().contains("resuming "), "no kill met any work");
     assert!(!rig.log().contains("damaged") && !rig.log().contains("panicked"));
 }
 

@@ -1,14 +1,12 @@
 //! A worker and its coordinator, over a network and under a clock that cannot be trusted.
 
 use std::fs;
-use std::path::PathBuf;
 
 use rustix::process::Signal;
 
 use super::relay::{Fault, Route};
 use super::rig::{Rig, SMALL, exit_code, signal, text};
-use crate::process::{eventually, ran, stdout_of};
-use crate::testing::available;
+use crate::process::{eventually, ran, stdout_of, with_clock};
 
 /// Works through `units` copies, and asserts that each was delivered and counted exactly once.
 fn assert_survives(units: usize, leases: &[Fault], uploads: &[Fault]) {
@@ -108,39 +106,46 @@ fn an_expired_lease_goes_to_another_worker_and_a_late_result_does_no_harm() {
     rig.assert_known_results("ledger");
 }
 
-fn libfaketime() -> Option<PathBuf> {
-    let path = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    Some(PathBuf::from(path)).filter(|path| available("libfaketime", path.exists()))
+fn set_clock(rig: &Rig, offset: &str) {
+    fs::write(rig.path("clock.new"), offset).unwrap();
+    fs::rename(rig.path("clock.new"), rig.path("clock")).unwrap();
 }
 
 #[test]
-fn a_clock_set_back_delays_nothing_and_a_leap_forward_retests_the_devices() {
-    let Some(library) = libfaketime() else { return };
+fn a_clock_set_back_delays_nothing() {
     let rig = Rig::with_units(2);
-    let set_clock = |offset: &str| {
-        fs::write(rig.path("clock.new"), offset).unwrap();
-        fs::rename(rig.path("clock.new"), rig.path("clock")).unwrap();
-    };
-    set_clock("+0");
+    let mut work = rig.work();
+    set_clock(&rig, "+0");
+    let Some(()) = with_clock(&mut work, &rig.path("clock")) else { return };
     let _coordinator = rig.serve(&[]);
     rig.refuse_uploads();
-    let mut work = rig.work();
-    work.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", rig.path("clock"));
-    work.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
     let _worker = rig.start(&mut work);
     let before = rig.until("two results", |status| status["queue"]["unsent"] == 2);
 
-    set_clock("-400d");
+    set_clock(&rig, "-400d");
     rig.allow_uploads();
     rig.add(SMALL, "later");
     let after = rig.until("the delivery", |status| status["totals"]["units"] == 3);
     assert!(text(&after["updated_at"]) < text(&before["started_at"]), "{after}");
-
-    set_clock("+0");
-    eventually("a retest", || rig.log().contains("tested again").then_some(()));
-    rig.add(SMALL, "last");
-    rig.until("the last delivery", |status| status["totals"]["units"] == 4);
     rig.assert_known_results("ledger");
+}
+
+/// To a process, a sleep is a leap of the wall clock.
+#[test]
+fn after_a_sleep_the_devices_are_retested_and_a_unit_goes_back_to_its_checkpoint() {
+    let rig = Rig::new();
+    let mut work = rig.work_on("reference", "units");
+    set_clock(&rig, "+0");
+    let Some(()) = with_clock(&mut work, &rig.path("clock")) else { return };
+    let _worker = rig.begin_long_unit(&mut work);
+    stdout_of(&mut rig.command("pause"));
+    rig.checkpoint();
+    set_clock(&rig, "+8h");
+    eventually("a retest", || rig.log().contains("tested again").then_some(()));
+    assert_eq!(rig.status()["queue"]["running"], 0);
+    stdout_of(&mut rig.command("resume"));
+    rig.until("the unit", |status| status["queue"]["running"] == 1);
+    assert!(rig.log().contains("long: resuming from its checkpoint"));
 }
 
 #[test]

@@ -111,11 +111,20 @@ impl Rig {
     }
 
     /// The search of `long.dat` gets under way, and its worker is left running.
-    pub fn begin_long_unit(&self, source: &str) -> Running {
+    pub fn begin_long_unit(&self, work: &mut Command) -> Running {
         self.add_long_unit();
-        let worker = self.start(&mut self.work_on("reference", source));
+        let worker = self.start(work);
         self.until("progress", |status| status["units"][0]["fraction"].as_f64() > Some(0.0));
         worker
+    }
+
+    /// Waits for a checkpoint.
+    pub fn checkpoint(&self) -> PathBuf {
+        eventually("a checkpoint", || {
+            let files = fs::read_dir(self.path("state/checkpoints")).ok()?;
+            let mut paths = files.map(|file| file.unwrap().path());
+            paths.find(|path| path.extension().is_some_and(|ending| ending == "checkpoint"))
+        })
     }
 
     /// Has `run` search `long.dat` in one go, for the result to compare with.
