@@ -10,6 +10,7 @@ mod leases;
 mod limits;
 #[cfg(unix)]
 mod page;
+mod real;
 mod recompute;
 mod results;
 mod site;
