@@ -10,11 +10,16 @@ mod primes;
 #[cfg(test)]
 mod tests;
 
+use std::f64::consts::SQRT_2;
+
 use sha2::{Digest, Sha256};
 
 use super::cursor::{Cursor, UnitError};
 use super::{MAX_C, Unit, Vector};
-use crate::algebra::{Element, Field};
+use crate::algebra::{Element, Field, Lattice};
+
+/// A search holds every a2 of every vector in memory, at 8 bytes each.
+const A2_LIMIT_BITS: u32 = 25;
 
 impl Unit {
     /// The largest unit file, in bytes.
@@ -56,8 +61,20 @@ impl Unit {
             let cause = format!("K and B give C = {c:.1}, past the limit of {MAX_C}");
             return Err(target_place.error(cause));
         }
+        if unit.vectors.len() as f64 * most_values_of_a2(&unit, c) > f64::from(1 << A2_LIMIT_BITS) {
+            return Err(target_place.error(format!(
+                "with this B and M the vectors are past the limit of 2^{A2_LIMIT_BITS} values of a2"
+            )));
+        }
         Ok(unit)
     }
+}
+
+/// For one vector: the points of a class in the square around T2(a1² − 2·a2) ≤ C².
+fn most_values_of_a2(unit: &Unit, c: f64) -> f64 {
+    let Lattice { m11, m22, .. } = unit.modulus;
+    let steps = [f64::from(m11) * SQRT_2, f64::from(m22) * (unit.field.d() as f64 / 2.0).sqrt()];
+    steps.map(|step| (c / step).floor() + 1.0).iter().product()
 }
 
 fn text(bytes: &[u8]) -> Result<&str, UnitError> {
