@@ -11,6 +11,8 @@ mod daemon;
 mod device;
 mod durable;
 mod engine;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod prometheus;
 mod search;
 mod service;

@@ -91,7 +91,7 @@ fn prompt(email: Option<String>) -> anyhow::Result<Credentials> {
     }
 }
 
-fn read(file: impl Read) -> anyhow::Result<Credentials> {
+pub(super) fn read(file: impl Read) -> anyhow::Result<Credentials> {
     let mut text = String::new();
     if file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
         bail!("it is past the limit of {MAX_FILE_BYTES} bytes");

@@ -11,6 +11,8 @@ mod devices;
 mod driver_host;
 mod finish;
 mod flag;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod generate;
 mod pause;
 mod results;

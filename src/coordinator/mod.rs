@@ -7,6 +7,8 @@ mod check;
 mod client;
 mod desk;
 mod folder;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod ledger;
 mod rates;
 mod recompute;

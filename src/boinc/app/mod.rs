@@ -176,3 +176,9 @@ fn compute(
         }
     }
 }
+
+/// The app's part of [`crate::fuzzing`].
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_init_data(text: &str) {
+    InitData::parse(text).ok();
+}

@@ -44,7 +44,7 @@ impl InitData {
         data.map(Some).map_err(|error| anyhow::anyhow!("init_data.xml {error}"))
     }
 
-    fn parse(text: &str) -> Result<Self, XmlError> {
+    pub fn parse(text: &str) -> Result<Self, XmlError> {
         let document = Document::scan(text);
         let data = document.root("app_init_data")?;
         let index = |name| data.number(name).filter(|&n| n >= 0.0).map(|n| n as usize);

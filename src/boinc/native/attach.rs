@@ -93,7 +93,7 @@ pub(super) async fn schedulers(http: &Http, master: &Url) -> anyhow::Result<Vec<
     Ok(found)
 }
 
-fn read_master_page(page: &str, master: &Url) -> Vec<String> {
+pub(super) fn read_master_page(page: &str, master: &Url) -> Vec<String> {
     let page = Document::scan(page);
     let links = (page.all("link"))
         .filter(|link| link.attribute("rel").is_some_and(|rel| rel == "boinc_scheduler"))
@@ -108,7 +108,7 @@ fn read_master_page(page: &str, master: &Url) -> Vec<String> {
 }
 
 /// The project's name, and the place of its account pages if that is one with TLS.
-fn read_config(text: &str) -> (Option<String>, Option<MasterUrl>) {
+pub(super) fn read_config(text: &str) -> (Option<String>, Option<MasterUrl>) {
     let document = Document::scan(text);
     let field = |name| document.root("project_config").ok()?.string(name);
     let base = field("web_rpc_url_base").and_then(|url| url.parse::<MasterUrl>().ok());
@@ -156,7 +156,7 @@ impl AccountPages {
 }
 
 /// The key in `element`, or else the project's error number and its words.
-fn read_key(text: &str, element: &str) -> Result<Key, (Option<f64>, String)> {
+pub(super) fn read_key(text: &str, element: &str) -> Result<Key, (Option<f64>, String)> {
     let document = Document::scan(text);
     let field = |name| document.all(name).next().map(Element::text);
     field(element).as_deref().and_then(Key::parse).ok_or_else(|| {

@@ -3,6 +3,8 @@
 mod account;
 mod attach;
 mod demand;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod http;
 mod machine;
 mod project;

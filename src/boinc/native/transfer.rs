@@ -131,7 +131,7 @@ fn upload_request(output: &Output, bytes: &[u8], offset: usize) -> Vec<u8> {
 }
 
 /// The `<file_size>` of a success, or 0 if it has none.
-fn read_reply(text: &str) -> Result<usize, SourceError> {
+pub(super) fn read_reply(text: &str) -> Result<usize, SourceError> {
     let document = Document::scan(text);
     let broken = |how: &dyn std::fmt::Display| {
         SourceError::passing(format!("the upload handler's reply {how}"))

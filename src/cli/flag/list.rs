@@ -19,7 +19,7 @@ const MAX_SKIPPED_BYTES: u64 = 64 << 20;
 
 /// Consecutive lines of a list.
 #[derive(Default)]
-pub(super) struct Batch {
+pub(in crate::cli) struct Batch {
     pub decics: Vec<ListedDecic>,
     /// The place and the cause of each bad line.
     pub faults: Vec<String>,
@@ -73,7 +73,10 @@ fn listed(coefficients: [Integer; 10]) -> ListedDecic {
 }
 
 /// Hands each batch to `take`, until the input ends or `take` says no.
-pub(super) fn read(source: impl Read, mut take: impl FnMut(Batch) -> bool) -> anyhow::Result<()> {
+pub(in crate::cli) fn read(
+    source: impl Read,
+    mut take: impl FnMut(Batch) -> bool,
+) -> anyhow::Result<()> {
     let mut source = BufReader::with_capacity(READ_BYTES, source);
     let (mut batch, mut line) = (Batch::default(), Vec::new());
     for number in 1.. {

@@ -2,7 +2,7 @@
 //! while the devices test this one.
 
 pub(super) mod decic;
-mod list;
+pub(super) mod list;
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};

@@ -6,7 +6,7 @@
 mod clerk;
 mod export;
 mod leases;
-mod packing;
+pub(super) mod packing;
 mod results;
 mod status;
 mod units;

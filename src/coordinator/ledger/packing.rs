@@ -8,7 +8,7 @@ use crate::unit::report::Witness;
 
 const MORE: u8 = 0x80;
 
-pub(super) fn pack(witnesses: &[Witness]) -> Vec<u8> {
+pub(in crate::coordinator) fn pack(witnesses: &[Witness]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(16 * witnesses.len());
     let mut before = &Witness::default();
     for witness in witnesses {
@@ -27,7 +27,7 @@ pub(super) fn pack(witnesses: &[Witness]) -> Vec<u8> {
 }
 
 /// Damaged bytes give wrong witnesses, which the result's checksum then shows.
-pub(super) fn unpack(bytes: &[u8]) -> Vec<Witness> {
+pub(in crate::coordinator) fn unpack(bytes: &[u8]) -> Vec<Witness> {
     let (mut witnesses, mut witness) = (Vec::new(), Witness::default());
     let columns = (0..witness.len()).cycle();
     for (groups, column) in bytes.split_inclusive(|&byte| byte < MORE).zip(columns) {
