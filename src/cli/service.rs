@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::compute::ComputeArgs;
+use crate::boinc::Project;
 use crate::daemon::settings::Flags;
 use crate::service::{Plan, Scope, Service};
 
@@ -77,11 +78,11 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn install(service: &Service, scope: Scope, plan: &Plan) -> anyhow::Result<String> {
-    let is_attached = false;
+    let has_source = plan.has_source || Project::open(&plan.state_dir)?.is_some();
     service.install(plan)?;
     let state = plan.state_dir.display();
     let mut report = format!("Installed {scope}. Its state is in {state}.\n");
-    if plan.has_source || is_attached {
+    if has_source {
         service.start()?;
         report += "It is started: `decisieve status` shows what it does.\n";
     } else {

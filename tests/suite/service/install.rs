@@ -79,6 +79,18 @@ fn a_service_with_no_source_is_installed_but_not_started() {
 }
 
 #[test]
+fn an_attached_project_is_a_source() {
+    let home = Home::new();
+    let account = serde_json::json!({
+        "version": 1, "master_url": URL, "schedulers": [URL], "weak_key": "1_a",
+    });
+    fs::create_dir_all(home.path("state/boinc")).unwrap();
+    fs::write(home.path("state/boinc/account.json"), account.to_string()).unwrap();
+    stdout_of(&mut home.service("install"));
+    assert_eq!(home.verbs(), ["daemon-reload", "reenable", "start"]);
+}
+
+#[test]
 fn the_token_is_private_and_is_not_kept_for_another_coordinator() {
     let home = Home::new();
     stdout_of(home.service("install").arg(URL).env("DECISIEVE_TOKEN", "hunter2"));
