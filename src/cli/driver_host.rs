@@ -1,10 +1,14 @@
-//! `driver_host`.
+//! `driver-host`: the child process that calls a GPU's driver.
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use crate::device::{Api, serve_parent};
 
-pub(super) fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not written yet")
+#[derive(clap::Args)]
+pub(super) struct Args {
+    api: Api,
+}
+
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    serve_parent(args.api)
 }

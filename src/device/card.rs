@@ -37,7 +37,8 @@ pub(crate) struct Card {
     pub api: Api,
     /// The N of `cuda:N` or `opencl:N`.
     pub index: usize,
-    /// Its place among the devices of its OpenCL platform, or its CUDA ordinal.
+    /// Its place among the CPUs or among the other devices of its OpenCL platform, or its CUDA
+    /// ordinal.
     pub index_in_platform: usize,
     pub name: String,
     pub vendor: String,
@@ -60,19 +61,27 @@ impl Card {
         format!("{}:{}", self.api.word(), self.index)
     }
 
-    /// Whether both describe one piece of hardware. Slices of one card share its PCI address, so
-    /// that counts only across APIs and where a UUID is missing.
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.id(), self.name)
+    }
+
+    /// Whether both describe one piece of hardware. One driver may list a card's tiles at one PCI
+    /// address, and two may give a card different UUIDs.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        match (&self.uuid, &other.uuid) {
-            (Some(ours), Some(theirs)) => ours == theirs,
-            _ if self.api == other.api && self.index == other.index => true,
-            _ => self.pci.is_some() && self.pci == other.pci,
+        if (self.api, &self.driver) == (other.api, &other.driver) {
+            return self.index == other.index;
         }
+        let agree = |ours: &Option<String>, theirs| ours.is_some() && ours == theirs;
+        agree(&self.uuid, &other.uuid) || agree(&self.pci, &other.pci)
     }
 
     pub fn is_nvidia(&self) -> bool {
         self.vendor.contains("NVIDIA")
     }
+}
+
+pub(super) fn pci_text(domain: u32, bus: u32, device: u32, function: u32) -> String {
+    format!("{domain:04x}:{bus:02x}:{device:02x}.{function}")
 }
 
 /// How an opened GPU is driven. It follows from the device's and the kernels' own properties.

@@ -3,6 +3,8 @@
 use super::{Card, Shape};
 use crate::sieve::{BatchView, Harvest, Prime, WrongAnswer};
 
+/// The most batches in flight on one GPU.
+pub(super) const MAX_SLOTS: usize = 4;
 /// The most that a slot takes at once.
 pub(crate) const MAX_BUNDLES: usize = 1 << 14;
 pub(crate) const MAX_TRIPLES: usize = 1 << 18;
@@ -17,6 +19,15 @@ pub(crate) enum Fault {
     /// An error, a crash or a hang, which may pass.
     #[error("{0}")]
     Driver(String),
+}
+
+impl From<anyhow::Error> for Fault {
+    /// Drivers' messages run over many lines, and ours go into logs and tables.
+    fn from(error: anyhow::Error) -> Self {
+        let text = format!("{error:#}");
+        let words = text.split_whitespace().filter(|word| !word.starts_with("####"));
+        Self::Driver(words.collect::<Vec<_>>().join(" "))
+    }
 }
 
 /// A GPU that has been found.

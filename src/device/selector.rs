@@ -63,7 +63,7 @@ fn parse(text: &str) -> Option<Choice> {
         ("cpu", None) => Choice::Cpu(None),
         ("cpu", Some(set)) => Choice::Cpu(Some(INSTRUCTION_SETS.into_iter().find(|s| *s == set)?)),
         _ => {
-            let digits = text.trim_start_matches("gpu-").trim_start_matches("mig-");
+            let digits = text.trim_start_matches("gpu-");
             Choice::Uuid(uuid_text(hex::decode(digits.replace('-', "")).ok()?.try_into().ok()?))
         }
     })

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::Selector;
+use crate::device::{Access, Selector};
 use crate::unit::Outcome;
 
 /// The caller's name for a submitted unit.
@@ -27,6 +27,12 @@ pub struct EngineOptions {
     pub driver_host: Option<PathBuf>,
     /// With no usable device, keep the jobs and look again from time to time instead of failing.
     pub wait_for_devices: bool,
+}
+
+impl EngineOptions {
+    pub(crate) fn access(&self) -> Access {
+        Access { driver_host: self.driver_host.clone(), cache_dir: self.cache_dir.clone() }
+    }
 }
 
 /// News from the engine's threads.

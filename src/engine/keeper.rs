@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use super::claim::Claim;
 use super::devices::Device;
 use super::{DeviceState, IDLE_TIME, Shared, known};
-use crate::device::{Card, Fault, Gpu, Slot};
+use crate::device::{Absent, Fault, Gpu, Slot};
 use crate::sieve::search_all;
 
-/// Looks for GPUs, passes each to a callback, and says why any API offers none.
-pub(super) type Finder = Box<dyn Fn(&mut dyn FnMut(Box<dyn Gpu>)) -> Vec<String> + Send>;
+/// As [`Finder::look`](crate::device::Finder::look).
+pub(super) type Look = Box<dyn FnMut(&mut dyn FnMut(Box<dyn Gpu>)) -> Absent + Send>;
 
 /// The waits before a missing or failed GPU is tried again, which double up to the second.
 const RETRY: [Duration; 2] = [Duration::from_secs(15), Duration::from_secs(120)];
@@ -19,21 +19,18 @@ const RETRY: [Duration; 2] = [Duration::from_secs(15), Duration::from_secs(120)]
 const LONGEST_RETRY_AFTER_FAULTS: Duration = Duration::from_secs(3600);
 
 /// Starts a keeper for each GPU. A daemon goes on looking, since a driver may load after it.
-pub(super) fn look_for_gpus(shared: &Arc<Shared>, find: &Finder) {
-    let (mut known, mut wait) = (Vec::<Card>::new(), RETRY[0]);
+pub(super) fn look_for_gpus(shared: &Arc<Shared>, mut look: Look) {
+    let mut wait = RETRY[0];
     loop {
-        let absences = find(&mut |gpu| {
-            if !known.iter().any(|card| card.is_same_as(gpu.card())) {
-                known.push(gpu.card().clone());
-                let index = shared.update(|state| {
-                    state.devices.push(Device::gpu(gpu.card()));
-                    state.devices.len() - 1
-                });
-                shared.spawn("gpu", move |shared| keep(shared, index, gpu));
-            }
+        let absent = look(&mut |gpu| {
+            let index = shared.update(|state| {
+                state.devices.push(Device::gpu(gpu.card()));
+                state.devices.len() - 1
+            });
+            shared.spawn("gpu", move |shared| keep(shared, index, gpu));
         });
-        let is_complete = absences.is_empty();
-        shared.update(|state| (state.probing, state.absences) = (false, absences));
+        let is_complete = absent.reasons.is_empty();
+        shared.update(|state| (state.probing, state.absent) = (false, absent));
         if is_complete || !shared.options.wait_for_devices || !shared.sleep(wait) {
             return;
         }

@@ -26,10 +26,11 @@ pub(crate) use known::{KnownUnit, known_units, same_result};
 pub(crate) use profile::Profile;
 pub(crate) use screen::{DecicTester, ListedDecic};
 
+use crate::device::Finder;
 use crate::unit::Unit;
 use devices::{Device, HostEngine};
 use job::Job;
-use keeper::Finder;
+use keeper::Look;
 use shared::Shared;
 use state::State;
 
@@ -48,13 +49,13 @@ impl Engine {
         options: EngineOptions,
         on_event: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, EngineError> {
-        let find: Finder = Box::new(move |_| vec!["no GPU".into()]);
-        Self::start_with(options, find, Box::new(on_event))
+        let mut finder = Finder::new(options.access(), options.selector.clone());
+        Self::start_with(options, Box::new(move |found| finder.look(found)), Box::new(on_event))
     }
 
     fn start_with(
         options: EngineOptions,
-        find: Finder,
+        look: Look,
         on_event: Box<dyn Fn(Event) + Send + Sync>,
     ) -> Result<Self, EngineError> {
         let selector = options.selector.clone();
@@ -65,7 +66,7 @@ impl Engine {
         let engine = Self(Arc::new(Shared::new(options, state, on_event)));
         let shared = &engine.0;
         if selector.may_use_gpus() {
-            shared.spawn("probe", move |shared| keeper::look_for_gpus(shared, &find));
+            shared.spawn("probe", move |shared| keeper::look_for_gpus(shared, look));
         }
         for _ in 0..shared.threads {
             shared.spawn("sieve", |shared| worker::work(shared));
@@ -108,13 +109,19 @@ impl Engine {
     pub fn snapshot(&self) -> Snapshot {
         let (state, selector) = (self.0.lock(), &self.0.options.selector);
         let mut devices: Vec<_> = state.devices.iter().map(Device::status).collect();
-        if devices.is_empty() {
-            let mut missing = Device::named(selector.to_string(), "none found".into()).status;
-            if !state.probing {
-                (missing.state, missing.problem) =
-                    (DeviceState::Unusable, Some(state.absences.join("; ")));
-            }
-            devices.push(missing);
+        let unusable = |id: String, name: &str, problem: String| DeviceStatus {
+            state: DeviceState::Unusable,
+            problem: Some(problem),
+            ..Device::named(id, name.into()).status
+        };
+        devices.extend(state.absent.cards.iter().map(|card| DeviceStatus {
+            pci: Some(card.pci.clone()),
+            ..unusable(format!("pci:{}", card.pci), &card.name, card.problem.clone())
+        }));
+        if devices.is_empty() && state.probing {
+            devices.push(Device::named(selector.to_string(), "being looked for".into()).status);
+        } else if devices.is_empty() {
+            devices.push(unusable(selector.to_string(), "none found", state.absent.to_string()));
         }
         Snapshot { devices, jobs: state.jobs.iter().map(Job::status).collect() }
     }

@@ -7,7 +7,7 @@ use super::claim::{Claim, Ticket};
 use super::devices::Device;
 use super::job::{Job, Part, Stage};
 use super::{DeviceState, EngineError, Event};
-use crate::device::{Fault, Selector};
+use crate::device::{Absent, Fault, Selector};
 use crate::sieve::{Batch, Findings, Harvest};
 
 /// An event that is made and sent once the lock is free.
@@ -33,8 +33,7 @@ pub(super) struct State {
     pub stopped: bool,
     /// The first look for GPUs is not over.
     pub probing: bool,
-    /// Why an API offers no GPU.
-    pub absences: Vec<String>,
+    pub absent: Absent,
     /// Set when the engine itself has failed.
     pub defect: Option<EngineError>,
     /// The share of the time that each GPU must rest, in percent.
@@ -158,8 +157,8 @@ impl State {
             Some(format!("{}: {}", device.label(), device.status.problem.as_ref()?))
         };
         let problems: Vec<_> = self.devices.iter().filter_map(problem).collect();
-        let causes = if problems.is_empty() { &self.absences } else { &problems };
-        Some(EngineError::NoDevice { selector: selector.to_string(), cause: causes.join("; ") })
+        let cause = if problems.is_empty() { self.absent.to_string() } else { problems.join("; ") };
+        Some(EngineError::NoDevice { selector: selector.to_string(), cause })
     }
 
     /// Turns the finished jobs into news, and with `lack` the others too.

@@ -184,11 +184,16 @@ impl Plan {
         &self.confirming[..self.confirming_count as usize]
     }
 
+    /// The first `depth` pattern primes tell apart 2 to this power combinations of classes.
+    pub fn rank(&self, depth: u32) -> u32 {
+        self.patterns[..depth as usize].last().map_or(0, |prime| prime.rank)
+    }
+
     /// The share of points that the first `depth` pattern primes pass.
     pub fn pass_rate(&self, depth: u32) -> f64 {
         let primes = &self.patterns[..depth as usize];
         let pass = |prime: &Prime| 1.0 - f64::from(1.0 - prime.inverse).powi(2) / 2.0;
-        let classes = f64::from(1 << primes.last().map_or(0, |prime| prime.rank));
+        let classes = f64::from(1 << self.rank(depth));
         (classes * primes.iter().map(pass).product::<f64>()).min(1.0)
     }
 

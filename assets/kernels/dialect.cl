@@ -1,0 +1,48 @@
+// The few words in which CUDA and OpenCL C 1.2 differ. The files of this folder are compiled as
+// one source, in the order of `src/device/kernels.rs`.
+
+#ifdef __CUDACC_RTC__
+typedef unsigned int uint;
+typedef long long int64;
+#define KERNEL extern "C" __global__
+#define GLOBAL
+#define RESTRICT __restrict__
+#define FUNCTION static __device__ __forceinline__
+#define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
+#define THREADS (gridDim.x * blockDim.x)
+#define ADD_ATOMICALLY atomicAdd
+#define COUNT_ONES __popc
+#define FLOAT4 make_float4
+#define UINT2 make_uint2
+#define UINT4 make_uint4
+// 32 bits of the 64 in `low` and `high`, from bit `first` % 32 on.
+#define WINDOW(low, high, first) __funnelshift_r(low, high, first)
+#else
+typedef long int64;
+#define KERNEL __kernel
+#define GLOBAL __global
+#define RESTRICT restrict
+#define FUNCTION static inline __attribute__((always_inline))
+#define THREAD ((uint)get_global_id(0))
+#define THREADS ((uint)get_global_size(0))
+#define ADD_ATOMICALLY atomic_add
+#define COUNT_ONES popcount
+#define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
+#define UINT2(x, y) ((uint2)(x, y))
+#define UINT4(x, y, z, w) ((uint4)(x, y, z, w))
+#define WINDOW(low, high, first) ((uint)(upsample(high, low) >> ((first) & 31)))
+#endif
+
+#define INPUT(type) GLOBAL const type *RESTRICT
+#define OUTPUT(type) GLOBAL type *RESTRICT
+#define UNROLL _Pragma("unroll")
+
+// Sets `found` to the last index of `records`, from `first` to before `end`, whose `field` is at
+// most `value`.
+#define FIND_LAST(found, records, field, value, first, end)  \
+    found = first;                                           \
+    for (uint beyond = end; beyond - found > 1;) {           \
+        uint middle = (found + beyond) / 2;                  \
+        if (records[middle].field <= value) found = middle;  \
+        else beyond = middle;                                \
+    }

@@ -1,0 +1,173 @@
+//! The parent's side: starting the child, calling it with deadlines, and ending it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytemuck::{bytes_of, cast_slice};
+
+use super::exchange::Exchange;
+use super::{Answer, Call, Order, Report, VERSION, send};
+use crate::device::{Api, Card, Fault, MAX_SLOTS, Opened, Slot};
+use crate::sieve::{BatchView, Harvest, Prime};
+
+/// Seconds after which a driver counts as hung. A batch takes milliseconds, but some drivers
+/// finish building a kernel at its first launch.
+const PATIENCE: u32 = 60;
+const PATIENCE_WITH_BUILDS: u32 = 600;
+
+/// A child that has listed its API's devices, and may open one.
+pub(in crate::device) struct Child {
+    process: Arc<Process>,
+    reports: Receiver<Report>,
+    slots: Vec<(Exchange, Receiver<Result<Answer, String>>)>,
+}
+
+/// The child is killed when the last of its slots is dropped.
+struct Process(Mutex<Option<process::Child>>);
+
+impl Child {
+    pub fn start(executable: &Path, api: Api) -> Result<(Self, Vec<Card>)> {
+        let exchanges: Vec<_> = (0..MAX_SLOTS).map(|_| Exchange::create()).collect::<Result<_, _>>().context("no shared memory")?;
+        let mut command = Command::new(executable);
+        command.args(["driver-host", api.word()]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(windows)]
+        {
+            const NEW_PROCESS_GROUP_AND_NO_WINDOW: u32 = 0x0800_0200;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, NEW_PROCESS_GROUP_AND_NO_WINDOW);
+        }
+        let mut process = command.spawn().with_context(|| format!("cannot start {}", executable.display()))?;
+        let (stdout, stderr) = process.stdout.take().zip(process.stderr.take()).expect("they are piped");
+        // Not inherited, or whoever reads our stderr would wait for a hung child to end.
+        std::thread::spawn(move || lines(stderr).try_for_each(|line| std::io::stderr().write_all(&[&line[..], b"\n"].concat())));
+
+        let (answers, slots): (Vec<_>, Vec<_>) = (0..MAX_SLOTS).map(|_| mpsc::channel()).unzip();
+        let (others, reports) = mpsc::channel();
+        std::thread::spawn(move || {
+            for report in lines(stdout).filter_map(|line| serde_json::from_slice(&line).ok()) {
+                match report {
+                    Report::Answer { slot, answer } => drop(answers.get(slot).map(|slot| slot.send(answer))),
+                    other => drop(others.send(other)),
+                }
+            }
+        });
+        let process = Arc::new(Process(Mutex::new(Some(process))));
+        let is_ours = matches!(process.receive(&reports, PATIENCE)?, Report::Version(version) if version == VERSION);
+        ensure!(is_ours, "{} is another version now; restart to use it", executable.display());
+        let Report::Cards(cards) = process.receive(&reports, PATIENCE)? else { bail!("the driver's process spoke out of turn") };
+        let cards = cards.map_err(anyhow::Error::msg)?;
+        Ok((Self { process, reports, slots: exchanges.into_iter().zip(slots).collect() }, cards))
+    }
+
+    pub fn open(self, card: &Card, cache: Option<&Path>) -> Result<Opened> {
+        let exchanges = self.slots.iter().map(|(exchange, _)| exchange.path.clone()).collect();
+        // JSON holds only Unicode, and the cache is not worth a failure.
+        let cache = cache.filter(|path| path.to_str().is_some()).map(Into::into);
+        self.process.send(&Order::Open { card: card.clone(), cache, exchanges })?;
+        let Report::Opened(shape) = self.process.receive(&self.reports, PATIENCE_WITH_BUILDS)? else {
+            bail!("the driver's process spoke out of turn")
+        };
+        let shape = shape.map_err(anyhow::Error::msg)?;
+        let slots = self.slots.into_iter().take(shape.slots).enumerate().map(|(index, (exchange, answers))| {
+            Box::new(RemoteSlot { process: self.process.clone(), index, exchange, answers }) as Box<dyn Slot>
+        });
+        Ok(Opened { shape, slots: slots.collect() })
+    }
+}
+
+fn lines(pipe: impl Read) -> impl Iterator<Item = Vec<u8>> {
+    BufReader::new(pipe).split(b'\n').map_while(Result::ok)
+}
+
+impl Process {
+    fn child(&self) -> MutexGuard<'_, Option<process::Child>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send(&self, order: &Order) -> Result<()> {
+        let sent = self.child().as_mut().and_then(|child| send(child.stdin.as_mut()?, order).ok());
+        sent.ok_or_else(|| self.ending())
+    }
+
+    /// Seconds are counted one by one, so that a time when both processes were stopped is no hang.
+    fn receive<T>(&self, inbox: &Receiver<T>, seconds: u32) -> Result<T> {
+        for _ in 0..seconds {
+            match inbox.recv_timeout(Duration::from_secs(1)) {
+                Ok(message) => return Ok(message),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.ending()),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        bail!("its driver hung for {seconds} s")
+    }
+
+    /// How the child ended. Its pipes close a moment before that is known.
+    fn ending(&self) -> anyhow::Error {
+        for _ in 0..100 {
+            if let Some(status) = self.child().as_mut().and_then(|child| child.try_wait().ok()?) {
+                return anyhow!("its driver's process crashed ({status})");
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        anyhow!("its driver's process crashed")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // A process that is stuck in the kernel may take for ever to die.
+        if let Some(mut child) = self.child().take() {
+            child.kill().ok();
+            std::thread::spawn(move || child.wait());
+        }
+    }
+}
+
+struct RemoteSlot {
+    process: Arc<Process>,
+    index: usize,
+    exchange: Exchange,
+    answers: Receiver<Result<Answer, String>>,
+}
+
+impl RemoteSlot {
+    fn call<T>(
+        &mut self,
+        call: Call,
+        arrays: &[&[u8]],
+        read: impl FnOnce(&mut Exchange, Answer) -> std::io::Result<T>,
+    ) -> Result<T> {
+        self.exchange.put_call(arrays);
+        self.process.send(&Order::Call { slot: self.index, call })?;
+        let answer = self.process.receive(&self.answers, PATIENCE)?.map_err(anyhow::Error::msg)?;
+        self.exchange.rewind_answer()?;
+        read(&mut self.exchange, answer).context("its driver's answer is cut short")
+    }
+}
+
+impl Slot for RemoteSlot {
+    fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault> {
+        let BatchView { plan, bundles, triples, branches, depth } = batch;
+        let call = Call::Sieve { bundles: bundles.len(), triples: triples.len(), branches: branches.len(), depth };
+        let arrays = [bytes_of(plan), cast_slice(bundles), cast_slice(triples), cast_slice(branches)];
+        Ok(self.call(call, &arrays, |exchange, answer| {
+            Ok(Harvest {
+                tallies: exchange.answer(bundles.len())?,
+                doubts: exchange.answer(answer.doubts)?,
+                survivors: exchange.answer(answer.survivors)?,
+                after_patterns: answer.after_patterns,
+            })
+        })?)
+    }
+
+    fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault> {
+        let call = Call::Screen { primes: primes.len(), decics: decics.len() };
+        let arrays = [cast_slice(primes), cast_slice(decics)];
+        Ok(self.call(call, &arrays, |exchange, _| exchange.answer(decics.len()))?)
+    }
+}

@@ -1,0 +1,168 @@
+//! CUDA, through the driver alone: the embedded PTX needs no toolkit.
+#![allow(unsafe_code, reason = "calls to the CUDA driver")]
+
+use std::ffi::c_void;
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUdevice_attribute::*, CUjit_option};
+use cudarc::driver::{CudaContext, CudaEvent, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
+use cudarc::nvrtc::Ptx;
+
+use super::card::pci_text;
+use super::kernels::{self, Kernel, NAMES, PTX};
+use super::selector::uuid_text;
+use super::stream::{Buffer, Grid, Program, Sizes, Stream};
+use super::{Api, Card};
+
+/// CUDA 11.8, which made the PTX.
+const OLDEST_DRIVER: i32 = 11_080;
+
+/// Names an error of the driver in its own words.
+fn checked<T>(result: Result<T, DriverError>) -> Result<T> {
+    result.map_err(|error| {
+        let words = error.error_string().map(|words| words.to_string_lossy()).unwrap_or_default();
+        anyhow!("{words} ({:?})", error.0)
+    })
+}
+
+pub(super) fn cards() -> Result<Vec<Card>> {
+    // SAFETY: this loads NVIDIA's library, whose initialisers have no precondition.
+    ensure!(unsafe { sys::is_culib_present() }, "NVIDIA's driver is not installed");
+    let mut version = 0;
+    // SAFETY: the library is present, and the pointer is to an integer.
+    checked(unsafe { sys::cuDriverGetVersion(&mut version) }.result())?;
+    let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+    ensure!(version >= OLDEST_DRIVER, "NVIDIA's driver has {driver}; install version 520 or later");
+    checked(result::init())?;
+    let count = checked(result::device::get_count())?;
+    (0..count).map(|ordinal| checked(card(ordinal, &driver))).collect()
+}
+
+fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
+    let device = result::device::get(ordinal)?;
+    // SAFETY: `device` came from the driver.
+    let number = |key: CUdevice_attribute| unsafe { result::device::get_attribute(device, key) }.map(|n| n as u32);
+    // SAFETY: as above.
+    let memory = unsafe { result::device::total_mem(device) }? as u64;
+    let [domain, bus, slot] =
+        [CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID].map(number);
+    Ok(Card {
+        api: Api::Cuda,
+        index: ordinal as usize,
+        index_in_platform: ordinal as usize,
+        name: result::device::get_name(device)?,
+        vendor: "NVIDIA".into(),
+        driver: driver.into(),
+        uuid: Some(uuid_text(bytemuck::cast(result::device::get_uuid(device)?.bytes))),
+        pci: Some(pci_text(domain?, bus?, slot?, 0)),
+        is_cpu: false,
+        memory,
+        largest_buffer: memory,
+        compute_units: number(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+    })
+}
+
+pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program>> {
+    let context = checked(CudaContext::new(card.index))?;
+    checked(context.set_blocking_synchronize())?;
+    // SAFETY: each buffer is used by one stream only, which is waited for before it is dropped.
+    unsafe { context.disable_event_tracking() };
+    let load = |cubin: &[u8]| checked(context.load_module(Ptx::from_binary(cubin.to_vec())));
+    let module = kernels::cached(cache, card, PTX, load, || {
+        let cubin = assemble().context("the kernels cannot be built")?;
+        Ok((load(&cubin)?, cubin))
+    })?;
+    let functions: Vec<_> = checked(NAMES.iter().map(|name| module.load_function(name)).collect())?;
+    let limits: Vec<_> = checked(functions.iter().map(CudaFunction::max_threads_per_block).collect())?;
+    Ok(Box::new(Module {
+        warp: checked(context.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE))? as u32,
+        largest_group: limits.into_iter().min().unwrap_or(1) as u32,
+        context,
+        functions,
+    }))
+}
+
+/// The machine code of the PTX for the current context's device.
+fn assemble() -> Result<Vec<u8>> {
+    let (mut ptx, mut log) = ([PTX, "\0"].concat().into_bytes(), vec![0u8; 4096]);
+    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
+    let (mut link, mut cubin, mut size) = (null_mut(), null_mut(), 0);
+    // SAFETY: the options and the log outlive the link, as the driver requires, and the code is
+    // copied before the link that owns it is destroyed.
+    let assembled = unsafe {
+        checked(sys::cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut link).result())?;
+        let (kind, name) = (sys::CUjitInputType::CU_JIT_INPUT_PTX, c"kernels.ptx".as_ptr());
+        let added = sys::cuLinkAddData_v2(link, kind, ptx.as_mut_ptr().cast(), ptx.len(), name, 0, null_mut(), null_mut());
+        let linked = added.result().and_then(|()| sys::cuLinkComplete(link, &mut cubin, &mut size).result());
+        let code = linked.map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
+        sys::cuLinkDestroy(link);
+        code
+    };
+    checked(assembled).with_context(|| String::from_utf8_lossy(&log).trim_matches(['\0', '\n']).to_owned())
+}
+
+struct Module {
+    context: Arc<CudaContext>,
+    functions: Vec<CudaFunction>,
+    warp: u32,
+    largest_group: u32,
+}
+
+impl Program for Module {
+    fn warp(&self) -> u32 {
+        self.warp
+    }
+
+    fn largest_group(&self) -> u32 {
+        self.largest_group
+    }
+
+    fn stream(&self, sizes: Sizes) -> Result<Box<dyn Stream>> {
+        let stream = checked(self.context.new_stream())?;
+        let buffers = checked(sizes.into_iter().map(|bytes| stream.alloc_zeros(bytes)).collect())?;
+        let done = checked(self.context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)))?;
+        Ok(Box::new(Queue { stream, functions: self.functions.clone(), buffers, done, is_busy: true }))
+    }
+}
+
+struct Queue {
+    stream: Arc<CudaStream>,
+    functions: Vec<CudaFunction>,
+    buffers: Vec<CudaSlice<u8>>,
+    done: CudaEvent,
+    is_busy: bool,
+}
+
+impl Stream for Queue {
+    fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
+        // From pageable memory the driver has copied the bytes when it returns.
+        checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer as usize]))
+    }
+
+    fn launch(&mut self, kernel: Kernel, grid: Grid, buffers: &[Buffer], numbers: &[u32]) -> Result<()> {
+        let mut launch = self.stream.launch_builder(&self.functions[kernel as usize]);
+        for &buffer in buffers {
+            launch.arg(&self.buffers[buffer as usize]);
+        }
+        for number in numbers {
+            launch.arg(number);
+        }
+        let config = LaunchConfig { grid_dim: (grid.groups, 1, 1), block_dim: (grid.group, 1, 1), shared_mem_bytes: 0 };
+        self.is_busy = true;
+        // SAFETY: the launcher passes each kernel its parameters, and buffers of the sizes it uses.
+        checked(unsafe { launch.launch(config) }).map(drop)
+    }
+
+    fn download(&mut self, buffer: Buffer, bytes: &mut [u8]) -> Result<()> {
+        // A copy would spin while it waits for kernels, and this event sleeps.
+        if std::mem::take(&mut self.is_busy) {
+            checked(self.done.record(&self.stream).and_then(|()| self.done.synchronize()))?;
+        }
+        // Into pageable memory the copy is complete when the driver returns.
+        checked(self.stream.memcpy_dtoh(&self.buffers[buffer as usize].slice(..bytes.len()), bytes))
+    }
+}

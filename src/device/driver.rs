@@ -1,0 +1,20 @@
+//! Calling a driver in this process.
+
+use std::path::Path;
+
+use super::{Api, Card, Fault, Opened, cuda, launcher, opencl};
+
+pub(super) fn cards(api: Api) -> Result<Vec<Card>, Fault> {
+    Ok(match api {
+        Api::Cuda => cuda::cards()?,
+        Api::OpenCl => opencl::cards()?,
+    })
+}
+
+pub(super) fn open(card: &Card, cache: Option<&Path>) -> Result<Opened, Fault> {
+    let program = match card.api {
+        Api::Cuda => cuda::build(card, cache)?,
+        Api::OpenCl => opencl::build(card, cache)?,
+    };
+    Ok(launcher::open(card, &*program)?)
+}

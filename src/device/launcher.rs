@@ -1,0 +1,170 @@
+//! Running batches through the kernels: one host pipeline for CUDA and OpenCL.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
+
+use super::kernels::Kernel;
+use super::planes::{MAX_NEW_PLANES, NewPlane, Planes};
+use super::stream::{Buffer, Grid, Program, Sizes, Stream};
+use super::{Card, Fault, MAX_BUNDLES, MAX_DECICS, MAX_SLOTS, MAX_TRIPLES, Opened, Shape, Slot};
+use crate::sieve::{BatchView, Bundle, Harvest, IDEALS, MAX_BUNDLE_POINTS, Plan, Point, Prime, TABLE_BUDGET, Tally};
+
+/// The points that each list on the device holds. Any one bundle fits.
+const LIST_CAPACITY: usize = MAX_BUNDLE_POINTS;
+/// `Triple` in `assets/kernels/records.cl`.
+const TRIPLE_BYTES: usize = 272;
+const ENTRY_BYTES: usize = 32;
+/// Rows differ in their work, so small groups keep a device evenly filled.
+const WARPS_IN_GROUP: u32 = 4;
+
+// The records are laid out as in `assets/kernels/records.cl`, and decics borrow other buffers.
+const _: () = assert!(size_of::<Bundle>() == 208 && size_of::<Plan>() == 96 + 37 * 288);
+const _: () = assert!(MAX_DECICS * size_of::<[i64; 10]>() <= MAX_TRIPLES * TRIPLE_BYTES);
+
+/// Gives a built program its launch shape and its slots.
+pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
+    let (warp, largest) = (program.warp().max(1), program.largest_group().max(1));
+    // Slots take 170 MB and their tables: a third of a 2 GB card, and less of a larger one.
+    let roomy = card.memory >= 6 << 30 && !card.is_cpu;
+    let table_bytes = (card.memory / 32).min(card.largest_buffer / 2).min(1 << 30) as usize;
+    let shape = Shape {
+        warp,
+        group: if largest < warp { largest } else { warp * WARPS_IN_GROUP.min(largest / warp) },
+        slots: if roomy { MAX_SLOTS } else { 2 },
+        first_volume: u64::from(card.compute_units.max(1)) << if card.is_cpu { 16 } else { 20 },
+        table_bytes: if roomy { table_bytes.max(TABLE_BUDGET) } else { TABLE_BUDGET },
+    };
+    let slot = |_| -> Result<Box<dyn Slot>> {
+        Ok(Box::new(Launcher {
+            stream: program.stream(sizes(shape.table_bytes))?,
+            planes: Planes::new((shape.table_bytes / ENTRY_BYTES) as u32),
+            group: shape.group,
+            filling_threads: card.compute_units.max(1) * 16 * shape.group,
+        }))
+    };
+    Ok(Opened { shape, slots: (0..shape.slots).map(slot).collect::<Result<_>>()? })
+}
+
+fn sizes(table_bytes: usize) -> Sizes {
+    let mut sizes = Sizes::default();
+    for (buffer, bytes) in [
+        (Buffer::Plan, size_of::<Plan>()),
+        (Buffer::Bundles, MAX_BUNDLES * size_of::<Bundle>()),
+        (Buffer::A3s, MAX_TRIPLES * size_of::<[i32; 2]>()),
+        (Buffer::Planes, MAX_BUNDLES * size_of::<[u32; IDEALS]>()),
+        (Buffer::NewPlanes, MAX_NEW_PLANES * size_of::<NewPlane>()),
+        // A word at the end of the last entry reads, and then drops, a chunk beyond it.
+        (Buffer::Tables, table_bytes + ENTRY_BYTES),
+        (Buffer::Triples, MAX_TRIPLES * TRIPLE_BYTES),
+        (Buffer::Tallies, MAX_BUNDLES * size_of::<Tally>()),
+        (Buffer::Lengths, size_of::<[u32; 3]>()),
+        (Buffer::Waiting, LIST_CAPACITY * size_of::<Point>()),
+        (Buffer::Doubts, LIST_CAPACITY * size_of::<Point>()),
+        (Buffer::Survivors, LIST_CAPACITY * size_of::<Point>()),
+    ] {
+        sizes[buffer as usize] = bytes;
+    }
+    sizes
+}
+
+struct Launcher {
+    stream: Box<dyn Stream>,
+    planes: Planes,
+    group: u32,
+    /// Enough to occupy the whole device.
+    filling_threads: u32,
+}
+
+impl Slot for Launcher {
+    fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault> {
+        let mut harvest = Harvest::default();
+        self.load(batch)?;
+        self.run(batch, 0..batch.bundles.len(), &mut harvest)?;
+        self.fetch(Buffer::Tallies, batch.bundles.len(), &mut harvest.tallies)?;
+        Ok(harvest)
+    }
+
+    fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault> {
+        let (mut fitting, count) = (Vec::new(), decics.len() as u32);
+        self.upload(Buffer::Plan, primes)?;
+        self.upload(Buffer::Triples, decics)?;
+        let buffers = [Buffer::Plan, Buffer::Triples, Buffer::Waiting];
+        self.launch(Kernel::ScreenDecics, count, &buffers, &[primes.len() as u32, count])?;
+        self.fetch(Buffer::Waiting, decics.len(), &mut fitting)?;
+        Ok(fitting)
+    }
+}
+
+impl Launcher {
+    fn upload<T: Pod>(&mut self, buffer: Buffer, values: &[T]) -> Result<()> {
+        if values.is_empty() { Ok(()) } else { self.stream.upload(buffer, cast_slice(values)) }
+    }
+
+    /// Adds the first `count` values of `buffer` to `values`.
+    fn fetch<T: Pod>(&mut self, buffer: Buffer, count: usize, values: &mut Vec<T>) -> Result<()> {
+        let start = values.len();
+        values.resize(start + count, T::zeroed());
+        if count == 0 { Ok(()) } else { self.stream.download(buffer, cast_slice_mut(&mut values[start..])) }
+    }
+
+    fn launch(&mut self, kernel: Kernel, threads: u32, buffers: &[Buffer], numbers: &[u32]) -> Result<()> {
+        let grid = Grid { groups: threads.div_ceil(self.group).max(1), group: self.group };
+        self.stream.launch(kernel, grid, buffers, numbers)
+    }
+
+    /// Uploads the batch, and builds the planes that it is the first to need.
+    fn load(&mut self, batch: BatchView) -> Result<()> {
+        let (places, new) = self.planes.place(batch)?;
+        self.upload(Buffer::Plan, bytes_of(batch.plan))?;
+        self.upload(Buffer::Bundles, batch.bundles)?;
+        self.upload(Buffer::A3s, batch.triples)?;
+        self.upload(Buffer::Planes, &places)?;
+        self.upload(Buffer::NewPlanes, &new)?;
+        let Some(first) = new.first() else { return Ok(()) };
+        let (buffers, end) = ([Buffer::Plan, Buffer::NewPlanes, Buffer::Tables], self.planes.end);
+        self.launch(Kernel::BuildPlanes, end - first.first_entry, &buffers, &[new.len() as u32, end])
+    }
+
+    /// Sieves these bundles: in halves if a list is expected to overflow, or does.
+    fn run(&mut self, batch: BatchView, part: Range<usize>, harvest: &mut Harvest) -> Result<()> {
+        let volume: u64 = batch.bundles[part.clone()].iter().map(|bundle| u64::from(bundle.volume)).sum();
+        let expected = volume as f64 * batch.plan.pass_rate(batch.depth) / 2.0;
+        if part.len() == 1 || expected < LIST_CAPACITY as f64 {
+            let [waiting, doubts, survivors] = self.run_kernels(batch, part.clone())?;
+            if waiting.max(doubts).max(survivors) <= LIST_CAPACITY {
+                harvest.after_patterns += waiting as u64;
+                self.fetch(Buffer::Doubts, doubts, &mut harvest.doubts)?;
+                return self.fetch(Buffer::Survivors, survivors, &mut harvest.survivors);
+            }
+            ensure!(part.len() > 1, "it listed more polynomials than it was given");
+        }
+        let middle = part.start.midpoint(part.end);
+        self.run(batch, part.start..middle, harvest)?;
+        self.run(batch, middle..part.end, harvest)
+    }
+
+    /// Returns the lengths of the three lists.
+    fn run_kernels(&mut self, batch: BatchView, part: Range<usize>) -> Result<[usize; 3]> {
+        use Buffer::*;
+        let (first, last) = (&batch.bundles[part.start], &batch.bundles[part.end - 1]);
+        let triples = last.first_triple + last.triples - first.first_triple;
+        let rows = last.first_row + last.rows - first.first_row;
+        let numbers = [part.start as u32, part.end as u32, batch.depth, LIST_CAPACITY as u32];
+        let sieve = match batch.plan.rank(batch.depth) {
+            0 | 1 => Kernel::SieveRows2,
+            2 => Kernel::SieveRows4,
+            _ => Kernel::SieveRows16,
+        };
+        let buffers = [Plan, Bundles, A3s, Planes, Triples, Tallies, Lengths];
+        self.launch(Kernel::PrepareTriples, triples, &buffers, &numbers[..3])?;
+        let buffers = [Plan, Bundles, Triples, Tables, Tallies, Lengths, Waiting, Doubts];
+        self.launch(sieve, rows, &buffers, &numbers)?;
+        let buffers = [Plan, Bundles, A3s, Waiting, Tallies, Lengths, Survivors];
+        self.launch(Kernel::ConfirmPoints, self.filling_threads, &buffers, &numbers[3..])?;
+        let mut lengths = [0u32; 3];
+        self.stream.download(Lengths, cast_slice_mut(&mut lengths))?;
+        Ok(lengths.map(|length| length as usize))
+    }
+}
