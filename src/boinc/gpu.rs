@@ -1,6 +1,7 @@
 //! Graphics cards as BOINC names and counts them.
 
 use crate::Selector;
+use crate::device::{Access, Api, Card};
 
 /// A kind of card that BOINC schedules work for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,7 +77,21 @@ pub(super) fn may_be_card(id: &str) -> bool {
 
 /// The cards of this machine.
 pub(super) fn present() -> Vec<Gpu> {
-    Vec::new()
+    let access = Access { driver_host: std::env::current_exe().ok(), cache_dir: None };
+    let cards = access.survey().0.into_iter().filter(|routes| !routes[0].is_cpu);
+    let gpu = |routes: Vec<Card>| {
+        let by = |api| routes.iter().find(|card| card.api == api);
+        Gpu {
+            vendor: routes[0].vendor.clone(),
+            name: routes[0].name.clone(),
+            cuda: by(Api::Cuda).map(|card| card.index),
+            opencl: by(Api::OpenCl).map(|card| OpenclPlace {
+                overall: card.index,
+                in_platform: card.index_in_platform,
+            }),
+        }
+    };
+    cards.map(gpu).collect()
 }
 
 /// The cards of one maker, which BOINC takes for one resource.

@@ -22,6 +22,7 @@ mod selftest;
 mod serve;
 mod service;
 mod status;
+mod trial;
 mod verify;
 mod work;
 

@@ -17,8 +17,11 @@ pub(crate) struct Blocked {
 }
 
 /// PCI's number for each maker, its name, and a word of its OpenCL vendor string.
-const MAKERS: [(&str, &str, &[&str]); 3] =
-    [("0x10de", "NVIDIA", &["NVIDIA"]), ("0x1002", "AMD", &["AMD", "Advanced Micro"]), ("0x8086", "Intel", &["Intel"])];
+const MAKERS: [(&str, &str, &[&str]); 3] = [
+    ("0x10de", "NVIDIA", &["NVIDIA"]),
+    ("0x1002", "AMD", &["AMD", "Advanced Micro"]),
+    ("0x8086", "Intel", &["Intel"]),
+];
 /// Nearly every Intel PC has one here, and few people mean to compute on it.
 const INTEL_BUILT_IN: &str = "0000:00:02.0";
 
@@ -30,14 +33,24 @@ pub(super) fn blocked(root: &Path, found: &[Card], apis: &[Api]) -> Vec<Blocked>
         let (folder, pci) = (entry.path(), entry.file_name().into_string().ok()?);
         let read = |file| fs::read_to_string(folder.join(file)).ok();
         read("class").filter(|class| class.starts_with("0x03"))?;
-        let (_, maker, words) = read("vendor").and_then(|id| MAKERS.into_iter().find(|maker| maker.0 == id.trim()))?;
+        let (_, maker, words) =
+            read("vendor").and_then(|id| MAKERS.into_iter().find(|maker| maker.0 == id.trim()))?;
         let is_nvidia = maker == "NVIDIA";
-        let is_theirs = |card: &Card| !card.is_cpu && words.iter().any(|word| card.vendor.contains(word));
-        let is_wanted = if is_nvidia { std::env::var_os("CUDA_VISIBLE_DEVICES").is_none() } else { apis.contains(&Api::OpenCl) };
+        let is_theirs =
+            |card: &Card| !card.is_cpu && words.iter().any(|word| card.vendor.contains(word));
+        let is_wanted = if is_nvidia {
+            std::env::var_os("CUDA_VISIBLE_DEVICES").is_none()
+        } else {
+            apis.contains(&Api::OpenCl)
+        };
         if !is_wanted || pci == INTEL_BUILT_IN || found.iter().any(is_theirs) {
             return None;
         }
-        let problem = if is_nvidia { nvidia_problem(root, &folder) } else { other_problem(root, &folder, maker) };
+        let problem = if is_nvidia {
+            nvidia_problem(root, &folder)
+        } else {
+            other_problem(root, &folder, maker)
+        };
         Some(Blocked { name: format!("{maker} card at {pci}"), pci, problem })
     };
     let mut cards: Vec<_> = entries.filter_map(examine).collect();
@@ -52,7 +65,10 @@ fn denied(root: &Path, nodes: impl IntoIterator<Item = PathBuf>) -> Option<Strin
         opened.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
     };
     let node = nodes.into_iter().find(is_denied)?;
-    Some(format!("/{} may not be opened: add this user to the groups video and render, and start again", node.display()))
+    Some(format!(
+        "/{} may not be opened: add this user to the groups video and render, and start again",
+        node.display()
+    ))
 }
 
 fn nvidia_problem(root: &Path, folder: &Path) -> String {
@@ -60,7 +76,10 @@ fn nvidia_problem(root: &Path, folder: &Path) -> String {
     if !fs::read_link(folder.join("driver")).is_ok_and(|driver| driver.ends_with("nvidia")) {
         "NVIDIA's kernel driver is not loaded: install it, or run `modprobe nvidia`".into()
     } else if let Some(node) = nodes.iter().find(|node| !root.join(node).exists()) {
-        format!("/{} is missing: run `nvidia-modprobe -u -c 0` as root, or give the container the card", node.display())
+        format!(
+            "/{} is missing: run `nvidia-modprobe -u -c 0` as root, or give the container the card",
+            node.display()
+        )
     } else {
         denied(root, nodes).unwrap_or_else(|| {
             "NVIDIA's libraries do not offer it: install those of the loaded driver, or reboot after an upgrade".into()
@@ -69,10 +88,16 @@ fn nvidia_problem(root: &Path, folder: &Path) -> String {
 }
 
 fn other_problem(root: &Path, folder: &Path, maker: &str) -> String {
-    let names = fs::read_dir(folder.join("drm")).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let names = fs::read_dir(folder.join("drm"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name());
     let renderers = names.filter(|name| name.to_string_lossy().starts_with("renderD"));
     let nodes = renderers.map(|name| Path::new("dev/dri").join(name)).chain(["dev/kfd".into()]);
-    denied(root, nodes).unwrap_or_else(|| format!("OpenCL does not offer it: install {maker}'s OpenCL driver, or Mesa's"))
+    denied(root, nodes).unwrap_or_else(|| {
+        format!("OpenCL does not offer it: install {maker}'s OpenCL driver, or Mesa's")
+    })
 }
 
 #[cfg(all(test, unix))]

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUdevice_attribute::*, CUjit_option};
-use cudarc::driver::{CudaContext, CudaEvent, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
+use cudarc::driver::{
+    CudaContext, CudaEvent, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig,
+    PushKernelArg, result,
+};
 use cudarc::nvrtc::Ptx;
 
 use super::card::pci_text;
@@ -43,12 +46,19 @@ pub(super) fn cards() -> Result<Vec<Card>> {
 
 fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
     let device = result::device::get(ordinal)?;
-    // SAFETY: `device` came from the driver.
-    let number = |key: CUdevice_attribute| unsafe { result::device::get_attribute(device, key) }.map(|n| n as u32);
+    let number = |key: CUdevice_attribute| {
+        // SAFETY: `device` came from the driver.
+
+        unsafe { result::device::get_attribute(device, key) }.map(|n| n as u32)
+    };
     // SAFETY: as above.
     let memory = unsafe { result::device::total_mem(device) }? as u64;
-    let [domain, bus, slot] =
-        [CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID].map(number);
+    let [domain, bus, slot] = [
+        CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID,
+        CU_DEVICE_ATTRIBUTE_PCI_BUS_ID,
+        CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID,
+    ]
+    .map(number);
     Ok(Card {
         api: Api::Cuda,
         index: ordinal as usize,
@@ -67,7 +77,10 @@ fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
 
 pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program>> {
     let context = checked(CudaContext::new(card.index))?;
-    checked(context.set_blocking_synchronize())?;
+    let sleep_in_waits = sys::CUctx_flags::CU_CTX_SCHED_BLOCKING_SYNC as u32;
+    // SAFETY: the device came from the driver. Since CUDA 11 an active context may be changed.
+    let set = unsafe { sys::cuDevicePrimaryCtxSetFlags_v2(context.cu_device(), sleep_in_waits) };
+    checked(set.result())?;
     // SAFETY: each buffer is used by one stream only, which is waited for before it is dropped.
     unsafe { context.disable_event_tracking() };
     let load = |cubin: &[u8]| checked(context.load_module(Ptx::from_binary(cubin.to_vec())));
@@ -76,7 +89,8 @@ pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program
         Ok((load(&cubin)?, cubin))
     })?;
     let functions: Vec<_> = checked(NAMES.iter().map(|name| module.load_function(name)).collect())?;
-    let limits: Vec<_> = checked(functions.iter().map(CudaFunction::max_threads_per_block).collect())?;
+    let limits: Vec<_> =
+        checked(functions.iter().map(CudaFunction::max_threads_per_block).collect())?;
     Ok(Box::new(Module {
         warp: checked(context.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE))? as u32,
         largest_group: limits.into_iter().min().unwrap_or(1) as u32,
@@ -88,21 +102,35 @@ pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program
 /// The machine code of the PTX for the current context's device.
 fn assemble() -> Result<Vec<u8>> {
     let (mut ptx, mut log) = ([PTX, "\0"].concat().into_bytes(), vec![0u8; 4096]);
-    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut options =
+        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
     let (mut link, mut cubin, mut size) = (null_mut(), null_mut(), 0);
     // SAFETY: the options and the log outlive the link, as the driver requires, and the code is
     // copied before the link that owns it is destroyed.
     let assembled = unsafe {
-        checked(sys::cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut link).result())?;
+        checked(
+            sys::cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut link).result(),
+        )?;
         let (kind, name) = (sys::CUjitInputType::CU_JIT_INPUT_PTX, c"kernels.ptx".as_ptr());
-        let added = sys::cuLinkAddData_v2(link, kind, ptx.as_mut_ptr().cast(), ptx.len(), name, 0, null_mut(), null_mut());
-        let linked = added.result().and_then(|()| sys::cuLinkComplete(link, &mut cubin, &mut size).result());
+        let added = sys::cuLinkAddData_v2(
+            link,
+            kind,
+            ptx.as_mut_ptr().cast(),
+            ptx.len(),
+            name,
+            0,
+            null_mut(),
+            null_mut(),
+        );
+        let linked =
+            added.result().and_then(|()| sys::cuLinkComplete(link, &mut cubin, &mut size).result());
         let code = linked.map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
         sys::cuLinkDestroy(link);
         code
     };
-    checked(assembled).with_context(|| String::from_utf8_lossy(&log).trim_matches(['\0', '\n']).to_owned())
+    checked(assembled)
+        .with_context(|| String::from_utf8_lossy(&log).trim_matches(['\0', '\n']).to_owned())
 }
 
 struct Module {
@@ -124,8 +152,15 @@ impl Program for Module {
     fn stream(&self, sizes: Sizes) -> Result<Box<dyn Stream>> {
         let stream = checked(self.context.new_stream())?;
         let buffers = checked(sizes.into_iter().map(|bytes| stream.alloc_zeros(bytes)).collect())?;
-        let done = checked(self.context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)))?;
-        Ok(Box::new(Queue { stream, functions: self.functions.clone(), buffers, done, is_busy: true }))
+        let done =
+            checked(self.context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)))?;
+        Ok(Box::new(Queue {
+            stream,
+            functions: self.functions.clone(),
+            buffers,
+            done,
+            is_busy: true,
+        }))
     }
 }
 
@@ -143,7 +178,13 @@ impl Stream for Queue {
         checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer as usize]))
     }
 
-    fn launch(&mut self, kernel: Kernel, grid: Grid, buffers: &[Buffer], numbers: &[u32]) -> Result<()> {
+    fn launch(
+        &mut self,
+        kernel: Kernel,
+        grid: Grid,
+        buffers: &[Buffer],
+        numbers: &[u32],
+    ) -> Result<()> {
         let mut launch = self.stream.launch_builder(&self.functions[kernel as usize]);
         for &buffer in buffers {
             launch.arg(&self.buffers[buffer as usize]);
@@ -151,7 +192,11 @@ impl Stream for Queue {
         for number in numbers {
             launch.arg(number);
         }
-        let config = LaunchConfig { grid_dim: (grid.groups, 1, 1), block_dim: (grid.group, 1, 1), shared_mem_bytes: 0 };
+        let config = LaunchConfig {
+            grid_dim: (grid.groups, 1, 1),
+            block_dim: (grid.group, 1, 1),
+            shared_mem_bytes: 0,
+        };
         self.is_busy = true;
         // SAFETY: the launcher passes each kernel its parameters, and buffers of the sizes it uses.
         checked(unsafe { launch.launch(config) }).map(drop)

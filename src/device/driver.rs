@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::stream::Program;
 use super::{Api, Card, Fault, Opened, cuda, launcher, opencl};
 
 pub(super) fn cards(api: Api) -> Result<Vec<Card>, Fault> {
@@ -11,10 +12,13 @@ pub(super) fn cards(api: Api) -> Result<Vec<Card>, Fault> {
     })
 }
 
+pub(super) fn build(card: &Card, cache: Option<&Path>) -> anyhow::Result<Box<dyn Program>> {
+    match card.api {
+        Api::Cuda => cuda::build(card, cache),
+        Api::OpenCl => opencl::build(card, cache),
+    }
+}
+
 pub(super) fn open(card: &Card, cache: Option<&Path>) -> Result<Opened, Fault> {
-    let program = match card.api {
-        Api::Cuda => cuda::build(card, cache)?,
-        Api::OpenCl => opencl::build(card, cache)?,
-    };
-    Ok(launcher::open(card, &*program)?)
+    Ok(launcher::open(card, &*build(card, cache)?)?)
 }

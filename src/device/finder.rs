@@ -42,9 +42,15 @@ impl Access {
     /// Asks `apis` at once, and gives `each` their answers in order as they come.
     fn list_all(&self, apis: &[Api], mut each: impl FnMut(Api, Listing)) {
         std::thread::scope(|scope| {
-            let threads: Vec<_> = apis.iter().map(|&api| (api, scope.spawn(move || self.list(api)))).collect();
+            let threads: Vec<_> =
+                apis.iter().map(|&api| (api, scope.spawn(move || self.list(api)))).collect();
             for (api, thread) in threads {
-                each(api, thread.join().unwrap_or_else(|_| Err(Fault::Driver("its library failed".into()))));
+                each(
+                    api,
+                    thread
+                        .join()
+                        .unwrap_or_else(|_| Err(Fault::Driver("its library failed".into()))),
+                );
             }
         });
     }
@@ -53,7 +59,9 @@ impl Access {
     pub fn survey(&self) -> (Vec<Vec<Card>>, Absent) {
         let (mut cards, mut reasons) = (Vec::<Vec<Card>>::new(), Vec::new());
         self.list_all(&Api::ALL, |api, listing| match listing {
-            Ok((found, _)) if found.is_empty() => reasons.push(format!("{}: it lists no device", api.name())),
+            Ok((found, _)) if found.is_empty() => {
+                reasons.push(format!("{}: it lists no device", api.name()))
+            }
             Ok((found, _)) => {
                 for card in found {
                     match cards.iter_mut().find(|known| known[0].is_same_as(&card)) {
@@ -102,7 +110,10 @@ impl Finder {
 
     /// Gives `found` each card that it has not had before.
     pub fn look(&mut self, found: &mut dyn FnMut(Box<dyn Gpu>)) -> Absent {
-        let wanted = |api| self.silent.contains(&api) || (api == Api::Cuda && limits_cuda() && !self.silent.is_empty());
+        let wanted = |api| {
+            self.silent.contains(&api)
+                || (api == Api::Cuda && limits_cuda() && !self.silent.is_empty())
+        };
         let apis: Vec<_> = Api::ALL.into_iter().filter(|&api| wanted(api)).collect();
         let (access, mut reasons) = (self.access.clone(), Vec::new());
         access.list_all(&apis, |api, listing| {
@@ -118,7 +129,13 @@ impl Finder {
     }
 
     /// Returns what to say if none of `cards` is allowed.
-    fn offer(&mut self, api: Api, mut cards: Vec<Card>, mut child: Option<Child>, found: &mut dyn FnMut(Box<dyn Gpu>)) -> String {
+    fn offer(
+        &mut self,
+        api: Api,
+        mut cards: Vec<Card>,
+        mut child: Option<Child>,
+        found: &mut dyn FnMut(Box<dyn Gpu>),
+    ) -> String {
         cards.retain(|card| !is_hidden(card, &self.seen));
         self.seen.retain(|card| card.api != api);
         self.seen.extend_from_slice(&cards);
@@ -126,11 +143,19 @@ impl Finder {
             self.silent.retain(|&other| other != api);
             if !self.given.iter().any(|given| given.is_same_as(card)) {
                 self.given.push(card.clone());
-                found(Box::new(Found { card: card.clone(), access: self.access.clone(), child: child.take() }));
+                found(Box::new(Found {
+                    card: card.clone(),
+                    access: self.access.clone(),
+                    child: child.take(),
+                }));
             }
         }
         let labels: Vec<_> = cards.iter().map(Card::label).collect();
-        if labels.is_empty() { "it lists no device".into() } else { format!("it lists only {}", labels.join(", ")) }
+        if labels.is_empty() {
+            "it lists no device".into()
+        } else {
+            format!("it lists only {}", labels.join(", "))
+        }
     }
 }
 

@@ -39,6 +39,35 @@ fn cgroup_limit(membership: &str, mount: &Path) -> Option<usize> {
     limits.min()
 }
 
+/// The most bytes that have been resident at once.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub(crate) struct PeakMemory {
+    pub process: u64,
+    /// In the largest of the child processes that have ended.
+    pub drivers: u64,
+}
+
+impl PeakMemory {
+    #[cfg(unix)]
+    #[allow(unsafe_code, reason = "a call to the C library")]
+    pub fn so_far() -> Option<Self> {
+        let peak = |whose| {
+            let mut usage = std::mem::MaybeUninit::uninit();
+            // SAFETY: a call that succeeds has filled in `usage`.
+            let usage = unsafe {
+                (libc::getrusage(whose, usage.as_mut_ptr()) == 0).then(|| usage.assume_init())
+            }?;
+            Some(usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 })
+        };
+        Some(Self { process: peak(libc::RUSAGE_SELF)?, drivers: peak(libc::RUSAGE_CHILDREN)? })
+    }
+
+    #[cfg(not(unix))]
+    pub fn so_far() -> Option<Self> {
+        None
+    }
+}
+
 /// Gives freed memory back to the system, which glibc otherwise keeps.
 pub(crate) fn release_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

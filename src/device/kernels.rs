@@ -12,7 +12,14 @@ macro_rules! joined {
 }
 
 pub(super) const SOURCE: &str = joined!(
-    "dialect.cl", "records.cl", "residue.cl", "tables.cl", "cuts.cl", "rows.cl", "confirm.cl", "decics.cl"
+    "dialect.cl",
+    "records.cl",
+    "residue.cl",
+    "tables.cl",
+    "cuts.cl",
+    "rows.cl",
+    "confirm.cl",
+    "decics.cl"
 );
 /// The same source, as `assets/kernels/build-ptx` compiles it.
 pub(super) const PTX: &str = joined!("kernels.ptx");
@@ -30,7 +37,13 @@ pub(super) enum Kernel {
 
 /// In the order of [`Kernel`].
 pub(super) const NAMES: [&str; 7] = [
-    "build_planes", "prepare_triples", "sieve_rows_2", "sieve_rows_4", "sieve_rows_16", "confirm_points", "screen_decics",
+    "build_planes",
+    "prepare_triples",
+    "sieve_rows_2",
+    "sieve_rows_4",
+    "sieve_rows_16",
+    "confirm_points",
+    "screen_decics",
 ];
 
 /// The first byte of a cached file, which goes on with a SHA-256 of the driver's binary, then that.

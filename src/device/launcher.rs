@@ -9,7 +9,9 @@ use super::kernels::Kernel;
 use super::planes::{MAX_NEW_PLANES, NewPlane, Planes};
 use super::stream::{Buffer, Grid, Program, Sizes, Stream};
 use super::{Card, Fault, MAX_BUNDLES, MAX_DECICS, MAX_SLOTS, MAX_TRIPLES, Opened, Shape, Slot};
-use crate::sieve::{BatchView, Bundle, Harvest, IDEALS, MAX_BUNDLE_POINTS, Plan, Point, Prime, TABLE_BUDGET, Tally};
+use crate::sieve::{
+    BatchView, Bundle, Harvest, IDEALS, MAX_BUNDLE_POINTS, Plan, Point, Prime, TABLE_BUDGET, Tally,
+};
 
 /// The points that each list on the device holds. Any one bundle fits.
 const LIST_CAPACITY: usize = MAX_BUNDLE_POINTS;
@@ -106,10 +108,20 @@ impl Launcher {
     fn fetch<T: Pod>(&mut self, buffer: Buffer, count: usize, values: &mut Vec<T>) -> Result<()> {
         let start = values.len();
         values.resize(start + count, T::zeroed());
-        if count == 0 { Ok(()) } else { self.stream.download(buffer, cast_slice_mut(&mut values[start..])) }
+        if count == 0 {
+            Ok(())
+        } else {
+            self.stream.download(buffer, cast_slice_mut(&mut values[start..]))
+        }
     }
 
-    fn launch(&mut self, kernel: Kernel, threads: u32, buffers: &[Buffer], numbers: &[u32]) -> Result<()> {
+    fn launch(
+        &mut self,
+        kernel: Kernel,
+        threads: u32,
+        buffers: &[Buffer],
+        numbers: &[u32],
+    ) -> Result<()> {
         let grid = Grid { groups: threads.div_ceil(self.group).max(1), group: self.group };
         self.stream.launch(kernel, grid, buffers, numbers)
     }
@@ -124,12 +136,18 @@ impl Launcher {
         self.upload(Buffer::NewPlanes, &new)?;
         let Some(first) = new.first() else { return Ok(()) };
         let (buffers, end) = ([Buffer::Plan, Buffer::NewPlanes, Buffer::Tables], self.planes.end);
-        self.launch(Kernel::BuildPlanes, end - first.first_entry, &buffers, &[new.len() as u32, end])
+        self.launch(
+            Kernel::BuildPlanes,
+            end - first.first_entry,
+            &buffers,
+            &[new.len() as u32, end],
+        )
     }
 
     /// Sieves these bundles: in halves if a list is expected to overflow, or does.
     fn run(&mut self, batch: BatchView, part: Range<usize>, harvest: &mut Harvest) -> Result<()> {
-        let volume: u64 = batch.bundles[part.clone()].iter().map(|bundle| u64::from(bundle.volume)).sum();
+        let volume: u64 =
+            batch.bundles[part.clone()].iter().map(|bundle| u64::from(bundle.volume)).sum();
         let expected = volume as f64 * batch.plan.pass_rate(batch.depth) / 2.0;
         if part.len() == 1 || expected < LIST_CAPACITY as f64 {
             let [waiting, doubts, survivors] = self.run_kernels(batch, part.clone())?;

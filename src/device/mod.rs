@@ -14,12 +14,14 @@ mod opencl;
 mod planes;
 mod selector;
 mod stream;
+#[cfg(test)]
+pub(crate) mod tests;
 
 pub(crate) use card::{Api, Card, Shape};
 pub(crate) use child::serve as serve_parent;
 pub(crate) use finder::{Absent, Access, Finder};
 use gpu::MAX_SLOTS;
 pub(crate) use gpu::{Fault, Gpu, MAX_BUNDLES, MAX_DECICS, MAX_TRIPLES, Opened, Slot};
-pub(crate) use host::{cpu_name, host_threads, memory_limit, release_memory};
+pub(crate) use host::{PeakMemory, cpu_name, host_threads, memory_limit, release_memory};
 pub(crate) use selector::Choice;
 pub use selector::Selector;

@@ -33,12 +33,16 @@ impl Planes {
     }
 
     /// For each branch and ideal the first entry of its plane, and the planes that must be built.
-    pub fn place(&mut self, batch: BatchView) -> anyhow::Result<(Vec<[u32; IDEALS]>, Vec<NewPlane>)> {
-        self.fit(batch).or_else(|| {
-            *self = Self::new(self.capacity);
-            self.fit(batch)
-        })
-        .ok_or_else(|| anyhow::anyhow!("the tables of a batch do not fit the device's memory"))
+    pub fn place(
+        &mut self,
+        batch: BatchView,
+    ) -> anyhow::Result<(Vec<[u32; IDEALS]>, Vec<NewPlane>)> {
+        self.fit(batch)
+            .or_else(|| {
+                *self = Self::new(self.capacity);
+                self.fit(batch)
+            })
+            .ok_or_else(|| anyhow::anyhow!("the tables of a batch do not fit the device's memory"))
     }
 
     fn fit(&mut self, batch: BatchView) -> Option<(Vec<[u32; IDEALS]>, Vec<NewPlane>)> {

@@ -37,6 +37,15 @@ impl Selector {
         Api::ALL.into_iter().any(|api| self.may_use(api))
     }
 
+    /// Whether the sieve may run with this instruction set.
+    pub(crate) fn allows_cpu(&self, set: &str) -> bool {
+        match self.0 {
+            Choice::Auto => true,
+            Choice::Cpu(chosen) => chosen.is_none_or(|chosen| chosen == set),
+            _ => false,
+        }
+    }
+
     pub(crate) fn allows(&self, card: &Card) -> bool {
         match &self.0 {
             Choice::Auto => !card.is_cpu,

@@ -38,7 +38,13 @@ pub(super) trait Program {
 pub(super) trait Stream: Send {
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()>;
     /// Every kernel takes its buffers first, then its numbers.
-    fn launch(&mut self, kernel: Kernel, grid: Grid, buffers: &[Buffer], numbers: &[u32]) -> Result<()>;
+    fn launch(
+        &mut self,
+        kernel: Kernel,
+        grid: Grid,
+        buffers: &[Buffer],
+        numbers: &[u32],
+    ) -> Result<()>;
     /// Sleeps until the earlier commands are done, then reads the start of `buffer`.
     fn download(&mut self, buffer: Buffer, bytes: &mut [u8]) -> Result<()>;
 }

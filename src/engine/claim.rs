@@ -73,9 +73,10 @@ impl Claim {
         timed(&mut seconds, || {
             self.gather(shared, |slice, batch| batch.list(&search, slice, capacity))
         });
+        self.batch.plant_canary();
         let share = self.slices.share_of(&search.layout.whole());
         self.batch.depth = search.plan.best_depth(&self.batch, share * table_cost, table_bytes);
-        self.profile.seconds.listing = seconds;
+        self.profile.stage_seconds.listing = seconds;
     }
 
     pub fn search_plainly(&mut self, shared: &Shared) -> Findings {
@@ -84,17 +85,17 @@ impl Claim {
             reference::search(&search, slice, REFERENCE_BUDGET, &mut found)
         };
         timed(&mut seconds, || self.gather(shared, step));
-        self.profile.seconds.exact_tests = seconds;
+        self.profile.stage_seconds.exact_tests = seconds;
         found
     }
 
     /// Settles the device's answer exactly, and audits a random bundle of it with `auditor`.
     pub fn conclude(&mut self, mut harvest: Harvest, auditor: Isa) -> Result<Findings, Fault> {
-        let Self { search, batch, profile: Profile { seconds, counts }, .. } = self;
+        let Self { search, batch, profile: Profile { stage_seconds: seconds, counts }, .. } = self;
         let findings =
             timed(&mut seconds.exact_tests, || batch.settle(search, &mut harvest, auditor))?;
         if !batch.bundles.is_empty() {
-            let bundle = fastrand::u32(..batch.bundles.len() as u32);
+            let bundle = fastrand::u32(..batch.listed_bundles());
             timed(&mut seconds.audit, || batch.audit(search, &harvest, bundle, auditor))?;
             counts.batches = 1;
         }

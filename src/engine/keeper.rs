@@ -105,7 +105,7 @@ struct Driver<'a> {
 
 enum Turn {
     Test,
-    Sieve(Claim),
+    Sieve(Box<Claim>),
 }
 
 impl Driver<'_> {
@@ -113,7 +113,7 @@ impl Driver<'_> {
         while let Some(turn) = self.wait_for_turn() {
             let passed = match turn {
                 Turn::Test => self.take_test(),
-                Turn::Sieve(claim) => self.sieve(claim),
+                Turn::Sieve(claim) => self.sieve(*claim),
             };
             if !passed {
                 // The other slots may be waiting, even if the fault was not news.
@@ -144,7 +144,7 @@ impl Driver<'_> {
                 && let Some(claim) = pipeline.listed.pop_front()
             {
                 pipeline.running += 1;
-                return Some(Turn::Sieve(claim));
+                return Some(Turn::Sieve(claim.into()));
             }
             let timed_out;
             (state, timed_out) = self.shared.wait(state, Some(rest.unwrap_or(IDLE_TIME)));
@@ -175,7 +175,7 @@ impl Driver<'_> {
         let start = Instant::now();
         let result: Result<_, Fault> = self.slot.sieve(claim.batch.view(&claim.search.plan));
         let (took, passed) = (start.elapsed(), result.is_ok());
-        claim.profile.seconds.sieving = took.as_secs_f64();
+        claim.profile.stage_seconds.sieving = took.as_secs_f64();
         self.shared.update(|state| {
             let (rest, pipeline) =
                 (u32::from(state.gpu_rest), &mut state.devices[self.index].pipeline);

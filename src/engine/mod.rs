@@ -15,6 +15,8 @@ mod screen;
 mod shared;
 mod slices;
 mod state;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::sync::{Arc, PoisonError};
@@ -157,6 +159,23 @@ impl Engine {
         self.0.lock().devices.iter().map(|device| device.profile).collect()
     }
 
+    /// Stops the work, and waits until the threads and the drivers' processes have ended.
+    pub(crate) fn close(&self) {
+        self.stop();
+        let next = || self.0.handles.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let current = std::thread::current().id();
+        for handle in std::iter::from_fn(next).filter(|handle| handle.thread().id() != current) {
+            handle.join().ok();
+        }
+    }
+
+    fn stop(&self) {
+        self.0.update(|state| {
+            state.stopped = true;
+            state.jobs.clear();
+        });
+    }
+
     /// Wakes the threads only for a real change, so that an idle engine is seen to be idle.
     fn set<T: PartialEq>(&self, field: impl Fn(&mut State) -> &mut T, value: T) {
         if *field(&mut self.0.lock()) != value {
@@ -167,18 +186,7 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.0.update(|state| {
-            state.stopped = true;
-            state.jobs.clear();
-        });
         // A driver in this process must not be in a call when the process exits.
-        if self.0.options.driver_host.is_none() {
-            let next = || self.0.handles.lock().unwrap_or_else(PoisonError::into_inner).pop();
-            let current = std::thread::current().id();
-            for handle in std::iter::from_fn(next).filter(|handle| handle.thread().id() != current)
-            {
-                handle.join().ok();
-            }
-        }
+        if self.0.options.driver_host.is_none() { self.close() } else { self.stop() }
     }
 }

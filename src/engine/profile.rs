@@ -27,16 +27,16 @@ pub(crate) struct StageCounts {
 /// The cost and the yield of some batches.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct Profile {
-    pub seconds: StageSeconds,
+    pub stage_seconds: StageSeconds,
     pub counts: StageCounts,
 }
 
 impl Profile {
-    pub fn add(&mut self, Self { seconds, counts }: &Self) {
-        self.seconds.listing += seconds.listing;
-        self.seconds.sieving += seconds.sieving;
-        self.seconds.exact_tests += seconds.exact_tests;
-        self.seconds.audit += seconds.audit;
+    pub fn add(&mut self, Self { stage_seconds: seconds, counts }: &Self) {
+        self.stage_seconds.listing += seconds.listing;
+        self.stage_seconds.sieving += seconds.sieving;
+        self.stage_seconds.exact_tests += seconds.exact_tests;
+        self.stage_seconds.audit += seconds.audit;
         self.counts.batches += counts.batches;
         self.counts.triples += counts.triples;
         self.counts.inspected += counts.inspected;

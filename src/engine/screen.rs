@@ -50,10 +50,13 @@ impl DecicTester {
     pub fn flagged(&mut self, decics: &[ListedDecic]) -> Result<Vec<bool>, EngineError> {
         let mut verdicts = vec![true; decics.len()];
         if let Some((label, slot)) = &mut self.gpu {
-            for (decics, verdicts) in decics.chunks(MAX_DECICS).zip(verdicts.chunks_mut(MAX_DECICS)) {
-                screen(decics, verdicts, |small| audited(&mut **slot, &self.primes, small)).map_err(|fault| {
-                    EngineError::NoDevice { selector: self.selector.clone(), cause: format!("{label}: {fault}") }
-                })?;
+            for (decics, verdicts) in decics.chunks(MAX_DECICS).zip(verdicts.chunks_mut(MAX_DECICS))
+            {
+                screen(decics, verdicts, |small| audited(&mut **slot, &self.primes, small))
+                    .map_err(|fault| EngineError::NoDevice {
+                        selector: self.selector.clone(),
+                        cause: format!("{label}: {fault}"),
+                    })?;
             }
         }
         let (isa, primes, s) = (self.isa, &self.primes, &self.s);
@@ -70,7 +73,8 @@ impl DecicTester {
 /// The first allowed GPU that opens.
 fn open_gpu(options: &EngineOptions) -> Result<(String, Box<dyn Slot>), String> {
     let (mut gpus, mut problems) = (Vec::new(), Vec::new());
-    let absent = Finder::new(options.access(), options.selector.clone()).look(&mut |gpu| gpus.push(gpu));
+    let absent =
+        Finder::new(options.access(), options.selector.clone()).look(&mut |gpu| gpus.push(gpu));
     for mut gpu in gpus {
         match gpu.open() {
             Ok(mut opened) => return Ok((gpu.card().label(), opened.slots.swap_remove(0))),
@@ -100,8 +104,18 @@ fn screen<E>(
 /// Nearly every right answer is "no", so the audit would miss a GPU that says nothing else. Hence
 /// the last decic of each call is (x − 1)(x − 2)…(x − 10), whose discriminant is a square.
 fn audited(slot: &mut dyn Slot, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault> {
-    const SQUARE: [i64; 10] =
-        [-55, 1320, -18_150, 157_773, -902_055, 3_416_930, -8_409_500, 12_753_576, -10_628_640, 3_628_800];
+    const SQUARE: [i64; 10] = [
+        -55,
+        1320,
+        -18_150,
+        157_773,
+        -902_055,
+        3_416_930,
+        -8_409_500,
+        12_753_576,
+        -10_628_640,
+        3_628_800,
+    ];
     let mut all = Vec::with_capacity(decics.len());
     for part in decics.chunks(MAX_DECICS - 1) {
         let part = [part, &[SQUARE]].concat();
@@ -115,9 +129,17 @@ fn audited(slot: &mut dyn Slot, primes: &[Prime], decics: &[[i64; 10]]) -> Resul
     Ok(all)
 }
 
-fn decide(decics: &[ListedDecic], verdicts: &mut [bool], isa: Option<Isa>, primes: &[Prime], s: &[u32]) {
+fn decide(
+    decics: &[ListedDecic],
+    verdicts: &mut [bool],
+    isa: Option<Isa>,
+    primes: &[Prime],
+    s: &[u32],
+) {
     if let Some(isa) = isa {
-        let Ok(()) = screen(decics, verdicts, |small| Ok::<_, std::convert::Infallible>(isa.screen(primes, small)));
+        let Ok(()) = screen(decics, verdicts, |small| {
+            Ok::<_, std::convert::Infallible>(isa.screen(primes, small))
+        });
     }
     for (decic, verdict) in decics.iter().zip(verdicts).filter(|(_, verdict)| **verdict) {
         *verdict = match decic {

@@ -101,7 +101,7 @@ impl State {
         device.profile.add(&claim.profile);
         device.status.inspected += findings.inspected;
         device.status.audited += claim.profile.counts.batches;
-        let seconds = claim.profile.seconds;
+        let seconds = claim.profile.stage_seconds;
         let sieving = if device.host_engine.is_some() { seconds.sieving } else { 0.0 };
         let on_host = seconds.listing + sieving + seconds.exact_tests + seconds.audit;
         if let Some(job) = self.job(ticket.serial) {

@@ -146,7 +146,8 @@ fn search(shared: &Shared, claim: &mut Claim, engine: HostEngine) -> Result<Find
     let HostEngine::Sieve(isa) = engine else { return Ok(claim.search_plainly(shared)) };
     claim.list(shared, CPU_BATCH, 1.0, shared.tables.budget());
     let view = claim.batch.view(&claim.search.plan);
-    let harvest = timed(&mut claim.profile.seconds.sieving, || isa.sieve(view, &shared.tables));
+    let harvest =
+        timed(&mut claim.profile.stage_seconds.sieving, || isa.sieve(view, &shared.tables));
     claim.conclude(harvest, isa.auditor())
 }
 

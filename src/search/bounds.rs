@@ -163,6 +163,7 @@ impl StemBounds {
 }
 
 /// Whether the search of `unit` inspects g.
+#[cfg(test)]
 pub(crate) fn is_candidate(unit: &Unit, g: &Quintic) -> bool {
     use super::Coset;
     let [a1, a2, a3, a4, a5] = g.0;

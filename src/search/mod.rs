@@ -7,7 +7,9 @@ mod layout;
 mod pohst;
 mod radius;
 
-pub(crate) use bounds::{StemBounds, VectorBounds, is_candidate};
+#[cfg(test)]
+pub(crate) use bounds::is_candidate;
+pub(crate) use bounds::{StemBounds, VectorBounds};
 pub(crate) use coset::Coset;
 pub(crate) use exact::{Judge, is_flagged};
 pub(crate) use layout::{Layout, Pair, Place, Slice};

@@ -100,6 +100,11 @@ impl Batch {
         self.volume = 0;
     }
 
+    /// The bundles before the canary.
+    pub fn listed_bundles(&self) -> u32 {
+        self.origins.len() as u32
+    }
+
     pub fn view<'a>(&'a self, plan: &'a Plan) -> BatchView<'a> {
         let Self { bundles, triples, branches, depth, .. } = self;
         BatchView { plan, bundles, triples, branches, depth: *depth }

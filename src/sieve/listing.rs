@@ -20,9 +20,9 @@ pub(crate) const MAX_BUNDLE_POINTS: usize = 1 << 21;
 /// When a batch is full.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capacity {
-    /// Never passed.
+    /// Never passed. At least 2.
     pub bundles: usize,
-    /// Never passed. At least 64.
+    /// Never passed. At least 65.
     pub triples: usize,
     /// Passed by one bundle at most.
     pub volume: u64,
@@ -37,8 +37,9 @@ impl Batch {
     }
 
     fn is_full(&self, capacity: Capacity) -> bool {
-        self.bundles.len() >= capacity.bundles
-            || self.triples.len() + MAX_BUNDLE_TRIPLES as usize > capacity.triples
+        // One bundle and one triple are left for the canary.
+        self.bundles.len() + 1 >= capacity.bundles
+            || self.triples.len() + MAX_BUNDLE_TRIPLES as usize >= capacity.triples
             || self.volume >= capacity.volume
     }
 

@@ -5,6 +5,7 @@
 
 mod audit;
 mod batch;
+mod canary;
 mod classes;
 mod confirm;
 mod cpu;
@@ -19,10 +20,12 @@ pub(crate) mod reference;
 mod region;
 mod residue;
 mod rows;
+#[cfg(test)]
+pub(crate) mod samples;
 mod settle;
 mod tables;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod whole;
 
 use std::sync::Arc;

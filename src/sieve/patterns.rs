@@ -114,9 +114,8 @@ impl<'a, L: Lanes> Patterns<'a, L> {
                     let nonzero = lanes.window(&a.nonzero, at_a) & lanes.window(&b.nonzero, at_b);
                     // The first class is that of the squares.
                     alive[0] = alive[0].without(symbol & nonzero);
-                    for class in 1..CLASSES {
-                        let differs = symbol ^ lanes.word(self.symbols[k][class]);
-                        alive[class] = alive[class].without(differs & nonzero);
+                    for (alive, &expected) in alive[1..].iter_mut().zip(&self.symbols[k][1..]) {
+                        *alive = alive.without((symbol ^ lanes.word(expected)) & nonzero);
                     }
                 }
                 *mask = alive[0];

@@ -98,7 +98,8 @@ impl Prime {
 
 /// The odd primes of `range` that are not in S.
 pub(super) fn primes_in(range: Range<u32>, s: &[u32]) -> impl Iterator<Item = u32> {
-    let is_prime = |n: u32| (3..).step_by(2).take_while(|k| k * k <= n).all(|k| n % k != 0);
+    let is_prime =
+        |n: u32| (3..).step_by(2).take_while(|k| k * k <= n).all(|k| !n.is_multiple_of(k));
     range.filter(move |&n| n % 2 == 1 && is_prime(n) && !s.contains(&n))
 }
 
@@ -151,7 +152,8 @@ impl Plan {
         });
 
         let a1s: HashSet<Element> = unit.vectors.iter().map(|vector| vector.a1).collect();
-        let small: Vec<_> = offer(PATTERN_RANGE).filter(|(p, _)| plan.m11 % p != 0).collect();
+        let small: Vec<_> =
+            offer(PATTERN_RANGE).filter(|(p, _)| !plan.m11.is_multiple_of(*p)).collect();
         let mut bytes = 0;
         for (k, chosen) in choose(&small, 4, PATTERN_PRIMES).into_iter().enumerate() {
             let (p, prime) = (chosen.prime as usize, Prime::split(chosen, unit));

@@ -8,7 +8,7 @@ use crate::unit::Unit;
 
 const SLACK: f64 = ROUNDING as f64;
 /// A band or a disc that excludes nothing.
-const OPEN: [f32; 4] = [0.0, 0.0, 1e15, 1e15];
+pub(super) const OPEN: [f32; 4] = [0.0, 0.0, 1e15, 1e15];
 
 /// An element of K as p + q·τ, where τ² is 1 for a real K and −1 for an imaginary one.
 #[derive(Clone, Copy)]

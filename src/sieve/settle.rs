@@ -27,7 +27,9 @@ impl Batch {
 
     /// Whether `point` is in its bundle's triples and rows, and in the class of a4.
     fn holds(&self, search: &Search, point: &Point) -> bool {
-        let Some(bundle) = self.bundles.get(point.bundle as usize) else { return false };
+        let Some(bundle) = self.bundles[..self.origins.len()].get(point.bundle as usize) else {
+            return false;
+        };
         let modulus = search.unit.modulus;
         let [x, y] = [0, 1].map(|k| i64::from(point.a4[k]) - i64::from(bundle.corner[k]));
         let (row, off_row) = (y / i64::from(modulus.m22), y % i64::from(modulus.m22));
@@ -40,8 +42,9 @@ impl Batch {
 
     /// Checks that the lists of `harvest` are whole and in place, and sorts them.
     fn check(&self, search: &Search, harvest: &mut Harvest) -> Result<(), WrongAnswer> {
+        ensure(harvest.tallies.len() == self.bundles.len(), "it did not count every bundle")?;
+        self.recover_canary(harvest)?;
         let Harvest { tallies, doubts, survivors, .. } = harvest;
-        ensure(tallies.len() == self.bundles.len(), "it did not count every bundle")?;
         let mut listed = vec![[0; 2]; tallies.len()];
         for (kind, points) in [doubts, survivors].into_iter().enumerate() {
             points.sort_unstable();

@@ -10,11 +10,11 @@ pub(crate) fn search_all<E: From<WrongAnswer>>(
     mut sieve: impl FnMut(BatchView) -> Result<Harvest, E>,
 ) -> Result<Findings, E> {
     let (mut rest, mut findings) = (search.layout.whole(), Findings::default());
-    let mut batch = Batch::default();
-    batch.depth = depth.min(search.plan.pattern_count);
+    let mut batch = Batch { depth: depth.min(search.plan.pattern_count), ..Batch::default() };
     while !rest.is_empty() {
         batch.clear();
         rest.start = batch.list(search, &rest, capacity);
+        batch.plant_canary();
         if !batch.bundles.is_empty() {
             let mut harvest = sieve(batch.view(&search.plan))?;
             findings.join(&batch.settle(search, &mut harvest, Isa::fastest())?);

@@ -12,7 +12,9 @@ use crate::device::{MAX_BUNDLES, MAX_DECICS, MAX_TRIPLES};
 use crate::sieve::{Bundle, Plan};
 
 const CALL_BYTES: usize = 6 << 20;
-const _: () = assert!(size_of::<Plan>() + MAX_BUNDLES * (size_of::<Bundle>() + 16) + MAX_TRIPLES * 8 <= CALL_BYTES);
+const _: () = assert!(
+    size_of::<Plan>() + MAX_BUNDLES * (size_of::<Bundle>() + 16) + MAX_TRIPLES * 8 <= CALL_BYTES
+);
 const _: () = assert!(size_of::<Plan>() + MAX_DECICS * size_of::<[i64; 10]>() <= CALL_BYTES);
 
 pub(super) struct Exchange {
@@ -29,7 +31,8 @@ impl Exchange {
     #[cfg(target_os = "linux")]
     pub fn create() -> io::Result<Self> {
         use std::os::fd::AsRawFd;
-        let file = File::from(rustix::fs::memfd_create("decisieve", rustix::fs::MemfdFlags::empty())?);
+        let file =
+            File::from(rustix::fs::memfd_create("decisieve", rustix::fs::MemfdFlags::empty())?);
         file.set_len(CALL_BYTES as u64)?;
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
         Self::map(file, path.into(), None)
@@ -75,7 +78,8 @@ impl Exchange {
 
     /// The next array of the answer.
     pub fn answer<T: Pod>(&mut self, count: usize) -> io::Result<Vec<T>> {
-        let mut values = bytemuck::try_zeroed_vec(count).map_err(|()| io::ErrorKind::OutOfMemory)?;
+        let mut values =
+            bytemuck::try_zeroed_vec(count).map_err(|()| io::ErrorKind::OutOfMemory)?;
         self.file.read_exact(cast_slice_mut(&mut values))?;
         Ok(values)
     }

@@ -22,8 +22,15 @@ const VERSION: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
 #[derive(Serialize, Deserialize)]
 enum Order {
     /// With the shared memory of each slot.
-    Open { card: Card, cache: Option<PathBuf>, exchanges: Vec<PathBuf> },
-    Call { slot: usize, call: Call },
+    Open {
+        card: Card,
+        cache: Option<PathBuf>,
+        exchanges: Vec<PathBuf>,
+    },
+    Call {
+        slot: usize,
+        call: Call,
+    },
 }
 
 /// The lengths of the arrays that the parent has put in a slot's memory.

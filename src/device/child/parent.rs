@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{self, Command, Stdio};
+use std::process::{self, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -28,38 +28,53 @@ pub(in crate::device) struct Child {
 }
 
 /// The child is killed when the last of its slots is dropped.
-struct Process(Mutex<Option<process::Child>>);
+struct Process(Mutex<process::Child>);
 
 impl Child {
     pub fn start(executable: &Path, api: Api) -> Result<(Self, Vec<Card>)> {
-        let exchanges: Vec<_> = (0..MAX_SLOTS).map(|_| Exchange::create()).collect::<Result<_, _>>().context("no shared memory")?;
+        let exchanges: Vec<_> = (0..MAX_SLOTS)
+            .map(|_| Exchange::create())
+            .collect::<Result<_, _>>()
+            .context("no shared memory")?;
         let mut command = Command::new(executable);
         command.args(["driver-host", api.word()]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         #[cfg(windows)]
         {
             const NEW_PROCESS_GROUP_AND_NO_WINDOW: u32 = 0x0800_0200;
-            std::os::windows::process::CommandExt::creation_flags(&mut command, NEW_PROCESS_GROUP_AND_NO_WINDOW);
+            std::os::windows::process::CommandExt::creation_flags(
+                &mut command,
+                NEW_PROCESS_GROUP_AND_NO_WINDOW,
+            );
         }
-        let mut process = command.spawn().with_context(|| format!("cannot start {}", executable.display()))?;
-        let (stdout, stderr) = process.stdout.take().zip(process.stderr.take()).expect("they are piped");
+        let mut process =
+            command.spawn().with_context(|| format!("cannot start {}", executable.display()))?;
+        let (stdout, stderr) =
+            process.stdout.take().zip(process.stderr.take()).expect("they are piped");
         // Not inherited, or whoever reads our stderr would wait for a hung child to end.
-        std::thread::spawn(move || lines(stderr).try_for_each(|line| std::io::stderr().write_all(&[&line[..], b"\n"].concat())));
+        std::thread::spawn(move || {
+            lines(stderr)
+                .try_for_each(|line| std::io::stderr().write_all(&[&line[..], b"\n"].concat()))
+        });
 
         let (answers, slots): (Vec<_>, Vec<_>) = (0..MAX_SLOTS).map(|_| mpsc::channel()).unzip();
         let (others, reports) = mpsc::channel();
         std::thread::spawn(move || {
             for report in lines(stdout).filter_map(|line| serde_json::from_slice(&line).ok()) {
                 match report {
-                    Report::Answer { slot, answer } => drop(answers.get(slot).map(|slot| slot.send(answer))),
+                    Report::Answer { slot, answer } => {
+                        drop(answers.get(slot).map(|slot| slot.send(answer)))
+                    }
                     other => drop(others.send(other)),
                 }
             }
         });
-        let process = Arc::new(Process(Mutex::new(Some(process))));
+        let process = Arc::new(Process(Mutex::new(process)));
         let is_ours = matches!(process.receive(&reports, PATIENCE)?, Report::Version(version) if version == VERSION);
         ensure!(is_ours, "{} is another version now; restart to use it", executable.display());
-        let Report::Cards(cards) = process.receive(&reports, PATIENCE)? else { bail!("the driver's process spoke out of turn") };
+        let Report::Cards(cards) = process.receive(&reports, PATIENCE)? else {
+            bail!("the driver's process spoke out of turn")
+        };
         let cards = cards.map_err(anyhow::Error::msg)?;
         Ok((Self { process, reports, slots: exchanges.into_iter().zip(slots).collect() }, cards))
     }
@@ -69,13 +84,17 @@ impl Child {
         // JSON holds only Unicode, and the cache is not worth a failure.
         let cache = cache.filter(|path| path.to_str().is_some()).map(Into::into);
         self.process.send(&Order::Open { card: card.clone(), cache, exchanges })?;
-        let Report::Opened(shape) = self.process.receive(&self.reports, PATIENCE_WITH_BUILDS)? else {
+        let Report::Opened(shape) = self.process.receive(&self.reports, PATIENCE_WITH_BUILDS)?
+        else {
             bail!("the driver's process spoke out of turn")
         };
         let shape = shape.map_err(anyhow::Error::msg)?;
-        let slots = self.slots.into_iter().take(shape.slots).enumerate().map(|(index, (exchange, answers))| {
-            Box::new(RemoteSlot { process: self.process.clone(), index, exchange, answers }) as Box<dyn Slot>
-        });
+        let slots = self.slots.into_iter().take(shape.slots).enumerate().map(
+            |(index, (exchange, answers))| {
+                Box::new(RemoteSlot { process: self.process.clone(), index, exchange, answers })
+                    as Box<dyn Slot>
+            },
+        );
         Ok(Opened { shape, slots: slots.collect() })
     }
 }
@@ -85,12 +104,12 @@ fn lines(pipe: impl Read) -> impl Iterator<Item = Vec<u8>> {
 }
 
 impl Process {
-    fn child(&self) -> MutexGuard<'_, Option<process::Child>> {
+    fn child(&self) -> MutexGuard<'_, process::Child> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn send(&self, order: &Order) -> Result<()> {
-        let sent = self.child().as_mut().and_then(|child| send(child.stdin.as_mut()?, order).ok());
+        let sent = self.child().stdin.as_mut().and_then(|stdin| send(stdin, order).ok());
         sent.ok_or_else(|| self.ending())
     }
 
@@ -103,28 +122,29 @@ impl Process {
                 Err(RecvTimeoutError::Timeout) => {}
             }
         }
+        self.child().kill().ok();
         bail!("its driver hung for {seconds} s")
     }
 
-    /// How the child ended. Its pipes close a moment before that is known.
+    /// How the child ended, if it does within five seconds: one that is stuck in the kernel may
+    /// never.
+    fn exit_status(&self) -> Option<ExitStatus> {
+        (0..1000).find_map(|_| {
+            std::thread::sleep(Duration::from_millis(5));
+            self.child().try_wait().ok()?
+        })
+    }
+
     fn ending(&self) -> anyhow::Error {
-        for _ in 0..100 {
-            if let Some(status) = self.child().as_mut().and_then(|child| child.try_wait().ok()?) {
-                return anyhow!("its driver's process crashed ({status})");
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        anyhow!("its driver's process crashed")
+        let status = self.exit_status().map(|status| format!(" ({status})"));
+        anyhow!("its driver's process crashed{}", status.unwrap_or_default())
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // A process that is stuck in the kernel may take for ever to die.
-        if let Some(mut child) = self.child().take() {
-            child.kill().ok();
-            std::thread::spawn(move || child.wait());
-        }
+        self.child().kill().ok();
+        self.exit_status();
     }
 }
 
@@ -153,8 +173,14 @@ impl RemoteSlot {
 impl Slot for RemoteSlot {
     fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault> {
         let BatchView { plan, bundles, triples, branches, depth } = batch;
-        let call = Call::Sieve { bundles: bundles.len(), triples: triples.len(), branches: branches.len(), depth };
-        let arrays = [bytes_of(plan), cast_slice(bundles), cast_slice(triples), cast_slice(branches)];
+        let call = Call::Sieve {
+            bundles: bundles.len(),
+            triples: triples.len(),
+            branches: branches.len(),
+            depth,
+        };
+        let arrays =
+            [bytes_of(plan), cast_slice(bundles), cast_slice(triples), cast_slice(branches)];
         Ok(self.call(call, &arrays, |exchange, answer| {
             Ok(Harvest {
                 tallies: exchange.answer(bundles.len())?,

@@ -41,16 +41,21 @@ fn obey(api: Api, orders: mpsc::Receiver<Order>) {
     for order in orders {
         match order {
             Order::Open { card, cache, exchanges } => {
-                let opened = driver::open(&card, cache.as_deref()).map_err(|fault| fault.to_string());
+                let opened =
+                    driver::open(&card, cache.as_deref()).map_err(|fault| fault.to_string());
                 report(&Report::Opened(opened.and_then(|opened| {
-                    for (index, (slot, path)) in opened.slots.into_iter().zip(exchanges).enumerate() {
-                        let exchange = Exchange::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+                    for (index, (slot, path)) in opened.slots.into_iter().zip(exchanges).enumerate()
+                    {
+                        let exchange = Exchange::open(&path)
+                            .map_err(|error| format!("{}: {error}", path.display()))?;
                         slots.push(start_slot(index, slot, exchange));
                     }
                     Ok(opened.shape)
                 })));
             }
-            Order::Call { slot, call } => slots[slot].send(call).expect("a slot's thread never ends"),
+            Order::Call { slot, call } => {
+                slots[slot].send(call).expect("a slot's thread never ends")
+            }
         }
     }
 }
@@ -74,8 +79,16 @@ fn answer(slot: &mut dyn Slot, exchange: &mut Exchange, call: Call) -> anyhow::R
             let (triples, branches) = (arrays.take(triples), arrays.take(branches));
             let harvest = slot.sieve(BatchView { plan, bundles, triples, branches, depth })?;
             let (doubts, survivors) = (&harvest.doubts, &harvest.survivors);
-            exchange.put_answer(&[cast_slice(&harvest.tallies), cast_slice(doubts), cast_slice(survivors)])?;
-            Ok(Answer { doubts: doubts.len(), survivors: survivors.len(), after_patterns: harvest.after_patterns })
+            exchange.put_answer(&[
+                cast_slice(&harvest.tallies),
+                cast_slice(doubts),
+                cast_slice(survivors),
+            ])?;
+            Ok(Answer {
+                doubts: doubts.len(),
+                survivors: survivors.len(),
+                after_patterns: harvest.after_patterns,
+            })
         }
         Call::Screen { primes, decics } => {
             let fitting = slot.screen(arrays.take(primes), arrays.take(decics))?;

@@ -25,7 +25,12 @@ pub(super) fn devices() -> Result<Vec<(Platform, Device)>> {
     ensure!(status == 0 && count > 0, "no OpenCL driver is installed");
     let platforms = Platform::list_from_core(ocl::core::get_platform_ids()?);
     // A platform with no device answers with an error.
-    let devices = |platform| Device::list_all(platform).unwrap_or_default().into_iter().map(move |device| (platform, device));
+    let devices = |platform| {
+        Device::list_all(platform)
+            .unwrap_or_default()
+            .into_iter()
+            .map(move |device| (platform, device))
+    };
     Ok(platforms.into_iter().flat_map(devices).collect())
 }
 
@@ -34,7 +39,9 @@ pub(in crate::device) fn cards() -> Result<Vec<Card>> {
     for (index, (platform, device)) in devices()?.into_iter().enumerate() {
         // One broken driver must not hide the others' devices.
         let Ok(mut card) = describe(device, index) else { continue };
-        let alike = |(other, known): &&(Platform, Card)| *other.as_core() == *platform.as_core() && known.is_cpu == card.is_cpu;
+        let alike = |(other, known): &&(Platform, Card)| {
+            *other.as_core() == *platform.as_core() && known.is_cpu == card.is_cpu
+        };
         card.index_in_platform = cards.iter().filter(alike).count();
         cards.push((platform, card));
     }
@@ -43,7 +50,8 @@ pub(in crate::device) fn cards() -> Result<Vec<Card>> {
 
 fn query<T: bytemuck::Pod>(device: Device, key: u32) -> Result<T> {
     let bytes = device.info_raw(key)?;
-    bytemuck::try_pod_read_unaligned(&bytes).map_err(|_| anyhow!("property {key:#x} has an odd size"))
+    bytemuck::try_pod_read_unaligned(&bytes)
+        .map_err(|_| anyhow!("property {key:#x} has an odd size"))
 }
 
 fn text(device: Device, key: u32) -> Result<String> {

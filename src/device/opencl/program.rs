@@ -6,11 +6,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use ocl::core::{
-    self, ArgVal, CommandExecutionStatus, CommandQueue, ContextProperties, Event, KernelWorkGroupInfo,
-    KernelWorkGroupInfoResult, Mem, MemFlags, ProgramInfo, ProgramInfoResult,
-};
 use ocl::Device;
+use ocl::core::{
+    self, ArgVal, CommandExecutionStatus, CommandQueue, ContextProperties, Event,
+    KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem, MemFlags, ProgramInfo, ProgramInfoResult,
+};
 
 use super::cards::{describe, devices};
 use crate::device::Card;
@@ -26,7 +26,10 @@ const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)
 pub(in crate::device) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program>> {
     let &(platform, device) = devices()?.get(card.index).context("the device is gone")?;
     let found = describe(device, card.index)?;
-    ensure!((&found.name, &found.pci) == (&card.name, &card.pci), "another device has taken its number");
+    ensure!(
+        (&found.name, &found.pci) == (&card.name, &card.pci),
+        "another device has taken its number"
+    );
     let properties = ContextProperties::new().platform(platform);
     let context = core::create_context(Some(&properties), &[device], None, None)?;
     let compile = |program: core::Program| {
@@ -34,9 +37,11 @@ pub(in crate::device) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<
         let built = core::build_program(&program, Some(&[device]), &options, None, None);
         built.map(|()| program).context("the kernels cannot be built")
     };
-    let load = |binary: &[u8]| compile(core::create_program_with_binary(&context, &[device], &[binary])?);
+    let load =
+        |binary: &[u8]| compile(core::create_program_with_binary(&context, &[device], &[binary])?);
     let program = kernels::cached(cache, card, SOURCE, load, || {
-        let program = compile(core::create_program_with_source(&context, &[CString::new(SOURCE)?])?)?;
+        let program =
+            compile(core::create_program_with_source(&context, &[CString::new(SOURCE)?])?)?;
         let binary = match core::get_program_info(&program, ProgramInfo::Binaries) {
             Ok(ProgramInfoResult::Binaries(binaries)) => binaries.concat(),
             _ => Vec::new(),
@@ -44,15 +49,20 @@ pub(in crate::device) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<
         Ok((program, binary))
     })?;
 
-    let size = |kernel: &core::Kernel, key| match core::get_kernel_work_group_info(kernel, device, key)? {
-        KernelWorkGroupInfoResult::WorkGroupSize(size) | KernelWorkGroupInfoResult::PreferredWorkGroupSizeMultiple(size) => Ok(size as u32),
-        other => bail!("the driver does not give a kernel's work-group sizes: {other}"),
-    };
+    let size =
+        |kernel: &core::Kernel, key| match core::get_kernel_work_group_info(kernel, device, key)? {
+            KernelWorkGroupInfoResult::WorkGroupSize(size)
+            | KernelWorkGroupInfoResult::PreferredWorkGroupSizeMultiple(size) => Ok(size as u32),
+            other => bail!("the driver does not give a kernel's work-group sizes: {other}"),
+        };
     let (kernels, mut largest_group) = (create_kernels(&program)?, u32::MAX);
     for kernel in &kernels {
         largest_group = largest_group.min(size(kernel, KernelWorkGroupInfo::WorkGroupSize)?);
     }
-    let warp = size(&kernels[Kernel::SieveRows2 as usize], KernelWorkGroupInfo::PreferredWorkGroupSizeMultiple)?;
+    let warp = size(
+        &kernels[Kernel::SieveRows2 as usize],
+        KernelWorkGroupInfo::PreferredWorkGroupSizeMultiple,
+    )?;
     Ok(Box::new(Built { device, context, program, warp, largest_group }))
 }
 
@@ -79,7 +89,9 @@ impl Program for Built {
 
     fn stream(&self, sizes: Sizes) -> Result<Box<dyn Stream>> {
         // SAFETY: no host memory is lent to the buffer.
-        let allocate = |bytes| unsafe { core::create_buffer::<_, u8>(&self.context, MemFlags::READ_WRITE, bytes, None) };
+        let allocate = |bytes| unsafe {
+            core::create_buffer::<_, u8>(&self.context, MemFlags::READ_WRITE, bytes, None)
+        };
         Ok(Box::new(Queue {
             queue: core::create_command_queue(&self.context, self.device, None)?,
             // A kernel object holds its arguments, so each thread needs its own.
@@ -102,7 +114,9 @@ impl Queue {
         let Some(launch) = self.last_launch.take() else { return Ok(()) };
         core::flush(&self.queue)?;
         let start = Instant::now();
-        while core::event_status(&launch).context("a kernel failed")? != CommandExecutionStatus::Complete {
+        while core::event_status(&launch).context("a kernel failed")?
+            != CommandExecutionStatus::Complete
+        {
             std::thread::sleep((start.elapsed() / 8).clamp(NAPS[0], NAPS[1]));
         }
         Ok(())
@@ -113,19 +127,39 @@ impl Stream for Queue {
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
         let buffer = &self.buffers[buffer as usize];
         // SAFETY: the call blocks, so `bytes` outlives the copy. The driver checks its length.
-        Ok(unsafe { core::enqueue_write_buffer(&self.queue, buffer, true, 0, bytes, NO_EVENTS, NO_NEW_EVENT) }?)
+        Ok(unsafe {
+            core::enqueue_write_buffer(&self.queue, buffer, true, 0, bytes, NO_EVENTS, NO_NEW_EVENT)
+        }?)
     }
 
-    fn launch(&mut self, kernel: Kernel, grid: Grid, buffers: &[Buffer], numbers: &[u32]) -> Result<()> {
+    fn launch(
+        &mut self,
+        kernel: Kernel,
+        grid: Grid,
+        buffers: &[Buffer],
+        numbers: &[u32],
+    ) -> Result<()> {
         let kernel = &self.kernels[kernel as usize];
         let buffers = buffers.iter().map(|&buffer| ArgVal::mem(&self.buffers[buffer as usize]));
         for (argument, index) in buffers.chain(numbers.iter().map(ArgVal::scalar)).zip(0..) {
             core::set_kernel_arg(kernel, index, argument)?;
         }
-        let (all, group) = ([grid.groups as usize * grid.group as usize, 1, 1], [grid.group as usize, 1, 1]);
+        let (all, group) =
+            ([grid.groups as usize * grid.group as usize, 1, 1], [grid.group as usize, 1, 1]);
         let mut launch = Event::null();
         // SAFETY: the launcher passes each kernel its parameters, and buffers of the sizes it uses.
-        unsafe { core::enqueue_kernel(&self.queue, kernel, 1, None, &all, Some(group), NO_EVENTS, Some(&mut launch)) }?;
+        unsafe {
+            core::enqueue_kernel(
+                &self.queue,
+                kernel,
+                1,
+                None,
+                &all,
+                Some(group),
+                NO_EVENTS,
+                Some(&mut launch),
+            )
+        }?;
         self.last_launch = Some(launch);
         Ok(())
     }
@@ -134,6 +168,8 @@ impl Stream for Queue {
         self.wait()?;
         let buffer = &self.buffers[buffer as usize];
         // SAFETY: as for `upload`.
-        Ok(unsafe { core::enqueue_read_buffer(&self.queue, buffer, true, 0, bytes, NO_EVENTS, NO_NEW_EVENT) }?)
+        Ok(unsafe {
+            core::enqueue_read_buffer(&self.queue, buffer, true, 0, bytes, NO_EVENTS, NO_NEW_EVENT)
+        }?)
     }
 }
