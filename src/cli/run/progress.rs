@@ -84,7 +84,7 @@ impl Progress {
     pub fn summary(&self) -> String {
         let mut text = format!(
             "searched {} of {} in {:.1} s: {}, {}",
-            self.searched,
+            HumanCount(self.searched as u64),
             counted(self.total as u64, "unit"),
             self.started.elapsed().as_secs_f64(),
             counted(self.inspected, "polynomial"),
@@ -94,7 +94,7 @@ impl Progress {
             [(self.skipped, "already finished"), (self.failed, "failed"), (self.left(), "left")]
         {
             if count > 0 {
-                text += &format!("; {count} {what}");
+                text += &format!("; {} {what}", HumanCount(count as u64));
             }
         }
         text

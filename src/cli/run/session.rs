@@ -1,6 +1,6 @@
-//! The loop of a run. One thread reads units, the engine searches them, and one thread writes
-//! results. All three report to this loop, which never waits for a disk and holds a bounded number
-//! of units at each stage.
+//! The loop of a run. One thread reads units, the engine searches them, and a few threads write
+//! results. All report to this loop, which never waits for a disk and holds a bounded number of
+//! units at each stage.
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -16,6 +16,8 @@ use crate::{Checkpoint, Counts, Engine, EngineOptions, Event, Finished, JobId, U
 
 /// Units beyond the engine's appetite, so that it never waits for one to be read.
 const READ_AHEAD: usize = 4;
+/// On a network file system a result takes several round trips, and longer than a GPU's search.
+const WRITERS: usize = 4;
 /// Reading stops while this many results wait for a slow disk.
 const MAX_UNWRITTEN: usize = 64;
 /// How often the bar and the clocks are looked at.
@@ -61,7 +63,7 @@ struct Session {
     engine: Engine,
     progress: Progress,
     reader: Sender<JobId>,
-    writer: Sender<Writing>,
+    writers: Vec<Sender<Writing>>,
     next_input: usize,
     /// Units being read or searched.
     in_hand: usize,
@@ -80,7 +82,9 @@ pub(super) fn run(plan: Plan, options: EngineOptions) -> anyhow::Result<ExitCode
     let engine = Engine::start(options, move |event| post_event(Message::Engine(event)))?;
     let mut session = Session {
         reader: spawn("reader", &plan, post.clone(), read)?,
-        writer: spawn("writer", &plan, post, write)?,
+        writers: (0..WRITERS)
+            .map(|_| spawn("writer", &plan, post.clone(), write))
+            .collect::<io::Result<_>>()?,
         plan,
         engine,
         progress,
@@ -221,7 +225,9 @@ impl Session {
 
     fn write(&mut self, task: Writing) {
         self.unwritten += 1;
-        self.writer.send(task).expect("the writer outlives the session");
+        // A unit keeps to one writer, so that no checkpoint overtakes its result.
+        let (Writing::Result(Finished { job, .. }) | Writing::Checkpoint(job, _)) = task;
+        self.writers[job as usize % WRITERS].send(task).expect("the writers outlive the session");
     }
 
     fn save_checkpoints(&mut self) {
