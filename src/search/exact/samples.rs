@@ -207,7 +207,7 @@ fn small_factors(mut n: BigUint) -> impl Iterator<Item = (u32, u64)> {
         }
     }
     let (base, exponent) = exact_root(&n, 2).map_or((n, 1), |root| (root, 2));
-    let is_prime = |p: &u32| (2..=p.isqrt()).all(|divisor| p % divisor != 0);
+    let is_prime = |p: &u32| (2..=p.isqrt()).all(|divisor| !p.is_multiple_of(divisor));
     let last = u32::try_from(&base).ok().filter(|_| base > BigUint::one()).filter(is_prime);
     factors.into_iter().chain(last.map(|p| (p, exponent)))
 }
