@@ -8,7 +8,6 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Tools and the builds for other targets. Name another folder to keep them between clones.
 cache=${CI_CACHE:-$PWD/target/ci}
 export PATH=$cache/bin:$cache/python/bin:$PATH
-export LD_LIBRARY_PATH=$cache/nvrtc/nvidia/cuda_nvrtc/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export CARGO_INCREMENTAL=0
 
 scratch=$(mktemp -d)
