@@ -57,11 +57,19 @@ pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
     if root.flag("project_is_down") {
         Err(SourceError::passing(format!("the project is down: {said}")).with_delay(reply.delay))
     } else if !taken && !said.is_empty() {
-        let error = SourceError::passing(format!("the project refused the request: {said}"));
-        Err(SourceError { lasting: reply.delay >= LONG_REFUSAL, delay: reply.delay, ..error })
+        Err(refusal(&said, reply.delay))
     } else {
         Ok(Answer { host_id, master_url: root.string("master_url"), reply })
     }
+}
+
+fn refusal(said: &str, delay: Duration) -> SourceError {
+    let message = format!("the project refused the request: {said}");
+    if delay < LONG_REFUSAL {
+        return SourceError::passing(message).with_delay(delay);
+    }
+    // The project's own advice is for users of the stock client.
+    SourceError::lasting(message + " (`decisieve attach` takes a new key)").with_delay(delay)
 }
 
 fn well_formed<'a>(document: &'a Document) -> Result<Element<'a>, XmlError> {
