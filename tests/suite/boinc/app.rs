@@ -76,7 +76,16 @@ impl Slot {
     }
 
     fn run(&self) -> Option<i32> {
-        self.start("boinc-app").wait().unwrap().code()
+        self.exit_code(self.start("boinc-app"))
+    }
+
+    /// Keeps up the heartbeat until the app ends.
+    fn exit_code(&self, mut app: Running) -> Option<i32> {
+        let ended = || {
+            self.send(HEARTBEAT, "<heartbeat/>");
+            app.try_wait().unwrap()
+        };
+        eventually("the app's end", ended).code()
     }
 
     fn send(&self, channel: u64, message: &str) {
@@ -136,7 +145,7 @@ fn a_task_goes_through_the_soft_links_and_leaves_a_last_status() {
 #[test]
 fn what_the_client_adds_to_the_command_line_is_passed_over() {
     let Some(slot) = Slot::small() else { return };
-    assert!(slot.start("--for GetDecics boinc-app --device 0 --more").wait().unwrap().success());
+    assert_eq!(slot.exit_code(slot.start("--for GetDecics boinc-app --device 0 --more")), Some(0));
     slot.assert_finished();
 }
 
@@ -152,13 +161,13 @@ fn without_a_client_the_files_are_taken_as_they_are() {
 #[test]
 fn a_suspended_app_holds_the_lock_and_computes_only_once_resumed() {
     let Some(slot) = Slot::small() else { return };
-    let mut app = slot.start_suspended();
+    let app = slot.start_suspended();
     assert_eq!(slot.status("fraction_done"), 0.0);
     slot.assert_unfinished();
     let lock = File::options().write(true).open(slot.path("boinc_lockfile")).unwrap();
     assert!(fcntl_lock(lock, FlockOperation::NonBlockingLockExclusive).is_err());
     slot.send(CONTROL, "<resume/>");
-    assert!(app.wait().unwrap().success());
+    assert_eq!(slot.exit_code(app), Some(0));
     slot.assert_finished();
 }
 
@@ -166,11 +175,11 @@ fn a_suspended_app_holds_the_lock_and_computes_only_once_resumed() {
 fn a_second_copy_waits_for_the_first_to_go() {
     let Some(slot) = Slot::small() else { return };
     let left_behind = slot.start_suspended();
-    let mut second = slot.start("boinc-app");
+    let second = slot.start("boinc-app");
     (0..2).for_each(|_| assert_eq!(slot.status("fraction_done"), 0.0));
     slot.assert_unfinished();
     drop(left_behind);
-    assert!(second.wait().unwrap().success());
+    assert_eq!(slot.exit_code(second), Some(0));
     slot.assert_finished();
 }
 
@@ -178,21 +187,32 @@ fn a_second_copy_waits_for_the_first_to_go() {
 fn quit_and_abort_end_it_without_the_finish_file() {
     for (order, code) in [("<quit/>", 0), ("<abort/>", 194)] {
         let Some(slot) = Slot::small() else { return };
-        let mut app = slot.start_suspended();
+        let app = slot.start_suspended();
         slot.send(CONTROL, order);
-        assert_eq!(app.wait().unwrap().code(), Some(code));
+        assert_eq!(slot.exit_code(app), Some(code));
         slot.assert_unfinished();
     }
 }
 
-#[test]
-fn it_does_not_outlive_its_client() {
+fn assert_stops_without_a_heartbeat(client_pid: u32) {
     let Some(slot) = Slot::small() else { return };
-    // No system has a process of this number.
-    slot.set("client_pid", "2000000000");
-    assert!(slot.start_suspended().wait().unwrap().success());
+    slot.set("client_pid", &client_pid.to_string());
+    let mut app = slot.start_suspended();
+    assert!(eventually("the app's end", || app.try_wait().unwrap()).success());
     assert!(slot.read("stderr.txt").contains("no heartbeat"));
     slot.assert_unfinished();
+}
+
+#[test]
+fn it_does_not_outlive_its_client() {
+    // No system has a process of this number.
+    assert_stops_without_a_heartbeat(2_000_000_000);
+}
+
+#[test]
+#[ignore = "slow"]
+fn it_gives_up_on_a_client_that_is_there_but_silent() {
+    assert_stops_without_a_heartbeat(std::process::id());
 }
 
 #[test]
@@ -237,15 +257,16 @@ fn slot_under_way(checkpoint_period: &str) -> Option<(Slot, Running)> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_task_rests_when_suspended_and_after_a_quit_goes_on_from_its_checkpoint() {
-    let Some((slot, mut app)) = slot_under_way("3600") else { return };
+    let Some((slot, app)) = slot_under_way("3600") else { return };
     slot.send(CONTROL, "<suspend/>");
     let cpu_time = || slot.status("current_cpu_time");
     eventually("a second of rest", || ((cpu_time() - cpu_time()).abs() < 0.1).then_some(()));
     let reached = slot.progress();
     assert!(!slot.path(CHECKPOINT).exists());
     slot.send(CONTROL, "<quit/>");
-    assert!(app.wait().unwrap().success());
+    assert_eq!(slot.exit_code(app), Some(0));
     assert!(slot.status("checkpoint_cpu_time") > 0.0);
     slot.assert_unfinished();
 

@@ -7,7 +7,7 @@ use flate2::read::GzDecoder;
 
 use super::replay::*;
 use super::volunteer::Volunteer;
-use crate::process::{Running, eventually, stdout_of};
+use crate::process::{Running, eventually};
 use crate::testing::{known_result, repository, timeless};
 
 fn is_known_result(text: &str) -> bool {
@@ -64,8 +64,8 @@ fn a_report_is_repeated_until_it_is_acknowledged() {
     (0..9).for_each(|_| project.queue(SCHEDULER, &other));
     let volunteer = Volunteer::attached_to(&project);
     for times in [1, 2] {
-        let mut work = volunteer.command("work --device cpu --threads 1 --exit-when-idle");
-        let _daemon = Running::start(work.stderr(Stdio::null()));
+        let _daemon =
+            Running::start(volunteer.work().arg("--exit-when-idle").stderr(Stdio::null()));
         eventually("a report", || (project.reports().len() >= times).then_some(()));
     }
     assert!(project.reports().iter().all(|report| ending(report) == "5 0"));
@@ -98,12 +98,13 @@ fn after_a_kill_an_upload_resumes_with_the_same_bytes_and_a_higher_sequence_numb
 #[test]
 fn a_task_that_is_sent_twice_is_done_once() {
     let Some(project) = Project::start() else { return };
-    (0..2).for_each(|_| project.queue(SCHEDULER, &project.recorded("stock-16-lost-task-resent")));
+    let resent = project.recorded("stock-16-lost-task-resent");
+    project.queue(SCHEDULER, &resent);
+    project.queue(SCHEDULER, &resent.replace("Resent lost task", "Resent once more"));
     let volunteer = Volunteer::attached_to(&project);
     let _daemon = volunteer.start_work();
-    project.request(SCHEDULER, 1);
-    volunteer.await_status("Resent lost task");
-    stdout_of(&mut volunteer.command("finish --wait"));
+    volunteer.await_status("Resent once more");
+    volunteer.await_status("0 waiting, 0 running, 0 to upload");
     assert_eq!((project.heard(DOWNLOADS).len(), project.heard(UPLOADS).len()), (1, 1));
     assert_eq!(volunteer.status()["totals"]["units"], 1);
 }

@@ -36,14 +36,18 @@ impl Volunteer {
         self.command(&format!("attach {}", project.url()))
     }
 
+    pub fn work(&self) -> Command {
+        self.command("work --device cpu --threads 1 --on-battery --low-priority=false")
+    }
+
     /// The daemon, which is killed when this is dropped.
     pub fn start_work(&self) -> Running {
-        Running::start(self.command("work --device cpu --threads 1").stderr(Stdio::null()))
+        Running::start(self.work().stderr(Stdio::null()))
     }
 
     /// Works until the project has nothing left.
     pub fn work_to_the_end(&self) -> Ran {
-        let ran = ran(&mut self.command("work --device cpu --threads 1 --exit-when-idle"));
+        let ran = ran(self.work().arg("--exit-when-idle"));
         assert!(!(ran.stdout.clone() + &ran.stderr).contains(WEAK_KEY));
         ran
     }
