@@ -12,7 +12,7 @@ use crate::coordinator::{Export, StoredResult};
 use crate::daemon::logging::printable;
 use crate::daemon::state_dir::StateArgs;
 use crate::unit::report::Checksum;
-use crate::{Counts, Outcome};
+use crate::{Counts, Outcome, durable};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["out", "json"]).required(true).multiple(true))]
@@ -78,13 +78,8 @@ fn export(args: &Args) -> anyhow::Result<ExitCode> {
 /// The file is whole or absent. It is not synced, since the ledger can give it again.
 fn write_file(folder: &Path, stored: &StoredResult, outcome: &Outcome) -> anyhow::Result<()> {
     let path = stored.path_in(folder)?;
-    let write = || {
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-        file.as_file_mut().write_all(outcome.result_file(stored.elapsed).as_bytes())?;
-        io::Result::Ok(file.persist(&path)?)
-    };
-    write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    durable::replace_unsynced(&path, outcome.result_file(stored.elapsed).as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[derive(Serialize)]

@@ -1,12 +1,11 @@
 //! Where a run keeps its results and checkpoints, and what `--resume` finds there.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use tempfile::NamedTempFile;
 
 use super::inputs::name_of;
 use crate::cli::verify::result_file::ResultFile;
@@ -28,7 +27,7 @@ pub(super) enum Store {
 impl Store {
     /// Makes the folder, and finds out before any work is done whether it takes files.
     pub fn folder(path: PathBuf, resume: bool) -> anyhow::Result<Self> {
-        (fs::create_dir_all(&path).and_then(|()| temporary_file(&path)))
+        (fs::create_dir_all(&path).and_then(|()| durable::plain_temporary_file(&path)))
             .with_context(|| format!("cannot write results to {}", path.display()))?;
         Ok(Self::Folder { path, resume })
     }
@@ -89,22 +88,11 @@ impl Store {
         let written = if checkpoint.is_some() || finished.elapsed >= WORTH_SYNCING {
             durable::replace(&path, text.as_bytes(), FILE_MODE)
         } else {
-            replace_unsynced(&path, text.as_bytes())
+            durable::replace_unsynced(&path, text.as_bytes())
         };
         written.with_context(|| format!("cannot write {}", path.display()))?;
         // One that stays behind is harmless, since a complete result is looked for first.
         checkpoint.map(fs::remove_file);
         Ok(())
     }
-}
-
-fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
-}
-
-fn replace_unsynced(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = temporary_file(path.parent().expect("a result is in a folder"))?;
-    file.as_file_mut().write_all(content)?;
-    file.persist(path)?;
-    Ok(())
 }
