@@ -1,6 +1,6 @@
 //! A monic quintic over the integers of K.
 
-use super::{Element, Field};
+use super::{Element, Field, Ring};
 
 /// g = x⁵ + a1·x⁴ + … + a5, as `[a1, …, a5]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -30,16 +30,28 @@ impl Quintic {
 
     /// `[s1, …, sN]` by Newton's identities. For the coefficients of a search (roots below 2¹⁰)
     /// and N ≤ 9, nothing passes 2¹⁰⁰.
-    pub fn power_sums<const N: usize>(&self, field: Field) -> [Element<i128>; N] {
-        let a = self.0.map(Element::widen::<i128>);
+    #[inline(always)]
+    pub fn power_sums<T: Ring + Copy + Default, const N: usize>(
+        &self,
+        field: Field,
+    ) -> [Element<T>; N] {
+        let a = self.coefficients::<T>();
         let mut s = [Element::default(); N];
         for k in 0..N {
-            let mut sum = a.get(k).map_or(Element::default(), |last| last.times(k as i32 + 1));
+            let mut sum = a.get(k + 1).map_or(Element::default(), |last| last.times(k as i32 + 1));
             for i in 0..k.min(5) {
-                sum = sum + field.mul(a[i], s[k - 1 - i]);
+                sum = sum + field.mul(a[i + 1], s[k - 1 - i]);
             }
-            s[k] = -sum;
+            s[k] = Element::default() - sum;
         }
         s
+    }
+
+    /// Whether 64 bits hold the power sums up to s9 and their traces. With each |a_k| at most
+    /// 42ᵏ, no root passes 84 (Fujiwara's bound), and 5·84⁹ < 2⁶⁰. `w_size` is the field's.
+    pub fn has_small_roots(&self, w_size: u64) -> bool {
+        let size =
+            |a: &Element| u64::from(a.x.unsigned_abs()) + w_size * u64::from(a.y.unsigned_abs());
+        self.0.iter().zip(1..).all(|(a, k)| size(a) <= 42u64.pow(k))
     }
 }

@@ -1,13 +1,15 @@
-//! Integers modulo 2¹²⁸.
+//! Integers modulo 2⁶⁴ or 2¹²⁸.
 
 use std::ops::{Add, Mul, Sub};
 
-/// A [`Ring`](super::quadratic::Ring) in which steps may overflow: a polynomial's value comes out
-/// right whenever that value itself fits `i128`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Wrapped(pub i128);
+use num_traits::{WrappingAdd, WrappingMul, WrappingSub};
 
-impl From<i32> for Wrapped {
+/// A [`Ring`](super::quadratic::Ring) in which steps may overflow: a polynomial's value comes out
+/// right whenever that value itself fits T.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Wrapped<T = i128>(pub T);
+
+impl<T: From<i32>> From<i32> for Wrapped<T> {
     fn from(n: i32) -> Self {
         Self(n.into())
     }
@@ -19,23 +21,32 @@ impl From<i64> for Wrapped {
     }
 }
 
-impl Add for Wrapped {
+impl From<Wrapped<i64>> for i128 {
+    fn from(n: Wrapped<i64>) -> Self {
+        n.0.into()
+    }
+}
+
+impl<T: WrappingAdd> Add for Wrapped<T> {
     type Output = Self;
+    #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self(self.0.wrapping_add(other.0))
+        Self(self.0.wrapping_add(&other.0))
     }
 }
 
-impl Sub for Wrapped {
+impl<T: WrappingSub> Sub for Wrapped<T> {
     type Output = Self;
+    #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self(self.0.wrapping_sub(other.0))
+        Self(self.0.wrapping_sub(&other.0))
     }
 }
 
-impl Mul for Wrapped {
+impl<T: WrappingMul> Mul for Wrapped<T> {
     type Output = Self;
+    #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        Self(self.0.wrapping_mul(other.0))
+        Self(self.0.wrapping_mul(&other.0))
     }
 }

@@ -1,6 +1,7 @@
 //! Running batches through the kernels: one host pipeline for CUDA and OpenCL.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
@@ -38,10 +39,12 @@ pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
         first_volume: u64::from(card.compute_units.max(1)) << if card.is_cpu { 16 } else { 20 },
         table_bytes: if roomy { table_bytes.max(TABLE_BUDGET) } else { TABLE_BUDGET },
     };
+    let turn = card.is_cpu.then(Arc::<Mutex<()>>::default);
     let slot = |_| -> Result<Box<dyn Slot>> {
         Ok(Box::new(Launcher {
             stream: program.stream(sizes(shape.table_bytes))?,
             planes: Planes::new((shape.table_bytes / ENTRY_BYTES) as u32),
+            turn: turn.clone(),
             group: shape.group,
             filling_threads: card.compute_units.max(1) * 16 * shape.group,
         }))
@@ -74,6 +77,8 @@ fn sizes(table_bytes: usize) -> Sizes {
 struct Launcher {
     stream: Box<dyn Stream>,
     planes: Planes,
+    /// One launch fills a CPU, and PoCL can abort when two of one kernel overlap.
+    turn: Option<Arc<Mutex<()>>>,
     group: u32,
     /// Enough to occupy the whole device.
     filling_threads: u32,
@@ -81,7 +86,8 @@ struct Launcher {
 
 impl Slot for Launcher {
     fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault> {
-        let mut harvest = Harvest::default();
+        let (mut harvest, turn) = (Harvest::default(), self.turn.clone());
+        let _turn = turn.as_ref().map(|turn| turn.lock());
         self.load(batch)?;
         self.run(batch, 0..batch.bundles.len(), &mut harvest)?;
         self.fetch(Buffer::Tallies, batch.bundles.len(), &mut harvest.tallies)?;

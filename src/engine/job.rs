@@ -39,6 +39,8 @@ pub(super) struct Job {
     pub pending: Slices,
     /// Claims that have been neither completed nor given back.
     pub claims: usize,
+    /// Threads that are listing it for a GPU.
+    pub listers: usize,
     pub host_time: Duration,
     started: Option<Instant>,
     restored: Part,
@@ -56,6 +58,7 @@ impl Job {
             stage: Stage::Queued,
             pending: Slices::default(),
             claims: 0,
+            listers: 0,
             host_time: Duration::ZERO,
             started: None,
             restored: resume.map(|checkpoint| checkpoint.done).unwrap_or_default(),

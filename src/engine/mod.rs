@@ -99,7 +99,7 @@ impl Engine {
     /// How many unfinished jobs keep every device busy.
     pub fn appetite(&self) -> usize {
         let slots: usize = self.0.lock().devices.iter().map(|device| device.pipeline.slots).sum();
-        self.0.threads + 1 + 2 * slots
+        self.0.threads * if slots > 0 { 2 } else { 1 } + 1 + 2 * slots
     }
 
     /// The finished part of a job that is under way.

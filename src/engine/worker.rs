@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::claim::Claim;
 use super::devices::{Device, HostEngine};
-use super::job::Stage;
+use super::job::{Job, Stage};
 use super::profile::timed;
 use super::state::State;
 use super::{IDLE_TIME, Shared, known};
@@ -104,15 +104,18 @@ fn next_task(state: &mut State, threads: usize, tested_round: &mut Option<u64>) 
         gpus().filter(|(_, gpu)| backlog(gpu) < wanted(gpu)).min_by_key(|(_, gpu)| backlog(gpu));
     // One thread is kept free for the GPUs, which are worth many.
     let may_search = gpus().next().is_none() || state.searching + 1 < threads;
+    let hungry = hungry.map(|(index, _)| index);
     let device = match hungry {
-        Some((gpu, _)) => gpu,
+        Some(gpu) => gpu,
         None if host_engine.is_some() && state.devices[HOST].takes_work() && may_search => HOST,
         None => return None,
     };
 
-    let has_work =
-        |job: &super::job::Job| !job.pending.is_empty() || matches!(job.stage, Stage::Queued);
-    let index = state.jobs.iter().position(has_work)?;
+    let has_work = |job: &Job| !job.pending.is_empty() || matches!(job.stage, Stage::Queued);
+    // Threads that list one job together each end it with a short batch, which wastes a GPU.
+    let is_free = |job: &Job| hungry.is_some() && job.listers == 0 && has_work(job);
+    let index =
+        state.jobs.iter().position(is_free).or_else(|| state.jobs.iter().position(has_work))?;
     let job = &mut state.jobs[index];
     if let Stage::Queued = job.stage {
         job.stage = Stage::Preparing;
@@ -125,12 +128,16 @@ fn next_task(state: &mut State, threads: usize, tested_round: &mut Option<u64>) 
         Task::Search(claim, engine)
     } else {
         device.pipeline.being_listed += 1;
+        state.jobs[index].listers += 1;
         Task::Feed(claim, device.pipeline.capacity())
     })
 }
 
 fn hand_over(state: &mut State, claim: Claim) {
     let is_valid = state.is_valid(claim.ticket);
+    if let Some(job) = state.job(claim.ticket.serial) {
+        job.listers -= 1;
+    }
     let gpu = &mut state.devices[claim.ticket.device];
     gpu.pipeline.being_listed -= 1;
     if claim.slices.is_empty() || !is_valid || !gpu.takes_work() {

@@ -1,21 +1,22 @@
-//! The bounds of the search, and the conditions that they put on each coefficient.
+//! The bounds that a1 puts on a5 and a2. `stem.rs` has those on a3 and a4.
 //!
 //! Every engine takes its bounds from here, so all of them inspect the same polynomials.
 
-use super::coset::Disc;
-use super::pohst::Extreme;
-use super::radius::{sizes, within};
+use super::coset::{Disc, floor};
+use super::pack::Pack;
+use super::radius::{absolute_norm, sizes};
+use super::stem::{Stem, StemBounds};
 use crate::algebra::{Element, Field, Quintic};
 use crate::unit::{Unit, Vector};
 
 /// Rounding must never lose a point that lies exactly on a bound.
-fn widen(bound: f64) -> f64 {
+pub(super) fn widen(bound: f64) -> f64 {
     bound * (1.0 + 1.0 / (1u64 << 46) as f64)
 }
 
 /// A bound for a whole left side. With C ≤ 2048 those that come here are below 2⁵⁰.
-fn whole(bound: f64) -> i64 {
-    widen(bound) as i64
+pub(super) fn whole(bound: f64) -> i64 {
+    floor(widen(bound))
 }
 
 /// The bounds that depend on a1 alone.
@@ -40,38 +41,30 @@ impl VectorBounds {
 
     /// The bounds for `a5`, if it is admitted.
     pub fn admit_a5(&self, a5: Element) -> Option<StemBounds> {
+        self.stem(a5).map(|stem| StemBounds::of(self.field, &[stem])[0])
+    }
+
+    /// What those bounds are computed from.
+    #[inline(always)]
+    pub(super) fn stem(&self, a5: Element) -> Option<Stem> {
         let Self { field, a1, c } = *self;
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
         // By the means' inequality; it spares most of a real K's disc the powers below.
-        let (b10, tenth) = (field.norm(a5.widen::<i128>()).unsigned_abs(), c / 10.0);
-        if b10 > u128::from((1.001 * tenth * tenth * tenth * tenth * tenth) as u64) {
+        let (b10, tenth) = (absolute_norm(field, a5), c * 0.1);
+        if b10 > 1.001 * tenth * tenth * tenth * tenth * tenth {
             return None;
         }
-        let (b10, size) = (b10 as i64 as f64, sizes(field, a5));
-        let first = libm::pow(size[0], 0.4);
-        let share = [first, if field.is_real() { libm::pow(size[1], 0.4) } else { first }];
-        if share[0] + share[1] > widen(c / 5.0) {
-            return None;
-        }
-        let extremes = |i: usize| {
-            let t = if field.is_real() { c - 5.0 * share[1 - i] } else { c / 2.0 };
-            let (large, small) =
-                (Extreme::one_large::<5>(size[i], t), Extreme::one_small::<5>(size[i], t));
-            (large.power_sum(3), large.power_sum(4), small.inverse_power_sum(1))
-        };
-        let first = extremes(0);
-        let beta = [first, if field.is_real() { extremes(1) } else { first }];
-        let (large, small) = (Extreme::one_large::<10>(b10, c), Extreme::one_small::<10>(b10, c));
-        Some(StemBounds {
-            t2_s3: whole(beta[0].0 * beta[0].0 + beta[1].0 * beta[1].0),
-            a3: [0, 1].map(|i| widen(2.0 * beta[i].0)),
-            t2_s4: whole(beta[0].1 * beta[0].1 + beta[1].1 * beta[1].1),
-            a4: [0, 1].map(|i| widen((beta[i].2 * size[i]).min(beta[i].1))),
-            traces: std::array::from_fn(|k| whole(large.power_sum(k as u32 + 3))),
-            b9: whole(b10 * small.inverse_power_sum(1)),
-            inverse_squares: widen(b10 * b10 * small.inverse_power_sum(2)) as i128,
+        let sizes = Pack(sizes(field, a5));
+        let shares = (sizes * sizes.inverse_root::<5>().power(3)).0;
+        let budgets =
+            if field.is_real() { [c - 5.0 * shares[1], c - 5.0 * shares[0]] } else { [c / 2.0; 2] };
+        (5.0 * (shares[0] + shares[1]) <= widen(c)).then_some(Stem {
+            c,
+            b10,
+            sizes: sizes.0,
+            budgets,
         })
     }
 
@@ -101,64 +94,6 @@ impl VectorBounds {
             && squared_sum_of_sizes <= whole(4.0 * self.c * self.c).into()
             && b1 * b1 - 2 * b2 <= whole(self.c).into()
             && 10 * b2 - 4 * b1 * b1 <= whole(5.0 * self.c).into()
-    }
-}
-
-/// The bounds for one a1 and a5.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct StemBounds {
-    pub t2_s3: i64,
-    /// On |a3|₁ and |a3|₂.
-    pub a3: [f64; 2],
-    pub t2_s4: i64,
-    /// On |a4|₁ and |a4|₂.
-    pub a4: [f64; 2],
-    /// γ(3) … γ(9).
-    pub traces: [i64; 7],
-    pub b9: i64,
-    /// On |2·b8·b10 − b9²|.
-    pub inverse_squares: i128,
-}
-
-impl StemBounds {
-    /// γ(k), for k from 3 to 9.
-    pub fn trace(&self, k: usize) -> i64 {
-        self.traces[k - 3]
-    }
-
-    /// Holds every a3 that is admitted with g's a1 and a2.
-    pub fn a3_disc(&self, field: Field, g: &Quintic) -> Disc {
-        Disc::of_power_sum::<3>(field, g, self.t2_s3)
-    }
-
-    pub fn admits_a3(&self, field: Field, g: &Quintic) -> bool {
-        let [_, _, s3] = g.power_sums(field);
-        field.t2(s3) <= self.t2_s3.into()
-            && field.trace(s3).abs() <= self.trace(3).into()
-            && self.admits_size_of_a3(field, g.0[2])
-    }
-
-    pub fn admits_size_of_a3(&self, field: Field, a3: Element) -> bool {
-        within(field, a3, self.a3)
-    }
-
-    /// Holds every a4 that is admitted with g's a1, a2 and a3.
-    pub fn a4_disc(&self, field: Field, g: &Quintic) -> Disc {
-        Disc::of_power_sum::<4>(field, g, self.t2_s4)
-    }
-
-    pub fn admits_a4(&self, field: Field, g: &Quintic) -> bool {
-        let [.., s4] = g.power_sums::<4>(field);
-        if field.t2(s4) > self.t2_s4.into() || !within(field, g.0[3], self.a4) {
-            return false;
-        }
-        let s = g.power_sums::<9>(field);
-        let [.., a3, a4, a5] = g.0.map(Element::widen::<i128>);
-        let with_a5 = |a| field.trace(field.mul(a, field.conjugate(a5)));
-        let (b8, b9, b10) = (with_a5(a3) + field.norm(a4), with_a5(a4), field.norm(a5));
-        (4..=9).all(|k| field.trace(s[k - 1]).abs() <= self.trace(k).into())
-            && b9.abs() <= self.b9.into()
-            && (2 * b8 * b10 - b9 * b9).abs() <= self.inverse_squares
     }
 }
 

@@ -31,7 +31,7 @@ impl Disc {
     /// The a_K for which T2(s_K) ≤ `bound`, given g's earlier coefficients.
     pub(super) fn of_power_sum<const K: usize>(field: Field, g: &Quintic, bound: i64) -> Self {
         // s_K + K·a_K does not depend on a_K.
-        let centre = g.power_sums::<K>(field)[K - 1] + g.0[K - 1].widen().times(K as i32);
+        let centre = g.power_sums::<i128, K>(field)[K - 1] + g.0[K - 1].widen().times(K as i32);
         let k = K as f64;
         Self {
             centre_trace: field.trace(centre) as f64 / k,
@@ -49,9 +49,15 @@ pub(crate) struct Coset {
     pub class: Element,
 }
 
+/// For |x| < 2⁵¹. `f64::floor` is a library call on plain x86-64, and a cast saturates.
+#[inline(always)]
+pub(crate) fn floor(x: f64) -> i64 {
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    let shifted = x + ROUNDER;
+    shifted.to_bits() as i64 - ROUNDER.to_bits() as i64 - i64::from(shifted - ROUNDER > x)
+}
+
 fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
-    // `f64::floor` is a library call on plain x86-64.
-    let floor = |x: f64| x as i64 - i64::from((x as i64) as f64 > x);
     let radius = radius + EDGE_MARGIN;
     -floor(radius - centre)..=floor(centre + radius)
 }

@@ -7,6 +7,7 @@ use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
+use super::stem::Stem;
 use super::{Coset, StemBounds, VectorBounds};
 use crate::algebra::{Element, Quintic};
 use crate::unit::Unit;
@@ -121,39 +122,84 @@ impl Layout {
         let ends_inside_a_pair = slice.end > Place::before_pair(slice.end.pair);
         let wanted = slice.start.pair..slice.end.pair + u128::from(ends_inside_a_pair);
         let first = self.blocks.partition_point(|block| block.numbers.end <= wanted.start);
-        for block in self.blocks[first..].iter().take_while(|b| b.numbers.start < wanted.end) {
-            self.walk_block(unit, block, &wanted, &mut visit)?;
+        let (mut waiting, end) = (Vec::with_capacity(STEMS_AT_ONCE), wanted.end);
+        for block in self.blocks[first..].iter().take_while(|block| block.numbers.start < end) {
+            block.walk(unit, &wanted, |cell| {
+                waiting.push(cell);
+                if waiting.len() < STEMS_AT_ONCE {
+                    return ControlFlow::Continue(());
+                }
+                self.visit_pairs(unit, &mut waiting, &wanted, &mut visit)
+            })?;
         }
-        ControlFlow::Continue(())
+        self.visit_pairs(unit, &mut waiting, &wanted, &mut visit)
     }
 
-    fn walk_block<T>(
+    /// Computes the bounds of the `cells`, visits their pairs, and empties the list.
+    #[inline(never)]
+    fn visit_pairs<T>(
         &self,
         unit: &Unit,
-        block: &Block,
+        cells: &mut Vec<Cell>,
         wanted: &Range<u128>,
         visit: &mut impl FnMut(Pair) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
-        let vector = &unit.vectors[block.vector as usize];
+        let Some(last) = cells.last() else { return ControlFlow::Continue(()) };
+        let stems: [_; STEMS_AT_ONCE] = std::array::from_fn(|k| cells.get(k).unwrap_or(last).stem);
+        for (Cell { block, number, a5, .. }, bounds) in
+            cells.drain(..).zip(&StemBounds::of(unit.field, &stems))
+        {
+            let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
+            let skipped = wanted.start.saturating_sub(number) as usize;
+            let numbers = number.max(wanted.start)..wanted.end;
+            for (number, &a2) in numbers.zip(&self.a2s[block.a2s.start + skipped..block.a2s.end]) {
+                visit(Pair {
+                    number,
+                    vector: block.vector,
+                    g: Quintic([a1, a2, zero, zero, a5]),
+                    bounds,
+                })?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Bounds are computed for this many a5 side by side.
+const STEMS_AT_ONCE: usize = 8;
+
+/// An admitted a5, and the number of its first pair.
+struct Cell<'a> {
+    block: &'a Block,
+    number: u128,
+    a5: Element,
+    stem: Stem,
+}
+
+impl Block {
+    fn walk<'a, T>(
+        &'a self,
+        unit: &Unit,
+        wanted: &Range<u128>,
+        mut visit: impl FnMut(Cell<'a>) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        let vector = &unit.vectors[self.vector as usize];
         let bounds = VectorBounds::new(unit, vector);
         let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
-        let a2s = &self.a2s[block.a2s.clone()];
-        let per_a5 = a2s.len() as u128;
-        let first = wanted.start.saturating_sub(block.numbers.start) / per_a5;
-        let end = (wanted.end.min(block.numbers.end) - block.numbers.start).div_ceil(per_a5);
-        for row in first / block.width..end.div_ceil(block.width) {
-            let j = block.rows.start() + row as i64;
+        let per_a5 = self.a2s.len() as u128;
+        let first = wanted.start.saturating_sub(self.numbers.start) / per_a5;
+        let end = (wanted.end.min(self.numbers.end) - self.numbers.start).div_ceil(per_a5);
+        for row in first / self.width..end.div_ceil(self.width) {
+            let j = self.rows.start() + row as i64;
             let columns = overlap(coset.columns(disc, j), &unit.ranges.i5);
-            let row_start = row * block.width;
-            for cell in first.max(row_start)..end.min(row_start + length(&columns)) {
-                let a5 = coset.point(j, columns.start() + (cell - row_start) as i64);
-                let Some(stem) = bounds.admit_a5(a5) else { continue };
-                let numbers = block.numbers.start + cell * per_a5..wanted.end;
-                let skipped = wanted.start.saturating_sub(numbers.start) as usize;
-                for (number, &a2) in numbers.zip(a2s).skip(skipped) {
-                    let zero = Element::default();
-                    let g = Quintic([vector.a1, a2, zero, zero, a5]);
-                    visit(Pair { number, vector: block.vector, g, bounds: &stem })?;
+            let row_start = row * self.width;
+            let cells = first.saturating_sub(row_start) as i64
+                ..(end - row_start).min(length(&columns)) as i64;
+            for cell in cells {
+                let a5 = coset.point(j, columns.start() + cell);
+                if let Some(stem) = bounds.stem(a5) {
+                    let number = self.numbers.start + (row_start + cell as u128) * per_a5;
+                    visit(Cell { block: self, number, a5, stem })?;
                 }
             }
         }

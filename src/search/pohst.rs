@@ -1,77 +1,161 @@
 //! Pohst's bounds on the power sums of n numbers with a given product and sum of squares.
 //!
-//! The extreme is reached where the absolute values take two sizes, u ≥ v. Both systems are
-//! solved by Newton's method from the side on which it is monotonic. Only IEEE's basic operations
-//! are used, so every machine gets the same bits.
+//! The extreme is reached where the absolute values take two sizes, u ≥ v. With squares measured
+//! in units of their mean, both systems become zᵏ·((n − k·z)/(n − k))ⁿ⁻ᵏ = ρ for z = v², where k
+//! numbers are small and ρ ≤ 1. That is solved by Newton's method from a start that is right near
+//! both ends. Only IEEE's basic operations are used, so every machine gets the same bits.
 
-/// Convergence is linear only at a double root, where it gains a bit a step.
-const MAX_STEPS: usize = 64;
+use super::pack::Pack;
+
+/// The start is within 15%, and each step squares the error.
+const STEPS: usize = 5;
+/// Where u and v are this close, a step would add more rounding than the start has error: power
+/// sums are stationary there, and move by the cube of this.
+const NEARLY_EQUAL: f64 = 1e-5;
 
 /// `large_count` numbers of size u and `small_count` of size v.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Extreme {
-    u: f64,
-    v: f64,
+pub(super) struct Extreme<const L: usize> {
+    u: Pack<L>,
+    v: Pack<L>,
     large_count: f64,
     small_count: f64,
 }
 
-/// `powi` may round differently from one platform to the next.
-fn power(base: f64, exponent: u32) -> f64 {
-    (0..exponent).fold(1.0, |product, _| product * base)
+/// N numbers with a given product and sum of squares, L times over.
+#[derive(Clone, Copy)]
+pub(super) struct System<const N: u32, const L: usize> {
+    mean: Pack<L>,
+    /// The squared product over the greatest that it could be. At 1, u = v.
+    rho: Pack<L>,
 }
 
-/// Climbs from `start` by Newton's steps until they stop helping or reach `limit`, where u = v.
-fn climb(start: f64, limit: f64, step: impl Fn(f64) -> f64) -> f64 {
-    let mut share = start.min(limit);
-    for _ in 0..MAX_STEPS {
-        if share >= limit {
-            break;
+impl<const N: u32, const L: usize> System<N, L> {
+    const M: f64 = (N - 1) as f64;
+
+    #[inline(always)]
+    pub fn new(product: Pack<L>, t: Pack<L>) -> Self {
+        let mean = t / f64::from(N);
+        Self {
+            mean,
+            rho: (product * product / mean.power(N)).map(|rho| if rho < 1.0 { rho } else { 1.0 }),
         }
-        let next = (share + step(share)).min(limit);
-        if next <= share {
-            break;
-        }
-        share = next;
     }
-    share
-}
 
-impl Extreme {
+    /// Starts from (1 − s)(1 + (1 − slope)·s), where s = √(1 − `fullness`).
+    #[inline(always)]
+    fn solve(fullness: Pack<L>, slope: f64, step: impl Fn(Pack<L>) -> Pack<L>) -> Pack<L> {
+        let s = fullness.map(|fullness| if fullness < 1.0 { 1.0 - fullness } else { 0.0 }).sqrt();
+        let start = fullness / (s + 1.0) * (s * (1.0 - slope) + 1.0);
+        let mut z = start;
+        for _ in 0..STEPS {
+            z = z + step(z);
+        }
+        Pack(std::array::from_fn(|k| if s.0[k] < NEARLY_EQUAL { start.0[k] } else { z.0[k] }))
+    }
+
     /// u² + (n−1)·v² = t and u·vⁿ⁻¹ = P, for the positive powers.
-    pub fn one_large<const N: u32>(product: f64, t: f64) -> Self {
-        let m = f64::from(N - 1);
-        let q = product * product / power(t, N);
-        // With V = v²/t the system is q/Vᵐ + m·V − 1 = 0, which is convex and falling.
-        let start = if N == 5 { q.sqrt().sqrt() } else { libm::pow(q, 1.0 / m) };
-        let share = climb(start, 1.0 / f64::from(N), |share| {
-            let large = q / power(share, N - 1);
-            (large + m * share - 1.0) * share / (m * (large - share))
-        });
-        let (u, v) = ((t * (1.0 - m * share)).sqrt(), (t * share).sqrt());
-        Self { u, v, large_count: 1.0, small_count: m }
+    #[inline(always)]
+    pub fn one_large(self) -> Extreme<L> {
+        let (Self { mean, rho }, n, m) = (self, f64::from(N), Self::M);
+        let root = if N == 5 { rho.sqrt().sqrt() } else { rho * rho.inverse_root::<9>().power(8) };
+        let large = |z: Pack<L>| z * -m + n;
+        let z = Self::solve(
+            root,
+            (2.0 / n).sqrt(),
+            #[inline(always)]
+            |z| {
+                let lower = z.power(N - 2);
+                (rho - lower * z * large(z)) / (lower * (z * -(n * m) + n * m))
+            },
+        );
+        Extreme {
+            u: (mean * large(z)).sqrt(),
+            v: (mean * z).sqrt(),
+            large_count: 1.0,
+            small_count: m,
+        }
     }
 
     /// (n−1)·u² + v² = t and uⁿ⁻¹·v = P, for the negative powers.
-    pub fn one_small<const N: u32>(product: f64, t: f64) -> Self {
-        let m = f64::from(N - 1);
-        let q = product * product / power(t, N);
-        // With V = v²/t the system is V·((1 − V)/m)ᵐ = q, which is concave and rising.
-        let share = climb(0.0, 1.0 / f64::from(N), |share| {
-            let large = (1.0 - share) / m;
-            let lower = power(large, N - 2);
-            (q - share * large * lower) / (lower * (large - share))
-        });
-        let (u, v) = ((t * (1.0 - share) / m).sqrt(), (t * share).sqrt());
-        Self { u, v, large_count: m, small_count: 1.0 }
+    #[inline(always)]
+    pub fn one_small(self) -> Extreme<L> {
+        let (Self { mean, rho }, n, m) = (self, f64::from(N), Self::M);
+        let large = |z: Pack<L>| (z - 1.0) * (-1.0 / m) + 1.0;
+        let z = Self::solve(
+            rho,
+            (2.0 * m / n).sqrt(),
+            #[inline(always)]
+            |z| {
+                let lower = large(z).power(N - 2);
+                (rho - z * large(z) * lower) / (lower * (large(z) - z))
+            },
+        );
+        Extreme {
+            u: (mean * large(z)).sqrt(),
+            v: (mean * z).sqrt(),
+            large_count: m,
+            small_count: 1.0,
+        }
     }
+}
 
-    pub fn power_sum(&self, k: u32) -> f64 {
-        self.large_count * power(self.u, k) + self.small_count * power(self.v, k)
+impl<const L: usize> Extreme<L> {
+    #[inline(always)]
+    pub fn power_sum(&self, k: u32) -> Pack<L> {
+        self.u.power(k) * self.large_count + self.v.power(k) * self.small_count
     }
 
     /// The sum of the −k-th powers.
-    pub fn inverse_power_sum(&self, k: u32) -> f64 {
-        self.large_count / power(self.u, k) + self.small_count / power(self.v, k)
+    #[inline(always)]
+    pub fn inverse_power_sum(&self, k: u32) -> Pack<L> {
+        let (u, v) = (self.u.power(k), self.v.power(k));
+        (v * self.large_count + u * self.small_count) / (u * v)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::pari;
+
+    /// Bounds are widened by 2⁻⁴⁶, which must cover their rounding.
+    #[test]
+    fn the_bounds_are_those_of_pari_to_within_their_widening() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut script = "default(realprecision, 60);
+            sums(n, P, t, few, k) = my(r = P^2 / (t/n)^n, z = if(r >= 1, 1, solve(z = 0, 1, z^few * ((n - few*z)/(n - few))^(n - few) - r)));\\
+                few * (z*t/n)^(k/2) + (n - few) * ((n - few*z)/(n - few)*t/n)^(k/2);
+            ulps(ours, exact) = print(floor(abs(ours/exact - 1) * 2^52));\n"
+            .to_owned();
+        let exactly = |value: f64| format!("({}/2^200)", value * 2f64.powi(200));
+        for case in 0..600 {
+            // Products from the least there is to the greatest, and just short of that.
+            let t = 10.0 + 2038.0 * random.f64();
+            let share = if case % 2 == 0 {
+                1e-12f64.powf(random.f64().powi(3))
+            } else {
+                1.0 - 1e-17f64.powf(random.f64())
+            };
+            let (five, ten) = (share * (t / 5.0).powf(2.5), share * (t / 10.0).powi(5));
+            let (small, large) = (
+                System::<5, 1>::new(Pack([five]), Pack([t])),
+                System::<10, 1>::new(Pack([ten]), Pack([t])),
+            );
+            for (n, product, few, k, ours) in [
+                (5, five, 4, 4, small.one_large().power_sum(4)),
+                (5, five, 1, -1, small.one_small().inverse_power_sum(1)),
+                (10, ten, 9, 3, large.one_large().power_sum(3)),
+                (10, ten, 9, 9, large.one_large().power_sum(9)),
+                (10, ten, 1, -2, large.one_small().inverse_power_sum(2)),
+            ] {
+                let [ours, product, t] = [ours.0[0], product, t].map(exactly);
+                script += &format!("ulps({ours}, sums({n}, {product}, {t}, {few}, {k}));\n");
+            }
+        }
+        let Some(errors) = pari(&script) else { return };
+        let errors: Vec<u64> = errors.lines().map(|line| line.parse().unwrap()).collect();
+        assert_eq!(errors.len(), 3000);
+        assert!(errors.iter().all(|&ulps| ulps < 64), "{:?}", errors.iter().max());
     }
 }

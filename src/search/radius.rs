@@ -5,10 +5,29 @@ use num_traits::Float;
 
 use crate::algebra::{Element, Field};
 
+/// |Norm(a)|, rounded.
+#[inline(always)]
+pub(super) fn absolute_norm(field: Field, a: Element) -> f64 {
+    let trace = i128::from(field.trace(a.widen::<i64>()));
+    let norm = (trace * trace
+        - i128::from(field.discriminant()) * i128::from(i64::from(a.y).pow(2)))
+    .abs()
+        >> 2;
+    // Converting 128 bits is a library call.
+    i64::try_from(norm).map_or_else(|_| wide_float(norm), |norm| norm as f64)
+}
+
+#[cold]
+#[inline(never)]
+fn wide_float(value: i128) -> f64 {
+    value as f64
+}
+
 /// `[|a|₁, |a|₂]`, each to a few units in the last place. The first embedding of a real K takes
 /// the positive √d.
+#[inline(always)]
 pub(super) fn sizes(field: Field, a: Element) -> [f64; 2] {
-    let norm = field.norm(a.widen::<i128>()).unsigned_abs() as f64;
+    let norm = absolute_norm(field, a);
     if !field.is_real() || norm == 0.0 {
         return [norm.sqrt(); 2];
     }

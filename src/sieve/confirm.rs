@@ -1,7 +1,7 @@
 //! The second stage: testing single points by the symbol of Norm(D), a point in each lane.
 
 use super::batch::{BatchView, Point};
-use super::lanes::{Lanes, MAX_LANES, Words};
+use super::lanes::{Floats, Lanes, Words};
 use super::plan::Prime;
 use super::residue::Modulo;
 
@@ -18,12 +18,12 @@ pub(super) fn confirm<L: Lanes>(
     points: &mut Vec<Point>,
     mut tested: impl FnMut(&Point, u32),
 ) {
-    let mut kept = 0;
+    let (mut kept, mut columns) = (0, [[[0.0; RUN]; 2]; 5]);
     for start in (0..points.len()).step_by(RUN) {
         let run = &points[start..points.len().min(start + RUN)];
         let fates = lanes.run(
             #[inline(always)]
-            || fates(lanes, batch, primes, run),
+            || fates(lanes, batch, primes, run, &mut columns),
         );
         for (index, fate) in (start..start + run.len()).zip(fates) {
             tested(&points[index], u32::from(fate).min(primes.len() as u32));
@@ -36,43 +36,54 @@ pub(super) fn confirm<L: Lanes>(
 
 const SURVIVED: u8 = u8::MAX;
 
+/// The ten components of the points that are left, a column for each.
+type Columns = [[[f32; RUN]; 2]; 5];
+
 /// For each point, how many primes it took to rule it out.
 #[inline(always)]
-fn fates<L: Lanes>(lanes: L, batch: BatchView, primes: &[Prime], points: &[Point]) -> [u8; RUN] {
-    let mut components = [[[0.0; 2]; 5]; RUN];
+fn fates<L: Lanes>(
+    lanes: L,
+    batch: BatchView,
+    primes: &[Prime],
+    points: &[Point],
+    columns: &mut Columns,
+) -> [u8; RUN] {
     let mut alive = [(0, u32::MAX); RUN];
     let mut is_centred = true;
-    for (index, point) in points.iter().enumerate() {
+    for (index, point) in points.iter().enumerate().take(RUN) {
         let bundle = &batch.bundles[point.bundle as usize];
         let g = [bundle.a1, bundle.a2, batch.triples[point.triple as usize], point.a4, bundle.a5];
-        for (kept, [x, y]) in components[index].iter_mut().zip(g) {
-            *kept = [x as f32, y as f32];
+        for k in 0..5 {
+            (columns[k][0][index], columns[k][1][index]) = (g[k][0] as f32, g[k][1] as f32);
         }
-        alive[index].0 = index as u16;
+        alive[index].0 = index as u32;
         is_centred &= bundle.a1 == [0, 0];
     }
-    let (mut fates, mut count) = ([SURVIVED; RUN], points.len());
-    let mut columns = [[[0.0; MAX_LANES]; 2]; 5];
+    let (mut fates, mut count, mut residues) = ([0; RUN], points.len(), [0; RUN]);
     for (prime, tests) in primes.iter().zip(1..) {
         let (modulo, mut kept) = (Modulo::new(lanes, prime), 0);
         for first in (0..count).step_by(L::COUNT) {
-            let run = first..count.min(first + L::COUNT);
-            for (lane, &(index, _)) in alive[run.clone()].iter().enumerate() {
-                for (column, [x, y]) in columns.iter_mut().zip(components[usize::from(index) % RUN])
-                {
-                    (column[0][lane], column[1][lane]) = (x, y);
-                }
-            }
-            let residues = norm_of_discriminant(lanes, modulo, &columns, is_centred);
-            for (slot, &residue) in run.zip(residues.lanes()) {
-                let (index, classes) = (alive[slot].0, alive[slot].1 & prime.allowed(residue));
-                fates[usize::from(index) % RUN] = if classes == 0 { tests } else { SURVIVED };
-                alive[kept] = (index, classes);
+            let values = norm_of_discriminant(lanes, modulo, columns, first, is_centred);
+            residues[first..first + L::COUNT].copy_from_slice(values.lanes());
+        }
+        for first in (0..count).step_by(L::COUNT) {
+            let (place, mut left) = (kept, 0);
+            for lane in 0..L::COUNT.min(count - first) {
+                let (index, classes) = alive[(first + lane) % RUN];
+                let classes = classes & prime.allowed(residues[(first + lane) % RUN]);
+                fates[index as usize % RUN] = tests;
+                alive[kept % RUN] = (index, classes);
                 kept += usize::from(classes != 0);
+                left |= u32::from(classes != 0) << lane;
+            }
+            for column in columns[usize::from(is_centred)..].as_flattened_mut() {
+                let packed = lanes.floats(&column[first..]).pack(left);
+                column[place..place + L::COUNT].copy_from_slice(packed.lanes());
             }
         }
         count = kept;
     }
+    alive[..count].iter().for_each(|&(index, _)| fates[index as usize] = SURVIVED);
     fates
 }
 
@@ -80,12 +91,16 @@ fn fates<L: Lanes>(lanes: L, batch: BatchView, primes: &[Prime], points: &[Point
 fn norm_of_discriminant<L: Lanes>(
     lanes: L,
     modulo: Modulo<L>,
-    columns: &[[[f32; MAX_LANES]; 2]; 5],
+    columns: &Columns,
+    first: usize,
     is_centred: bool,
 ) -> L::W {
     let mut sides = [[lanes.float(0.0); 5]; 2];
     for (k, [x, y]) in columns.iter().enumerate() {
-        [sides[0][k], sides[1][k]] = modulo.images([lanes.floats(x), lanes.floats(y)]);
+        if k > 0 || !is_centred {
+            [sides[0][k], sides[1][k]] =
+                modulo.images([lanes.floats(&x[first..]), lanes.floats(&y[first..])]);
+        }
     }
     let [[_, a @ ..], [_, b @ ..]] = sides;
     let [a, b] =

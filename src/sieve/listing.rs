@@ -7,7 +7,8 @@ use bytemuck::Zeroable;
 use super::Search;
 use super::batch::{Batch, Bundle, Origin};
 use super::region::{Frame, Region};
-use crate::algebra::{Element, Field};
+use super::triples::{Grid, Run, Triples};
+use crate::algebra::Element;
 use crate::search::{Coset, Pair, Place, Slice};
 
 /// More triples in a bundle share more set-up, but make a GPU's threads less even.
@@ -16,6 +17,9 @@ const MAX_BUNDLE_TRIPLES: u64 = 64;
 const BUNDLE_VOLUME: u64 = 1 << 16;
 /// The volume of any bundle. A single row has under C²/2 points.
 pub(crate) const MAX_BUNDLE_POINTS: usize = 1 << 21;
+
+/// Rows of a3 up to this long are written without a loop, whose end would be mispredicted.
+const SHORT_RUN: usize = 8;
 
 /// When a batch is full.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +35,8 @@ pub(crate) struct Capacity {
 impl Batch {
     /// Lists `slice` until the batch is full, and says where it stopped.
     pub fn list(&mut self, search: &Search, slice: &Slice, capacity: Capacity) -> Place {
-        let mut lister = Lister { search, slice, capacity, frame: Frame::new(&search.unit) };
+        let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
+        let lister = Lister { search, slice, capacity, frame, grid };
         let stop = search.layout.walk(&search.unit, slice, |pair| lister.list_pair(&pair, self));
         stop.break_value().map_or(slice.end, |stop| stop.max(slice.start))
     }
@@ -56,77 +61,39 @@ impl Batch {
     }
 }
 
-/// The conditions on a3, in 64 bits. Within its disc, s3 is below 2¹⁹ and a3 below 2²³.
-struct TripleTest<'a> {
-    field: Field,
-    pair: &'a Pair<'a>,
-    /// s3 + 3·a3.
-    s3_base: Element<i64>,
-    /// Within this |Tr a3|/2 + |y|·√d/2, both sizes of a3 are surely allowed.
-    safe_size: f64,
-    half_root_d: f64,
-}
-
-impl<'a> TripleTest<'a> {
-    fn new(field: Field, pair: &'a Pair<'a>) -> Self {
-        let [a1, a2] = [0, 1].map(|k| pair.g.0[k].widen::<i64>());
-        Self {
-            field,
-            pair,
-            s3_base: field.mul(a1, a2.times(3) - field.mul(a1, a1)),
-            safe_size: pair.bounds.a3[0].min(pair.bounds.a3[1]) * (1.0 - 1e-9),
-            half_root_d: (field.d() as f64).sqrt() / 2.0,
-        }
-    }
-
-    /// Whether a3 is admitted and, if a1 = 0, meets the bound on Tr s5, which then ignores a4.
-    fn keeps(&self, a3: Element) -> bool {
-        let (field, Pair { g, bounds, .. }) = (self.field, self.pair);
-        let wide = a3.widen::<i64>();
-        let s3 = self.s3_base - wide.times(3);
-        let trace = field.trace(s3);
-        if trace * trace + field.d() * s3.y * s3.y > 2 * bounds.t2_s3
-            || trace.abs() > bounds.trace(3)
-        {
-            return false;
-        }
-        if g.0[0] == Element::default() {
-            let s5 = (field.mul(g.0[1].widen(), wide) - g.0[4].widen()).times(5);
-            if field.trace(s5).abs() > bounds.trace(5) {
-                return false;
-            }
-        }
-        let size = field.trace(wide).abs() as f64 / 2.0 + wide.y.abs() as f64 * self.half_root_d;
-        size <= self.safe_size || bounds.admits_size_of_a3(field, a3)
-    }
-}
-
 struct Lister<'a> {
     search: &'a Search,
     slice: &'a Slice,
     capacity: Capacity,
     frame: Frame,
+    grid: Grid,
 }
 
 impl Lister<'_> {
-    fn list_pair(&mut self, pair: &Pair, batch: &mut Batch) -> ControlFlow<Place> {
-        let unit = &*self.search.unit;
-        let (test, region) = (TripleTest::new(unit.field, pair), Region::new(&self.frame, pair));
+    fn list_pair(&self, pair: &Pair, batch: &mut Batch) -> ControlFlow<Place> {
+        let (unit, Slice { start, end }) = (&*self.search.unit, self.slice);
+        let region = Region::new(&self.frame, pair);
         let volume = region.typical_rows(&self.frame) * region.width();
-        let group = (BUNDLE_VOLUME / volume).clamp(1, MAX_BUNDLE_TRIPLES) as usize;
-        let coset = Coset::new(unit, unit.vectors[pair.vector as usize].c3);
-        let disc = pair.bounds.a3_disc(unit.field, &pair.g);
-        let Slice { start, end } = self.slice;
+        let group =
+            (BUNDLE_VOLUME as f32 / volume as f32).clamp(1.0, MAX_BUNDLE_TRIPLES as f32) as usize;
         let is_cut = pair.number == start.pair || pair.number == end.pair;
+        let least_y = if pair.number == start.pair { start.a3.0 } else { i32::MIN };
+        let (class, step) = (unit.vectors[pair.vector as usize].c3, unit.modulus.m11);
 
-        let (mut a3s, mut held) = ([[0; 2]; MAX_BUNDLE_TRIPLES as usize], 0);
-        'rows: for j in coset.rows(disc) {
-            if pair.number == start.pair && coset.height(j) < start.a3.0 {
+        let (mut a3s, mut held) = ([[0; 2]; MAX_BUNDLE_TRIPLES as usize + SHORT_RUN], 0);
+        'rows: for Run { first, count } in Triples::new(&self.grid, pair, class, least_y) {
+            // Only the first `count` are used, and those are below 2²³.
+            let nth = |k: i64| [first.x.wrapping_add(step.wrapping_mul(k as i32)), first.y];
+            if !is_cut && count <= SHORT_RUN as i64 && held + (count as usize) < group {
+                for (k, a3) in (0..).zip(&mut a3s[held..held + SHORT_RUN]) {
+                    *a3 = nth(k);
+                }
+                held += count as usize;
                 continue;
             }
-            for a3 in coset.row(disc, j).filter(|&a3| test.keeps(a3)) {
+            for a3 in (0..count).map(nth) {
                 if is_cut {
-                    let first = Place::before_triple(pair.number, a3);
+                    let first = Place::before_triple(pair.number, Element::new(a3[0], a3[1]));
                     let last = Place { row: i32::MAX, ..first };
                     if first >= *end {
                         break 'rows;
@@ -134,12 +101,17 @@ impl Lister<'_> {
                         continue;
                     } else if first < *start || last > *end {
                         self.add(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
-                        let rows = first.max(*start).row..last.min(*end).row;
-                        self.add_rows(pair, region, [a3.x, a3.y], rows, batch)?;
+                        self.add_rows(
+                            pair,
+                            region,
+                            a3,
+                            first.max(*start).row..last.min(*end).row,
+                            batch,
+                        )?;
                         continue;
                     }
                 }
-                a3s[held] = [a3.x, a3.y];
+                a3s[held] = a3;
                 held += 1;
                 if held == group {
                     self.add(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
@@ -205,11 +177,11 @@ impl Lister<'_> {
         let [low, high] = region.heights().map(|q| self.frame.height(q));
         let low = low.max(f64::from(heights.start));
         let high = high.min(f64::from(heights.end) - 1.0);
-        let (class, m22) = (i64::from(self.a4s(pair).class.y), self.search.unit.modulus.m22.into());
-        // Rounded inwards to integers, after a margin for the error of doubles below 2²⁴.
-        let (low, high) = ((low - 1e-3).ceil() as i64, (high + 1e-3).floor() as i64);
-        let first = -(class - low).div_euclid(m22);
-        first..((high - class).div_euclid(m22) + 1).max(first)
+        if low > high + 1.0 {
+            return 0..0;
+        }
+        let (first, last) = self.grid.rows(self.a4s(pair).class, low, high).into_inner();
+        first..first.max(last + 1)
     }
 
     fn push(
@@ -223,7 +195,8 @@ impl Lister<'_> {
         if rows.is_empty() {
             return;
         }
-        let [a1, a2, _, _, a5] = pair.g.0.map(|a| [a.x, a.y]);
+        let parts = |k: usize| [pair.g.0[k].x, pair.g.0[k].y];
+        let (a1, a2, a5) = (parts(0), parts(1), parts(4));
         let corner = self.a4s(pair).least_point(rows.start);
         let count = (rows.end - rows.start) as u32;
         let mut bundle = Bundle {

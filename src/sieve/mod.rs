@@ -26,6 +26,7 @@ mod settle;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod triples;
 mod whole;
 
 use std::sync::Arc;
@@ -49,12 +50,20 @@ pub(crate) struct Search {
     pub layout: Layout,
     pub plan: Box<Plan>,
     judge: Judge,
+    /// As [`Field::w_size`](crate::algebra::Field::w_size).
+    w_size: u64,
 }
 
 impl Search {
     pub fn new(unit: Arc<Unit>) -> Self {
         let layout = Layout::new(&unit);
         let plan = Plan::new(&unit, layout.a2_count());
-        Self { judge: Judge::new(unit.field, &unit.primes), unit, layout, plan }
+        Self {
+            w_size: unit.field.w_size(),
+            judge: Judge::new(unit.field, &unit.primes),
+            unit,
+            layout,
+            plan,
+        }
     }
 }

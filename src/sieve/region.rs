@@ -192,7 +192,7 @@ fn describe_inverse_ring(
         + curvature.abs() * reach * reach;
     let farthest = reach * (1.0 + slope.abs());
     // A wider ring excludes nothing either, and might not fit single precision.
-    let width = ((pair.bounds.inverse_squares as f64 + 0.5) / 2.0 * scale.abs())
+    let width = ((pair.bounds.inverse_squares + 0.5) / 2.0 * scale.abs())
         .min(2.0 * (farthest * farthest + middle));
     let shift = SLACK * farthest;
     let margin = SLACK * (middle + width)

@@ -4,7 +4,7 @@ use super::batch::{Batch, Harvest, Point};
 use super::confirm::confirm;
 use super::cpu::{Isa, with_lanes};
 use super::{Findings, Search};
-use crate::algebra::Quintic;
+use crate::algebra::{Quintic, Wrapped};
 
 /// A sign that a device computed wrongly.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,12 @@ impl Batch {
 
     pub(super) fn admits(&self, search: &Search, point: &Point) -> bool {
         let bounds = &self.origins[point.bundle as usize].bounds;
-        bounds.admits_a4(search.unit.field, &self.quintic(point))
+        let (field, g) = (search.unit.field, self.quintic(point));
+        if g.has_small_roots(search.w_size) {
+            bounds.admits_a4_in::<Wrapped<i64>>(field, &g)
+        } else {
+            bounds.admits_a4(field, &g)
+        }
     }
 
     /// Whether `point` is in its bundle's triples and rows, and in the class of a4.

@@ -101,6 +101,10 @@ impl Floats for F {
         fn any_above(self, other: F) -> bool {
             _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(self.0, other.0)) != 0
         }
+        fn pack(self, kept: u32) -> F {
+            let positions = _mm_loadl_epi64(super::POSITIONS[kept as usize % 256].as_ptr().cast());
+            F(_mm256_permutevar8x32_ps(self.0, _mm256_cvtepu8_epi32(positions)))
+        }
         fn lanes(&self) -> &[f32] { &*std::ptr::from_ref(self).cast::<[f32; 8]>() }
     }
 }

@@ -96,6 +96,7 @@ impl Floats for F {
         fn any_above(self, other: F) -> bool {
             _mm512_cmp_ps_mask::<_CMP_GT_OQ>(self.0, other.0) != 0
         }
+        fn pack(self, kept: u32) -> F { F(_mm512_mask_compress_ps(self.0, kept as u16, self.0)) }
         fn lanes(&self) -> &[f32] { &*std::ptr::from_ref(self).cast::<[f32; 16]>() }
     }
 }

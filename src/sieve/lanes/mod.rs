@@ -57,8 +57,24 @@ pub(super) trait Floats:
     fn with_sign_of(self, other: Self) -> Self;
     /// Whether any lane is greater than that of `other`.
     fn any_above(self, other: Self) -> bool;
+    /// The lanes whose bits are set in `kept`, moved to the front in order, then any lanes.
+    fn pack(self, kept: u32) -> Self;
     fn lanes(&self) -> &[f32];
 }
+
+/// For each set of eight bits, their positions in order.
+static POSITIONS: [[u8; 8]; 256] = {
+    let (mut table, mut set) = ([[0; 8]; 256], 0);
+    while set < 256 {
+        let (mut bits, mut slot) = (set as u8, 0);
+        while bits != 0 {
+            table[set][slot] = bits.trailing_zeros() as u8;
+            (bits, slot) = (bits & (bits - 1), slot + 1);
+        }
+        set += 1;
+    }
+    table
+};
 
 /// 32-bit words.
 pub(super) trait Words:

@@ -79,6 +79,12 @@ impl Floats for F {
         fn any_above(self, other: F) -> bool {
             vmaxvq_u32(vcgtq_f32(self.0, other.0)) != 0
         }
+        fn pack(self, kept: u32) -> F {
+            let positions = vmovl_u8(vld1_u8(super::POSITIONS[kept as usize % 256].as_ptr()));
+            let bytes = vmulq_n_u32(vmovl_u16(vget_low_u16(positions)), 0x0404_0404);
+            let bytes = vreinterpretq_u8_u32(vaddq_u32(bytes, vdupq_n_u32(0x0302_0100)));
+            F(vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(self.0), bytes)))
+        }
         fn lanes(&self) -> &[f32] { &*std::ptr::from_ref(self).cast::<[f32; 4]>() }
     }
 }

@@ -115,6 +115,12 @@ impl Floats for F {
     each!(with_sign_of(a, b) a.copysign(b));
 
     #[inline(always)]
+    fn pack(self, kept: u32) -> F {
+        let positions = &super::POSITIONS[kept as usize % 16];
+        F(from_fn(|lane| self.0[usize::from(positions[lane] % 4)]))
+    }
+
+    #[inline(always)]
     fn any_above(self, other: F) -> bool {
         (0..4).fold(false, |any, lane| any | (self.0[lane] > other.0[lane]))
     }

@@ -1,0 +1,85 @@
+//! Several doubles side by side, so that long chains of divisions overlap and are vectorised.
+//! Each gets the same bits as it would alone.
+
+use std::array::from_fn;
+use std::ops::{Add, Div, Mul, Sub};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pack<const N: usize>(pub [f64; N]);
+
+impl<const N: usize> Pack<N> {
+    #[inline(always)]
+    pub fn all(value: f64) -> Self {
+        Self([value; N])
+    }
+
+    #[inline(always)]
+    pub fn map(mut self, change: impl Fn(f64) -> f64) -> Self {
+        self.0.iter_mut().for_each(|value| *value = change(*value));
+        self
+    }
+
+    #[inline(always)]
+    pub fn zip(mut self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        self.0.iter_mut().zip(other.0).for_each(|(value, other)| *value = combine(*value, other));
+        self
+    }
+
+    #[inline(always)]
+    pub fn of<T>(items: &[T; N], value: impl Fn(&T) -> f64) -> Self {
+        Self(from_fn(|k| value(&items[k])))
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        self.map(f64::sqrt)
+    }
+
+    /// For exponents below 16. `powi` may round differently from one platform to the next.
+    #[inline(always)]
+    pub fn power(self, exponent: u32) -> Self {
+        self.map(|base| {
+            let square = base * base;
+            let fourth = square * square;
+            let factor = |bit: u32, power: f64| if exponent & bit == 0 { 1.0 } else { power };
+            factor(1, base) * factor(2, square) * (factor(4, fourth) * factor(8, fourth * fourth))
+        })
+    }
+
+    /// The −1/M-th power of positive numbers, to a few units in the last place, for M ≤ 9.
+    #[inline(always)]
+    pub fn inverse_root<const M: u32>(self) -> Self {
+        // A double's bits are nearly its logarithm, which gives a start within 4%.
+        const ONE: u32 = (1023 << 20) - 60_000;
+        let mut root = self.map(|value| {
+            let high_bits = (value.to_bits() >> 32) as u32;
+            f64::from_bits(u64::from(ONE + ONE / M - high_bits / M) << 32)
+        });
+        for _ in 0..5 {
+            root = root + root * (Self::all(1.0) - self * root.power(M)) * (1.0 / f64::from(M));
+        }
+        root
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident),+) => {$(
+        impl<const N: usize> $operator for Pack<N> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.zip(other, f64::$method)
+            }
+        }
+
+        impl<const N: usize> $operator<f64> for Pack<N> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: f64) -> Self {
+                self.map(|value| value.$method(other))
+            }
+        }
+    )+};
+}
+
+operators!(Add add, Sub sub, Mul mul, Div div);
