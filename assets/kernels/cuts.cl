@@ -136,7 +136,8 @@ KERNEL void prepare_triples(INPUT(Plan) plan, INPUT(Bundle) bundles, INPUT(int2)
 
     int2 a3 = a3s[index], a5 = bundle->a5;
     write_cuts(plan, bundle, a3, &triples[index]);
-    for (uint group = 0; 2 * group < depth; group++) {
+    uint groups = (depth + HALF_THE_PRIMES - 1) / HALF_THE_PRIMES * HALF_THE_PRIMES / 2;
+    for (uint group = 0; group < groups; group++) {
         uint entries[4] = {0, 0, 0, 0};
         UNROLL for (uint k = 0; k < 4; k++) {
             uint ideal = 4 * group + k;

@@ -2,6 +2,7 @@
 // their fields.
 
 #define PATTERN_PRIMES 12
+#define HALF_THE_PRIMES 6
 #define IDEALS (2 * PATTERN_PRIMES)
 #define CONFIRMING_PRIMES 25
 
@@ -43,7 +44,7 @@ typedef struct {
 } Plane;
 
 // An entry of a table is four uint2. Each holds 32 bits of the pattern of non-residues, then the
-// same 32 of the pattern of non-zeros.
+// same 32 of the pattern of non-zeros. Entry 0 is blank, and so passes every point.
 #define CHUNKS 4
 
 // As `Ring` in `src/sieve/cuts.rs`: a band round the centre, and m0, m1 and m2.

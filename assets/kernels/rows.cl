@@ -63,27 +63,30 @@ FUNCTION uint2 candidates(Span span, GLOBAL const Triple *triple, float origin, 
                  between(span.outer.x, span.outer.y, origin) & ~holes.y);
 }
 
-// The non-residues (x) and the non-zeros (y) of an entry, from bit `cursor` on.
+// The non-residues (x) and the non-zeros (y) of an entry, from bit `cursor` % 128 on.
 FUNCTION uint2 symbols(GLOBAL const uint2 *tables, uint entry, uint cursor) {
-    GLOBAL const uint2 *chunk = tables + (entry + cursor / 32);
+    GLOBAL const uint2 *chunk = tables + (entry + cursor / 32 % CHUNKS);
     uint2 low = chunk[0], high = chunk[1];
     return UINT2(WINDOW(low.x, high.x, cursor), WINDOW(low.y, high.y, cursor));
 }
 
-// What is left of `mask` in any of `classes` combinations of classes.
-FUNCTION uint sift(GLOBAL const Triple *triple, GLOBAL const uint2 *tables, const uint *cursors,
-                   const uint *negative, uint mask, uint depth, const int classes) {
+// What is left of `mask` in any of `classes` combinations of classes. `cursors` has a byte for
+// each ideal. Primes are taken half at a time, with no branch between them, so that their reads
+// overlap; those beyond `depth` read the blank entry.
+FUNCTION uint sift(GLOBAL const Plan *plan, GLOBAL const Triple *triple, GLOBAL const uint2 *tables,
+                   const uint *cursors, uint mask, uint depth, const int classes) {
     uint alive[16];
     UNROLL for (int c = 0; c < 16; c++) alive[c] = c < classes ? mask : 0;
-    uint4 entries = UINT4(0, 0, 0, 0);
-    UNROLL for (uint k = 0; k < PATTERN_PRIMES; k++) {
-        if (k < depth) {
-            if (k % 2 == 0) entries = triple->entries[k / 2];
-            uint2 a = symbols(tables, k % 2 ? entries.z : entries.x, cursors[2 * k]);
-            uint2 b = symbols(tables, k % 2 ? entries.w : entries.y, cursors[2 * k + 1]);
+    UNROLL for (uint first = 0; first < PATTERN_PRIMES; first += HALF_THE_PRIMES) {
+        if (first >= depth) continue;
+        UNROLL for (uint k = first; k < first + HALF_THE_PRIMES; k++) {
+            uint4 entries = triple->entries[k / 2];
+            uint both = cursors[k / 2] >> (k % 2 * 16), negative = plan->patterns[k].negative;
+            uint2 a = symbols(tables, k % 2 ? entries.z : entries.x, both);
+            uint2 b = symbols(tables, k % 2 ? entries.w : entries.y, both >> 8);
             UNROLL for (int c = 0; c < 16; c++) {
                 // The first class is that of the squares.
-                uint expected = c == 0 ? 0 : 0 - (negative[k] >> c & 1);
+                uint expected = c == 0 ? 0 : 0 - (negative >> c & 1);
                 if (c < classes) alive[c] &= ~((a.x ^ b.x ^ expected) & a.y & b.y);
             }
         }
@@ -132,12 +135,13 @@ FUNCTION void sieve_row(SIEVE_PARAMETERS, const int classes) {
     for (int column = (int)floor(span.outer.x - start) + 1; column <= last; column += WORD) {
         int word_x = (int)(x + (int64)column * m11);
         float origin = start + (float)(column - 1);
-        uint cursors[IDEALS], negative[PATTERN_PRIMES];
+        uint cursors[IDEALS / 4] = {0};
         UNROLL for (uint ideal = 0; ideal < IDEALS; ideal++) {
+            if (ideal >= 2 * depth) continue;
             GLOBAL const Prime *prime = &plan->patterns[ideal / 2];
             Modulo m = modulo(prime);
-            cursors[ideal] = least(m, image(m, prime->roots[ideal % 2], word_x, y) * prime->per_step);
-            negative[ideal / 2] = prime->negative;
+            uint cursor = least(m, image(m, prime->roots[ideal % 2], word_x, y) * prime->per_step);
+            cursors[ideal / 4] |= cursor << (ideal % 4 * 8);
         }
         for (uint index = first_triple; index < end_triple; index++) {
             uint2 masks = candidates(span, &triples[index], origin, centred);
@@ -149,7 +153,7 @@ FUNCTION void sieve_row(SIEVE_PARAMETERS, const int classes) {
                 ADD_ATOMICALLY(&tallies[found].doubts, COUNT_ONES(doubtful));
                 append(doubts, &lengths->doubts, capacity, point, doubtful, m11);
             }
-            uint left = sift(&triples[index], tables, cursors, negative, masks.y, depth, classes);
+            uint left = sift(plan, &triples[index], tables, cursors, masks.y, depth, classes);
             if (left != 0) append(waiting, &lengths->waiting, capacity, point, left, m11);
         }
     }

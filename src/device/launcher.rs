@@ -41,9 +41,11 @@ pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
     };
     let turn = card.is_cpu.then(Arc::<Mutex<()>>::default);
     let slot = |_| -> Result<Box<dyn Slot>> {
+        let mut stream = program.stream(sizes(shape.table_bytes))?;
+        stream.upload(Buffer::Tables, &[0; ENTRY_BYTES])?;
         Ok(Box::new(Launcher {
-            stream: program.stream(sizes(shape.table_bytes))?,
-            planes: Planes::new((shape.table_bytes / ENTRY_BYTES) as u32),
+            stream,
+            planes: Planes::new((shape.table_bytes / ENTRY_BYTES + 1) as u32),
             turn: turn.clone(),
             group: shape.group,
             filling_threads: card.compute_units.max(1) * 16 * shape.group,
@@ -60,8 +62,8 @@ fn sizes(table_bytes: usize) -> Sizes {
         (Buffer::A3s, MAX_TRIPLES * size_of::<[i32; 2]>()),
         (Buffer::Planes, MAX_BUNDLES * size_of::<[u32; IDEALS]>()),
         (Buffer::NewPlanes, MAX_NEW_PLANES * size_of::<NewPlane>()),
-        // A word at the end of the last entry reads, and then drops, a chunk beyond it.
-        (Buffer::Tables, table_bytes + ENTRY_BYTES),
+        // With the blank entry, and room for a word at the very end to read past it.
+        (Buffer::Tables, table_bytes + 2 * ENTRY_BYTES),
         (Buffer::Triples, MAX_TRIPLES * TRIPLE_BYTES),
         (Buffer::Tallies, MAX_BUNDLES * size_of::<Tally>()),
         (Buffer::Lengths, size_of::<[u32; 3]>()),

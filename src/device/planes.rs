@@ -22,14 +22,14 @@ pub(super) const MAX_NEW_PLANES: usize = 18 * 12 * 97;
 
 pub(super) struct Planes {
     first_entries: HashMap<(CubeKey, u32), u32>,
-    /// The entries in use.
+    /// The entries in use, of which the first is blank.
     pub end: u32,
     capacity: u32,
 }
 
 impl Planes {
     pub fn new(capacity: u32) -> Self {
-        Self { first_entries: HashMap::new(), end: 0, capacity }
+        Self { first_entries: HashMap::new(), end: 1, capacity }
     }
 
     /// For each branch and ideal the first entry of its plane, and the planes that must be built.

@@ -13,9 +13,9 @@ use crate::device::{Fault, release_memory};
 use crate::sieve::{Capacity, Findings, Harvest, Isa, Search, TABLE_BUDGET, reference, search_all};
 use crate::unit::Unit;
 
-/// About 15 ms of a core. Larger batches leave its second-level cache and end a job less evenly;
+/// About 50 ms of a core. Larger batches leave its second-level cache and end a job less evenly;
 /// smaller ones pay more for their audit.
-const CPU_BATCH: Capacity = Capacity { bundles: 1 << 12, triples: 1 << 16, volume: 1 << 26 };
+const CPU_BATCH: Capacity = Capacity { bundles: 1 << 13, triples: 1 << 17, volume: 1 << 27 };
 /// What an entry of a table costs a GPU, against the survivors that it spares, relative to a CPU.
 const GPU_TABLE_COST: f64 = 0.25;
 /// The host's own device, if it has one.

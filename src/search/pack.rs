@@ -15,13 +15,17 @@ impl<const N: usize> Pack<N> {
 
     #[inline(always)]
     pub fn map(mut self, change: impl Fn(f64) -> f64) -> Self {
-        self.0.iter_mut().for_each(|value| *value = change(*value));
+        for k in 0..N {
+            self.0[k] = change(self.0[k]);
+        }
         self
     }
 
     #[inline(always)]
     pub fn zip(mut self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
-        self.0.iter_mut().zip(other.0).for_each(|(value, other)| *value = combine(*value, other));
+        for k in 0..N {
+            self.0[k] = combine(self.0[k], other.0[k]);
+        }
         self
     }
 

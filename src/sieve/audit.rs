@@ -37,9 +37,9 @@ impl Batch {
         index: u32,
     ) -> Result<(), WrongAnswer> {
         let (plan, bundle) = (&*search.plan, &self.bundles[index as usize]);
-        let (mut rows, mut refused, mut points) = (Rows::new(lanes), Vec::new(), Vec::new());
-        rows.cut(plan, (index, bundle), &self.triples[bundle.triple_range()], &mut refused);
-        rows.collect(plan, (index, bundle), &mut points);
+        let (mut rows, mut refused, mut points) = (Rows::new(lanes, plan), Vec::new(), Vec::new());
+        rows.cut((index, bundle), &self.triples[bundle.triple_range()], &mut refused);
+        rows.collect((index, bundle), &mut points);
         refused.retain(|point| !self.admits(search, point));
         if !refused.is_empty() {
             refused.sort_unstable();

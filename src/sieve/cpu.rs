@@ -98,13 +98,14 @@ impl Isa {
 const WAITING: usize = 4096;
 
 fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> Harvest {
-    let (mut harvest, mut rows, mut waiting) = (Harvest::default(), Rows::new(lanes), Vec::new());
+    let (mut harvest, mut rows, mut waiting) =
+        (Harvest::default(), Rows::new(lanes, batch.plan), Vec::new());
     harvest.tallies.reserve(batch.bundles.len());
     for numbered @ (index, bundle) in (0..).zip(batch.bundles) {
         let a3s = &batch.triples[bundle.triple_range()];
-        harvest.tallies.push(rows.cut(batch.plan, numbered, a3s, &mut harvest.doubts));
-        patterns.sift(bundle, &mut rows);
-        rows.collect(batch.plan, numbered, &mut waiting);
+        harvest.tallies.push(rows.cut(numbered, a3s, &mut harvest.doubts));
+        patterns.sift(bundle, a3s, &mut rows);
+        rows.collect(numbered, &mut waiting);
         if waiting.len() >= WAITING || index as usize + 1 == batch.bundles.len() {
             harvest.after_patterns += waiting.len() as u64;
             let tested =

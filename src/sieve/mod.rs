@@ -23,11 +23,13 @@ mod rows;
 #[cfg(test)]
 pub(crate) mod samples;
 mod settle;
+mod span;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod triples;
 mod whole;
+mod words;
 
 use std::sync::Arc;
 

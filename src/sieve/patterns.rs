@@ -1,11 +1,12 @@
 //! The first stage: clearing whole words by the symbols of D at small primes, read from tables.
 
 use super::batch::{BatchView, Bundle};
-use super::lanes::{Lanes, Words};
+use super::lanes::{Lanes, MAX_LANES, Words};
 use super::plan::{IDEALS, PATTERN_PRIMES, Prime};
 use super::residue::Modulo;
 use super::rows::Rows;
 use super::tables::{Cube, Entry};
+use super::words::Cover;
 
 /// The tables of one batch, and where each word and each triple of a bundle reads them.
 pub(super) struct Patterns<'a, L: Lanes> {
@@ -17,8 +18,10 @@ pub(super) struct Patterns<'a, L: Lanes> {
     symbols: [[u32; 16]; PATTERN_PRIMES],
     /// For each block of words.
     cursors: Vec<[[L::W; 2]; IDEALS]>,
-    /// For each run of triples, a3 modulo each ideal.
-    residues: Vec<[L::W; IDEALS]>,
+    /// As many ideals at a time as there are lanes.
+    ideals: Vec<Modulo<L>>,
+    /// For each triple and ideal, its entry's place in the plane.
+    places: Vec<[u32; 2 * MAX_LANES]>,
 }
 
 impl<'a, L: Lanes> Patterns<'a, L> {
@@ -43,16 +46,21 @@ impl<'a, L: Lanes> Patterns<'a, L> {
             })
         });
         let planes = planes.collect();
-        Self { lanes, primes, planes, symbols, cursors: Vec::new(), residues: Vec::new() }
+        let ideals = primes
+            .chunks(L::COUNT / 2)
+            .map(|primes| Modulo::of_each_ideal(lanes, primes))
+            .collect();
+        Self { lanes, primes, planes, symbols, cursors: Vec::new(), ideals, places: Vec::new() }
     }
 
     /// Clears from the masks the points that fit no class.
-    pub fn sift(&mut self, bundle: &Bundle, rows: &mut Rows<L>) {
-        let Some(last) = self.primes.last().filter(|_| !rows.blocks.is_empty()) else { return };
+    pub fn sift(&mut self, bundle: &Bundle, a3s: &[[i32; 2]], rows: &mut Rows<L>) {
+        let Some(last) = self.primes.last().filter(|_| !rows.masks.is_empty()) else { return };
         self.lanes.run(
             #[inline(always)]
             || {
-                self.locate(rows);
+                self.find_entries(bundle, a3s);
+                self.set_cursors(&rows.cover);
                 match last.rank {
                     0 | 1 => self.sift_classes::<2>(bundle, rows),
                     2 => self.sift_classes::<4>(bundle, rows),
@@ -63,25 +71,32 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     }
 
     #[inline(always)]
-    fn locate(&mut self, rows: &Rows<L>) {
-        let (lanes, zero) = (self.lanes, self.lanes.word(0));
-        if self.cursors.len() < rows.blocks.len() {
-            self.cursors.resize(rows.blocks.len(), [[zero; 2]; IDEALS]);
+    fn find_entries(&mut self, bundle: &Bundle, a3s: &[[i32; 2]]) {
+        if self.places.len() < a3s.len() {
+            self.places.resize(a3s.len(), [0; 2 * MAX_LANES]);
         }
-        if self.residues.len() < rows.a3s.len() {
-            self.residues.resize(rows.a3s.len(), [zero; IDEALS]);
-        }
-        for (k, prime) in self.primes.iter().enumerate() {
-            let (modulo, per_step) = (Modulo::new(lanes, prime), lanes.float(prime.per_step));
-            for (cursors, block) in self.cursors.iter_mut().zip(&rows.blocks) {
-                let a4 = modulo.images([lanes.floats(&block.a4[0]), lanes.floats(&block.a4[1])]);
-                for side in 0..2 {
-                    cursors[2 * k + side] = lanes.cursor(modulo.least(a4[side] * per_step));
-                }
+        for (modulo, first) in self.ideals.iter().zip((0..IDEALS).step_by(L::COUNT)) {
+            let a5 = modulo.residues(bundle.a5);
+            for (places, &a3) in self.places.iter_mut().zip(a3s) {
+                places[first..first + L::COUNT]
+                    .copy_from_slice(modulo.digits(a5, modulo.residues(a3)).lanes());
             }
-            for (residues, &a3) in self.residues.iter_mut().zip(&rows.a3s) {
-                let a3 = modulo.images(a3);
-                (residues[2 * k], residues[2 * k + 1]) = (modulo.least(a3[0]), modulo.least(a3[1]));
+        }
+    }
+
+    #[inline(always)]
+    fn set_cursors(&mut self, cover: &Cover<L>) {
+        let lanes = self.lanes;
+        if self.cursors.len() < cover.blocks {
+            self.cursors.resize(cover.blocks, [[lanes.word(0); 2]; IDEALS]);
+        }
+        for (block, cursors) in self.cursors[..cover.blocks].iter_mut().enumerate() {
+            let a4 = cover.a4(block);
+            for (prime, cursors) in self.primes.iter().zip(cursors.chunks_exact_mut(2)) {
+                let (modulo, per_step) = (Modulo::new(lanes, prime), lanes.float(prime.per_step));
+                for (cursor, image) in cursors.iter_mut().zip(modulo.images(a4)) {
+                    *cursor = lanes.cursor(modulo.least(image * per_step));
+                }
             }
         }
     }
@@ -89,18 +104,15 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     #[inline(always)]
     fn sift_classes<const CLASSES: usize>(&self, bundle: &Bundle, rows: &mut Rows<L>) {
         let (lanes, depth) = (self.lanes, self.primes.len().min(PATTERN_PRIMES));
-        let mut lines = self.planes[bundle.branch as usize];
-        for (ideal, line) in lines[..2 * depth].iter_mut().enumerate() {
-            let prime = &self.primes[ideal / 2];
-            *line = &line[prime.residue(ideal % 2, bundle.a5) as usize * prime.p as usize..];
-        }
+        let planes = &self.planes[bundle.branch as usize];
         // Each triple's entries are fetched while the triple before it is sieved.
-        let mut next = self.entries(&lines, 0);
-        for (triple, masks) in rows.masks.chunks_exact_mut(rows.blocks.len()).enumerate() {
-            let entries = next;
+        let mut both = [[&Entry::EMPTY; IDEALS]; 2];
+        self.fetch(planes, 0, &mut both[0]);
+        for (triple, masks) in rows.masks.chunks_exact_mut(rows.cover.blocks).enumerate() {
             if triple + 1 < bundle.triples as usize {
-                next = self.entries(&lines, triple + 1);
+                self.fetch(planes, triple + 1, &mut both[(triple + 1) % 2]);
             }
+            let entries = &both[triple % 2];
             for (mask, cursors) in masks.iter_mut().zip(&self.cursors) {
                 if mask.occupied() == 0 {
                     continue;
@@ -127,13 +139,16 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     }
 
     #[inline(always)]
-    fn entries(&self, lines: &[&'a [Entry]; IDEALS], triple: usize) -> [&'a Entry; IDEALS] {
-        let mut entries = [&Entry::EMPTY; IDEALS];
-        let residues = &self.residues[triple / L::COUNT];
+    fn fetch(
+        &self,
+        planes: &[&'a [Entry]; IDEALS],
+        triple: usize,
+        entries: &mut [&'a Entry; IDEALS],
+    ) {
+        let places = &self.places[triple];
         for ideal in 0..IDEALS.min(2 * self.primes.len()) {
-            entries[ideal] = &lines[ideal][residues[ideal].lanes()[triple % L::COUNT] as usize];
+            entries[ideal] = &planes[ideal][places[ideal] as usize];
             self.lanes.prefetch(entries[ideal]);
         }
-        entries
     }
 }

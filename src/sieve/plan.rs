@@ -30,6 +30,7 @@ pub(crate) const TABLE_BUDGET: usize = 96 << 20;
 
 /// Cycles of a Zen 5 core with AVX-512. Only their ratios matter, and the optimum is flat.
 const COST_OF_SURVIVOR: f64 = 60.0;
+const COST_OF_BUNDLE: f64 = 30.0;
 const COST_OF_LOOKUP: f64 = 10.0;
 const COST_OF_POINT: f64 = 0.012;
 const COST_OF_ENTRY: f64 = 30.0;
@@ -204,9 +205,11 @@ impl Plan {
     pub fn best_depth(&self, batch: &Batch, share: f64, table_bytes: usize) -> u32 {
         let entries = |depth: u32| self.entries[..depth as usize].iter().sum::<u32>();
         let (volume, triples) = (batch.volume as f64, batch.triples.len() as f64);
+        let bundles = batch.bundles.len() as f64;
         let cost = |depth: u32| {
             volume * FILL * self.pass_rate(depth) * COST_OF_SURVIVOR
-                + f64::from(depth) * (triples * COST_OF_LOOKUP + volume * COST_OF_POINT)
+                + f64::from(depth)
+                    * (bundles * COST_OF_BUNDLE + triples * COST_OF_LOOKUP + volume * COST_OF_POINT)
                 + f64::from(entries(depth)) * share * COST_OF_ENTRY
         };
         let fits = |&depth: &u32| entries(depth) as usize * size_of::<Entry>() <= table_bytes;

@@ -3,11 +3,8 @@
 //! Every value is a whole number below 2²⁴, so every sum and product is exact, fused or not. A
 //! reduced value is at most p/2 + 2 in size, which is below 1,026.
 
-use super::lanes::{Floats, Lanes};
+use super::lanes::{Floats, Lanes, MAX_LANES, ROUNDER};
 use super::plan::Prime;
-
-/// Adding this and taking it off again rounds a number below 2²² to a whole one.
-const ROUNDER: f32 = 12_582_912.0;
 
 /// Arithmetic modulo one prime.
 #[derive(Clone, Copy)]
@@ -32,6 +29,42 @@ impl<L: Lanes> Modulo<L> {
             shift: lanes.float(prime.shift),
             roots: [lanes.float(prime.roots[0]), lanes.float(prime.roots[1])],
         }
+    }
+
+    /// A prime in each lane, two lanes at a time, with the first root in the one and the second in
+    /// the other. The lanes after the last prime repeat it.
+    #[inline(always)]
+    pub fn of_each_ideal(lanes: L, primes: &[Prime]) -> Self {
+        let mut columns = [[0.0; MAX_LANES]; 4];
+        for lane in 0..L::COUNT {
+            let Prime { p, inverse, roots, .. } = &primes[(lane / 2).min(primes.len() - 1)];
+            for (column, value) in
+                columns.iter_mut().zip([-p, *inverse, (p - 1.0) / 2.0, roots[lane % 2]])
+            {
+                column[lane] = value;
+            }
+        }
+        Self {
+            minus_p: lanes.floats(&columns[0]),
+            inverse: lanes.floats(&columns[1]),
+            half: lanes.floats(&columns[2]),
+            roots: [lanes.floats(&columns[3]); 2],
+            ..Self::new(lanes, &primes[0])
+        }
+    }
+
+    /// The residue of one element modulo each lane's first ideal, from 0 to p − 1.
+    #[inline(always)]
+    pub fn residues(self, [x, y]: [i32; 2]) -> L::F {
+        let (x, y) =
+            (self.reduce(self.lanes.float(x as f32)), self.reduce(self.lanes.float(y as f32)));
+        self.reduce(y.mul_add(self.roots[0], x) - self.half) + self.half
+    }
+
+    /// p·`high` + `low`.
+    #[inline(always)]
+    pub fn digits(self, high: L::F, low: L::F) -> L::W {
+        self.lanes.whole(low - high * self.minus_p)
     }
 
     /// For |x| < 2²³. If |x| < 2²¹ the result is the least in size.

@@ -98,8 +98,9 @@ impl Floats for F {
         fn with_sign_of(self, other: F) -> F {
             F(_mm256_or_ps(self.0, _mm256_and_ps(other.0, _mm256_set1_ps(-0.0))))
         }
-        fn any_above(self, other: F) -> bool {
-            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(self.0, other.0)) != 0
+        fn floor(self) -> F { F(_mm256_floor_ps(self.0)) }
+        fn above(self, other: F) -> u32 {
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(self.0, other.0)) as u32
         }
         fn pack(self, kept: u32) -> F {
             let positions = _mm_loadl_epi64(super::POSITIONS[kept as usize % 256].as_ptr().cast());

@@ -93,9 +93,8 @@ impl Floats for F {
         fn with_sign_of(self, other: F) -> F {
             F(_mm512_or_ps(self.0, _mm512_and_ps(other.0, _mm512_set1_ps(-0.0))))
         }
-        fn any_above(self, other: F) -> bool {
-            _mm512_cmp_ps_mask::<_CMP_GT_OQ>(self.0, other.0) != 0
-        }
+        fn floor(self) -> F { F(_mm512_roundscale_ps::<_MM_FROUND_TO_NEG_INF>(self.0)) }
+        fn above(self, other: F) -> u32 { _mm512_cmp_ps_mask::<_CMP_GT_OQ>(self.0, other.0).into() }
         fn pack(self, kept: u32) -> F { F(_mm512_mask_compress_ps(self.0, kept as u16, self.0)) }
         fn lanes(&self) -> &[f32] { &*std::ptr::from_ref(self).cast::<[f32; 16]>() }
     }

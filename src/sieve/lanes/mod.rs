@@ -13,6 +13,9 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 /// The most lanes that any instruction set has.
 pub(super) const MAX_LANES: usize = 16;
 
+/// Adding this and taking it off again rounds a number below 2²² to a whole one.
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+
 /// An instruction set. Holding one proves that the CPU has it, and vectors come only from one.
 ///
 /// Code that uses vectors must be inlined into [`Lanes::run`], so it is `#[inline(always)]` and
@@ -55,8 +58,10 @@ pub(super) trait Floats:
     fn sqrt(self) -> Self;
     /// `self`, which is not negative, with the sign of `other`.
     fn with_sign_of(self, other: Self) -> Self;
-    /// Whether any lane is greater than that of `other`.
-    fn any_above(self, other: Self) -> bool;
+    /// Rounds down. Beyond ±2²² the result is only near.
+    fn floor(self) -> Self;
+    /// A bit for each lane that is greater than that of `other`.
+    fn above(self, other: Self) -> u32;
     /// The lanes whose bits are set in `kept`, moved to the front in order, then any lanes.
     fn pack(self, kept: u32) -> Self;
     fn lanes(&self) -> &[f32];

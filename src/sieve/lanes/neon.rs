@@ -76,9 +76,8 @@ impl Floats for F {
         fn abs(self) -> F { F(vabsq_f32(self.0)) }
         fn sqrt(self) -> F { F(vsqrtq_f32(self.0)) }
         fn with_sign_of(self, other: F) -> F { F(vbslq_f32(vdupq_n_u32(1 << 31), other.0, self.0)) }
-        fn any_above(self, other: F) -> bool {
-            vmaxvq_u32(vcgtq_f32(self.0, other.0)) != 0
-        }
+        fn floor(self) -> F { F(vrndmq_f32(self.0)) }
+        fn above(self, other: F) -> u32 { W(vcgtq_f32(self.0, other.0)).occupied() }
         fn pack(self, kept: u32) -> F {
             let positions = vmovl_u8(vld1_u8(super::POSITIONS[kept as usize % 256].as_ptr()));
             let bytes = vmulq_n_u32(vmovl_u16(vget_low_u16(positions)), 0x0404_0404);

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Floats, Lanes, Words};
+use super::{Floats, Lanes, ROUNDER, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::sieve) struct Portable;
@@ -110,6 +110,11 @@ impl Floats for F {
 
     each!(min(a, b) if a < b { a } else { b });
     each!(max(a, b) if a > b { a } else { b });
+    // `f32::floor` is a library call on plain x86-64.
+    each!(floor(a) {
+        let nearest = (a + ROUNDER) - ROUNDER;
+        nearest - if nearest > a { 1.0 } else { 0.0 }
+    });
     each!(abs(a) a.abs());
     each!(sqrt(a) a.sqrt());
     each!(with_sign_of(a, b) a.copysign(b));
@@ -121,8 +126,8 @@ impl Floats for F {
     }
 
     #[inline(always)]
-    fn any_above(self, other: F) -> bool {
-        (0..4).fold(false, |any, lane| any | (self.0[lane] > other.0[lane]))
+    fn above(self, other: F) -> u32 {
+        (0..4).fold(0, |bits, lane| bits | u32::from(self.0[lane] > other.0[lane]) << lane)
     }
 
     #[inline(always)]
