@@ -52,6 +52,9 @@ impl Quintic {
     pub fn has_small_roots(&self, w_size: u64) -> bool {
         let size =
             |a: &Element| u64::from(a.x.unsigned_abs()) + w_size * u64::from(a.y.unsigned_abs());
-        self.0.iter().zip(1..).all(|(a, k)| size(a) <= 42u64.pow(k))
+        self.0
+            .iter()
+            .zip([42, 1764, 74_088, 3_111_696, 130_691_232])
+            .all(|(a, power)| size(a) <= power)
     }
 }

@@ -173,6 +173,15 @@ struct Queue {
 }
 
 impl Stream for Queue {
+    fn pin(&mut self, memory: &'static [u8]) {
+        if self.stream.context().bind_to_thread().is_ok() {
+            // SAFETY: the memory is never freed. If the driver refuses it, uploads still work.
+            unsafe {
+                sys::cuMemHostRegister_v2(memory.as_ptr().cast_mut().cast(), memory.len(), 0)
+            };
+        }
+    }
+
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
         // From pageable memory the driver has copied the bytes when it returns.
         checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer as usize]))

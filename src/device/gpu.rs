@@ -4,7 +4,7 @@ use super::{Card, Shape};
 use crate::sieve::{BatchView, Harvest, Prime, WrongAnswer};
 
 /// The most batches in flight on one GPU.
-pub(super) const MAX_SLOTS: usize = 4;
+pub(super) const MAX_SLOTS: usize = 6;
 /// The most that a slot takes at once.
 pub(crate) const MAX_BUNDLES: usize = 1 << 14;
 pub(crate) const MAX_TRIPLES: usize = 1 << 18;
@@ -44,6 +44,8 @@ pub(crate) struct Opened {
 
 /// Room on a GPU for one batch. Each call sleeps until the device has answered.
 pub(crate) trait Slot: Send {
+    /// Says that batches will come from `memory`, so that the device may read it directly.
+    fn expect_batches_in(&mut self, _memory: &'static [u8]) {}
     fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault>;
     /// As [`Isa::screen`](crate::sieve::Isa::screen).
     fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault>;

@@ -29,15 +29,15 @@ const _: () = assert!(MAX_DECICS * size_of::<[i64; 10]>() <= MAX_TRIPLES * TRIPL
 /// Gives a built program its launch shape and its slots.
 pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
     let (warp, largest) = (program.warp().max(1), program.largest_group().max(1));
-    // Slots take 170 MB and their tables: a third of a 2 GB card, and less of a larger one.
-    let roomy = card.memory >= 6 << 30 && !card.is_cpu;
-    let table_bytes = (card.memory / 32).min(card.largest_buffer / 2).min(1 << 30) as usize;
+    // A slot takes 170 MB and its tables, so all take a quarter of a 2 GB card, and less of others.
+    let memory = if card.is_cpu { 0 } else { card.memory };
+    let table_bytes = (memory / 64).min(card.largest_buffer / 2).min(1 << 29) as usize;
     let shape = Shape {
         warp,
         group: if largest < warp { largest } else { warp * WARPS_IN_GROUP.min(largest / warp) },
-        slots: if roomy { MAX_SLOTS } else { 2 },
+        slots: ((memory >> 31) as usize).clamp(2, MAX_SLOTS),
         first_volume: u64::from(card.compute_units.max(1)) << if card.is_cpu { 16 } else { 20 },
-        table_bytes: if roomy { table_bytes.max(TABLE_BUDGET) } else { TABLE_BUDGET },
+        table_bytes: table_bytes.max(TABLE_BUDGET),
     };
     let turn = card.is_cpu.then(Arc::<Mutex<()>>::default);
     let slot = |_| -> Result<Box<dyn Slot>> {
@@ -87,6 +87,10 @@ struct Launcher {
 }
 
 impl Slot for Launcher {
+    fn expect_batches_in(&mut self, memory: &'static [u8]) {
+        self.stream.pin(memory);
+    }
+
     fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault> {
         let (mut harvest, turn) = (Harvest::default(), self.turn.clone());
         let _turn = turn.as_ref().map(|turn| turn.lock());

@@ -36,6 +36,8 @@ pub(super) trait Program {
 
 /// A queue of commands that run in order, with buffers of its own.
 pub(super) trait Stream: Send {
+    /// Makes uploads from `memory` cheaper. They may then go on until the next download.
+    fn pin(&mut self, _memory: &'static [u8]) {}
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()>;
     /// Every kernel takes its buffers first, then its numbers.
     fn launch(

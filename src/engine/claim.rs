@@ -26,6 +26,14 @@ pub(super) struct Ticket {
     pub epoch: u64,
 }
 
+/// What a device has for tables.
+#[derive(Clone, Copy)]
+pub(super) struct TableTerms {
+    pub bytes: usize,
+    /// Of building an entry, against the survivors that it spares, relative to a CPU.
+    pub cost: f64,
+}
+
 pub(super) struct Claim {
     pub ticket: Ticket,
     pub search: Arc<Search>,
@@ -61,21 +69,15 @@ impl Claim {
         }
     }
 
-    /// Fills the batch. `table_cost` is that of building an entry, relative to a CPU's.
-    pub fn list(
-        &mut self,
-        shared: &Shared,
-        capacity: Capacity,
-        table_cost: f64,
-        table_bytes: usize,
-    ) {
+    /// Fills the batch.
+    pub fn list(&mut self, shared: &Shared, isa: Isa, capacity: Capacity, tables: TableTerms) {
         let (search, mut seconds) = (self.search.clone(), 0.0);
         timed(&mut seconds, || {
-            self.gather(shared, |slice, batch| batch.list(&search, slice, capacity))
+            self.gather(shared, |slice, batch| batch.list(&search, slice, capacity, isa))
         });
         self.batch.plant_canary();
         let share = self.slices.share_of(&search.layout.whole());
-        self.batch.depth = search.plan.best_depth(&self.batch, share * table_cost, table_bytes);
+        self.batch.depth = search.plan.best_depth(&self.batch, share * tables.cost, tables.bytes);
         self.profile.stage_seconds.listing = seconds;
     }
 

@@ -75,6 +75,7 @@ impl Pipeline {
 pub(super) struct Device {
     /// Its state is never `Held`.
     pub status: DeviceStatus,
+    pub is_cpu: bool,
     pub held: bool,
     /// Rises with each fault, which voids the claims made before it.
     pub epoch: u64,
@@ -98,6 +99,7 @@ impl Device {
     pub fn gpu(card: &Card) -> Self {
         let mut device = Self::named(card.id(), card.name.clone());
         (device.status.uuid, device.status.pci) = (card.uuid.clone(), card.pci.clone());
+        device.is_cpu = card.is_cpu;
         device
     }
 
@@ -114,6 +116,7 @@ impl Device {
                 inspected: 0,
                 audited: 0,
             },
+            is_cpu: true,
             held: false,
             epoch: 0,
             distrusted: false,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::claim::Claim;
+use super::claim::{Claim, TableTerms};
 use super::devices::{Device, HostEngine};
 use super::job::{Job, Stage};
 use super::profile::timed;
@@ -16,8 +16,7 @@ use crate::unit::Unit;
 /// About 50 ms of a core. Larger batches leave its second-level cache and end a job less evenly;
 /// smaller ones pay more for their audit.
 const CPU_BATCH: Capacity = Capacity { bundles: 1 << 13, triples: 1 << 17, volume: 1 << 27 };
-/// What an entry of a table costs a GPU, against the survivors that it spares, relative to a CPU.
-const GPU_TABLE_COST: f64 = 0.25;
+const GPU_TABLES: TableTerms = TableTerms { bytes: TABLE_BUDGET, cost: 0.25 };
 /// The host's own device, if it has one.
 const HOST: usize = 0;
 
@@ -49,7 +48,7 @@ pub(super) fn work(shared: &Shared) {
                 shared.update(|state| state.report(claim, result));
             }
             Task::Feed(mut claim, capacity) => {
-                claim.list(shared, capacity, GPU_TABLE_COST, TABLE_BUDGET);
+                claim.list(shared, Isa::fastest(), capacity, GPU_TABLES);
                 shared.update(|state| hand_over(state, claim));
             }
             Task::Search(mut claim, engine) => {
@@ -96,8 +95,13 @@ fn next_task(state: &mut State, threads: usize, tested_round: &mut Option<u64>) 
     if state.paused {
         return None;
     }
-    let gpus =
-        || (0..).zip(&state.devices).filter(|(_, d)| d.host_engine.is_none() && d.takes_work());
+    // OpenCL on a CPU takes the cores that feed a real GPU, so it stands by while there is one.
+    let has_real_gpu =
+        state.devices.iter().any(|device| !device.is_cpu && device.is_alive() && !device.held);
+    let is_fed = |device: &Device| {
+        device.host_engine.is_none() && device.takes_work() && !(device.is_cpu && has_real_gpu)
+    };
+    let gpus = || (0..).zip(&state.devices).filter(|(_, device)| is_fed(device));
     let backlog = |gpu: &Device| gpu.pipeline.being_listed + gpu.pipeline.listed.len();
     let wanted = |gpu: &Device| if state.gpu_rest > 0 { 2 } else { threads + gpu.pipeline.slots };
     let hungry =
@@ -151,7 +155,7 @@ fn hand_over(state: &mut State, claim: Claim) {
 
 fn search(shared: &Shared, claim: &mut Claim, engine: HostEngine) -> Result<Findings, Fault> {
     let HostEngine::Sieve(isa) = engine else { return Ok(claim.search_plainly(shared)) };
-    claim.list(shared, CPU_BATCH, 1.0, shared.tables.budget());
+    claim.list(shared, isa, CPU_BATCH, TableTerms { bytes: shared.tables.budget(), cost: 1.0 });
     let view = claim.batch.view(&claim.search.plan);
     let harvest =
         timed(&mut claim.profile.stage_seconds.sieving, || isa.sieve(view, &shared.tables));

@@ -68,6 +68,7 @@ impl Coset {
     }
 
     /// The point with these j and i, which must lie in a disc of the search.
+    #[inline(always)]
     pub fn point(&self, j: i64, i: i64) -> Element {
         let start = self.row_start(j);
         let x = start.x + i * i64::from(self.modulus.m11);
@@ -123,6 +124,7 @@ impl Coset {
     }
 
     /// The point of row j with 0 ≤ x < m11.
+    #[inline(always)]
     pub fn least_point(&self, j: i64) -> Element {
         let x = self.row_start(j).x.rem_euclid(self.modulus.m11.into());
         Element::new(x as i32, self.height(j))

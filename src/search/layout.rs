@@ -113,6 +113,7 @@ impl Layout {
     }
 
     /// Visits the pairs that `slice` touches, in order, until `visit` breaks.
+    #[inline(always)]
     pub fn walk<T>(
         &self,
         unit: &Unit,
@@ -122,46 +123,41 @@ impl Layout {
         let ends_inside_a_pair = slice.end > Place::before_pair(slice.end.pair);
         let wanted = slice.start.pair..slice.end.pair + u128::from(ends_inside_a_pair);
         let first = self.blocks.partition_point(|block| block.numbers.end <= wanted.start);
-        let (mut waiting, end) = (Vec::with_capacity(STEMS_AT_ONCE), wanted.end);
-        for block in self.blocks[first..].iter().take_while(|block| block.numbers.start < end) {
-            block.walk(unit, &wanted, |cell| {
-                waiting.push(cell);
-                if waiting.len() < STEMS_AT_ONCE {
-                    return ControlFlow::Continue(());
+        let blocks =
+            self.blocks[first..].iter().take_while(|block| block.numbers.start < wanted.end);
+        let mut rows = blocks.flat_map(|block| block.rows(unit, wanted.clone()));
+        let (mut row, mut cells) = (rows.next(), Vec::with_capacity(STEMS_AT_ONCE));
+        loop {
+            while cells.len() < STEMS_AT_ONCE
+                && let Some(current) = &mut row
+            {
+                match current.next_cell() {
+                    Some(cell) => cells.push(cell),
+                    None => row = rows.next(),
                 }
-                self.visit_pairs(unit, &mut waiting, &wanted, &mut visit)
-            })?;
-        }
-        self.visit_pairs(unit, &mut waiting, &wanted, &mut visit)
-    }
-
-    /// Computes the bounds of the `cells`, visits their pairs, and empties the list.
-    #[inline(never)]
-    fn visit_pairs<T>(
-        &self,
-        unit: &Unit,
-        cells: &mut Vec<Cell>,
-        wanted: &Range<u128>,
-        visit: &mut impl FnMut(Pair) -> ControlFlow<T>,
-    ) -> ControlFlow<T> {
-        let Some(last) = cells.last() else { return ControlFlow::Continue(()) };
-        let stems: [_; STEMS_AT_ONCE] = std::array::from_fn(|k| cells.get(k).unwrap_or(last).stem);
-        for (Cell { block, number, a5, .. }, bounds) in
-            cells.drain(..).zip(&StemBounds::of(unit.field, &stems))
-        {
-            let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
-            let skipped = wanted.start.saturating_sub(number) as usize;
-            let numbers = number.max(wanted.start)..wanted.end;
-            for (number, &a2) in numbers.zip(&self.a2s[block.a2s.start + skipped..block.a2s.end]) {
-                visit(Pair {
-                    number,
-                    vector: block.vector,
-                    g: Quintic([a1, a2, zero, zero, a5]),
-                    bounds,
-                })?;
             }
+            let Some(last) = cells.last() else { return ControlFlow::Continue(()) };
+            let mut stems = [last.stem; STEMS_AT_ONCE];
+            stems.iter_mut().zip(&cells).for_each(|(stem, cell)| *stem = cell.stem);
+            for (&Cell { block, number, a5, .. }, bounds) in
+                cells.iter().zip(&StemBounds::of(unit.field, &stems))
+            {
+                let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
+                let skipped = wanted.start.saturating_sub(number) as usize;
+                let numbers = number.max(wanted.start)..wanted.end;
+                for (number, &a2) in
+                    numbers.zip(&self.a2s[block.a2s.start + skipped..block.a2s.end])
+                {
+                    visit(Pair {
+                        number,
+                        vector: block.vector,
+                        g: Quintic([a1, a2, zero, zero, a5]),
+                        bounds,
+                    })?;
+                }
+            }
+            cells.clear();
         }
-        ControlFlow::Continue(())
     }
 }
 
@@ -176,33 +172,55 @@ struct Cell<'a> {
     stem: Stem,
 }
 
+/// What is left of a row of a5.
+struct Row<'a> {
+    block: &'a Block,
+    bounds: VectorBounds,
+    coset: Coset,
+    j: i64,
+    columns: Range<i64>,
+    /// The column at the left edge of the box, and the number of its first pair.
+    edge: (i64, u128),
+}
+
 impl Block {
-    fn walk<'a, T>(
-        &'a self,
-        unit: &Unit,
-        wanted: &Range<u128>,
-        mut visit: impl FnMut(Cell<'a>) -> ControlFlow<T>,
-    ) -> ControlFlow<T> {
+    /// The rows of a5 that hold the `wanted` numbers, cut to them.
+    fn rows(&self, unit: &Unit, wanted: Range<u128>) -> impl Iterator<Item = Row<'_>> {
         let vector = &unit.vectors[self.vector as usize];
         let bounds = VectorBounds::new(unit, vector);
         let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
         let per_a5 = self.a2s.len() as u128;
         let first = wanted.start.saturating_sub(self.numbers.start) / per_a5;
         let end = (wanted.end.min(self.numbers.end) - self.numbers.start).div_ceil(per_a5);
-        for row in first / self.width..end.div_ceil(self.width) {
+        (first / self.width..end.div_ceil(self.width)).map(move |row| {
             let j = self.rows.start() + row as i64;
-            let columns = overlap(coset.columns(disc, j), &unit.ranges.i5);
-            let row_start = row * self.width;
-            let cells = first.saturating_sub(row_start) as i64
-                ..(end - row_start).min(length(&columns)) as i64;
-            for cell in cells {
-                let a5 = coset.point(j, columns.start() + cell);
-                if let Some(stem) = bounds.stem(a5) {
-                    let number = self.numbers.start + (row_start + cell as u128) * per_a5;
-                    visit(Cell { block: self, number, a5, stem })?;
-                }
+            let all = overlap(coset.columns(disc, j), &unit.ranges.i5);
+            let (row_start, left) = (row * self.width, *all.start());
+            let cells = [first.saturating_sub(row_start), (end - row_start).min(length(&all))];
+            let [from, to] = cells.map(|cell| left.saturating_add(cell as i64));
+            Row {
+                block: self,
+                bounds,
+                coset,
+                j,
+                columns: from..to,
+                edge: (left, self.numbers.start + row_start * per_a5),
+            }
+        })
+    }
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    fn next_cell(&mut self) -> Option<Cell<'a>> {
+        loop {
+            let i = self.columns.next()?;
+            let a5 = self.coset.point(self.j, i);
+            if let Some(stem) = self.bounds.stem(a5) {
+                let number = self.edge.1
+                    + u128::from((i - self.edge.0) as u64) * self.block.a2s.len() as u128;
+                return Some(Cell { block: self.block, number, a5, stem });
             }
         }
-        ControlFlow::Continue(())
     }
 }

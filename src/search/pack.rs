@@ -1,7 +1,6 @@
 //! Several doubles side by side, so that long chains of divisions overlap and are vectorised.
 //! Each gets the same bits as it would alone.
 
-use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +30,11 @@ impl<const N: usize> Pack<N> {
 
     #[inline(always)]
     pub fn of<T>(items: &[T; N], value: impl Fn(&T) -> f64) -> Self {
-        Self(from_fn(|k| value(&items[k])))
+        let mut pack = Self::all(0.0);
+        for (slot, item) in pack.0.iter_mut().zip(items) {
+            *slot = value(item);
+        }
+        pack
     }
 
     #[inline(always)]

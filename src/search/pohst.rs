@@ -51,7 +51,10 @@ impl<const N: u32, const L: usize> System<N, L> {
         for _ in 0..STEPS {
             z = z + step(z);
         }
-        Pack(std::array::from_fn(|k| if s.0[k] < NEARLY_EQUAL { start.0[k] } else { z.0[k] }))
+        for k in 0..L {
+            z.0[k] = if s.0[k] < NEARLY_EQUAL { start.0[k] } else { z.0[k] };
+        }
+        z
     }
 
     /// u² + (n−1)·v² = t and u·vⁿ⁻¹ = P, for the positive powers.

@@ -20,7 +20,7 @@ pub(super) struct Stem {
 }
 
 /// The bounds for one a1 and a5.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct StemBounds {
     pub t2_s3: i64,
     /// On |a3|₁ and |a3|₂.
@@ -45,6 +45,7 @@ fn betas<const L: usize>(stems: &[Stem; L], embedding: usize) -> [Pack<L>; 3] {
 }
 
 impl StemBounds {
+    #[inline(always)]
     pub(super) fn of<const L: usize>(field: Field, stems: &[Stem; L]) -> [Self; L] {
         let mut beta = [betas(stems, 0); 2];
         if field.is_real() {
@@ -53,24 +54,28 @@ impl StemBounds {
         let b10 = Pack::of(stems, |stem| stem.b10);
         let system = System::<10, L>::new(b10, Pack::of(stems, |stem| stem.c));
         let (large, small) = (system.one_large(), system.one_small());
-        let gamma = |k| large.power_sum(k);
-        let traces = [gamma(3), gamma(4), gamma(5), gamma(6), gamma(7), gamma(8), gamma(9)];
+        let mut traces = [b10; 7];
+        for (trace, k) in traces.iter_mut().zip(3..) {
+            *trace = large.power_sum(k);
+        }
         let (b9, squares) =
             (b10 * small.inverse_power_sum(1), b10 * b10 * small.inverse_power_sum(2));
-        std::array::from_fn(|k| {
+        let mut all = [Self::default(); L];
+        for (k, bounds) in all.iter_mut().enumerate() {
             let beta = |power: usize| [beta[0][power].0[k], beta[1][power].0[k]];
             let (cubes, fourths, inverses) = (beta(0), beta(1), beta(2));
-            let squares = widen(squares.0[k]);
-            Self {
+            let (gamma, squares) = (|index: usize| whole(traces[index].0[k]), widen(squares.0[k]));
+            *bounds = Self {
                 t2_s3: whole(cubes[0] * cubes[0] + cubes[1] * cubes[1]),
                 a3: [widen(2.0 * cubes[0]), widen(2.0 * cubes[1])],
                 t2_s4: whole(fourths[0] * fourths[0] + fourths[1] * fourths[1]),
                 a4: [widen(inverses[0].min(fourths[0])), widen(inverses[1].min(fourths[1]))],
-                traces: std::array::from_fn(|index| whole(traces[index].0[k])),
+                traces: [gamma(0), gamma(1), gamma(2), gamma(3), gamma(4), gamma(5), gamma(6)],
                 b9: whole(b9.0[k]),
                 inverse_squares: if squares < 1e18 { squares as i64 as f64 } else { squares },
-            }
-        })
+            };
+        }
+        all
     }
 
     /// γ(k), for k from 3 to 9.
@@ -99,6 +104,15 @@ impl StemBounds {
         Disc::of_power_sum::<4>(field, g, self.t2_s4)
     }
 
+    /// Converting to 128 bits is a library call, which this spares as a rule.
+    fn whole_inverse_squares(&self) -> i128 {
+        if self.inverse_squares < 1e18 {
+            (self.inverse_squares as i64).into()
+        } else {
+            self.inverse_squares as i128
+        }
+    }
+
     pub fn admits_a4(&self, field: Field, g: &Quintic) -> bool {
         self.admits_a4_in::<i128>(field, g)
     }
@@ -116,7 +130,7 @@ impl StemBounds {
         field.t2(Element::<i128>::new(s[3].x.into(), s[3].y.into())) <= self.t2_s4.into()
             && (4..=9).all(|k| field.trace(s[k - 1]).into().abs() <= self.trace(k).into())
             && b9.abs() <= self.b9.into()
-            && (2 * b8 * b10 - b9 * b9).abs() <= self.inverse_squares as i128
+            && (2 * b8 * b10 - b9 * b9).abs() <= self.whole_inverse_squares()
             && within(field, g.0[3], self.a4)
     }
 }

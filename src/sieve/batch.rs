@@ -52,7 +52,8 @@ impl Bundle {
     }
 
     pub fn quintic(&self, a3: [i32; 2], a4: [i32; 2]) -> Quintic {
-        Quintic([self.a1, self.a2, a3, a4, self.a5].map(|[x, y]| Element::new(x, y)))
+        let element = |[x, y]: [i32; 2]| Element::new(x, y);
+        Quintic([element(self.a1), element(self.a2), element(a3), element(a4), element(self.a5)])
     }
 }
 
@@ -76,6 +77,8 @@ pub(crate) struct Batch {
     /// The sum of the bundles' volumes.
     pub volume: u64,
     pub(super) origins: Vec<Origin>,
+    /// Those of the bundles, where they are quick to go through.
+    pub(super) volumes: Vec<u32>,
     pub(super) branch_numbers: HashMap<[[i32; 2]; 2], u32>,
 }
 
@@ -96,6 +99,7 @@ impl Batch {
         self.triples.clear();
         self.branches.clear();
         self.origins.clear();
+        self.volumes.clear();
         self.branch_numbers.clear();
         self.volume = 0;
     }

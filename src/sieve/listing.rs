@@ -6,6 +6,8 @@ use bytemuck::Zeroable;
 
 use super::Search;
 use super::batch::{Batch, Bundle, Origin};
+use super::cpu::{Isa, with_lanes};
+use super::lanes::Lanes;
 use super::region::{Frame, Region};
 use super::triples::{Grid, Run, Triples};
 use crate::algebra::Element;
@@ -34,10 +36,12 @@ pub(crate) struct Capacity {
 
 impl Batch {
     /// Lists `slice` until the batch is full, and says where it stopped.
-    pub fn list(&mut self, search: &Search, slice: &Slice, capacity: Capacity) -> Place {
+    pub fn list(&mut self, search: &Search, slice: &Slice, capacity: Capacity, isa: Isa) -> Place {
         let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
         let lister = Lister { search, slice, capacity, frame, grid };
-        let stop = search.layout.walk(&search.unit, slice, |pair| lister.list_pair(&pair, self));
+        let stop = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
+            search.layout.walk(&search.unit, slice, #[inline(always)] |pair| lister.list_pair(&pair, self))
+        }));
         stop.break_value().map_or(slice.end, |stop| stop.max(slice.start))
     }
 
@@ -48,6 +52,7 @@ impl Batch {
             || self.volume >= capacity.volume
     }
 
+    #[inline(always)]
     fn branch_number(&mut self, branch: [[i32; 2]; 2]) -> u32 {
         // A vector has few values of a2 as a rule, so most lookups end here.
         let mut recent = self.branches.iter().enumerate().rev().take(4);
@@ -70,6 +75,7 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
+    #[inline(always)]
     fn list_pair(&self, pair: &Pair, batch: &mut Batch) -> ControlFlow<Place> {
         let (unit, Slice { start, end }) = (&*self.search.unit, self.slice);
         let region = Region::new(&self.frame, pair);
@@ -100,7 +106,7 @@ impl Lister<'_> {
                     } else if last < *start {
                         continue;
                     } else if first < *start || last > *end {
-                        self.add(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
+                        self.add_midway(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
                         self.add_rows(
                             pair,
                             region,
@@ -114,14 +120,27 @@ impl Lister<'_> {
                 a3s[held] = a3;
                 held += 1;
                 if held == group {
-                    self.add(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
+                    self.add_midway(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
                 }
             }
         }
         self.add(pair, region, &a3s[..held], batch)
     }
 
+    /// Rare, so kept out of line.
+    #[inline(never)]
+    fn add_midway(
+        &self,
+        pair: &Pair,
+        base: Region,
+        a3s: &[[i32; 2]],
+        batch: &mut Batch,
+    ) -> ControlFlow<Place> {
+        self.add(pair, base, a3s, batch)
+    }
+
     /// Adds whole triples, as one bundle if they fit.
+    #[inline(always)]
     fn add(
         &self,
         pair: &Pair,
@@ -173,6 +192,7 @@ impl Lister<'_> {
     }
 
     /// The j4 of the rows that meet `region` and whose y is in `heights`.
+    #[inline(always)]
     fn rows(&self, pair: &Pair, region: &Region, heights: Range<i32>) -> Range<i64> {
         let [low, high] = region.heights().map(|q| self.frame.height(q));
         let low = low.max(f64::from(heights.start));
@@ -184,6 +204,7 @@ impl Lister<'_> {
         first..first.max(last + 1)
     }
 
+    #[inline(always)]
     fn push(
         &self,
         pair: &Pair,
@@ -212,8 +233,9 @@ impl Lister<'_> {
             volume: count * region.width() as u32 * a3s.len() as u32,
             ..Bundle::zeroed()
         };
-        region.describe(&self.frame, pair, a3s, &mut bundle);
+        region.describe(&self.frame, pair, &mut bundle);
         batch.volume += u64::from(bundle.volume);
+        batch.volumes.push(bundle.volume);
         batch.bundles.push(bundle);
         batch.triples.extend_from_slice(a3s);
         batch.origins.push(Origin { vector: pair.vector, bounds: *pair.bounds });

@@ -10,6 +10,11 @@ const SLACK: f64 = ROUNDING as f64;
 /// A band or a disc that excludes nothing.
 pub(super) const OPEN: [f32; 4] = [0.0, 0.0, 1e15, 1e15];
 
+#[inline(always)]
+fn single([a, b, c, d]: [f64; 4]) -> [f32; 4] {
+    [a as f32, b as f32, c as f32, d as f32]
+}
+
 /// An element of K as p + q·τ, where τ² is 1 for a real K and −1 for an imaginary one.
 #[derive(Clone, Copy)]
 struct Parts {
@@ -65,6 +70,7 @@ pub(super) struct Region {
 
 impl Region {
     /// The region of the triple with a3 = 0, and so of all if a1 = 0.
+    #[inline(always)]
     pub fn new(frame: &Frame, pair: &Pair) -> Self {
         let field = frame.field;
         // s4 + 4·a4 − 4·a1·a3. With |a1|² and |a2| below 2¹⁵ it is far from overflow.
@@ -82,6 +88,7 @@ impl Region {
     }
 
     /// The region of these triples, whose discs are moved by a1·a3.
+    #[inline(always)]
     pub fn around(mut self, frame: &Frame, a1: Element, a3s: &[[i32; 2]]) -> Self {
         if a1 == Element::default() {
             return self;
@@ -100,42 +107,48 @@ impl Region {
     }
 
     /// No |p| or |q| is larger, by the bounds on |a4|.
+    #[inline(always)]
     fn size(&self) -> f64 {
         (self.sizes[0] + self.sizes[1]) / 2.0
     }
 
     /// The least and the greatest q.
+    #[inline(always)]
     pub fn heights(&self) -> [f64; 2] {
         let Self { centre, radius, .. } = self;
         [(centre.q - radius).max(-self.size()), (centre.q + radius).min(self.size())]
     }
 
     /// No row has more candidates, or points so near to being one that a device may doubt them.
+    #[inline(always)]
     pub fn width(&self) -> u64 {
         let half = self.radius.min(self.sizes[0]).min(self.sizes[1]);
         (2.0 * half + 16.0 * SLACK * (self.reach() + self.radius)) as u64 + 1
     }
 
     /// About how many rows a single triple has.
+    #[inline(always)]
     pub fn typical_rows(&self, frame: &Frame) -> u64 {
         (2.0 * self.s4_radius.min(self.size()) / frame.row_pitch) as u64 + 1
     }
 
+    #[inline(always)]
     fn reach(&self) -> f64 {
         self.size().min(self.centre.p.abs().max(self.centre.q.abs()) + self.radius) + 2.0
     }
 
     /// Fills in the conditions of `bundle`.
-    pub fn describe(&self, frame: &Frame, pair: &Pair, a3s: &[[i32; 2]], bundle: &mut Bundle) {
+    #[inline(always)]
+    pub fn describe(&self, frame: &Frame, pair: &Pair, bundle: &mut Bundle) {
         let (reach, bounds) = (self.reach(), pair.bounds);
         let disc = |Parts { p, q }, radius: f64| {
             let margin = 2.0 * SLACK * (reach + p.abs() + q.abs() + radius);
             let [inner, outer] = [(radius - margin).max(0.0), radius + margin].map(|r| r * r);
-            [p, q, inner, outer].map(|x| x as f32)
+            single([p, q, inner, outer])
         };
         let band = |at: f64, slope: f64, half_width: f64| {
             let margin = SLACK * (at.abs() + (slope.abs() + 1.0) * reach + half_width);
-            [at, slope, half_width - margin, half_width + margin].map(|x| x as f32)
+            single([at, slope, half_width - margin, half_width + margin])
         };
         // Whole left sides allow any threshold short of the next integer.
         let half = |bound: f64| (bound + 0.5) / 2.0;
@@ -161,19 +174,14 @@ impl Region {
         bundle.reach = reach as f32;
         bundle.s4_radius = self.s4_radius as f32;
         bundle.half_traces = std::array::from_fn(|k| half(bounds.trace(k + 4) as f64) as f32);
-        describe_inverse_ring(frame, pair, a3s, reach, bundle);
+        describe_inverse_ring(frame, pair, reach, bundle);
     }
 }
 
 /// b9² − 2·b8·b10 = Tr((a4·ā5)² − 2·b10·a3·ā5), with the square in p completed. That is done here
 /// because it cancels badly when the two sizes of a5 are far apart.
-fn describe_inverse_ring(
-    frame: &Frame,
-    pair: &Pair,
-    a3s: &[[i32; 2]],
-    reach: f64,
-    bundle: &mut Bundle,
-) {
+#[inline(always)]
+fn describe_inverse_ring(frame: &Frame, pair: &Pair, reach: f64, bundle: &mut Bundle) {
     let (sign, a5) = (frame.tau_squared, pair.g.0[4].widen::<i64>());
     let b10 = frame.field.norm(a5) as f64;
     let a5 = frame.parts(a5);
@@ -185,11 +193,12 @@ fn describe_inverse_ring(
     let scale = per_leading * frame.per_step * frame.per_step;
     let weights = [2.0 * b10 * a5.p * scale, -2.0 * sign * b10 * a5.q * scale];
 
-    let largest = |part: usize| a3s.iter().map(|a3| a3[part].abs()).max().map_or(0.0, f64::from);
-    let (x, y) = (largest(0), largest(1));
-    let middle = weights[0].abs() * (x + y / 2.0)
-        + weights[1].abs() * y * frame.half_root_d
-        + curvature.abs() * reach * reach;
+    // The bounds on a3's parts, which is a third of a1·(3·a2 − a1²) − s3.
+    let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());
+    let base = frame.parts(frame.field.mul(a1, a2.times(3) - frame.field.mul(a1, a1)));
+    let s3 = (pair.bounds.t2_s3 as f64 / 2.0).sqrt();
+    let by_a3 = weights[0].abs() * (base.p.abs() + s3) + weights[1].abs() * (base.q.abs() + s3);
+    let middle = by_a3 * 0.334 + curvature.abs() * reach * reach;
     let farthest = reach * (1.0 + slope.abs());
     // A wider ring excludes nothing either, and might not fit single precision.
     let width = ((pair.bounds.inverse_squares + 0.5) / 2.0 * scale.abs())
@@ -199,5 +208,5 @@ fn describe_inverse_ring(
         + shift * (2.0 * (middle + width).sqrt() + shift)
         + ((leading - square.p) * per_leading).abs() * reach * reach;
     bundle.inverse_weights = weights.map(|weight| weight as f32);
-    bundle.inverse_ring = [slope, curvature, width - margin, width + margin].map(|x| x as f32);
+    bundle.inverse_ring = single([slope, curvature, width - margin, width + margin]);
 }

@@ -135,7 +135,7 @@ impl Sample {
                 volume: 1 << random.u32(10..20),
             };
             batch.clear();
-            rest.start = batch.list(search, &rest, capacity);
+            rest.start = batch.list(search, &rest, capacity, Isa::fastest());
             batch.plant_canary();
             if batch.bundles.is_empty() {
                 continue;

@@ -5,6 +5,7 @@ use super::confirm::confirm;
 use super::cpu::{Isa, with_lanes};
 use super::{Findings, Search};
 use crate::algebra::{Quintic, Wrapped};
+use crate::search::StemBounds;
 
 /// A sign that a device computed wrongly.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,19 +16,21 @@ pub(super) fn ensure(holds: bool, otherwise: &str) -> Result<(), WrongAnswer> {
     if holds { Ok(()) } else { Err(WrongAnswer(otherwise.into())) }
 }
 
+fn admits(search: &Search, bounds: &StemBounds, g: &Quintic) -> bool {
+    if g.has_small_roots(search.w_size) {
+        bounds.admits_a4_in::<Wrapped<i64>>(search.unit.field, g)
+    } else {
+        bounds.admits_a4(search.unit.field, g)
+    }
+}
+
 impl Batch {
     pub(super) fn quintic(&self, point: &Point) -> Quintic {
         self.bundles[point.bundle as usize].quintic(self.triples[point.triple as usize], point.a4)
     }
 
     pub(super) fn admits(&self, search: &Search, point: &Point) -> bool {
-        let bounds = &self.origins[point.bundle as usize].bounds;
-        let (field, g) = (search.unit.field, self.quintic(point));
-        if g.has_small_roots(search.w_size) {
-            bounds.admits_a4_in::<Wrapped<i64>>(field, &g)
-        } else {
-            bounds.admits_a4(field, &g)
-        }
+        admits(search, &self.origins[point.bundle as usize].bounds, &self.quintic(point))
     }
 
     /// Whether `point` is in its bundle's triples and rows, and in the class of a4.
@@ -59,16 +62,23 @@ impl Batch {
                 listed[point.bundle as usize][kind] += 1;
             }
         }
-        for ((tally, bundle), listed) in tallies.iter().zip(&self.bundles).zip(listed) {
+        for ((tally, &volume), listed) in tallies.iter().zip(&self.volumes).zip(listed) {
             ensure([tally.doubts, tally.survivors] == listed, "its lists and its counts differ")?;
-            ensure(tally.sure <= bundle.volume, "it counted more polynomials than exist")?;
+            ensure(tally.sure <= volume, "it counted more polynomials than exist")?;
         }
         Ok(())
     }
 
     /// The number of candidates: the sure ones, and those among the doubts.
     fn count(&self, search: &Search, harvest: &Harvest) -> u64 {
-        let admitted = harvest.doubts.iter().filter(|point| self.admits(search, point)).count();
+        // Gathered first, so that the reads from all over the batch overlap.
+        let gather =
+            |point: &Point| (self.quintic(point), self.origins[point.bundle as usize].bounds);
+        let admitted_among = |points: &[Point]| {
+            let gathered: Vec<_> = points.iter().map(gather).collect();
+            gathered.iter().filter(|(g, bounds)| admits(search, bounds, g)).count()
+        };
+        let admitted: usize = harvest.doubts.chunks(64).map(admitted_among).sum();
         harvest.tallies.iter().map(|tally| u64::from(tally.sure)).sum::<u64>() + admitted as u64
     }
 

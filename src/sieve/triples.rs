@@ -31,6 +31,7 @@ impl Grid {
     }
 
     /// The j of the rows of `class` whose y is from `low` to `high`, give or take 10⁻³.
+    #[inline(always)]
     pub fn rows(&self, class: Element, low: f64, high: f64) -> RangeInclusive<i64> {
         let class = f64::from(class.y);
         -floor((class - low + 1e-3) * self.per_m22)..=floor((high + 1e-3 - class) * self.per_m22)
@@ -59,6 +60,7 @@ pub(super) struct Triples<'a> {
 
 impl<'a> Triples<'a> {
     /// Leaves out the rows below `least_y`.
+    #[inline(always)]
     pub fn new(grid: &'a Grid, pair: &Pair<'a>, class: Element, least_y: i32) -> Self {
         let (Grid { field, modulus, .. }, bounds) = (*grid, pair.bounds);
         let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());

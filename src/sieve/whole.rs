@@ -13,7 +13,7 @@ pub(crate) fn search_all<E: From<WrongAnswer>>(
     let mut batch = Batch { depth: depth.min(search.plan.pattern_count), ..Batch::default() };
     while !rest.is_empty() {
         batch.clear();
-        rest.start = batch.list(search, &rest, capacity);
+        rest.start = batch.list(search, &rest, capacity, Isa::fastest());
         batch.plant_canary();
         if !batch.bundles.is_empty() {
             let mut harvest = sieve(batch.view(&search.plan))?;

@@ -67,13 +67,13 @@ impl Exchange {
         Arrays(&self.map)
     }
 
-    pub fn put_answer(&mut self, arrays: &[&[u8]]) -> io::Result<()> {
+    pub fn put_answer(&self, arrays: &[&[u8]]) -> io::Result<()> {
         self.rewind_answer()?;
-        arrays.iter().try_for_each(|array| self.file.write_all(array))
+        arrays.iter().try_for_each(|array| (&self.file).write_all(array))
     }
 
-    pub fn rewind_answer(&mut self) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(CALL_BYTES as u64)).map(drop)
+    pub fn rewind_answer(&self) -> io::Result<()> {
+        (&self.file).seek(SeekFrom::Start(CALL_BYTES as u64)).map(drop)
     }
 
     /// The next array of the answer.
@@ -86,7 +86,7 @@ impl Exchange {
 }
 
 /// The arrays of a call, one after another.
-pub(super) struct Arrays<'a>(&'a [u8]);
+pub(super) struct Arrays<'a>(pub &'a [u8]);
 
 impl<'a> Arrays<'a> {
     pub fn take<T: Pod>(&mut self, count: usize) -> &'a [T] {

@@ -60,18 +60,20 @@ fn obey(api: Api, orders: mpsc::Receiver<Order>) {
     }
 }
 
-fn start_slot(index: usize, mut slot: Box<dyn Slot>, mut exchange: Exchange) -> Sender<Call> {
+fn start_slot(index: usize, mut slot: Box<dyn Slot>, exchange: Exchange) -> Sender<Call> {
+    let exchange = &*Box::leak(Box::new(exchange));
+    slot.expect_batches_in(exchange.call().0);
     let (sender, calls) = mpsc::channel();
     std::thread::spawn(move || {
         for call in calls {
-            let answer = answer(&mut *slot, &mut exchange, call).map_err(|error| error.to_string());
+            let answer = answer(&mut *slot, exchange, call).map_err(|error| error.to_string());
             report(&Report::Answer { slot: index, answer });
         }
     });
     sender
 }
 
-fn answer(slot: &mut dyn Slot, exchange: &mut Exchange, call: Call) -> anyhow::Result<Answer> {
+fn answer(slot: &mut dyn Slot, exchange: &Exchange, call: Call) -> anyhow::Result<Answer> {
     let mut arrays = exchange.call();
     match call {
         Call::Sieve { bundles, triples, branches, depth } => {
