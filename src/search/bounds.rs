@@ -3,7 +3,7 @@
 //! Every engine takes its bounds from here, so all of them inspect the same polynomials.
 
 use super::coset::{Disc, floor};
-use super::pack::Pack;
+
 use super::radius::{absolute_norm, sizes};
 use super::stem::{Stem, StemBounds};
 use crate::algebra::{Element, Field, Quintic};
@@ -41,30 +41,22 @@ impl VectorBounds {
 
     /// The bounds for `a5`, if it is admitted.
     pub fn admit_a5(&self, a5: Element) -> Option<StemBounds> {
-        self.stem(a5).map(|stem| StemBounds::of(self.field, &[stem])[0])
+        StemBounds::of(self.field, &[self.stem(a5)?])[0]
     }
 
-    /// What those bounds are computed from.
+    /// What those bounds are computed from, unless `a5` is plainly not admitted.
     #[inline(always)]
     pub(super) fn stem(&self, a5: Element) -> Option<Stem> {
         let Self { field, a1, c } = *self;
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
-        // By the means' inequality; it spares most of a real K's disc the powers below.
+        // By the means' inequality; it rules out most of a real K's disc.
         let (b10, tenth) = (absolute_norm(field, a5), c * 0.1);
-        if b10 > 1.001 * tenth * tenth * tenth * tenth * tenth {
-            return None;
-        }
-        let sizes = Pack(sizes(field, a5));
-        let shares = (sizes * sizes.inverse_root::<5>().power(3)).0;
-        let budgets =
-            if field.is_real() { [c - 5.0 * shares[1], c - 5.0 * shares[0]] } else { [c / 2.0; 2] };
-        (5.0 * (shares[0] + shares[1]) <= widen(c)).then_some(Stem {
+        (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then(|| Stem {
             c,
             b10,
-            sizes: sizes.0,
-            budgets,
+            sizes: sizes(field, a5),
         })
     }
 

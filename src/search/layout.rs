@@ -142,6 +142,7 @@ impl Layout {
             for (&Cell { block, number, a5, .. }, bounds) in
                 cells.iter().zip(&StemBounds::of(unit.field, &stems))
             {
+                let Some(bounds) = bounds else { continue };
                 let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
                 let skipped = wanted.start.saturating_sub(number) as usize;
                 let numbers = number.max(wanted.start)..wanted.end;
@@ -164,7 +165,7 @@ impl Layout {
 /// Bounds are computed for this many a5 side by side.
 const STEMS_AT_ONCE: usize = 8;
 
-/// An admitted a5, and the number of its first pair.
+/// An a5 that may be admitted, and the number of its first pair.
 struct Cell<'a> {
     block: &'a Block,
     number: u128,

@@ -11,7 +11,7 @@ use super::pack::Pack;
 const STEPS: usize = 5;
 /// Where u and v are this close, a step would add more rounding than the start has error: power
 /// sums are stationary there, and move by the cube of this.
-const NEARLY_EQUAL: f64 = 1e-5;
+const NEARLY_EQUAL: f64 = 1e-6;
 
 /// `large_count` numbers of size u and `small_count` of size v.
 #[derive(Clone, Copy, Debug)]
@@ -42,11 +42,11 @@ impl<const N: u32, const L: usize> System<N, L> {
         }
     }
 
-    /// Starts from (1 − s)(1 + (1 − slope)·s), where s = √(1 − `fullness`).
+    /// Starts from 1 − slope·s − (1 − slope)·s², where s = √`gap` is from 0 to 1.
     #[inline(always)]
-    fn solve(fullness: Pack<L>, slope: f64, step: impl Fn(Pack<L>) -> Pack<L>) -> Pack<L> {
-        let s = fullness.map(|fullness| if fullness < 1.0 { 1.0 - fullness } else { 0.0 }).sqrt();
-        let start = fullness / (s + 1.0) * (s * (1.0 - slope) + 1.0);
+    fn solve(gap: Pack<L>, slope: f64, step: impl Fn(Pack<L>) -> Pack<L>) -> Pack<L> {
+        let s = gap.sqrt();
+        let start = Pack::all(1.0) - s * slope - gap * (1.0 - slope);
         let mut z = start;
         for _ in 0..STEPS {
             z = z + step(z);
@@ -62,9 +62,15 @@ impl<const N: u32, const L: usize> System<N, L> {
     pub fn one_large(self) -> Extreme<L> {
         let (Self { mean, rho }, n, m) = (self, f64::from(N), Self::M);
         let root = if N == 5 { rho.sqrt().sqrt() } else { rho * rho.inverse_root::<9>().power(8) };
+        // 1 − root, without the cancellation.
+        let mut geometric_sum = Pack::all(1.0);
+        for _ in 2..N {
+            geometric_sum = geometric_sum * root + 1.0;
+        }
+        let gap = (Pack::all(1.0) - rho) / geometric_sum;
         let large = |z: Pack<L>| z * -m + n;
         let z = Self::solve(
-            root,
+            gap,
             (2.0 / n).sqrt(),
             #[inline(always)]
             |z| {
@@ -86,7 +92,7 @@ impl<const N: u32, const L: usize> System<N, L> {
         let (Self { mean, rho }, n, m) = (self, f64::from(N), Self::M);
         let large = |z: Pack<L>| (z - 1.0) * (-1.0 / m) + 1.0;
         let z = Self::solve(
-            rho,
+            Pack::all(1.0) - rho,
             (2.0 * m / n).sqrt(),
             #[inline(always)]
             |z| {
@@ -159,6 +165,6 @@ mod tests {
         let Some(errors) = pari(&script) else { return };
         let errors: Vec<u64> = errors.lines().map(|line| line.parse().unwrap()).collect();
         assert_eq!(errors.len(), 3000);
-        assert!(errors.iter().all(|&ulps| ulps < 64), "{:?}", errors.iter().max());
+        assert!(errors.iter().all(|&ulps| ulps < 40), "{:?}", errors.iter().max());
     }
 }

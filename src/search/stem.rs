@@ -7,7 +7,7 @@ use super::pohst::System;
 use super::radius::within;
 use crate::algebra::{Element, Field, Quintic, Ring};
 
-/// What the bounds for an admitted a5 are computed from.
+/// What the bounds for an a5 are computed from.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stem {
     pub c: f64,
@@ -15,12 +15,10 @@ pub(super) struct Stem {
     pub b10: f64,
     /// |a5|₁ and |a5|₂.
     pub sizes: [f64; 2],
-    /// The t of β for each embedding.
-    pub budgets: [f64; 2],
 }
 
 /// The bounds for one a1 and a5.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StemBounds {
     pub t2_s3: i64,
     /// On |a3|₁ and |a3|₂.
@@ -35,24 +33,34 @@ pub(crate) struct StemBounds {
     pub inverse_squares: f64,
 }
 
+/// 5·|a5|^(2/5): five numbers with that product have squares that sum to at least this.
+#[inline(always)]
+fn least_sum_of_squares<const L: usize>(size: Pack<L>) -> Pack<L> {
+    size * size.inverse_root::<5>().power(3) * 5.0
+}
+
 /// β(3), β(4) and β(−1)·|a5| for one embedding.
 #[inline(always)]
-fn betas<const L: usize>(stems: &[Stem; L], embedding: usize) -> [Pack<L>; 3] {
-    let size = Pack::of(stems, |stem| stem.sizes[embedding]);
-    let system = System::<5, L>::new(size, Pack::of(stems, |stem| stem.budgets[embedding]));
+fn betas<const L: usize>(size: Pack<L>, t: Pack<L>) -> [Pack<L>; 3] {
+    let system = System::<5, L>::new(size, t);
     let large = system.one_large();
     [large.power_sum(3), large.power_sum(4), system.one_small().inverse_power_sum(1) * size]
 }
 
 impl StemBounds {
+    /// The bounds of those `stems` that are admitted.
     #[inline(always)]
-    pub(super) fn of<const L: usize>(field: Field, stems: &[Stem; L]) -> [Self; L] {
-        let mut beta = [betas(stems, 0); 2];
-        if field.is_real() {
-            beta[1] = betas(stems, 1);
-        }
-        let b10 = Pack::of(stems, |stem| stem.b10);
-        let system = System::<10, L>::new(b10, Pack::of(stems, |stem| stem.c));
+    pub(super) fn of<const L: usize>(field: Field, stems: &[Stem; L]) -> [Option<Self>; L] {
+        let (c, b10) = (Pack::of(stems, |stem| stem.c), Pack::of(stems, |stem| stem.b10));
+        let sizes = [Pack::of(stems, |stem| stem.sizes[0]), Pack::of(stems, |stem| stem.sizes[1])];
+        let mut least_sums = [least_sum_of_squares(sizes[0]); 2];
+        let beta = if field.is_real() {
+            least_sums[1] = least_sum_of_squares(sizes[1]);
+            [betas(sizes[0], c - least_sums[1]), betas(sizes[1], c - least_sums[0])]
+        } else {
+            [betas(sizes[0], c * 0.5); 2]
+        };
+        let system = System::<10, L>::new(b10, c);
         let (large, small) = (system.one_large(), system.one_small());
         let mut traces = [b10; 7];
         for (trace, k) in traces.iter_mut().zip(3..) {
@@ -60,12 +68,15 @@ impl StemBounds {
         }
         let (b9, squares) =
             (b10 * small.inverse_power_sum(1), b10 * b10 * small.inverse_power_sum(2));
-        let mut all = [Self::default(); L];
+        let mut all = [None; L];
         for (k, bounds) in all.iter_mut().enumerate() {
+            if least_sums[0].0[k] + least_sums[1].0[k] > widen(c.0[k]) {
+                continue;
+            }
             let beta = |power: usize| [beta[0][power].0[k], beta[1][power].0[k]];
             let (cubes, fourths, inverses) = (beta(0), beta(1), beta(2));
             let (gamma, squares) = (|index: usize| whole(traces[index].0[k]), widen(squares.0[k]));
-            *bounds = Self {
+            *bounds = Some(Self {
                 t2_s3: whole(cubes[0] * cubes[0] + cubes[1] * cubes[1]),
                 a3: [widen(2.0 * cubes[0]), widen(2.0 * cubes[1])],
                 t2_s4: whole(fourths[0] * fourths[0] + fourths[1] * fourths[1]),
@@ -73,7 +84,7 @@ impl StemBounds {
                 traces: [gamma(0), gamma(1), gamma(2), gamma(3), gamma(4), gamma(5), gamma(6)],
                 b9: whole(b9.0[k]),
                 inverse_squares: if squares < 1e18 { squares as i64 as f64 } else { squares },
-            };
+            });
         }
         all
     }
@@ -123,6 +134,9 @@ impl StemBounds {
         field: Field,
         g: &Quintic,
     ) -> bool {
+        if !within(field, g.0[3], self.a4) {
+            return false;
+        }
         let s = g.power_sums::<T, 9>(field);
         let [a3, a4, a5] = [g.0[2].widen::<i128>(), g.0[3].widen(), g.0[4].widen()];
         let with_a5 = |a| field.trace(field.mul(a, field.conjugate(a5)));
@@ -131,6 +145,5 @@ impl StemBounds {
             && (4..=9).all(|k| field.trace(s[k - 1]).into().abs() <= self.trace(k).into())
             && b9.abs() <= self.b9.into()
             && (2 * b8 * b10 - b9 * b9).abs() <= self.whole_inverse_squares()
-            && within(field, g.0[3], self.a4)
     }
 }

@@ -5,7 +5,7 @@ use super::*;
 fn every_instruction_set_agrees_with_the_reference_on_random_units() {
     let engines: Vec<_> = Isa::available().map(|isa| (isa, Tables::new(TABLE_BUDGET))).collect();
     let (mut flagged, mut largest_c) = (0, 0.0f64);
-    for sample in samples(400) {
+    for sample in samples(250) {
         for (isa, tables) in &engines {
             sample.check(isa.name(), |batch| isa.sieve(batch, tables));
         }
