@@ -42,7 +42,7 @@ pub fn search(bytes: &[u8]) {
     let (isa, tables) = (Isa::fastest(), Tables::new(TABLE_BUDGET));
     while !slice.is_empty() {
         let mut batch = Batch::default();
-        slice.start = batch.list(&search, &slice, CAPACITY);
+        slice.start = batch.list(&search, &slice, CAPACITY, isa);
         batch.depth = search.plan.pattern_count.min(2);
         let mut harvest = isa.sieve(batch.view(&search.plan), &tables);
         sieved.join(&batch.settle(&search, &mut harvest, isa).unwrap());

@@ -17,7 +17,7 @@ use cudarc::nvrtc::Ptx;
 use super::card::pci_text;
 use super::kernels::{self, Kernel, NAMES, PTX};
 use super::selector::uuid_text;
-use super::stream::{Buffer, Grid, Program, Sizes, Stream};
+use super::stream::{BUFFERS, Buffer, Grid, Program, Stream};
 use super::{Api, Card};
 
 /// CUDA 11.8, which made the PTX.
@@ -149,9 +149,9 @@ impl Program for Module {
         self.largest_group
     }
 
-    fn stream(&self, sizes: Sizes) -> Result<Box<dyn Stream>> {
+    fn stream(&self) -> Result<Box<dyn Stream>> {
         let stream = checked(self.context.new_stream())?;
-        let buffers = checked(sizes.into_iter().map(|bytes| stream.alloc_zeros(bytes)).collect())?;
+        let buffers = checked((0..BUFFERS).map(|_| stream.alloc_zeros(1)).collect())?;
         let done =
             checked(self.context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)))?;
         Ok(Box::new(Queue {
@@ -182,8 +182,13 @@ impl Stream for Queue {
         }
     }
 
+    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> Result<()> {
+        self.buffers[buffer as usize] = checked(self.stream.alloc_zeros(bytes))?;
+        Ok(())
+    }
+
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
-        // From pageable memory the driver has copied the bytes when it returns.
+        // Unless they are pinned, the driver has copied the bytes when it returns.
         checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer as usize]))
     }
 

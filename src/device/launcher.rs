@@ -4,32 +4,30 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
-use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::kernels::Kernel;
-use super::planes::{MAX_NEW_PLANES, NewPlane, Planes};
-use super::stream::{Buffer, Grid, Program, Sizes, Stream};
-use super::{Card, Fault, MAX_BUNDLES, MAX_DECICS, MAX_SLOTS, MAX_TRIPLES, Opened, Shape, Slot};
+use super::planes::Planes;
+use super::stream::{BUFFERS, Buffer, Grid, Program, Stream};
+use super::{Card, Fault, MAX_SLOTS, Opened, Shape, Slot};
 use crate::sieve::{
-    BatchView, Bundle, Harvest, IDEALS, MAX_BUNDLE_POINTS, Plan, Point, Prime, TABLE_BUDGET, Tally,
+    BatchView, Bundle, Harvest, MAX_BUNDLE_POINTS, Plan, Point, Prime, TABLE_BUDGET, Tally,
 };
 
-/// The points that each list on the device holds. Any one bundle fits.
-const LIST_CAPACITY: usize = MAX_BUNDLE_POINTS;
-/// `Triple` in `assets/kernels/records.cl`.
-const TRIPLE_BYTES: usize = 272;
-const ENTRY_BYTES: usize = 32;
+/// As in `assets/kernels/records.cl`.
+type Triple = [u32; 68];
+type Entry = [u32; 8];
+
 /// Rows differ in their work, so small groups keep a device evenly filled.
 const WARPS_IN_GROUP: u32 = 4;
 
-// The records are laid out as in `assets/kernels/records.cl`, and decics borrow other buffers.
+// The records are laid out as in `assets/kernels/records.cl`.
 const _: () = assert!(size_of::<Bundle>() == 208 && size_of::<Plan>() == 96 + 37 * 288);
-const _: () = assert!(MAX_DECICS * size_of::<[i64; 10]>() <= MAX_TRIPLES * TRIPLE_BYTES);
 
 /// Gives a built program its launch shape and its slots.
 pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
     let (warp, largest) = (program.warp().max(1), program.largest_group().max(1));
-    // A slot takes 170 MB and its tables, so all take a quarter of a 2 GB card, and less of others.
+    // A slot takes up to 170 MB and its tables, so all take a quarter of a 2 GB card at most.
     let memory = if card.is_cpu { 0 } else { card.memory };
     let table_bytes = (memory / 64).min(card.largest_buffer / 2).min(1 << 29) as usize;
     let shape = Shape {
@@ -41,11 +39,11 @@ pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
     };
     let turn = card.is_cpu.then(Arc::<Mutex<()>>::default);
     let slot = |_| -> Result<Box<dyn Slot>> {
-        let mut stream = program.stream(sizes(shape.table_bytes))?;
-        stream.upload(Buffer::Tables, &[0; ENTRY_BYTES])?;
         Ok(Box::new(Launcher {
-            stream,
-            planes: Planes::new((shape.table_bytes / ENTRY_BYTES + 1) as u32),
+            stream: program.stream()?,
+            sizes: [0; BUFFERS],
+            list_capacity: 0,
+            planes: Planes::new((shape.table_bytes / size_of::<Entry>()) as u32),
             turn: turn.clone(),
             group: shape.group,
             filling_threads: card.compute_units.max(1) * 16 * shape.group,
@@ -54,30 +52,15 @@ pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
     Ok(Opened { shape, slots: (0..shape.slots).map(slot).collect::<Result<_>>()? })
 }
 
-fn sizes(table_bytes: usize) -> Sizes {
-    let mut sizes = Sizes::default();
-    for (buffer, bytes) in [
-        (Buffer::Plan, size_of::<Plan>()),
-        (Buffer::Bundles, MAX_BUNDLES * size_of::<Bundle>()),
-        (Buffer::A3s, MAX_TRIPLES * size_of::<[i32; 2]>()),
-        (Buffer::Planes, MAX_BUNDLES * size_of::<[u32; IDEALS]>()),
-        (Buffer::NewPlanes, MAX_NEW_PLANES * size_of::<NewPlane>()),
-        // With the blank entry, and room for a word at the very end to read past it.
-        (Buffer::Tables, table_bytes + 2 * ENTRY_BYTES),
-        (Buffer::Triples, MAX_TRIPLES * TRIPLE_BYTES),
-        (Buffer::Tallies, MAX_BUNDLES * size_of::<Tally>()),
-        (Buffer::Lengths, size_of::<[u32; 3]>()),
-        (Buffer::Waiting, LIST_CAPACITY * size_of::<Point>()),
-        (Buffer::Doubts, LIST_CAPACITY * size_of::<Point>()),
-        (Buffer::Survivors, LIST_CAPACITY * size_of::<Point>()),
-    ] {
-        sizes[buffer as usize] = bytes;
-    }
-    sizes
+fn volume(bundles: &[Bundle]) -> u64 {
+    bundles.iter().map(|bundle| u64::from(bundle.volume)).sum()
 }
 
 struct Launcher {
     stream: Box<dyn Stream>,
+    /// Buffers grow with the batches, so a small job takes little of a card.
+    sizes: [usize; BUFFERS],
+    list_capacity: usize,
     planes: Planes,
     /// One launch fills a CPU, and PoCL can abort when two of one kernel overlap.
     turn: Option<Arc<Mutex<()>>>,
@@ -103,7 +86,9 @@ impl Slot for Launcher {
     fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault> {
         let (mut fitting, count) = (Vec::new(), decics.len() as u32);
         self.upload(Buffer::Plan, primes)?;
+        // Decics borrow the buffers of the sieve.
         self.upload(Buffer::Triples, decics)?;
+        self.reserve::<u32>(Buffer::Waiting, decics.len())?;
         let buffers = [Buffer::Plan, Buffer::Triples, Buffer::Waiting];
         self.launch(Kernel::ScreenDecics, count, &buffers, &[primes.len() as u32, count])?;
         self.fetch(Buffer::Waiting, decics.len(), &mut fitting)?;
@@ -112,8 +97,23 @@ impl Slot for Launcher {
 }
 
 impl Launcher {
+    /// Makes room for `count` values, and says whether that lost what the buffer held.
+    fn reserve<T>(&mut self, buffer: Buffer, count: usize) -> Result<bool> {
+        let (size, bytes) = (&mut self.sizes[buffer as usize], count * size_of::<T>());
+        let grows = bytes > *size;
+        if grows {
+            self.stream.allocate(buffer, bytes)?;
+            *size = bytes;
+        }
+        Ok(grows)
+    }
+
     fn upload<T: Pod>(&mut self, buffer: Buffer, values: &[T]) -> Result<()> {
-        if values.is_empty() { Ok(()) } else { self.stream.upload(buffer, cast_slice(values)) }
+        if values.is_empty() {
+            return Ok(());
+        }
+        self.reserve::<T>(buffer, values.len().next_power_of_two())?;
+        self.stream.upload(buffer, cast_slice(values))
     }
 
     /// Adds the first `count` values of `buffer` to `values`.
@@ -141,7 +141,20 @@ impl Launcher {
     /// Uploads the batch, and builds the planes that it is the first to need.
     fn load(&mut self, batch: BatchView) -> Result<()> {
         let (places, new) = self.planes.place(batch)?;
-        self.upload(Buffer::Plan, bytes_of(batch.plan))?;
+        // A word at the very end of the tables reads past them, and drops what it read.
+        if self.reserve::<Entry>(Buffer::Tables, self.planes.capacity as usize + 1)? {
+            self.upload(Buffer::Tables, &[Entry::default()])?;
+        }
+        self.reserve::<Triple>(Buffer::Triples, batch.triples.len().next_power_of_two())?;
+        self.reserve::<Tally>(Buffer::Tallies, batch.bundles.len().next_power_of_two())?;
+        self.reserve::<[u32; 3]>(Buffer::Lengths, 1)?;
+        // Any one bundle fits the lists.
+        self.list_capacity =
+            volume(batch.bundles).next_power_of_two().min(MAX_BUNDLE_POINTS as u64) as usize;
+        for list in [Buffer::Waiting, Buffer::Doubts, Buffer::Survivors] {
+            self.reserve::<Point>(list, self.list_capacity)?;
+        }
+        self.upload(Buffer::Plan, std::slice::from_ref(batch.plan))?;
         self.upload(Buffer::Bundles, batch.bundles)?;
         self.upload(Buffer::A3s, batch.triples)?;
         self.upload(Buffer::Planes, &places)?;
@@ -158,12 +171,11 @@ impl Launcher {
 
     /// Sieves these bundles: in halves if a list is expected to overflow, or does.
     fn run(&mut self, batch: BatchView, part: Range<usize>, harvest: &mut Harvest) -> Result<()> {
-        let volume: u64 =
-            batch.bundles[part.clone()].iter().map(|bundle| u64::from(bundle.volume)).sum();
-        let expected = volume as f64 * batch.plan.pass_rate(batch.depth) / 2.0;
-        if part.len() == 1 || expected < LIST_CAPACITY as f64 {
+        let expected =
+            volume(&batch.bundles[part.clone()]) as f64 * batch.plan.pass_rate(batch.depth) / 2.0;
+        if part.len() == 1 || expected < self.list_capacity as f64 {
             let [waiting, doubts, survivors] = self.run_kernels(batch, part.clone())?;
-            if waiting.max(doubts).max(survivors) <= LIST_CAPACITY {
+            if waiting.max(doubts).max(survivors) <= self.list_capacity {
                 harvest.after_patterns += waiting as u64;
                 self.fetch(Buffer::Doubts, doubts, &mut harvest.doubts)?;
                 return self.fetch(Buffer::Survivors, survivors, &mut harvest.survivors);
@@ -181,7 +193,7 @@ impl Launcher {
         let (first, last) = (&batch.bundles[part.start], &batch.bundles[part.end - 1]);
         let triples = last.first_triple + last.triples - first.first_triple;
         let rows = last.first_row + last.rows - first.first_row;
-        let numbers = [part.start as u32, part.end as u32, batch.depth, LIST_CAPACITY as u32];
+        let numbers = [part.start as u32, part.end as u32, batch.depth, self.list_capacity as u32];
         let sieve = match batch.plan.rank(batch.depth) {
             0 | 1 => Kernel::SieveRows2,
             2 => Kernel::SieveRows4,

@@ -17,35 +17,38 @@ pub(super) struct NewPlane {
     a2: u32,
 }
 
-/// Nine values of a1 have at most 18 residues, for each of 12 primes below 98.
-pub(super) const MAX_NEW_PLANES: usize = 18 * 12 * 97;
+/// For each branch and ideal the first entry of its plane, and the planes that must be built.
+pub(super) type Placement = (Vec<[u32; IDEALS]>, Vec<NewPlane>);
 
 pub(super) struct Planes {
     first_entries: HashMap<(CubeKey, u32), u32>,
     /// The entries in use, of which the first is blank.
     pub end: u32,
-    capacity: u32,
+    /// It grows each time that the planes are dropped, up to `limit`.
+    pub capacity: u32,
+    limit: u32,
 }
 
 impl Planes {
-    pub fn new(capacity: u32) -> Self {
-        Self { first_entries: HashMap::new(), end: 1, capacity }
+    /// With room for `entries` besides the blank one.
+    pub fn new(entries: u32) -> Self {
+        Self { first_entries: HashMap::new(), end: 1, capacity: 1, limit: entries + 1 }
     }
 
-    /// For each branch and ideal the first entry of its plane, and the planes that must be built.
-    pub fn place(
-        &mut self,
-        batch: BatchView,
-    ) -> anyhow::Result<(Vec<[u32; IDEALS]>, Vec<NewPlane>)> {
-        self.fit(batch)
-            .or_else(|| {
-                *self = Self::new(self.capacity);
-                self.fit(batch)
-            })
-            .ok_or_else(|| anyhow::anyhow!("the tables of a batch do not fit the device's memory"))
+    pub fn place(&mut self, batch: BatchView) -> anyhow::Result<Placement> {
+        let placement = self.append(batch);
+        if self.end <= self.capacity {
+            return Ok(placement);
+        }
+        self.capacity = self.limit.min(4 * self.end);
+        self.first_entries.clear();
+        self.end = 1;
+        let placement = self.append(batch);
+        anyhow::ensure!(self.end <= self.capacity, "a batch's tables do not fit its memory");
+        Ok(placement)
     }
 
-    fn fit(&mut self, batch: BatchView) -> Option<(Vec<[u32; IDEALS]>, Vec<NewPlane>)> {
+    fn append(&mut self, batch: BatchView) -> Placement {
         let (mut places, mut new) = (vec![[0; IDEALS]; batch.branches.len()], Vec::new());
         for (&[a1, a2], places) in batch.branches.iter().zip(&mut places) {
             for (ideal, place) in places[..2 * batch.depth as usize].iter_mut().enumerate() {
@@ -59,6 +62,6 @@ impl Planes {
                 });
             }
         }
-        (self.end <= self.capacity).then_some((places, new))
+        (places, new)
     }
 }

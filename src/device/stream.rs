@@ -22,8 +22,7 @@ pub(super) enum Buffer {
     Survivors,
 }
 
-/// The bytes of each [`Buffer`], in its order.
-pub(super) type Sizes = [usize; 12];
+pub(super) const BUFFERS: usize = Buffer::Survivors as usize + 1;
 
 /// The kernels, built for one device.
 pub(super) trait Program {
@@ -31,13 +30,15 @@ pub(super) trait Program {
     fn warp(&self) -> u32;
     /// The most threads that a work-group of every kernel may have.
     fn largest_group(&self) -> u32;
-    fn stream(&self, sizes: Sizes) -> Result<Box<dyn Stream>>;
+    fn stream(&self) -> Result<Box<dyn Stream>>;
 }
 
 /// A queue of commands that run in order, with buffers of its own.
 pub(super) trait Stream: Send {
     /// Makes uploads from `memory` cheaper. They may then go on until the next download.
     fn pin(&mut self, _memory: &'static [u8]) {}
+    /// Replaces a buffer, which no queued command uses, by one of this size.
+    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> Result<()>;
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()>;
     /// Every kernel takes its buffers first, then its numbers.
     fn launch(

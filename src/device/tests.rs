@@ -1,7 +1,7 @@
 //! The kernels against the reference, on every device that either API offers.
 
 use super::kernels::Kernel;
-use super::stream::{Buffer, Grid, Program, Sizes, Stream};
+use super::stream::{Buffer, Grid, Program, Stream};
 use super::*;
 use crate::sieve::samples::{decics, samples};
 use crate::sieve::{Isa, screening_primes};
@@ -40,12 +40,16 @@ impl Program for Cramped<dyn Program> {
         self.inner.largest_group()
     }
 
-    fn stream(&self, sizes: Sizes) -> anyhow::Result<Box<dyn Stream>> {
-        Ok(Box::new(Cramped { bundles: 0, inner: self.inner.stream(sizes)? }))
+    fn stream(&self) -> anyhow::Result<Box<dyn Stream>> {
+        Ok(Box::new(Cramped { bundles: 0, inner: self.inner.stream()? }))
     }
 }
 
 impl Stream for Cramped<dyn Stream> {
+    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> anyhow::Result<()> {
+        self.inner.allocate(buffer, bytes)
+    }
+
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> anyhow::Result<()> {
         self.inner.upload(buffer, bytes)
     }

@@ -15,7 +15,7 @@ use ocl::core::{
 use super::cards::{describe, devices};
 use crate::device::Card;
 use crate::device::kernels::{self, Kernel, NAMES, SOURCE};
-use crate::device::stream::{Buffer, Grid, Program, Sizes, Stream};
+use crate::device::stream::{BUFFERS, Buffer, Grid, Program, Stream};
 
 const NO_EVENTS: Option<&Event> = None;
 const NO_NEW_EVENT: Option<&mut Event> = None;
@@ -87,22 +87,25 @@ impl Program for Built {
         self.largest_group
     }
 
-    fn stream(&self, sizes: Sizes) -> Result<Box<dyn Stream>> {
-        // SAFETY: no host memory is lent to the buffer.
-        let allocate = |bytes| unsafe {
-            core::create_buffer::<_, u8>(&self.context, MemFlags::READ_WRITE, bytes, None)
-        };
+    fn stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(Queue {
             queue: core::create_command_queue(&self.context, self.device, None)?,
             // A kernel object holds its arguments, so each thread needs its own.
             kernels: create_kernels(&self.program)?,
-            buffers: sizes.into_iter().map(allocate).collect::<Result<_, _>>()?,
+            buffers: (0..BUFFERS).map(|_| allocate(&self.context, 1)).collect::<Result<_>>()?,
+            context: self.context.clone(),
             last_launch: None,
         }))
     }
 }
 
+fn allocate(context: &core::Context, bytes: usize) -> Result<Mem> {
+    // SAFETY: no host memory is lent to the buffer.
+    Ok(unsafe { core::create_buffer::<_, u8>(context, MemFlags::READ_WRITE, bytes, None) }?)
+}
+
 struct Queue {
+    context: core::Context,
     queue: CommandQueue,
     kernels: Vec<core::Kernel>,
     buffers: Vec<Mem>,
@@ -124,6 +127,11 @@ impl Queue {
 }
 
 impl Stream for Queue {
+    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> Result<()> {
+        self.buffers[buffer as usize] = allocate(&self.context, bytes)?;
+        Ok(())
+    }
+
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
         let buffer = &self.buffers[buffer as usize];
         // SAFETY: the call blocks, so `bytes` outlives the copy. The driver checks its length.

@@ -1,8 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{assert_known_results, listed_devices, pocl};
 use crate::process::decisieve;
-use crate::testing::{has_program, repository, shared, units_in};
+use crate::testing::{available, repository, shared, units_in};
 
 /// The fastest first.
 fn instruction_sets() -> Vec<String> {
@@ -63,16 +63,18 @@ fn the_kernels_give_the_known_result_of_a_real_unit() {
 #[test]
 #[ignore = "slow"]
 fn oclgrind_finds_no_race_and_no_bad_access() {
-    if !has_program("oclgrind") {
+    // Its command preloads a library, which a loader that is opened at run time passes by.
+    let library = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+    if !available("Oclgrind", Path::new(library).exists()) {
         return;
     }
-    let cache = tempfile::tempdir().unwrap();
-    let log = cache.path().join("log");
-    let mut command = std::process::Command::new("oclgrind");
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("oclgrind.icd"), library).unwrap();
+    let (log, mut command) = (folder.path().join("log"), decisieve());
+    command.env("OCL_ICD_VENDORS", folder.path()).env("XDG_CACHE_HOME", folder.path());
     command
-        .args(["--data-races", "--check-api", "--global-mem-size", "2000000000", "--log"])
-        .arg(&log);
-    command.arg(env!("CARGO_BIN_EXE_decisieve")).env("XDG_CACHE_HOME", cache.path());
+        .envs([("OCLGRIND_DATA_RACES", "1"), ("OCLGRIND_CHECK_API", "1")])
+        .env("OCLGRIND_LOG", &log);
     let units = ["sqrt-11_one_prime", "sqrt13_three_primes"]
         .map(|name| repository(&format!("assets/units/{name}.dat")));
     assert_known_results(&mut command, "opencl", &units);
