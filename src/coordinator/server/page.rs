@@ -48,6 +48,10 @@ fn progress(status: &Status) -> String {
         Ok(time) => format!("About {} left at the last minute's rate.", span(time.as_secs())),
         Err(_) => "No result has come in the last minute.".into(),
     };
+    let refused = match units.refused {
+        0 => String::new(),
+        count => format!(", <a href=\"#refused\">{} refused</a>", grouped(count)),
+    };
     let figures = [
         ("Waiting", units.waiting),
         ("Leased", units.leased),
@@ -60,7 +64,7 @@ fn progress(status: &Status) -> String {
     ];
     let figure = |(name, count)| format!("<div><dt>{name}</dt><dd>{}</dd></div>", grouped(count));
     format!(
-        r#"<p id="progress"><strong>{} of {} units done.</strong> {outlook}</p>
+        r#"<p id="progress"><strong>{} of {} units done</strong>{refused}. {outlook}</p>
 <progress aria-labelledby="progress" value="{}" max="{}"></progress>
 <dl>{}</dl>
 "#,

@@ -60,8 +60,9 @@ const READ_PAGE: &str = "
     const all = selector => [...document.querySelectorAll(selector)];
     const rows = id => all(`#${id} tr:has(td)`).map(row => [...row.cells].map(td => td.textContent));
     const height = element => element.getBoundingClientRect().height;
-    return document.querySelector('a') && {
+    return document.readyState == 'complete' && {
         title: document.title,
+        summary: all('#progress')[0].textContent,
         progress: all('progress')[0].position,
         tallest: Math.max(...all('svg rect').map(height)) / height(all('svg')[0]),
         workers: rows('workers'), hits: rows('hits'), refused: rows('refused'),
@@ -79,6 +80,7 @@ fn a_browser_shows_progress_the_plot_workers_and_hits() {
         browser.run(READ_PAGE).filter(|page| page["tallest"].as_f64() > Some(0.9))
     });
     assert_eq!(page["title"], "1 of 3 units · decisieve");
+    assert!(page["summary"].as_str().unwrap().starts_with("1 of 3 units done, 1 refused."));
     assert_eq!(page["progress"], 1.0 / 3.0);
     let worker = page["workers"][0].as_array().unwrap();
     assert_eq!(worker[0], WORKER);
