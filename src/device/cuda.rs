@@ -48,7 +48,6 @@ fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
     let device = result::device::get(ordinal)?;
     let number = |key: CUdevice_attribute| {
         // SAFETY: `device` came from the driver.
-
         unsafe { result::device::get_attribute(device, key) }.map(|n| n as u32)
     };
     // SAFETY: as above.
@@ -94,6 +93,7 @@ pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program
     Ok(Box::new(Module {
         warp: checked(context.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE))? as u32,
         largest_group: limits.into_iter().min().unwrap_or(1) as u32,
+        free_memory: checked(context.mem_get_info())?.0 as u64,
         context,
         functions,
     }))
@@ -138,6 +138,7 @@ struct Module {
     functions: Vec<CudaFunction>,
     warp: u32,
     largest_group: u32,
+    free_memory: u64,
 }
 
 impl Program for Module {
@@ -147,6 +148,10 @@ impl Program for Module {
 
     fn largest_group(&self) -> u32 {
         self.largest_group
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        Some(self.free_memory)
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {

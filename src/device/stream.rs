@@ -30,6 +30,10 @@ pub(super) trait Program {
     fn warp(&self) -> u32;
     /// The most threads that a work-group of every kernel may have.
     fn largest_group(&self) -> u32;
+    /// The bytes that other programs leave, if the API tells.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
     fn stream(&self) -> Result<Box<dyn Stream>>;
 }
 
