@@ -13,12 +13,11 @@ use ocl::core::{
 };
 
 use super::cards::{describe, devices};
+use super::staging::{NO_EVENTS, Staging};
 use crate::device::Card;
 use crate::device::kernels::{self, Kernel, NAMES, SOURCE};
 use crate::device::stream::{BUFFERS, Buffer, Grid, Program, Stream};
 
-const NO_EVENTS: Option<&Event> = None;
-const NO_NEW_EVENT: Option<&mut Event> = None;
 /// Some drivers spin in every blocking call, so kernels are awaited by asking and sleeping: for an
 /// eighth of the time waited so far, within these bounds.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
@@ -88,8 +87,10 @@ impl Program for Built {
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
+        let queue = core::create_command_queue(&self.context, self.device, None)?;
         Ok(Box::new(Queue {
-            queue: core::create_command_queue(&self.context, self.device, None)?,
+            staging: Staging::new(&self.context, &queue)?,
+            queue,
             // A kernel object holds its arguments, so each thread needs its own.
             kernels: create_kernels(&self.program)?,
             buffers: (0..BUFFERS).map(|_| allocate(&self.context, 1)).collect::<Result<_>>()?,
@@ -107,6 +108,7 @@ fn allocate(context: &core::Context, bytes: usize) -> Result<Mem> {
 struct Queue {
     context: core::Context,
     queue: CommandQueue,
+    staging: Staging,
     kernels: Vec<core::Kernel>,
     buffers: Vec<Mem>,
     last_launch: Option<Event>,
@@ -133,11 +135,7 @@ impl Stream for Queue {
     }
 
     fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
-        let buffer = &self.buffers[buffer as usize];
-        // SAFETY: the call blocks, so `bytes` outlives the copy. The driver checks its length.
-        Ok(unsafe {
-            core::enqueue_write_buffer(&self.queue, buffer, true, 0, bytes, NO_EVENTS, NO_NEW_EVENT)
-        }?)
+        self.staging.write(&self.buffers[buffer as usize], bytes)
     }
 
     fn launch(
@@ -174,10 +172,6 @@ impl Stream for Queue {
 
     fn download(&mut self, buffer: Buffer, bytes: &mut [u8]) -> Result<()> {
         self.wait()?;
-        let buffer = &self.buffers[buffer as usize];
-        // SAFETY: as for `upload`.
-        Ok(unsafe {
-            core::enqueue_read_buffer(&self.queue, buffer, true, 0, bytes, NO_EVENTS, NO_NEW_EVENT)
-        }?)
+        self.staging.read(&self.buffers[buffer as usize], bytes)
     }
 }
