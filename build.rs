@@ -1,5 +1,5 @@
 //! `ocl` asks to link libOpenCL, which a machine may lack when building or running. An empty
-//! archive of that name satisfies it, and `src/device/opencl/loader.rs` defines the functions.
+//! library of that name satisfies it, and `src/device/opencl/loader.rs` defines the functions.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,8 @@ fn main() -> std::io::Result<()> {
     for name in ["libOpenCL.a", "OpenCL.lib"] {
         std::fs::write(folder.join(name), "!<arch>\n")?;
     }
+    // Zig's linker takes only a shared library, or a script in its place.
+    std::fs::write(folder.join("libOpenCL.so"), "/* An empty linker script. */\n")?;
     println!("cargo::rustc-link-search=native={}", folder.display());
     Ok(())
 }
