@@ -105,12 +105,16 @@ FUNCTION void append(GLOBAL uint4 *list, GLOBAL uint *length, uint capacity, uin
     }
 }
 
-#define SIEVE_PARAMETERS                                                                       \
-    INPUT(Plan) plan, INPUT(Bundle) bundles, INPUT(Triple) triples, INPUT(uint2) tables,       \
-    OUTPUT(Tally) tallies, OUTPUT(Lengths) lengths, OUTPUT(uint4) waiting, OUTPUT(uint4) doubts, \
+#define SIEVE_PARAMETERS(IN, OUT)                                                     \
+    IN(Plan) plan, IN(Bundle) bundles, IN(Triple) triples, IN(uint2) tables,          \
+    OUT(Tally) tallies, OUT(Lengths) lengths, OUT(uint4) waiting, OUT(uint4) doubts,  \
     uint first, uint end, uint depth, uint capacity
 
-FUNCTION void sieve_row(SIEVE_PARAMETERS, const int classes) {
+// Oclgrind cannot run an inlined function whose pointers are `restrict`. The kernel's own suffice.
+#define PLAIN_INPUT(type) GLOBAL const type *
+#define PLAIN_OUTPUT(type) GLOBAL type *
+
+FUNCTION void sieve_row(SIEVE_PARAMETERS(PLAIN_INPUT, PLAIN_OUTPUT), const int classes) {
     uint row = bundles[first].first_row + THREAD, found;
     FIND_LAST(found, bundles, first_row, row, first, end)
     GLOBAL const Bundle *bundle = &bundles[found];
@@ -162,7 +166,7 @@ FUNCTION void sieve_row(SIEVE_PARAMETERS, const int classes) {
 
 // Each combination of classes takes a register, so there is a kernel for each number of them.
 #define SIEVE_KERNEL(classes)                                                                    \
-    KERNEL void sieve_rows_##classes(SIEVE_PARAMETERS) {                                         \
+    KERNEL void sieve_rows_##classes(SIEVE_PARAMETERS(INPUT, OUTPUT)) {                          \
         sieve_row(plan, bundles, triples, tables, tallies, lengths, waiting, doubts, first, end, \
                   depth, capacity, classes);                                                     \
     }

@@ -9,6 +9,8 @@ pub(super) const MAX_SLOTS: usize = 6;
 pub(crate) const MAX_BUNDLES: usize = 1 << 14;
 pub(crate) const MAX_TRIPLES: usize = 1 << 18;
 pub(crate) const MAX_DECICS: usize = 1 << 16;
+/// Of a driver's message. A compiler's first errors are the ones that matter.
+const MAX_WORDS: usize = 150;
 
 /// Why a device was stopped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,7 +28,7 @@ impl From<anyhow::Error> for Fault {
     fn from(error: anyhow::Error) -> Self {
         let text = format!("{error:#}");
         let words = text.split_whitespace().filter(|word| !word.starts_with("####"));
-        Self::Driver(words.collect::<Vec<_>>().join(" "))
+        Self::Driver(words.take(MAX_WORDS).collect::<Vec<_>>().join(" "))
     }
 }
 

@@ -16,7 +16,7 @@ fn a_miscompiled_kernel_fails_its_known_answer_test() {
     let mut command = decisieve();
     // PoCL adds these to the options of every build.
     command
-        .env("POCL_EXTRA_BUILD_FLAGS", "-D_cl_upsample(a,b)=((ulong)(b))")
+        .env("POCL_EXTRA_BUILD_FLAGS", "-D_cl_floor=_cl_ceil")
         .env("XDG_CACHE_HOME", cache.path());
     let tested = ran(command.args(["selftest", "--device", &device]));
     assert_eq!(tested.code, Some(1), "{tested:?}");
