@@ -4,7 +4,7 @@ use super::{Card, Shape};
 use crate::sieve::{BatchView, Harvest, Prime, WrongAnswer};
 
 /// The most batches in flight on one GPU.
-pub(super) const MAX_SLOTS: usize = 6;
+pub(super) const MAX_SLOTS: usize = 4;
 /// The most that a slot takes at once.
 pub(crate) const MAX_BUNDLES: usize = 1 << 14;
 pub(crate) const MAX_TRIPLES: usize = 1 << 18;

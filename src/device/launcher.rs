@@ -27,9 +27,10 @@ const _: () = assert!(size_of::<Bundle>() == 208 && size_of::<Plan>() == 96 + 37
 /// Gives a built program its launch shape and its slots.
 pub(super) fn open(card: &Card, program: &dyn Program) -> Result<Opened> {
     let (warp, largest) = (program.warp().max(1), program.largest_group().max(1));
-    // A slot takes up to 190 MB and its tables, so all take under a third of a 2 GB card.
+    // A slot takes up to 190 MB and its tables, so all take under a third of a 2 GB card. More
+    // slots or larger tables gain nothing on an H100.
     let memory = if card.is_cpu { 0 } else { program.free_memory().unwrap_or(card.memory) };
-    let table_bytes = (memory / 64).min(card.largest_buffer / 2).min(1 << 29) as usize;
+    let table_bytes = (memory / 64).min(card.largest_buffer / 2).min(1 << 27) as usize;
     let shape = Shape {
         warp,
         group: if largest < warp { largest } else { warp * WARPS_IN_GROUP.min(largest / warp) },

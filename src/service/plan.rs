@@ -67,7 +67,9 @@ pub(crate) struct Plan {
     /// Where the token that the service gets a copy of is now.
     pub(super) token: TokenPlace,
     /// Paths that a sandbox must let the service read or write, besides its usual ones.
+    #[cfg_attr(windows, allow(dead_code))]
     pub(super) reads: Vec<PathBuf>,
+    #[cfg_attr(windows, allow(dead_code))]
     pub(super) writes: Vec<PathBuf>,
     /// The source, if it is a folder.
     pub(super) units: Option<PathBuf>,

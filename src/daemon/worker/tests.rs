@@ -13,6 +13,7 @@ use crate::{EngineOptions, Finished, Unit};
 
 const UNIT: &[u8] = include_bytes!("../../../assets/units/sqrt-11_one_prime.dat");
 const MOMENT: Duration = Duration::from_millis(1);
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// What the source is to answer, in order, and what it has been sent. When a list runs out, it
 /// takes every upload and has no more work. It acknowledges whatever is reported.
@@ -110,6 +111,11 @@ fn uploaded(name: &str) -> (String, Ending) {
     (name.into(), Ending::Uploaded("3 hits".into()))
 }
 
+/// The delay keeps the daemon from trying again while it stops.
+fn bad_key() -> Delivery {
+    Delivery::Failed(SourceError::lasting("bad key").with_delay(HOUR))
+}
+
 async fn work_until_idle(folder: &Path, source: &Scripted) -> Summary {
     let (store, stored) = Store::open(folder, &source.address()).unwrap();
     let (selector, threads) = ("reference".parse().unwrap(), Some(1.try_into().unwrap()));
@@ -152,7 +158,7 @@ async fn a_result_is_kept_unchanged_until_its_own_receipt_comes() {
     let source = Scripted::new([offering([offer("a", Some(UNIT))])]);
     source.script().deliveries.extend([
         Delivery::Receipt("another".into()),
-        Delivery::Failed(SourceError::lasting("bad key")),
+        bad_key(),
         Delivery::Receipt("sum".into()),
     ]);
     let stopped = work_until_idle(folder.path(), &source).await;
@@ -190,11 +196,8 @@ async fn a_delay_is_honoured_across_a_restart() {
 async fn settling_returns_what_is_finished_and_gives_back_the_rest() {
     let folder = tempfile::tempdir().unwrap();
     let source = Scripted::new([offering([offer("done", Some(UNIT)), offer("undone", None)])]);
-    source
-        .script()
-        .downloads
-        .push_back(SourceError::passing("busy").with_delay(3_600_000 * MOMENT));
-    source.script().deliveries.push_back(Delivery::Failed(SourceError::lasting("bad key")));
+    source.script().downloads.push_back(SourceError::passing("busy").with_delay(HOUR));
+    source.script().deliveries.push_back(bad_key());
     assert_eq!(work_until_idle(folder.path(), &source).await.left, 2);
 
     let lock = Lock::take(folder.path()).unwrap();

@@ -15,6 +15,9 @@ const TOPOLOGY_AMD: u32 = 0x4037;
 
 /// The devices of every platform, in order.
 pub(super) fn devices() -> Result<Vec<(Platform, Device)>> {
+    // While one thread starts PoCL, it tells others that it has no device.
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
     #[cfg(not(target_os = "macos"))]
     super::loader::load()?;
     // With no platform, `ocl` would sleep for ten seconds before it fails.

@@ -98,6 +98,7 @@ impl Drop for Site {
 /// Dropping it is a `kill -9`.
 pub struct Server {
     pub http: Endpoint,
+    #[cfg_attr(windows, allow(dead_code))]
     pub process: Running,
 }
 
