@@ -13,14 +13,12 @@ export CARGO_INCREMENTAL=0
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# The oldest Rust that we support, and one for which conda-forge has macOS's standard library.
+# The oldest Rust that we support. It does the builds for other targets.
 oldest_rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-macos_rust=1.94
-export oldest_rust macos_rust
+oldest_toolchain=$cache/rust-$oldest_rust
 
-# Runs the cargo of Rust version $1, in a target folder of its own.
-cargo_of() {
-    PATH=$cache/rust-$1/bin:$PATH CARGO_TARGET_DIR=$cache/target-$1 "$cache/rust-$1/bin/cargo" "${@:2}"
+oldest_cargo() {
+    PATH=$oldest_toolchain/bin:$PATH CARGO_TARGET_DIR=$cache/target-cross "$oldest_toolchain/bin/cargo" "$@"
 }
 
 # Fails unless folder $1 holds, for each unit in the other folders, the result that lies beside it.
