@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use clap::error::ErrorKind;
 
+use super::output::print_line;
 use crate::boinc::native::{self, Credentials, Key, MasterUrl};
 use crate::daemon::state_dir::StateArgs;
 
@@ -44,7 +45,10 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let name = runtime.block_on(attach)?;
     let name = name.map(|name| format!("{name} at ")).unwrap_or_default();
-    println!("Attached to {name}{}. `decisieve work` now works for it.", master.as_str());
+    print_line(format!(
+        "Attached to {name}{}. `decisieve work` now works for it.",
+        master.as_str()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 

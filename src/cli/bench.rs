@@ -11,6 +11,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::compute::ComputeArgs;
+use super::output::{print, print_line};
 use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
 use crate::device::{Choice, PeakMemory};
 use crate::engine::{Profile, same_result};
@@ -64,7 +65,7 @@ pub(super) fn main(args: Args) -> Result<ExitCode> {
     for candidate in candidates {
         match suite.measure(&candidate, Duration::from_secs(args.at_least.into())) {
             Ok(measurement) if args.json => measurements.push(measurement),
-            Ok(measurement) => print!("{measurement}"),
+            Ok(measurement) => _ = print(measurement)?,
             Err(error) => {
                 eprintln!("decisieve: {}: {error:#}", candidate.options.selector);
                 status = ExitCode::FAILURE;
@@ -72,7 +73,7 @@ pub(super) fn main(args: Args) -> Result<ExitCode> {
         }
     }
     if args.json {
-        println!("{:#}", serde_json::json!({ "version": 1, "devices": measurements }));
+        print_line(format!("{:#}", serde_json::json!({ "version": 1, "devices": measurements })))?;
     }
     Ok(status)
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
+use super::output::print_line;
 use crate::boinc::install::{install, undo};
 
 #[derive(clap::Args)]
@@ -24,6 +25,6 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         let program = std::env::current_exe().context("cannot find this program's own file")?;
         install(&args.project_dir, &program)?
     };
-    println!("{}\nRestart the BOINC client for this to take effect.", done.join("\n"));
+    print_line(format!("{}\nRestart the BOINC client for this to take effect.", done.join("\n")))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 
 use crate::{EngineOptions, Selector};
 
+/// More would only run the process out of memory maps.
+const MAX_THREADS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
 #[derive(clap::Args, Clone, Debug)]
 pub(super) struct ComputeArgs {
     /// auto, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, cuda[:N], opencl[:N]
     /// or a card's UUID [default: auto]
     #[arg(long, value_name = "DEVICE")]
     pub device: Option<Selector>,
-    /// Host threads [default: all that this process may use]
+    /// Host threads, of which at most 1024 are used [default: all that this process may use]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }
@@ -21,6 +24,7 @@ pub(super) fn engine_options(selector: Selector, threads: Option<NonZeroUsize>) 
     let folders = directories::ProjectDirs::from("", "", "decisieve");
     let cache_dir: Option<PathBuf> = folders.map(|folders| folders.cache_dir().join("kernels"));
     let driver_host = std::env::current_exe().ok();
+    let threads = threads.map(|threads| threads.min(MAX_THREADS));
     EngineOptions { selector, threads, cache_dir, driver_host, ..EngineOptions::default() }
 }
 

@@ -1,11 +1,11 @@
 //! `config`: each setting as `work` would see it, and where it came from.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde_json::json;
 
 use super::compute::ComputeArgs;
+use super::output::print;
 use crate::daemon::logging::printable;
 use crate::daemon::settings::{Flags, Layers, Origin, Settings, TOKEN_VARIABLE, TokenPlace};
 
@@ -29,7 +29,7 @@ pub(super) fn main(Args { json, compute, flags }: Args) -> anyhow::Result<ExitCo
         rows.push(("token", Some("(hidden)".into()), Origin::Environment(TOKEN_VARIABLE.into())));
     }
     let text = if json { as_json(&layers, rows) } else { as_table(&layers, &rows) };
-    io::stdout().write_all(text.as_bytes())?;
+    print(text)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
+use super::output::print_line;
 use crate::boinc::{Project, native};
 use crate::daemon::state_dir::{Lock, StateArgs};
 use crate::daemon::status::counted;
@@ -26,7 +27,7 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = args.state.resolve()?;
     let Some(project) = Project::open(&folder).transpose() else {
-        println!("No project is attached in {}.", folder.display());
+        print_line(format!("No project is attached in {}.", folder.display()))?;
         return Ok(ExitCode::SUCCESS);
     };
     ensure!(
@@ -40,7 +41,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         Err(error) => bail!("{error:#}\nThe key is kept. Try again later, or give --force."),
     }
     native::forget(&folder)?;
-    println!("Detached. The key is forgotten.");
+    print_line("Detached. The key is forgotten.")?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -60,7 +61,7 @@ async fn settle(folder: &Path, project: Project, patience: Duration) -> anyhow::
     );
     if returned + given_back > 0 {
         let (returned, given_back) = (counted(returned, "result"), counted(given_back, "task"));
-        println!("Returned {returned} and gave back {given_back}.");
+        print_line(format!("Returned {returned} and gave back {given_back}."))?;
     }
     Ok(())
 }

@@ -1,11 +1,13 @@
 //! `devices`: what was found, its launch shape, and why anything is unusable.
 
 use std::fmt;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use serde::Serialize;
 
 use super::compute::ComputeArgs;
+use super::output::{print, print_line};
 use crate::device::{Access, Card, Shape, cpu_name, host_threads};
 use crate::sieve::Isa;
 use crate::{EngineOptions, Selector};
@@ -48,6 +50,9 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let options = args.compute.engine_options();
     let (access, selector) = (&options.access(), &options.selector);
     let (cards, absent) = access.survey();
+    if !cards.is_empty() && std::io::stderr().is_terminal() {
+        eprintln!("Opening each device; the first time, its kernels are built ...");
+    }
     let mut entries = vec![cpu(&options)];
     std::thread::scope(|scope| {
         let threads: Vec<_> =
@@ -63,13 +68,12 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         ..Entry::default()
     }));
     if args.json {
-        println!(
-            "{:#}",
-            serde_json::json!({ "version": 1, "devices": entries, "missing": absent.reasons })
-        );
+        let all =
+            serde_json::json!({ "version": 1, "devices": entries, "missing": absent.reasons });
+        print_line(format!("{all:#}"))?;
     } else {
-        entries.iter().for_each(|entry| print!("{entry}"));
-        absent.reasons.iter().for_each(|reason| println!("{reason}"));
+        print(entries.iter().map(Entry::to_string).collect::<String>())?;
+        absent.reasons.iter().try_for_each(print_line)?;
     }
     Ok(ExitCode::SUCCESS)
 }

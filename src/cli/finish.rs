@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
+use super::output::print_line;
 use crate::daemon::control::{self, Order};
 use crate::daemon::state_dir::StateArgs;
 use crate::daemon::status::{Status, counted};
@@ -22,7 +23,7 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = control::locate(&args.state)?;
     control::order(&folder, Order::Finish)?;
-    println!("The daemon will complete and upload what it holds, then stop.");
+    print_line("The daemon will complete and upload what it holds, then stop.")?;
     if args.wait {
         let left = last_status(&folder)?.queue.held() as u64;
         ensure!(left == 0, "the daemon stopped while it still held {}", counted(left, "task"));

@@ -1,12 +1,13 @@
 //! `generate`: the manual pages and the shells' completions, from the command line's definition.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::Shell;
+
+use super::output::print;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -41,6 +42,6 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
             clap_complete::generate(shell, &mut command, env!("CARGO_PKG_NAME"), &mut text);
         }
     }
-    std::io::stdout().write_all(&text)?;
+    print(String::from_utf8(text)?)?;
     Ok(ExitCode::SUCCESS)
 }

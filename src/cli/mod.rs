@@ -14,6 +14,7 @@ mod flag;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod generate;
+mod output;
 mod pause;
 mod results;
 mod resume;

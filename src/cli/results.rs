@@ -65,9 +65,12 @@ fn export(args: &Args) -> anyhow::Result<ExitCode> {
     if let Some(folder) = &args.out {
         eprintln!("Result files written to {}: {written}", folder.display());
     }
-    let (unfinished, due) = export.outstanding()?;
+    let [unfinished, refused, due] = export.outstanding()?;
     if unfinished > 0 {
         eprintln!("Units with no result yet: {unfinished}");
+    }
+    if refused > 0 {
+        eprintln!("Units that were refused, and get no result until they are mended: {refused}");
     }
     if due > 0 {
         eprintln!("Results that `serve` has yet to recompute: {due}");

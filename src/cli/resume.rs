@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
+use super::output::print_line;
 use crate::daemon::control::{self, Order};
 pub(super) use crate::daemon::state_dir::StateArgs as Args;
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     control::order(&control::locate(&args)?, Order::Resume)?;
-    println!("Resumed.");
+    print_line("Resumed.")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::compute::ComputeArgs;
+use super::output::print_line;
 use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
 use crate::engine::{KnownUnit, known_units, same_result};
 
@@ -24,9 +25,9 @@ pub(super) fn main(args: Args) -> Result<ExitCode> {
     let mut status = ExitCode::SUCCESS;
     for candidate in candidates(&args.compute.engine_options())? {
         match test(&candidate) {
-            Ok(verdict) => println!("{verdict}"),
+            Ok(verdict) => print_line(verdict)?,
             Err(error) => {
-                println!("{}: FAILED: {error:#}", candidate.options.selector);
+                print_line(format!("{}: FAILED: {error:#}", candidate.options.selector))?;
                 status = ExitCode::FAILURE;
             }
         }

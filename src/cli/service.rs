@@ -1,9 +1,9 @@
 //! `service`: the daemon under systemd, launchd or Windows.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use super::compute::ComputeArgs;
+use super::output::print;
 use crate::boinc::Project;
 use crate::daemon::settings::Flags;
 use crate::service::{Plan, Scope, Service};
@@ -73,7 +73,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
             String::new()
         }
     };
-    std::io::stdout().write_all(report.as_bytes())?;
+    print(report)?;
     Ok(ExitCode::SUCCESS)
 }
 

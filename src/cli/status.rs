@@ -1,10 +1,11 @@
 //! `status`: what the daemon is doing, or what it last stored.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::output::print;
 use crate::daemon::control;
 use crate::daemon::state_dir::StateArgs;
 use crate::daemon::status::{Health, Status};
@@ -31,11 +32,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         let status = control::status(&folder)?;
         let clear_screen = if redraw { "\x1b[H\x1b[J" } else { "" };
         let text = format!("{clear_screen}{}", render(&args, &status, &folder)?);
-        let reader_left = match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => true,
-            written => written.map(|()| false)?,
-        };
-        if reader_left || !args.watch {
+        if !print(text)? || !args.watch {
             return Ok(if args.check { exit_code(status.health) } else { ExitCode::SUCCESS });
         }
         std::thread::sleep(Duration::from_secs(1));

@@ -1,6 +1,5 @@
 //! `work`: picks a source, runs the daemon on it, and sums up.
 
-use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -9,6 +8,7 @@ use anyhow::{Context, ensure};
 use clap::error::ErrorKind;
 
 use super::compute::{ComputeArgs, engine_options};
+use super::output::print;
 use crate::Counts;
 use crate::boinc::Project;
 use crate::coordinator::{self, CoordinatorSource};
@@ -173,7 +173,7 @@ fn sum_up_folder(
     lines.push(format!("The results are kept in {}. To write them as files:", state.display()));
     lines.push(format!("  {command}"));
     let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
-    io::stdout().write_all(text.as_bytes())?;
+    print(text)?;
     if refused == 0 {
         return Ok(ExitCode::SUCCESS);
     }

@@ -98,6 +98,13 @@ impl CoordinatorSource {
         }
     }
 
+    /// An embedded coordinator has no page, so `status` must tell of the units that it refused.
+    async fn refusals_in_folder(&self) -> Option<String> {
+        let Link::Embedded(coordinator) = &*self.link else { return None };
+        let Status { units, refused, .. } = coordinator.status().await.ok()?;
+        Some(format!("units refused: {}; the first is {}", units.refused, refused.first()?.cause))
+    }
+
     /// A unit that would end the same way every time must not be leased again. A rejected result
     /// usually says nothing of its unit, but an embedded coordinator has no other worker to try.
     fn refusal(&self, Ended { task, ending }: &Ended) -> Option<Refusal> {
@@ -159,11 +166,12 @@ impl Source for CoordinatorSource {
         let rejected = ended.iter().filter(|ended| matches!(ended.ending, Ending::Rejected(_)));
         let rejected = rejected.map(|ended| ended.task.name.clone());
         self.rejected.lock().unwrap_or_else(PoisonError::into_inner).extend(rejected);
+        let refusals = if reply.waiting == 0 { self.refusals_in_folder().await } else { None };
         Ok(Reply {
             offers,
             acknowledged: ended.iter().map(|ended| ended.task.name.clone()).collect(),
             aborts,
-            messages: reply.message.into_iter().collect(),
+            messages: reply.message.into_iter().chain(refusals).collect(),
             delay: Duration::ZERO,
             renew_within: Some(Duration::from_secs_f64(
                 (reply.lease_seconds / 4.0).clamp(0.1, 60.0),

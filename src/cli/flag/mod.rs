@@ -30,6 +30,9 @@ pub(super) struct Args {
 }
 
 fn parse_primes(text: &str) -> Result<Box<[u32]>, String> {
+    if text.trim().is_empty() || text.trim().ends_with(',') {
+        return Err("a prime is missing".into());
+    }
     Unit::parse_primes(text).map(Vec::into_boxed_slice).map_err(|error| error.cause)
 }
 

@@ -1,13 +1,13 @@
 //! Where a run keeps its results and checkpoints, and what `--resume` finds there.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 
 use super::inputs::name_of;
+use crate::cli::output::print;
 use crate::cli::verify::result_file::ResultFile;
 use crate::{Checkpoint, Finished, Unit, durable};
 
@@ -48,6 +48,10 @@ impl Store {
     /// Whether the unit can be skipped. The error says what is wrong with its result.
     pub fn is_finished(&self, unit: &Path) -> anyhow::Result<bool> {
         let Some(path) = self.earlier(unit, ".out") else { return Ok(false) };
+        // A checkpoint is from a later search, perhaps of a unit that has changed.
+        if self.earlier(unit, ".checkpoint").is_some() {
+            return Ok(false);
+        }
         ResultFile::parse(&String::from_utf8_lossy(&Unit::read_file(&path)?))
             .and_then(|result| result.check_hit_count())
             .with_context(|| path.display().to_string())?;
@@ -79,10 +83,7 @@ impl Store {
     pub fn save_result(&self, unit: &Path, finished: &Finished) -> anyhow::Result<()> {
         let text = finished.outcome.result_file(finished.elapsed);
         let Some(path) = self.file(unit, ".out") else {
-            return match io::stdout().write_all(text.as_bytes()) {
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-                written => written.context("cannot write the result"),
-            };
+            return print(text).map(drop);
         };
         let checkpoint = self.file(unit, ".checkpoint").filter(|path| path.exists());
         let written = if checkpoint.is_some() || finished.elapsed >= WORTH_SYNCING {
@@ -91,7 +92,7 @@ impl Store {
             durable::replace_unsynced(&path, text.as_bytes())
         };
         written.with_context(|| format!("cannot write {}", path.display()))?;
-        // One that stays behind is harmless, since a complete result is looked for first.
+        // One that stays behind only has the end of the unit searched again.
         checkpoint.map(fs::remove_file);
         Ok(())
     }

@@ -12,6 +12,7 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Context, anyhow};
 
 use super::compute::ComputeArgs;
+use crate::cli::output::print_line;
 use crate::unit::report::Checksum;
 use crate::{Counts, Engine, EngineOptions, Event, Finished, Unit};
 use claim::Claim;
@@ -47,10 +48,10 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let unit = args.unit.display();
     anyhow::ensure!(differences.is_empty(), "{name} is not the result of {unit}");
     let Counts { inspected, flagged, irreducible, hits } = outcome.counts();
-    println!(
+    print_line(format!(
         "{name} is the result of {unit}, searched again on {devices}: \
          inspected {inspected}, flagged {flagged}, irreducible {irreducible}, hits {hits}"
-    );
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 

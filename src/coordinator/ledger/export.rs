@@ -57,13 +57,15 @@ impl Export {
         Ok(Self { connection, page: VecDeque::new(), after: Some(String::new()) })
     }
 
-    /// How many units of the folder have no result, and how many results wait to be recomputed.
-    pub fn outstanding(&self) -> anyhow::Result<(u64, u64)> {
-        let sql = "SELECT total(count) FILTER (WHERE kind IN ('waiting', 'leased', 'refused')),
+    /// How many units of the folder have no result yet, how many were refused, and how many
+    /// results wait to be recomputed.
+    pub fn outstanding(&self) -> anyhow::Result<[u64; 3]> {
+        let sql = "SELECT total(count) FILTER (WHERE kind IN ('waiting', 'leased')),
+                          total(count) FILTER (WHERE kind = 'refused'),
                           total(count) FILTER (WHERE kind = 'due')
                    FROM tally";
-        let sums: Option<(f64, f64)> = self.connection.first(sql, [], |row| row.try_into())?;
-        Ok(sums.map_or((0, 0), |(unfinished, due)| (unfinished as u64, due as u64)))
+        let sums: Option<(f64, f64, f64)> = self.connection.first(sql, [], |row| row.try_into())?;
+        Ok(sums.map_or([0.0; 3], Into::into).map(|sum| sum as u64))
     }
 
     fn read_page(&self, after: &str) -> rusqlite::Result<Vec<StoredResult>> {

@@ -144,7 +144,7 @@ impl Ledger {
             let heard = self.contacts.get(&holder).map_or(self.opened, |&at| at.max(self.opened));
             if now.duration_since(heard) > self.lease_time {
                 let ended = self.end_leases_of(holder)?;
-                tracing::info!("worker {holder} is silent, so its {ended} leases have expired");
+                tracing::info!("worker number {holder} is silent; leases expired: {ended}");
             }
         }
         Ok(())

@@ -105,10 +105,14 @@ impl Layers {
         Ok(self.get(key, flag)?.map(|path| self.anchored(key, path)))
     }
 
-    /// A relative path in the file starts from the file's folder.
+    /// A relative path in the file starts from the file's folder, or with `~` from the home folder.
     pub(super) fn anchored(&self, key: &str, path: PathBuf) -> PathBuf {
         match self.origin(key) {
-            Origin::File { path: file, .. } => file.with_file_name("").join(path),
+            Origin::File { path: file, .. } => match (path.strip_prefix("~"), std::env::home_dir())
+            {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => file.with_file_name("").join(path),
+            },
             _ => path,
         }
     }

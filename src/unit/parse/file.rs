@@ -1,6 +1,6 @@
 //! Finding unit files and reading them. Every error names the file.
 
-use std::fs::File;
+use std::fs::{File, FileType};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -44,7 +44,9 @@ fn list(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
         let entry = entry?;
         let name = entry.file_name();
         let bytes = name.as_encoded_bytes();
-        if bytes.ends_with(b".dat") && !bytes.starts_with(b".") && !entry.file_type()?.is_dir() {
+        // Opening a named pipe would wait for ever.
+        let is_readable = |kind: FileType| kind.is_file() || kind.is_symlink();
+        if bytes.ends_with(b".dat") && !bytes.starts_with(b".") && is_readable(entry.file_type()?) {
             names.push(name);
         }
     }

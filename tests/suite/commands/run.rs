@@ -77,6 +77,11 @@ fn resume_skips_complete_results_and_no_others() {
     scratch.expect(0, "run . --out out --resume").assert_says("5 already finished");
     scratch.expect(0, "run a.dat --out out");
     assert_ne!(scratch.read("out/a.out"), whole);
+
+    scratch.write("out/a.out", &whole);
+    scratch.write("out/a.checkpoint", "of a search that was begun after that result");
+    scratch.expect(0, "run . --out out --resume").assert_says("4 already finished");
+    assert_ne!(scratch.read("out/a.out"), whole);
 }
 
 #[test]
@@ -143,5 +148,5 @@ fn a_full_stdout_is_a_failure() {
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     let ran = crate::process::ran(scratch.command("run a.dat").stdout(full));
     assert_eq!(ran.code, Some(1));
-    ran.assert_says("cannot write the result: No space left on device");
+    ran.assert_says("cannot write to stdout: No space left on device");
 }

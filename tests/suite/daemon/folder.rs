@@ -41,6 +41,11 @@ fn a_bad_unit_is_named_and_the_others_still_run() {
         assert_eq!(run.code, Some(1), "{run:?}");
         assert!(run.stderr.contains("cut.dat") && run.stderr.contains("line 3"), "{run:?}");
         rig.assert_known_results("state");
+        let messages = rig.status()["messages"].to_string();
+        assert!(
+            messages.contains("units refused: 1") && messages.contains("cut.dat"),
+            "{messages}"
+        );
     }
 }
 

@@ -74,3 +74,13 @@ fn the_file_can_name_the_source_and_a_json_log() {
     let found = lines.iter().find(|line| line["message"] == r#"a\n<3>"b: found 2 hits"#);
     assert_eq!(found.map(|line| text(&line["level"])), Some("info"), "{log}");
 }
+
+#[test]
+fn a_path_in_the_file_may_start_from_the_home_folder() {
+    let rig = Rig::new();
+    fs::write(rig.path("config.toml"), "log_file = '~/work.log'").unwrap();
+    let mut config = rig.command("config");
+    config.args(["--json", "--config", "config.toml"]).env("HOME", "/home/someone");
+    let config: Value = serde_json::from_str(&stdout_of(&mut config)).unwrap();
+    assert_eq!(config["settings"]["log_file"]["value"], "/home/someone/work.log");
+}
