@@ -45,7 +45,8 @@ fn main() -> Result<()> {
         for unit in turn {
             let pace = their_pace(&getdecics, unit, &mut random)
                 .with_context(|| unit.display().to_string())?;
-            println!("GetDecics {:>10.3e} a second on a cut of {}", 1.0 / pace, unit.display());
+            let rate = pace.map_or("failed".into(), |pace| format!("{:.3e} a second", 1.0 / pace));
+            println!("GetDecics on a cut of {}: {rate}", unit.display());
             seconds_a_polynomial.push(pace);
         }
         for (device, times) in devices.iter().zip(&mut ours) {
@@ -57,8 +58,11 @@ fn main() -> Result<()> {
     }
 
     let total = counts.iter().sum::<u64>() as f64;
-    let theirs: f64 =
-        counts.iter().zip(seconds_a_polynomial).map(|(&n, pace)| n as f64 * pace).sum();
+    let measured = counts.iter().zip(seconds_a_polynomial);
+    let measured: Vec<_> = measured.filter_map(|(&n, pace)| Some((n as f64, pace?))).collect();
+    ensure!(!measured.is_empty(), "GetDecics failed on every unit");
+    let seconds: f64 = measured.iter().map(|(count, pace)| count * pace).sum();
+    let theirs = seconds * total / measured.iter().map(|(count, _)| count).sum::<f64>();
     println!("\n{} units, {total} polynomials, one core", units.len());
     println!("{:<14}{:>10.3e} a second", "GetDecics", total / theirs);
     for (device, times) in devices.iter().zip(&mut ours) {
@@ -127,8 +131,9 @@ fn inspected(result: &str) -> Result<u64> {
     Ok(words.nth(1).context("a result has no count")?.parse()?)
 }
 
-/// GetDecics' seconds for each polynomial of a cut of `unit`, less its start-up.
-fn their_pace(program: &Path, unit: &Path, random: &mut fastrand::Rng) -> Result<f64> {
+/// GetDecics' seconds for each polynomial of a cut of `unit`, less its start-up. `None` if it
+/// fails, as it does on some older units when it is built against a newer PARI.
+fn their_pace(program: &Path, unit: &Path, random: &mut fastrand::Rng) -> Result<Option<f64>> {
     let (text, folder) = (fs::read_to_string(unit)?, tempfile::tempdir()?);
     let (unit, file) = (UnitText::split(&text)?, [folder.path().join("cut.dat")]);
     for _ in 0..DRAWS {
@@ -138,11 +143,11 @@ fn their_pace(program: &Path, unit: &Path, random: &mut fastrand::Rng) -> Result
         fs::write(&file[0], &cut)?;
         let ours = run_ours("cpu", &file)?.1.remove(0);
         if CUT_SIZE.contains(&inspected(&ours)?) {
-            let (seconds, theirs) = run_theirs(program, &cut)?;
+            let Ok((seconds, theirs)) = run_theirs(program, &cut) else { return Ok(None) };
             let untimed = |result: &str| result.split("Elapsed").next().map(str::to_owned);
             ensure!(untimed(&ours) == untimed(&theirs), "the results differ on this cut:\n{cut}");
             let start_up = run_theirs(program, &unit.cut(vector, 1 << 30..(1 << 30) + 1))?.0;
-            return Ok((seconds - start_up) / inspected(&ours)? as f64);
+            return Ok(Some((seconds - start_up) / inspected(&ours)? as f64));
         }
     }
     bail!("found no cut of {CUT_SIZE:?} polynomials")
