@@ -40,6 +40,7 @@ pub(super) struct Claim {
     pub slices: Slices,
     pub batch: Batch,
     pub profile: Profile,
+    pub is_audited: bool,
 }
 
 impl Claim {
@@ -91,15 +92,16 @@ impl Claim {
         found
     }
 
-    /// Settles the device's answer exactly, and audits a random bundle of it with `auditor`.
+    /// Settles the device's answer exactly, and may audit a random bundle of it with `auditor`.
     pub fn conclude(&mut self, mut harvest: Harvest, auditor: Isa) -> Result<Findings, Fault> {
         let Self { search, batch, profile: Profile { stage_seconds: seconds, counts }, .. } = self;
         let findings =
             timed(&mut seconds.exact_tests, || batch.settle(search, &mut harvest, auditor))?;
-        if !batch.bundles.is_empty() {
+        counts.batches = u64::from(!batch.bundles.is_empty());
+        if self.is_audited && !batch.bundles.is_empty() {
             let bundle = fastrand::u32(..batch.listed_bundles());
             timed(&mut seconds.audit, || batch.audit(search, &harvest, bundle, auditor))?;
-            counts.batches = 1;
+            counts.audits = 1;
         }
         counts.triples = batch.triples.len() as u64;
         counts.near_a_bound = harvest.doubts.len() as u64;

@@ -1,7 +1,7 @@
 //! Units on devices: slices, pipeline, progress, checkpoints and the audit.
 //!
 //! A job's search is cut into slices. A thread claims some for a device, lists them as a batch, and
-//! has the batch sieved. It counts only once the host has settled and audited it.
+//! has the batch sieved. It counts only once the host has settled it, and audited it if that is due.
 
 mod api;
 mod checkpoint;

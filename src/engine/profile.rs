@@ -2,6 +2,12 @@
 
 use serde::Serialize;
 
+/// A device's first batches are all audited, so one that is plainly bad is caught at once.
+const PROBATION: u64 = 64;
+/// After them the audit gets this share of the host's time for the device. That covers every batch
+/// of a CPU on real units, and about half of a GPU's.
+const AUDIT_SHARE: f64 = 0.025;
+
 /// Seconds in each stage, summed over the threads or slots that ran it.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct StageSeconds {
@@ -15,6 +21,7 @@ pub(crate) struct StageSeconds {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct StageCounts {
     pub batches: u64,
+    pub audits: u64,
     pub triples: u64,
     pub inspected: u64,
     /// Too near a bound for the device to tell.
@@ -32,12 +39,24 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
+    pub fn host_seconds(&self, sieves_on_host: bool) -> f64 {
+        let StageSeconds { listing, sieving, exact_tests, audit } = self.stage_seconds;
+        listing + exact_tests + audit + if sieves_on_host { sieving } else { 0.0 }
+    }
+
+    /// Whether the next batch of the device with this profile is to be audited.
+    pub fn is_audit_due(&self, sieves_on_host: bool) -> bool {
+        self.counts.audits < PROBATION
+            || self.stage_seconds.audit <= AUDIT_SHARE * self.host_seconds(sieves_on_host)
+    }
+
     pub fn add(&mut self, Self { stage_seconds: seconds, counts }: &Self) {
         self.stage_seconds.listing += seconds.listing;
         self.stage_seconds.sieving += seconds.sieving;
         self.stage_seconds.exact_tests += seconds.exact_tests;
         self.stage_seconds.audit += seconds.audit;
         self.counts.batches += counts.batches;
+        self.counts.audits += counts.audits;
         self.counts.triples += counts.triples;
         self.counts.inspected += counts.inspected;
         self.counts.near_a_bound += counts.near_a_bound;
@@ -53,4 +72,30 @@ pub(super) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
     let result = work();
     *seconds += start.elapsed().as_secs_f64();
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 10,000 batches are audited, if that costs `audit` times their other host time.
+    fn audits(audit: f64) -> u64 {
+        let mut profile = Profile::default();
+        for _ in 0..10_000 {
+            let mut batch = Profile::default();
+            batch.stage_seconds.listing = 1.0;
+            if profile.is_audit_due(false) {
+                (batch.stage_seconds.audit, batch.counts.audits) = (audit, 1);
+            }
+            profile.add(&batch);
+        }
+        profile.counts.audits
+    }
+
+    #[test]
+    fn the_audit_takes_every_batch_that_its_share_allows() {
+        assert_eq!(audits(0.015), 10_000);
+        assert!((4000..5000).contains(&audits(0.06)));
+        assert_eq!(audits(100.0), PROBATION);
+    }
 }

@@ -52,8 +52,10 @@ impl State {
         let job = &mut self.jobs[job];
         let Stage::Searching(search) = &job.stage else { unreachable!("it has pending slices") };
         job.claims += 1;
+        let Device { epoch, profile, host_engine, .. } = &self.devices[device];
         Claim {
-            ticket: Ticket { serial: job.serial, device, epoch: self.devices[device].epoch },
+            is_audited: profile.is_audit_due(host_engine.is_some()),
+            ticket: Ticket { serial: job.serial, device, epoch: *epoch },
             search: search.clone(),
             slices: Default::default(),
             batch: self.spare.pop().unwrap_or_default(),
@@ -100,10 +102,8 @@ impl State {
         claim.profile.counts.flagged = findings.finds.len() as u64;
         device.profile.add(&claim.profile);
         device.status.inspected += findings.inspected;
-        device.status.audited += claim.profile.counts.batches;
-        let seconds = claim.profile.stage_seconds;
-        let sieving = if device.host_engine.is_some() { seconds.sieving } else { 0.0 };
-        let on_host = seconds.listing + sieving + seconds.exact_tests + seconds.audit;
+        device.status.audited += claim.profile.counts.audits;
+        let on_host = claim.profile.host_seconds(device.host_engine.is_some());
         if let Some(job) = self.job(ticket.serial) {
             job.host_time += Duration::from_secs_f64(on_host);
             job.complete(ticket.device, &Part { slices: claim.slices, findings });
