@@ -5,10 +5,12 @@
 use std::sync::LazyLock;
 
 pub use crate::cli::fuzzing::{list, options, result};
-use crate::daemon::settings::{Flags, Layers, Settings};
-use crate::search::Place;
-use crate::sieve::{Batch, Capacity, Findings, Isa, Search, TABLE_BUDGET, Tables, reference};
-use crate::unit::report::Checksum;
+use crate::config::settings::{Flags, Layers, Settings};
+use crate::kinds::getdecics::search::Place;
+use crate::kinds::getdecics::sieve::{
+    Batch, Capacity, Findings, Isa, Search, TABLE_BUDGET, Tables, reference,
+};
+use crate::kinds::getdecics::unit::report::Checksum;
 use crate::{Checkpoint, Outcome, Unit, boinc, coordinator};
 
 /// The unit of every fuzzed result and checkpoint, with its true outcome.

@@ -3,28 +3,26 @@
 //! A [`Unit`] describes a family of polynomials. An [`Engine`] searches it on CPUs and GPUs, and
 //! every device gives the same [`Outcome`].
 
-mod algebra;
 mod boinc;
 pub mod cli;
+mod config;
 mod coordinator;
 mod daemon;
 mod device;
-mod durable;
 mod engine;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod prometheus;
-mod search;
+mod kinds;
+mod math;
 mod service;
-mod sieve;
 mod source;
 #[cfg(test)]
 mod testing;
-mod unit;
+mod util;
 
 pub use device::Selector;
 pub use engine::{
     Checkpoint, CheckpointError, DeviceState, DeviceStatus, Engine, EngineError, EngineOptions,
     Event, Finished, JobId, JobStatus, Snapshot,
 };
-pub use unit::{Counts, Decic, Outcome, Unit, UnitError};
+pub use kinds::getdecics::unit::{Counts, Decic, Outcome, Unit, UnitError};

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::durable;
+use crate::util::durable;
 
 /// Replaces a file, and gives it to the owner of its folder.
 pub(super) fn write_owned(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {

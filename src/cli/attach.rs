@@ -9,7 +9,7 @@ use clap::error::ErrorKind;
 
 use super::output::print_line;
 use crate::boinc::native::{self, Credentials, Key, MasterUrl};
-use crate::daemon::state_dir::StateArgs;
+use crate::config::state_dir::StateArgs;
 
 const KEY: &str = "DECISIEVE_BOINC_KEY";
 const EMAIL: &str = "DECISIEVE_BOINC_EMAIL";

@@ -15,7 +15,7 @@ use super::output::{print, print_line};
 use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
 use crate::device::{Choice, PeakMemory};
 use crate::engine::{Profile, same_result};
-use crate::sieve::Isa;
+use crate::kinds::getdecics::sieve::Isa;
 use crate::{EngineOptions, Selector, Unit};
 
 #[derive(clap::Args)]

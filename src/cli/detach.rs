@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 
 use super::output::print_line;
 use crate::boinc::{Project, native};
-use crate::daemon::state_dir::{Lock, StateArgs};
+use crate::config::state_dir::{Lock, StateArgs};
 use crate::daemon::status::counted;
 use crate::daemon::{self, Settled};
 

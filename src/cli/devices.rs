@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::compute::ComputeArgs;
 use super::output::{print, print_line};
 use crate::device::{Access, Card, Shape, cpu_name, host_threads};
-use crate::sieve::Isa;
+use crate::kinds::getdecics::sieve::Isa;
 use crate::{EngineOptions, Selector};
 
 #[derive(clap::Args)]

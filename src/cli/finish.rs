@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use super::output::print_line;
+use crate::config::state_dir::StateArgs;
 use crate::daemon::control::{self, Order};
-use crate::daemon::state_dir::StateArgs;
 use crate::daemon::status::{Status, counted};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use super::{Cli, attach, flag, verify};
 use crate::Decic;
 use crate::engine::ListedDecic;
 use crate::fuzzing::SAMPLE;
-use crate::unit::report::Checksum;
+use crate::kinds::getdecics::unit::report::Checksum;
 
 /// A list of decics. Each that is read is read again from its printed form.
 pub fn list(bytes: &[u8]) {

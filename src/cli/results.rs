@@ -8,11 +8,12 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde::Serialize;
 
+use crate::config::logging::printable;
+use crate::config::state_dir::StateArgs;
 use crate::coordinator::{Export, StoredResult};
-use crate::daemon::logging::printable;
-use crate::daemon::state_dir::StateArgs;
-use crate::unit::report::Checksum;
-use crate::{Counts, Outcome, durable};
+use crate::kinds::getdecics::unit::report::Checksum;
+use crate::util::durable;
+use crate::{Counts, Outcome};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["out", "json"]).required(true).multiple(true))]

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use super::output::print_line;
+pub(super) use crate::config::state_dir::StateArgs as Args;
 use crate::daemon::control::{self, Order};
-pub(super) use crate::daemon::state_dir::StateArgs as Args;
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     control::order(&control::locate(&args)?, Order::Resume)?;

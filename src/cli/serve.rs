@@ -14,11 +14,11 @@ use tokio::net::TcpListener;
 
 use super::compute::engine_options;
 use crate::Selector;
+use crate::config::logging::LogArgs;
+use crate::config::settings::TokenPlace;
+use crate::config::state_dir::StateArgs;
 use crate::coordinator::{self, Access, Coordinator, Options, Status};
 use crate::daemon::StopSignals;
-use crate::daemon::logging::LogArgs;
-use crate::daemon::settings::TokenPlace;
-use crate::daemon::state_dir::StateArgs;
 
 /// How often progress is logged, if there is any.
 const PROGRESS_PERIOD: Duration = Duration::from_secs(30);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use super::compute::ComputeArgs;
 use super::output::print;
 use crate::boinc::Project;
-use crate::daemon::settings::Flags;
+use crate::config::settings::Flags;
 use crate::service::{Plan, Scope, Service};
 
 #[derive(clap::Args)]

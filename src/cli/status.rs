@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::output::print;
+use crate::config::state_dir::StateArgs;
 use crate::daemon::control;
-use crate::daemon::state_dir::StateArgs;
 use crate::daemon::status::{Health, Status};
 
 #[derive(clap::Args)]

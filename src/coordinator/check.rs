@@ -5,9 +5,9 @@
 use super::folder::Folder;
 use super::ledger::{Claim, Evidence};
 use super::wire::{MAX_NAME_BYTES, Submission, UnitKey};
-use crate::algebra::{Element, Quintic};
-use crate::search::{Coset, Judge, StemBounds, VectorBounds};
-use crate::unit::Vector;
+use crate::kinds::getdecics::search::{Coset, Judge, StemBounds, VectorBounds};
+use crate::kinds::getdecics::unit::Vector;
+use crate::math::{Element, Quintic};
 use crate::{Decic, Outcome, Unit};
 
 /// Reads and checks one result of an upload. An error says why it is false.
@@ -119,7 +119,7 @@ impl Walk<'_> {
 mod tests {
     use super::*;
     use crate::coordinator::recompute::Searcher;
-    use crate::search::is_candidate;
+    use crate::kinds::getdecics::search::is_candidate;
     use crate::testing::repository;
 
     fn searched(sample: &str) -> (Unit, Outcome) {

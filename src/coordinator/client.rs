@@ -77,13 +77,13 @@ impl Client {
     ) -> Result<T, SourceError> {
         let (status, body) = receive(request, patience).await.map_err(|error| {
             let cause = error.root_cause();
-            SourceError::passing(format!("no answer from the coordinator {}: {cause}", self.base))
+            SourceError::transient(format!("no answer from the coordinator {}: {cause}", self.base))
         })?;
         if !status.is_success() {
             return Err(self.failure(status, &body));
         }
         serde_json::from_slice(&body).map_err(|error| {
-            SourceError::passing(format!("the answer from {} cannot be read: {error}", self.base))
+            SourceError::transient(format!("the answer from {} cannot be read: {error}", self.base))
         })
     }
 
@@ -95,7 +95,7 @@ impl Client {
         let message = format!("{} answered {status}: {cause}", self.base);
         // A request that was damaged or cut short on its way gets 400 or 408.
         let may_pass = matches!(status.as_u16(), 400 | 408 | 429 | 500..);
-        if may_pass { SourceError::passing(message) } else { SourceError::lasting(message) }
+        if may_pass { SourceError::transient(message) } else { SourceError::permanent(message) }
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use super::ledger::{Content, Sighting};
 use super::wire::UnitKey;
 use crate::Unit;
-use crate::unit::report::Checksum;
+use crate::kinds::getdecics::unit::report::Checksum;
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder(PathBuf);

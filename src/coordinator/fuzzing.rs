@@ -5,7 +5,7 @@ use super::ledger::packing::{pack, unpack};
 use super::wire::{LeaseRequest, Submission, UploadRequest};
 use crate::Outcome;
 use crate::fuzzing::SAMPLE;
-use crate::unit::report::{Witness, find};
+use crate::kinds::getdecics::unit::report::{Witness, find};
 
 pub(crate) fn read(bytes: &[u8]) {
     serde_json::from_slice::<LeaseRequest>(bytes).ok();

@@ -16,12 +16,13 @@ use super::wire::{
     Receipt, Refusal, Status, Submission, UnitKey, UploadReply, UploadRequest, Worker, clipped,
 };
 use super::{Coordinator, Options};
+use crate::kinds::getdecics::unit::report::Checksum;
 use crate::source::{
-    Abort, Delivery, Ended, Ending, Manners, Offer, Package, Parcel, Reply, Request, Source,
-    SourceError, Task,
+    Abort, Delivery, Ended, Ending, Offer, Package, Reply, Request, Source, SourceError,
+    SourcePolicy, Task, Upload,
 };
-use crate::unit::report::Checksum;
-use crate::{EngineOptions, Finished, Unit, durable};
+use crate::util::durable;
+use crate::{EngineOptions, Finished, Unit};
 
 const TOO_LARGE: &str = "its result is past the coordinator's limit on a request";
 /// What an upload needs beside one result.
@@ -89,7 +90,7 @@ impl CoordinatorSource {
         }
     }
 
-    async fn send(&self, parcels: &[Parcel]) -> Result<UploadReply, SourceError> {
+    async fn send(&self, parcels: &[Upload]) -> Result<UploadReply, SourceError> {
         let results = parcels.iter().map(|parcel| Json(parcel.package.clone())).collect();
         let request = UploadRequest { worker: self.worker.clone(), results };
         match &*self.link {
@@ -130,16 +131,16 @@ impl Source for CoordinatorSource {
         }
     }
 
-    fn manners(&self) -> Manners {
+    fn policy(&self) -> SourcePolicy {
         let millis = Duration::from_millis;
-        Manners {
+        SourcePolicy {
             buffer: Duration::from_secs(10),
             most_tasks: 2000,
             after_failure: millis(100)..=millis(30_000),
             after_no_work: millis(200)..=millis(10_000),
             after_failed_transfer: millis(100)..=millis(30_000),
             report_within: Duration::ZERO,
-            batch_parcels: 256,
+            batch_uploads: 256,
             batch_bytes: 4 << 20,
             transfers: 4,
             store_before_upload: false,
@@ -190,12 +191,12 @@ impl Source for CoordinatorSource {
         Ok(Package { bytes, checksum: submission.report.sha256.into(), note: String::new() })
     }
 
-    async fn upload(&self, parcels: Vec<Parcel>) -> Result<Vec<Delivery>, SourceError> {
+    async fn upload(&self, parcels: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
         let receipts = self.send(&parcels).await?.receipts;
         if receipts.len() != parcels.len() {
             return Err(passing("the coordinator did not answer for every result"));
         }
-        let delivery = |(receipt, parcel): (Receipt, &Parcel)| match receipt {
+        let delivery = |(receipt, parcel): (Receipt, &Upload)| match receipt {
             // Copies of a unit have one checksum, so the name must match too.
             Receipt::Accepted { name, .. } if name != parcel.task.name => {
                 Delivery::Failed(passing("the receipt is for another unit"))
@@ -209,7 +210,7 @@ impl Source for CoordinatorSource {
 }
 
 fn passing(cause: impl ToString) -> SourceError {
-    SourceError::passing(cause.to_string())
+    SourceError::transient(cause.to_string())
 }
 
 /// A task's note is its unit's checksum.

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::unit::report::{Checksum, Report};
+use crate::kinds::getdecics::unit::report::{Checksum, Report};
 use crate::{Counts, Finished};
 
 /// It stands in every route, as `/v1/…`. A new field that can be ignored does not change it.

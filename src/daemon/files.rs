@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-use super::state_dir::file_name;
-use crate::{Checkpoint, JobId, Unit, durable};
+use crate::config::state_dir::file_name;
+use crate::util::durable;
+use crate::{Checkpoint, JobId, Unit};
 
 const CHECKPOINTS: &str = "checkpoints";
 pub(super) const SET_ASIDE: &str = "set-aside";

@@ -1,16 +1,12 @@
 //! The worker: its fetch, compute and upload loop, its queue on disk, its limits and its status.
 
-mod backoff;
 pub(crate) mod control;
 mod files;
 mod journal;
-pub(crate) mod logging;
 mod meter;
 mod queue;
 mod sensors;
-pub(crate) mod settings;
 mod startup;
-pub(crate) mod state_dir;
 pub(crate) mod status;
 mod system;
 mod throttle;
@@ -22,9 +18,10 @@ use std::time::{Duration, Instant};
 pub(crate) use startup::Daemon;
 pub(crate) use system::{StopSignals, lower_priority};
 
+use crate::config::settings;
+use crate::config::state_dir::Lock;
 use crate::source::Source;
 use journal::Journal;
-use state_dir::Lock;
 use status::{Note, Status, Totals};
 use worker::{Devices, Orders, Setup, Until, Worker};
 

@@ -8,8 +8,8 @@ use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::TemperatureSensor;
 use starship_battery::{Manager, State};
 
-use super::settings::Limits;
 use crate::DeviceStatus;
+use crate::config::settings::Limits;
 
 /// The names of Linux's drivers for the sensors of CPUs.
 const CPU_SENSORS: [&str; 5] = ["coretemp", "k10temp", "zenpower", "cpu_thermal", "soc_thermal"];

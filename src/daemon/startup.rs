@@ -13,13 +13,13 @@ use tracing::{info, warn};
 use super::control::{self, Call, Handle, Listener};
 use super::journal::{Concern, Journal};
 use super::queue::Store;
-use super::settings::Settings;
-use super::state_dir::Lock;
 use super::status::{self, Health, Note, State, Status};
 use super::system::{self, Notice, StopSignals};
 use super::worker::{Devices, Orders, Setup, Until, Worker};
 use super::{Summary, files};
 use crate::EngineOptions;
+use crate::config::settings::Settings;
+use crate::config::state_dir::Lock;
 use crate::source::Source;
 
 /// A daemon that has its state folder, but no source yet.
@@ -173,7 +173,7 @@ impl Daemon {
         // The socket must be gone before the next daemon can take the lock and make its own.
         self.listeners.shutdown().await;
         if let Some(failure) = &summary.failure {
-            bail!("{}", super::logging::printable(failure));
+            bail!("{}", crate::config::logging::printable(failure));
         }
         Ok(summary)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::civil::Time;
 
 use super::sensors::Readings;
-use super::settings::Limits;
+use crate::config::settings::Limits;
 
 /// How far below the ceiling a device must cool before it works again, in degrees.
 const HYSTERESIS: f64 = 5.0;

@@ -1,7 +1,7 @@
 //! A GPU as the engine sees it, whatever its API and whichever process drives it.
 
 use super::{Card, Shape};
-use crate::sieve::{BatchView, Harvest, Prime, WrongAnswer};
+use crate::kinds::getdecics::sieve::{BatchView, Harvest, Prime, WrongAnswer};
 
 /// The most batches in flight on one GPU.
 pub(super) const MAX_SLOTS: usize = 4;
@@ -49,6 +49,6 @@ pub(crate) trait Slot: Send {
     /// Says that batches will come from `memory`, so that the device may read it directly.
     fn expect_batches_in(&mut self, _memory: &'static [u8]) {}
     fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault>;
-    /// As [`Isa::screen`](crate::sieve::Isa::screen).
+    /// As [`Isa::screen`](crate::kinds::getdecics::sieve::Isa::screen).
     fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault>;
 }

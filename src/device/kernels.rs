@@ -5,7 +5,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::Card;
-use crate::durable;
+use crate::util::durable;
 
 macro_rules! joined {
     ($($file:literal),+) => { concat!($(include_str!(concat!("../../assets/kernels/", $file))),+) };

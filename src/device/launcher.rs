@@ -10,7 +10,7 @@ use super::kernels::Kernel;
 use super::planes::Planes;
 use super::stream::{BUFFERS, Buffer, Grid, Program, Stream};
 use super::{Card, Fault, MAX_SLOTS, Opened, Shape, Slot};
-use crate::sieve::{
+use crate::kinds::getdecics::sieve::{
     BatchView, Bundle, Harvest, MAX_BUNDLE_POINTS, Plan, Point, Prime, TABLE_BUDGET, Tally,
 };
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::sieve::{BatchView, CubeKey, IDEALS};
+use crate::kinds::getdecics::sieve::{BatchView, CubeKey, IDEALS};
 
 /// `Plane` in `assets/kernels/records.cl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

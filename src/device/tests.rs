@@ -3,8 +3,8 @@
 use super::kernels::Kernel;
 use super::stream::{Buffer, Grid, Program, Stream};
 use super::*;
-use crate::sieve::samples::{decics, samples};
-use crate::sieve::{Isa, screening_primes};
+use crate::kinds::getdecics::sieve::samples::{decics, samples};
+use crate::kinds::getdecics::sieve::{Isa, screening_primes};
 use crate::testing::available;
 
 fn cards() -> Vec<Card> {

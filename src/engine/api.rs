@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::device::{Access, Selector};
-use crate::unit::Outcome;
+use crate::kinds::getdecics::unit::Outcome;
 
 /// The caller's name for a submitted unit.
 pub type JobId = u64;

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::job::Part;
-use crate::algebra::{Element, Quintic};
-use crate::search::Place;
-use crate::unit::{Grade, Unit};
+use crate::kinds::getdecics::search::Place;
+use crate::kinds::getdecics::unit::{Grade, Unit};
+use crate::math::{Element, Quintic};
 
 /// The numbering of `search::Layout` is part of the format.
 const VERSION: u32 = 1;

@@ -7,8 +7,8 @@ use super::Shared;
 use super::profile::{Profile, timed};
 use super::slices::Slices;
 use crate::device::Fault;
-use crate::search::{Place, Slice};
-use crate::sieve::{Batch, Capacity, Findings, Harvest, Isa, Search, reference};
+use crate::kinds::getdecics::search::{Place, Slice};
+use crate::kinds::getdecics::sieve::{Batch, Capacity, Findings, Harvest, Isa, Search, reference};
 
 /// Pair numbers are taken from a job at least and at most this many at a time. Others cannot have
 /// them until they are listed or given back.

@@ -7,7 +7,7 @@ use super::claim::Claim;
 use super::profile::Profile;
 use super::{DeviceState, DeviceStatus};
 use crate::device::{Card, Choice, MAX_BUNDLES, MAX_TRIPLES, Selector, Shape, cpu_name};
-use crate::sieve::{Capacity, Isa};
+use crate::kinds::getdecics::sieve::{Capacity, Isa};
 
 /// A batch should hold a GPU for about this long: short enough for a desktop on the same card to
 /// stay smooth, and long enough for the cost of a launch to vanish.

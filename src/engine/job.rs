@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::slices::Slices;
 use super::{Checkpoint, Finished, JobId, JobStatus};
-use crate::search::Slice;
-use crate::sieve::{Findings, Search};
-use crate::unit::Unit;
+use crate::kinds::getdecics::search::Slice;
+use crate::kinds::getdecics::sieve::{Findings, Search};
+use crate::kinds::getdecics::unit::Unit;
 
 /// Finished slices, and what they held.
 #[derive(Clone, Debug, Default)]

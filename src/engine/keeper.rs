@@ -8,7 +8,7 @@ use super::claim::Claim;
 use super::devices::Device;
 use super::{DeviceState, IDLE_TIME, Shared, known};
 use crate::device::{Absent, Fault, Gpu, Slot};
-use crate::sieve::search_all;
+use crate::kinds::getdecics::sieve::search_all;
 
 /// As [`Finder::look`](crate::device::Finder::look).
 pub(super) type Look = Box<dyn FnMut(&mut dyn FnMut(Box<dyn Gpu>)) -> Absent + Send>;

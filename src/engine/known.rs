@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use crate::device::Fault;
-use crate::sieve::{Findings, Search, WrongAnswer};
-use crate::unit::Unit;
+use crate::kinds::getdecics::sieve::{Findings, Search, WrongAnswer};
+use crate::kinds::getdecics::unit::Unit;
 
 /// A built-in unit, and GetDecics' result for it.
 #[derive(Clone, Copy)]

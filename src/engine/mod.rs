@@ -29,7 +29,7 @@ pub(crate) use profile::Profile;
 pub(crate) use screen::{DecicTester, ListedDecic};
 
 use crate::device::Finder;
-use crate::unit::Unit;
+use crate::kinds::getdecics::unit::Unit;
 use devices::{Device, HostEngine};
 use job::Job;
 use keeper::Look;

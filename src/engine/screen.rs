@@ -5,8 +5,8 @@ use num_bigint::BigInt;
 use super::devices::HostEngine;
 use super::{EngineError, EngineOptions};
 use crate::device::{Fault, Finder, MAX_DECICS, Slot, host_threads};
-use crate::search::is_flagged;
-use crate::sieve::{Isa, Prime, WrongAnswer, screening_primes};
+use crate::kinds::getdecics::search::is_flagged;
+use crate::kinds::getdecics::sieve::{Isa, Prime, WrongAnswer, screening_primes};
 
 /// The CPU screens again one in this many of the decics that a GPU was given, and the GPU's
 /// answers must be the same.

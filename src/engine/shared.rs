@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::state::{News, State};
 use super::{EngineError, EngineOptions, Event};
 use crate::device::{host_threads, memory_limit};
-use crate::sieve::{TABLE_BUDGET, Tables};
+use crate::kinds::getdecics::sieve::{TABLE_BUDGET, Tables};
 
 /// What a thread may need for its batches, in bytes.
 const THREAD_MEMORY: usize = 16 << 20;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::search::{Place, Slice};
+use crate::kinds::getdecics::search::{Place, Slice};
 
 /// Disjoint slices, each by its start.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use super::devices::Device;
 use super::job::{Job, Part, Stage};
 use super::{DeviceState, EngineError, Event};
 use crate::device::{Absent, Fault, Selector};
-use crate::sieve::{Batch, Findings, Harvest};
+use crate::kinds::getdecics::sieve::{Batch, Findings, Harvest};
 
 /// An event that is made and sent once the lock is free.
 pub(super) enum News {

@@ -5,8 +5,8 @@ use std::sync::mpsc::{Receiver, channel};
 
 use super::*;
 use crate::device::{Absent, Card, Fault, Gpu, Opened, Shape, Slot};
-use crate::sieve::{BatchView, Harvest, Isa, Prime, TABLE_BUDGET, Tables, Tally};
-use crate::unit::Outcome;
+use crate::kinds::getdecics::sieve::{BatchView, Harvest, Isa, Prime, TABLE_BUDGET, Tables, Tally};
+use crate::kinds::getdecics::unit::Outcome;
 
 /// Spoils the answer to a batch.
 type Sabotage = fn(&mut Harvest) -> Result<(), Fault>;

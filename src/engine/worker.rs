@@ -10,8 +10,10 @@ use super::profile::timed;
 use super::state::State;
 use super::{IDLE_TIME, Shared, known};
 use crate::device::{Fault, release_memory};
-use crate::sieve::{Capacity, Findings, Harvest, Isa, Search, TABLE_BUDGET, reference, search_all};
-use crate::unit::Unit;
+use crate::kinds::getdecics::sieve::{
+    Capacity, Findings, Harvest, Isa, Search, TABLE_BUDGET, reference, search_all,
+};
+use crate::kinds::getdecics::unit::Unit;
 
 /// About 50 ms of a core. Larger batches leave its second-level cache and end a job less evenly;
 /// smaller ones pay more for their audit.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use crate::daemon::state_dir;
-use crate::durable;
+use crate::config::state_dir;
+use crate::util::durable;
 
 pub(super) const PUBLIC: u32 = 0o644;
 pub(super) const PRIVATE: u32 = 0o600;

@@ -10,8 +10,8 @@ use directories::BaseDirs;
 
 use super::files;
 use crate::Selector;
-use crate::daemon::settings::{Address, Flags, Layers, Origin, Settings, TokenPlace};
-use crate::daemon::state_dir;
+use crate::config::settings::{Address, Flags, Layers, Origin, Settings, TokenPlace};
+use crate::config::state_dir;
 
 /// Whose service it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

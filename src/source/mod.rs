@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use exchange::{Abort, Capacity, DeviceRate, Reply, Request, Want};
-pub(crate) use task::{Delivery, Ended, Ending, Offer, Package, Parcel, Task};
+pub(crate) use task::{Delivery, Ended, Ending, Offer, Package, Task, Upload};
 
 use crate::{Finished, Unit};
 
@@ -30,16 +30,16 @@ pub(crate) trait Source: Send + Sync + 'static {
     fn address(&self) -> String;
 
     /// How it wants to be treated.
-    fn manners(&self) -> Manners;
+    fn policy(&self) -> SourcePolicy;
 
     /// Tells it what is held and what has ended, renews leases, and asks for more.
     fn exchange(&self, request: Request)
     -> impl Future<Output = Result<Reply, SourceError>> + Send;
 
-    /// Fetches and checks the unit file of an [`Offer`] that came without it. A lasting error ends
+    /// Fetches and checks the unit file of an [`Offer`] that came without it. A permanent error ends
     /// the task as [`Ending::DownloadFailed`].
     fn download(&self, task: &Task) -> impl Future<Output = Result<Vec<u8>, SourceError>> + Send {
-        async move { Err(SourceError::lasting(format!("{} came without its unit", task.name))) }
+        async move { Err(SourceError::permanent(format!("{} came without its unit", task.name))) }
     }
 
     /// Turns a result into the bytes that every try will upload. It runs on a blocking thread, for
@@ -49,14 +49,14 @@ pub(crate) trait Source: Send + Sync + 'static {
     /// Uploads a batch, and answers for each parcel in order. After an error all are sent again.
     fn upload(
         &self,
-        parcels: Vec<Parcel>,
+        parcels: Vec<Upload>,
     ) -> impl Future<Output = Result<Vec<Delivery>, SourceError>> + Send;
 }
 
 /// What the daemon must know of a source to pace itself. A range is a back-off, which doubles from
 /// its start to its end and is randomised.
 #[derive(Clone, Debug)]
-pub(crate) struct Manners {
+pub(crate) struct SourcePolicy {
     /// How much work to hold at the measured rate. More is fetched when half is left.
     pub buffer: Duration,
     /// The most tasks to hold, the finished but unacknowledged ones included.
@@ -70,7 +70,7 @@ pub(crate) struct Manners {
     /// How long an ended task may wait for an exchange that is due anyway.
     pub report_within: Duration,
     /// The most parcels in one upload.
-    pub batch_parcels: usize,
+    pub batch_uploads: usize,
     /// The most bytes in one upload, unless a single parcel is larger.
     pub batch_bytes: usize,
     /// The most uploads under way at once, and the most downloads.
@@ -87,20 +87,20 @@ pub(crate) struct SourceError {
     pub message: Arc<str>,
     /// Trying again will not help until someone acts, as with a bad key. A daemon that is to exit
     /// when idle fails on it; any other goes on trying.
-    pub lasting: bool,
+    pub permanent: bool,
     /// The wait that the source demands; see [`Reply::delay`].
     pub delay: Duration,
 }
 
 impl SourceError {
     /// A fault that may pass by itself.
-    pub fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into().into(), lasting: false, delay: Duration::ZERO }
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self { message: message.into().into(), permanent: false, delay: Duration::ZERO }
     }
 
     /// A fault that someone must mend.
-    pub fn lasting(message: impl Into<String>) -> Self {
-        Self { lasting: true, ..Self::passing(message) }
+    pub fn permanent(message: impl Into<String>) -> Self {
+        Self { permanent: true, ..Self::transient(message) }
     }
 
     /// The same, with a wait that the source demands.

@@ -38,7 +38,7 @@ pub(crate) struct Package {
 
 /// A package and its task.
 #[derive(Clone, Debug)]
-pub(crate) struct Parcel {
+pub(crate) struct Upload {
     pub task: Arc<Task>,
     pub package: Arc<Package>,
     /// Whether an earlier upload may have been begun, so that resuming it is worth a question.

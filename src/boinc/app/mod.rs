@@ -15,7 +15,7 @@ use anyhow::{Context, anyhow};
 use self::client::{Client, Order, TICK};
 use self::slot::InitData;
 use super::{WORKER, describe_result, gpu};
-use crate::unit::report::Report;
+use crate::kinds::getdecics::unit::report::Report;
 use crate::{Engine, EngineOptions, Event, Finished, JobId, Unit};
 
 const JOB: JobId = 0;

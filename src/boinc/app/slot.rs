@@ -11,7 +11,8 @@ use anyhow::Context;
 use super::channels::SegmentName;
 use crate::boinc::gpu::Assignment;
 use crate::boinc::xml::{Document, XmlError, one_line};
-use crate::{Checkpoint, CheckpointError, Unit, durable};
+use crate::util::durable;
+use crate::{Checkpoint, CheckpointError, Unit};
 
 const LOCK: &str = "boinc_lockfile";
 const CHECKPOINT: &str = "decisieve.checkpoint";

@@ -139,7 +139,7 @@ impl Store {
 
     pub fn forget_account(&self) -> anyhow::Result<()> {
         let path = self.0.join(Self::ACCOUNT);
-        (std::fs::remove_file(&path).and_then(|()| crate::durable::sync_folder(&self.0)))
+        (std::fs::remove_file(&path).and_then(|()| crate::util::durable::sync_folder(&self.0)))
             .with_context(|| format!("cannot remove {}", path.display()))
     }
 }

@@ -44,7 +44,7 @@ pub(super) enum Fault {
 
 impl From<HttpError> for SourceError {
     fn from(error: HttpError) -> Self {
-        let passing = Self::passing(error.to_string());
+        let passing = Self::transient(error.to_string());
         match error.fault {
             Fault::Status { retry_after, .. } => passing.with_delay(retry_after),
             _ => passing,

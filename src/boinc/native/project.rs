@@ -17,10 +17,10 @@ use super::ticket::{Files, Success, Ticket, from_note, to_note};
 use super::{demand, request, transfer};
 use crate::boinc::describe_result;
 use crate::boinc::gpu::{self, Gpu};
+use crate::kinds::getdecics::unit::report::Report;
 use crate::source::{
-    Capacity, Delivery, Manners, Package, Parcel, Reply, Request, Source, SourceError, Task,
+    Capacity, Delivery, Package, Reply, Request, Source, SourceError, SourcePolicy, Task, Upload,
 };
-use crate::unit::report::Report;
 use crate::{Finished, Unit};
 
 /// The wait after a reply that names none.
@@ -99,7 +99,7 @@ impl Project {
         let mut host = self.save(host).await?;
         let demands = demand::demands(request, gpus);
         let body = request::write(&account.weak_key, &host, &machine, &demands, request);
-        let body = body.map_err(SourceError::lasting)?;
+        let body = body.map_err(SourceError::permanent)?;
         let text = self.http.text(&scheduler, Some(body.as_bytes())).await?;
         let hide = |text: &str| account.weak_key.hide_in(text);
         let mut answer = reply::read(&text)
@@ -144,9 +144,9 @@ impl Source for Project {
         self.url().into()
     }
 
-    fn manners(&self) -> Manners {
+    fn policy(&self) -> SourcePolicy {
         let (second, hour) = (Duration::from_secs(1), Duration::from_secs(3600));
-        Manners {
+        SourcePolicy {
             buffer: 120 * second,
             // Where the stock client too stops asking.
             most_tasks: 1000,
@@ -154,7 +154,7 @@ impl Source for Project {
             after_no_work: 30 * second..=hour,
             after_failed_transfer: 5 * second..=hour,
             report_within: 10 * second,
-            batch_parcels: 1,
+            batch_uploads: 1,
             batch_bytes: usize::MAX,
             transfers: 4,
             // The server never truncates a file, so every try must send the same bytes.
@@ -172,7 +172,7 @@ impl Source for Project {
         }
         contact.refresh_cards(&request.capacity).await;
         let (account, host) =
-            self.load().map_err(|error| SourceError::lasting(format!("{error:#}")))?;
+            self.load().map_err(|error| SourceError::permanent(format!("{error:#}")))?;
         let scheduler = account.schedulers.iter().cycle().nth(contact.turn);
         let scheduler = scheduler.map_or("", String::as_str);
         let asked = self.ask(scheduler, (&account, host), &contact.cards.1, &request).await;
@@ -215,9 +215,9 @@ impl Source for Project {
         Ok(Package { bytes, checksum: sha256.to_string(), note })
     }
 
-    async fn upload(&self, parcels: Vec<Parcel>) -> Result<Vec<Delivery>, SourceError> {
+    async fn upload(&self, parcels: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
         let mut deliveries = Vec::new();
-        for Parcel { task, package, tried_before } in parcels {
+        for Upload { task, package, tried_before } in parcels {
             let output = files(&task)?.output;
             deliveries
                 .push(transfer::upload(&self.http, &output, &package.bytes, tried_before).await);
@@ -227,13 +227,13 @@ impl Source for Project {
 }
 
 fn files(task: &Task) -> Result<Files, SourceError> {
-    let ticket: Ticket = from_note(&task.note).map_err(SourceError::passing)?;
-    ticket.files.map_err(|cause| SourceError::lasting(format!("the task is refused: {cause}")))
+    let ticket: Ticket = from_note(&task.note).map_err(SourceError::transient)?;
+    ticket.files.map_err(|cause| SourceError::permanent(format!("the task is refused: {cause}")))
 }
 
 /// A fault on this machine, such as a full disk.
 fn local(error: anyhow::Error) -> SourceError {
-    SourceError::passing(format!("{error:#}"))
+    SourceError::transient(format!("{error:#}"))
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

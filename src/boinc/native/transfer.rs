@@ -20,7 +20,8 @@ pub(super) fn md5_hex(bytes: &[u8]) -> String {
 
 fn address(url: &str, file: &str) -> Result<Url, SourceError> {
     let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    parsed.ok_or_else(|| SourceError::lasting(format!("the address of {file} is not an HTTP URL")))
+    parsed
+        .ok_or_else(|| SourceError::permanent(format!("the address of {file} is not an HTTP URL")))
 }
 
 /// The unit file, checked. The error is a passing one if any address may yet give the file.
@@ -36,7 +37,7 @@ pub(super) async fn download(http: &Http, input: &Input) -> Result<Vec<u8>, Sour
                 Err(error) => errors.push(error),
             }
         }
-        if errors.iter().any(|error| !error.lasting) {
+        if errors.iter().any(|error| !error.permanent) {
             break;
         }
     }
@@ -44,14 +45,14 @@ pub(super) async fn download(http: &Http, input: &Input) -> Result<Vec<u8>, Sour
 }
 
 fn mildest(errors: Vec<SourceError>) -> SourceError {
-    let mildest = errors.into_iter().min_by_key(|error| error.lasting);
-    mildest.unwrap_or_else(|| SourceError::lasting("a file has no address"))
+    let mildest = errors.into_iter().min_by_key(|error| error.permanent);
+    mildest.unwrap_or_else(|| SourceError::permanent("a file has no address"))
 }
 
 async fn download_from(http: &Http, url: &str, input: &Input) -> Result<Vec<u8>, SourceError> {
     let Input { name, bytes: size, md5, .. } = input;
     let fetched = http.bytes(&address(url, name)?, None, *size).await;
-    let wrong = |how| SourceError::lasting(format!("the download of {name} {how}"));
+    let wrong = |how| SourceError::permanent(format!("the download of {name} {how}"));
     let bytes = fetched.map_err(|error| match error.fault {
         Fault::TooLarge(_) => wrong(format!("has the wrong size: more than {size} bytes")),
         Fault::Status { status: status @ (StatusCode::NOT_FOUND | StatusCode::GONE), .. } => {
@@ -85,7 +86,7 @@ pub(super) async fn upload(http: &Http, output: &Output, bytes: &[u8], resume: b
         }
     }
     match mildest(errors) {
-        error if error.lasting => Delivery::Rejected(error.to_string()),
+        error if error.permanent => Delivery::Rejected(error.to_string()),
         error => Delivery::Failed(error),
     }
 }
@@ -134,14 +135,14 @@ fn upload_request(output: &Output, bytes: &[u8], offset: usize) -> Vec<u8> {
 pub(super) fn read_reply(text: &str) -> Result<usize, SourceError> {
     let document = Document::scan(text);
     let broken = |how: &dyn std::fmt::Display| {
-        SourceError::passing(format!("the upload handler's reply {how}"))
+        SourceError::transient(format!("the upload handler's reply {how}"))
     };
     let reply = document.root("data_server_reply").map_err(|error| broken(&error))?;
     let said = reply.string("message").unwrap_or_default();
     match reply.number("status").ok_or_else(|| broken(&"has no <status>"))? {
         0.0 => Ok(reply.number("file_size").unwrap_or_default() as usize),
-        ..0.0 => Err(SourceError::lasting(format!("the project refused the upload: {said}"))),
-        _ => Err(SourceError::passing(format!("the project put off the upload: {said}"))),
+        ..0.0 => Err(SourceError::permanent(format!("the project refused the upload: {said}"))),
+        _ => Err(SourceError::transient(format!("the project put off the upload: {said}"))),
     }
 }
 
@@ -188,7 +189,7 @@ mod tests {
             match (read_reply(&text), expected) {
                 (Ok(size), Ok(expected)) => assert_eq!(size, expected, "{name}"),
                 (Err(error), Err((lasting, end))) => {
-                    assert!(error.lasting == lasting && error.message.ends_with(end), "{error}");
+                    assert!(error.permanent == lasting && error.message.ends_with(end), "{error}");
                 }
                 (read, _) => panic!("{name} was read as {read:?}"),
             }
@@ -198,7 +199,7 @@ mod tests {
     #[test]
     fn a_reply_that_is_cut_or_has_no_status_is_no_success() {
         for text in ["", "<data_server_reply><status>0</status>", "<data_server_reply/>"] {
-            assert!(!read_reply(text).unwrap_err().lasting, "{text}");
+            assert!(!read_reply(text).unwrap_err().permanent, "{text}");
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::decic::{self, Integer};
 use crate::engine::ListedDecic;
-use crate::unit::LONE_CR;
+use crate::kinds::getdecics::unit::LONE_CR;
 
 /// A batch is what one read brings: tens of thousands of lines from a file, and from a pipe
 /// whatever has arrived, so that no answer waits for later input.

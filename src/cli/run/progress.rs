@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::daemon::logging::printable;
+use crate::config::logging::printable;
 use crate::{Counts, Snapshot};
 
 /// Steps of the bar for one unit.

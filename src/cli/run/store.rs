@@ -9,7 +9,8 @@ use anyhow::Context;
 use super::inputs::name_of;
 use crate::cli::output::print;
 use crate::cli::verify::result_file::ResultFile;
-use crate::{Checkpoint, Finished, Unit, durable};
+use crate::util::durable;
+use crate::{Checkpoint, Finished, Unit};
 
 /// A quicker unit costs less to search again after a power cut than to sync every time.
 const WORTH_SYNCING: Duration = Duration::from_secs(1);

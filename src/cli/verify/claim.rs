@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 
 use super::result_file::ResultFile;
 use crate::cli::flag::decic;
-use crate::unit::report::{Checksum, Report};
+use crate::kinds::getdecics::unit::report::{Checksum, Report};
 use crate::{Counts, Decic, Outcome, Unit};
 
 pub(in crate::cli) struct Claim {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::claim::{Claim, Rest, read_decic};
 use crate::Counts;
-use crate::unit::report::{Checksum, Report, ReportError};
+use crate::kinds::getdecics::unit::report::{Checksum, Report, ReportError};
 
 /// One struct for all the forms, so that the parser's errors keep their line and column.
 #[derive(Deserialize)]
@@ -78,9 +78,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::sieve::{Search, reference};
+    use crate::kinds::getdecics::sieve::{Search, reference};
+    use crate::kinds::getdecics::unit::Grade;
     use crate::testing::repository;
-    use crate::unit::Grade;
     use crate::{Outcome, Unit};
 
     #[test]

@@ -13,7 +13,7 @@ use anyhow::{Context, anyhow};
 
 use super::compute::ComputeArgs;
 use crate::cli::output::print_line;
-use crate::unit::report::Checksum;
+use crate::kinds::getdecics::unit::report::Checksum;
 use crate::{Counts, Engine, EngineOptions, Event, Finished, Unit};
 use claim::Claim;
 use result_file::ResultFile;

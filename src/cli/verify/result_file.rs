@@ -3,7 +3,7 @@
 use anyhow::{Context, bail, ensure};
 
 use crate::Counts;
-use crate::unit::LONE_CR;
+use crate::kinds::getdecics::unit::LONE_CR;
 
 /// A line that is not blank.
 #[derive(Clone, Copy, Debug)]

@@ -8,9 +8,9 @@ use anyhow::{Context, bail};
 use rusqlite::{Connection, OpenFlags, Row};
 
 use super::{Statements, connect, counts, packing, path_in};
-use crate::algebra::Field;
 use crate::coordinator::folder::file_in;
-use crate::unit::report::Report;
+use crate::kinds::getdecics::unit::report::Report;
+use crate::math::Field;
 
 /// Results read at a time. The coordinator cannot commit meanwhile.
 const PAGE: usize = 64;

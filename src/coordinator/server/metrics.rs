@@ -1,7 +1,7 @@
 //! The status, for Prometheus. What a withdrawn result can lower is a gauge.
 
 use crate::coordinator::wire::{Status, WorkerStatus};
-use crate::prometheus::{Metrics, labels};
+use crate::util::prometheus::{Metrics, labels};
 
 pub(super) fn render(status: &Status) -> String {
     let Status { units, polynomials, recomputed, rate, .. } = status;

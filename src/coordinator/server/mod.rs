@@ -30,7 +30,7 @@ use super::Coordinator;
 use super::desk::RequestError;
 use super::ledger::Unavailable;
 use super::wire::{self, Failure, LeaseReply, Status, UploadReply, UploadRequest, VERSION};
-use crate::prometheus;
+use crate::util::prometheus;
 
 /// How long a peer may be silent, between requests or within one.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -20,8 +20,8 @@ use tokio::time::timeout;
 
 pub(super) use socket::Listener;
 
-use super::state_dir::{self, Lock, StateArgs};
 use super::status::{Health, State, Status};
+use crate::config::state_dir::{self, Lock, StateArgs};
 
 /// How long either side waits for the other.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::store::{Row, Saved};
-use crate::daemon::backoff::Backoff;
 use crate::source::{Ending, Package, Task};
+use crate::util::backoff::Backoff;
 use crate::{Counts, Unit};
 
 pub(in crate::daemon) struct Entry {

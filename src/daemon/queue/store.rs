@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tracing::warn;
 
+use crate::config::state_dir::private_file;
 use crate::daemon::files::{self, SET_ASIDE};
-use crate::daemon::state_dir::private_file;
 use crate::daemon::status::Totals;
 use crate::source::{Ending, Package, Task};
 use crate::{Counts, JobId};

@@ -9,7 +9,7 @@ use super::text::name;
 use super::{Device, Health, State, Status};
 use crate::DeviceState;
 use crate::daemon::control::Handle;
-use crate::prometheus::{CONTENT_TYPE, Metrics, labels};
+use crate::util::prometheus::{CONTENT_TYPE, Metrics, labels};
 
 /// Answers `GET /metrics` until it is dropped.
 pub(in crate::daemon) async fn serve_metrics(listener: TcpListener, daemon: Handle) {

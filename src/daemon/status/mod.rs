@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 pub(super) use metrics::serve_metrics;
 pub(crate) use text::{counted, magnitude, span};
 
-use crate::{Counts, DeviceState, durable};
+use crate::util::durable;
+use crate::{Counts, DeviceState};
 
 const FILE: &str = "status.json";
 const VERSION: u32 = 1;
@@ -159,7 +160,7 @@ pub(crate) struct Note {
 
 impl Note {
     pub fn now(message: &str) -> Self {
-        Self { time: Timestamp::now(), message: super::logging::printable(message) }
+        Self { time: Timestamp::now(), message: crate::config::logging::printable(message) }
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::{Device, Note, Status};
-use crate::daemon::logging::printable;
+use crate::config::logging::printable;
 
 /// The most units in progress that are listed.
 const LISTED_UNITS: usize = 8;

@@ -192,7 +192,7 @@ impl<S: Source> Worker<S> {
             info!("{name}: found {}", counted(hits, "hit"));
         }
         entry.enter(Stage::Packed(Packed { package, counts, spooled: false, tried: false }));
-        if self.manners.store_before_upload {
+        if self.policy.store_before_upload {
             self.spool(id);
         }
     }

@@ -7,10 +7,10 @@ use tracing::debug;
 
 use super::{Done, MAX_DELAY, Until, Worker};
 use crate::JobId;
-use crate::daemon::backoff::Backoff;
 use crate::daemon::journal::Concern;
 use crate::daemon::queue::{Arrival, Delay, Stage};
 use crate::source::{Abort, Ended, Ending, Offer, Reply, Request, Source, SourceError, Want};
+use crate::util::backoff::Backoff;
 
 /// With this many bytes of units held, no more are asked for.
 const MAX_UNIT_BYTES: usize = 128 << 20;
@@ -75,11 +75,11 @@ impl<S: Source> Worker<S> {
             return (0, false);
         }
         let (appetite, Exchanges { allowed, .. }) = (self.devices.appetite(), &self.exchanges);
-        let target = self.devices.pace.target(appetite, self.manners.buffer, *allowed);
+        let target = self.devices.pace.target(appetite, self.policy.buffer, *allowed);
         // The ended tasks leave the queue in the same exchange.
         let undelivered = self.queue.len().saturating_sub(self.census.ended);
-        let room = self.manners.most_tasks.saturating_sub(undelivered);
-        let (target, held) = (target.min(self.manners.most_tasks), self.census.unsearched());
+        let room = self.policy.most_tasks.saturating_sub(undelivered);
+        let (target, held) = (target.min(self.policy.most_tasks), self.census.unsearched());
         let tasks = target.saturating_sub(held).min(room);
         (tasks, tasks > 0 && held <= target / 2)
     }
@@ -90,7 +90,7 @@ impl<S: Source> Worker<S> {
         let leaving = self.orders.finishing || self.until != Until::Stopped;
         let last_ones = leaving && self.census.ended == self.queue.len();
         self.is_due(self.exchanges.unacknowledged.until())
-            && (last_ones || self.is_due(oldest + self.manners.report_within))
+            && (last_ones || self.is_due(oldest + self.policy.report_within))
     }
 
     pub(super) fn start_exchange(&mut self) {
@@ -136,7 +136,7 @@ impl<S: Source> Worker<S> {
             Ok(reply) => reply,
             Err(error) => {
                 self.impose_delay(error.delay);
-                self.exchanges.failed.fail(self.now, &self.manners.after_failure);
+                self.exchanges.failed.fail(self.now, &self.policy.after_failure);
                 return self.on_source_error(Concern::Exchange, &error);
             }
         };
@@ -157,7 +157,7 @@ impl<S: Source> Worker<S> {
         if new_tasks > 0 {
             self.exchanges.no_work.succeed();
         } else if sent.asked {
-            self.exchanges.no_work.fail(self.now, &self.manners.after_no_work);
+            self.exchanges.no_work.fail(self.now, &self.policy.after_no_work);
         }
         self.exchanges.was_empty = sent.asked && sent.held_nothing && self.queue.is_empty();
         if self.until == Until::Idle && reply.all_done && self.exchanges.was_empty {
@@ -187,7 +187,7 @@ impl<S: Source> Worker<S> {
         if self.queue.len() < held {
             self.exchanges.unacknowledged.succeed();
         } else if !sent.reported.is_empty() {
-            self.exchanges.unacknowledged.fail(self.now, &self.manners.after_failure);
+            self.exchanges.unacknowledged.fail(self.now, &self.policy.after_failure);
         }
     }
 

@@ -6,10 +6,10 @@ use tracing::{info, warn};
 
 use super::{Done, Until, Worker};
 use crate::DeviceState::{Held, Ready, Starting};
+use crate::config::settings::Limits;
 use crate::daemon::journal::Concern;
 use crate::daemon::queue::{Entry, Stage};
 use crate::daemon::sensors::{self, Readings};
-use crate::daemon::settings::Limits;
 use crate::daemon::system::SleepWatch;
 use crate::daemon::throttle::Throttle;
 use crate::source::{Ending, Source};

@@ -28,11 +28,11 @@ use super::control::{Call, Order};
 use super::journal::{Concern, Journal};
 use super::queue::{Census, Queue, Stage, Store, Stored};
 use super::sensors::Readings;
-use super::settings::Limits;
 use super::status::{Totals, counted};
 use super::system::{self, Notice};
 use super::{Summary, files};
-use crate::source::{Delivery, Ending, Manners, Package, Reply, Source, SourceError};
+use crate::config::settings::Limits;
+use crate::source::{Delivery, Ending, Package, Reply, Source, SourceError, SourcePolicy};
 use crate::{Counts, JobId};
 
 /// How often devices, limits and progress are looked at.
@@ -98,7 +98,7 @@ enum Done {
 
 pub(super) struct Worker<S> {
     source: Arc<S>,
-    manners: Manners,
+    policy: SourcePolicy,
     folder: Arc<Path>,
     until: Until,
     orders: Orders,
@@ -141,7 +141,7 @@ impl<S: Source> Worker<S> {
         }
         let now = Instant::now();
         Self {
-            manners: source.manners(),
+            policy: source.policy(),
             source,
             folder,
             until,
@@ -294,7 +294,7 @@ impl<S: Source> Worker<S> {
 
     /// Notes a failed call, and gives up if no one is there to mend its cause.
     fn on_source_error(&mut self, concern: Concern, error: &SourceError) {
-        if error.lasting && self.until != Until::Stopped {
+        if error.permanent && self.until != Until::Stopped {
             self.give_up(&error.message);
         } else {
             self.journal.raise(concern, &error.message);
@@ -325,7 +325,7 @@ impl<S: Source> Worker<S> {
         };
         self.totals.failed += 1;
         self.journal.error(&fault);
-        self.exchanges.failing.fail(self.now, &self.manners.after_failure);
+        self.exchanges.failing.fail(self.now, &self.policy.after_failure);
         if self.exchanges.failing.until().is_some() {
             let message = format!("tasks keep failing, so fetching waits; the last was {fault}");
             self.journal.raise(Concern::Tasks, &message);

@@ -8,8 +8,8 @@ use tracing::info;
 use super::Worker;
 use super::limits::Hold;
 use crate::DeviceState::{SetAside, Unusable};
+use crate::config::logging::printable;
 use crate::daemon::journal::Concern;
-use crate::daemon::logging::printable;
 use crate::daemon::meter::Rate;
 use crate::daemon::status::{
     Device, Health, QueueSize, State, Status, UnitProgress, counted, magnitude, span,

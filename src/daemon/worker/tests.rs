@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use super::*;
+use crate::config::state_dir::Lock;
 use crate::daemon::control::Handle;
 use crate::daemon::settle;
-use crate::daemon::state_dir::Lock;
-use crate::source::{Abort, Offer, Parcel, Request, Task};
+use crate::source::{Abort, Offer, Request, Task, Upload};
 use crate::{EngineOptions, Finished, Unit};
 
 const UNIT: &[u8] = include_bytes!("../../../assets/units/sqrt-11_one_prime.dat");
@@ -23,7 +23,7 @@ struct Script {
     downloads: VecDeque<SourceError>,
     deliveries: VecDeque<Delivery>,
     requests: Vec<(Instant, Request)>,
-    uploads: Vec<Parcel>,
+    uploads: Vec<Upload>,
 }
 
 #[derive(Clone)]
@@ -55,15 +55,15 @@ impl Source for Scripted {
         "scripted".into()
     }
 
-    fn manners(&self) -> Manners {
-        Manners {
+    fn policy(&self) -> SourcePolicy {
+        SourcePolicy {
             buffer: Duration::from_secs(60),
             most_tasks: 100,
             after_failure: MOMENT..=MOMENT,
             after_no_work: 20 * MOMENT..=100 * MOMENT,
             after_failed_transfer: MOMENT..=MOMENT,
             report_within: Duration::ZERO,
-            batch_parcels: 1,
+            batch_uploads: 1,
             batch_bytes: 1000,
             transfers: 2,
             store_before_upload: true,
@@ -91,7 +91,7 @@ impl Source for Scripted {
         Ok(Package { bytes, checksum: "sum".into(), note: format!("{note} hits") })
     }
 
-    async fn upload(&self, parcels: Vec<Parcel>) -> Result<Vec<Delivery>, SourceError> {
+    async fn upload(&self, parcels: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
         let mut script = self.script();
         script.uploads.extend(parcels);
         Ok(vec![script.deliveries.pop_front().unwrap_or(Delivery::Uploaded)])
@@ -113,7 +113,7 @@ fn uploaded(name: &str) -> (String, Ending) {
 
 /// The delay keeps the daemon from trying again while it stops.
 fn bad_key() -> Delivery {
-    Delivery::Failed(SourceError::lasting("bad key").with_delay(HOUR))
+    Delivery::Failed(SourceError::permanent("bad key").with_delay(HOUR))
 }
 
 async fn work_until_idle(folder: &Path, source: &Scripted) -> Summary {
@@ -140,7 +140,7 @@ async fn every_task_is_reported_once_with_its_own_ending() {
     let aborts = ["off", "unknown"].map(|name| Abort { name: name.into(), unless_started: true });
     let first = Reply { aborts: aborts.into(), ..offering(offers.into_iter().cycle().take(5)) };
     let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([first]));
-    source.script().downloads.push_back(SourceError::passing("try later"));
+    source.script().downloads.push_back(SourceError::transient("try later"));
 
     let summary = work_until_idle(folder.path(), &source).await;
     let endings = source.endings();
@@ -185,7 +185,7 @@ async fn a_rejected_result_is_set_aside() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_delay_is_honoured_across_a_restart() {
     let (folder, source, delay) = (tempfile::tempdir().unwrap(), Scripted::new([]), 700 * MOMENT);
-    source.script().replies.push_back(Err(SourceError::lasting("down").with_delay(delay)));
+    source.script().replies.push_back(Err(SourceError::permanent("down").with_delay(delay)));
     work_until_idle(folder.path(), &source).await;
     assert!(work_until_idle(folder.path(), &source).await.all_done);
     let requests = &source.script().requests;
@@ -196,7 +196,7 @@ async fn a_delay_is_honoured_across_a_restart() {
 async fn settling_returns_what_is_finished_and_gives_back_the_rest() {
     let folder = tempfile::tempdir().unwrap();
     let source = Scripted::new([offering([offer("done", Some(UNIT)), offer("undone", None)])]);
-    source.script().downloads.push_back(SourceError::passing("busy").with_delay(HOUR));
+    source.script().downloads.push_back(SourceError::transient("busy").with_delay(HOUR));
     source.script().deliveries.push_back(bad_key());
     assert_eq!(work_until_idle(folder.path(), &source).await.left, 2);
 

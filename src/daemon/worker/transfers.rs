@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::{Done, MAX_DELAY, Worker};
 use crate::JobId;
-use crate::daemon::backoff::Backoff;
 use crate::daemon::files;
 use crate::daemon::journal::Concern;
 use crate::daemon::queue::{Entry, Stage};
-use crate::source::{Delivery, Ending, Parcel, Source, SourceError};
+use crate::source::{Delivery, Ending, Source, SourceError, Upload};
+use crate::util::backoff::Backoff;
 
 /// How long a result waits for others to share its request.
 const LINGER: Duration = Duration::from_millis(50);
@@ -43,7 +43,7 @@ impl<S: Source> Worker<S> {
     }
 
     pub(super) fn start_downloads(&mut self) {
-        let room = self.manners.transfers.saturating_sub(self.downloads.under_way);
+        let room = self.policy.transfers.saturating_sub(self.downloads.under_way);
         if room == 0 || self.journal.has(Concern::Disk) || !self.is_due(self.downloads.opens()) {
             return;
         }
@@ -70,21 +70,23 @@ impl<S: Source> Worker<S> {
                 self.downloads.failing.succeed();
                 self.journal.clear(Concern::Download);
             }
-            Err(error) if error.lasting => self.end(id, Ending::DownloadFailed(error.to_string())),
+            Err(error) if error.permanent => {
+                self.end(id, Ending::DownloadFailed(error.to_string()))
+            }
             Err(error) => self.on_failed_transfer(Concern::Download, &[id], &error),
         }
     }
 
     pub(super) fn start_uploads(&mut self) {
-        if self.uploads.under_way >= self.manners.transfers || !self.is_due(self.uploads.opens()) {
+        if self.uploads.under_way >= self.policy.transfers || !self.is_due(self.uploads.opens()) {
             return;
         }
-        let on_disk = self.manners.store_before_upload;
+        let on_disk = self.policy.store_before_upload;
         let mut ready = &self.ready(|stage| matches!(stage, Stage::Packed(_)), on_disk)[..];
-        while !ready.is_empty() && self.uploads.under_way < self.manners.transfers {
+        while !ready.is_empty() && self.uploads.under_way < self.policy.transfers {
             let (batch, rest) = ready.split_at(self.batch_length(ready));
             let more_to_come = self.census.unsearched() + self.census.packing > 0;
-            let full = !rest.is_empty() || batch.len() == self.manners.batch_parcels;
+            let full = !rest.is_empty() || batch.len() == self.policy.batch_uploads;
             let oldest = batch.iter().filter_map(|&id| Some(self.queue.get(id)?.since)).min();
             let lingered = self.is_due(oldest.map(|since| since + LINGER));
             if !(full || lingered || !more_to_come || self.stop_by.is_some()) {
@@ -101,9 +103,9 @@ impl<S: Source> Worker<S> {
         let fits = |id: &&JobId| {
             let packed = self.queue.get(**id).and_then(Entry::packed);
             bytes += packed.map_or(0, |packed| packed.package.bytes.len());
-            bytes <= self.manners.batch_bytes
+            bytes <= self.policy.batch_bytes
         };
-        ids.iter().take(self.manners.batch_parcels).take_while(fits).count().max(1)
+        ids.iter().take(self.policy.batch_uploads).take_while(fits).count().max(1)
     }
 
     fn upload(&mut self, ids: Vec<JobId>) {
@@ -115,7 +117,7 @@ impl<S: Source> Worker<S> {
             };
             *busy = true;
             let tried_before = std::mem::replace(&mut packed.tried, true);
-            Parcel { task: task.clone(), package: packed.package.clone(), tried_before }
+            Upload { task: task.clone(), package: packed.package.clone(), tried_before }
         };
         let parcels = ids.iter().map(parcel).collect();
         let source = self.source.clone();
@@ -133,7 +135,7 @@ impl<S: Source> Worker<S> {
             Ok(deliveries) => deliveries,
             Err(error) => return self.on_failed_transfer(Concern::Upload, ids, &error),
         };
-        let unanswered = Delivery::Failed(SourceError::passing("an upload got no receipt"));
+        let unanswered = Delivery::Failed(SourceError::transient("an upload got no receipt"));
         let deliveries = deliveries.into_iter().chain(std::iter::repeat(unanswered));
         for (&id, delivery) in ids.iter().zip(deliveries) {
             self.on_delivery(id, delivery);
@@ -153,7 +155,7 @@ impl<S: Source> Worker<S> {
             Delivery::Uploaded => self.end(id, Ending::Uploaded(package.note.clone())),
             Delivery::Receipt(_) => {
                 let message = format!("{name}: the receipt is for another result, so ours is kept");
-                let error = SourceError::passing(message);
+                let error = SourceError::transient(message);
                 return self.on_failed_transfer(Concern::Upload, &[id], &error);
             }
             Delivery::Failed(error) => {
@@ -177,7 +179,7 @@ impl<S: Source> Worker<S> {
     }
 
     fn on_failed_transfer(&mut self, concern: Concern, ids: &[JobId], error: &SourceError) {
-        let waits = self.manners.after_failed_transfer.clone();
+        let waits = self.policy.after_failed_transfer.clone();
         for &id in ids {
             if let Some(entry) = self.queue.get_mut(id) {
                 entry.busy = false;

@@ -9,7 +9,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::{MmapMut, MmapOptions};
 
 use crate::device::{MAX_BUNDLES, MAX_DECICS, MAX_TRIPLES};
-use crate::sieve::{Bundle, Plan};
+use crate::kinds::getdecics::sieve::{Bundle, Plan};
 
 const CALL_BYTES: usize = 6 << 20;
 const _: () = assert!(

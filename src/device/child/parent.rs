@@ -13,7 +13,7 @@ use bytemuck::{bytes_of, cast_slice};
 use super::exchange::Exchange;
 use super::{Answer, Call, Order, Report, VERSION, send};
 use crate::device::{Api, Card, Fault, MAX_SLOTS, Opened, Slot};
-use crate::sieve::{BatchView, Harvest, Prime};
+use crate::kinds::getdecics::sieve::{BatchView, Harvest, Prime};
 
 /// Seconds after which a driver counts as hung. A batch takes milliseconds, but some drivers
 /// finish building a kernel at its first launch.

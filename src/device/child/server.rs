@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 use super::exchange::Exchange;
 use super::{Answer, Call, Order, Report, VERSION, send};
 use crate::device::{Api, Slot, driver};
-use crate::sieve::BatchView;
+use crate::kinds::getdecics::sieve::BatchView;
 
 /// Serves the parent until it closes stdin or dies.
 pub(crate) fn serve(api: Api) -> ! {

@@ -14,7 +14,7 @@ use windows_service::service::{
 use windows_service::service_manager::{ServiceManager, ServiceManagerAccess};
 
 use super::{DESCRIPTION, NAME, definitions};
-use crate::daemon::state_dir;
+use crate::config::state_dir;
 use crate::service::plan::text;
 use crate::service::{Manager, Plan, tool};
 

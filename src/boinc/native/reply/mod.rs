@@ -36,7 +36,7 @@ pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
     let document = Document::scan(text);
     let root = well_formed(&document).map_err(|error| {
         let delay = document.all("request_delay").next().and_then(delay).unwrap_or_default();
-        SourceError::passing(format!("the scheduler's reply {error}")).with_delay(delay)
+        SourceError::transient(format!("the scheduler's reply {error}")).with_delay(delay)
     })?;
     let mut reply = Reply {
         messages: root.named("message").map(message).collect(),
@@ -55,7 +55,7 @@ pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
         || reply.offers.len() + reply.acknowledged.len() + reply.aborts.len() > 0;
     let said = reply.messages.join("; ");
     if root.flag("project_is_down") {
-        Err(SourceError::passing(format!("the project is down: {said}")).with_delay(reply.delay))
+        Err(SourceError::transient(format!("the project is down: {said}")).with_delay(reply.delay))
     } else if !taken && !said.is_empty() {
         Err(refusal(&said, reply.delay))
     } else {
@@ -66,10 +66,10 @@ pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
 fn refusal(said: &str, delay: Duration) -> SourceError {
     let message = format!("the project refused the request: {said}");
     if delay < LONG_REFUSAL {
-        return SourceError::passing(message).with_delay(delay);
+        return SourceError::transient(message).with_delay(delay);
     }
     // The project's own advice is for users of the stock client.
-    SourceError::lasting(message + " (`decisieve attach` takes a new key)").with_delay(delay)
+    SourceError::permanent(message + " (`decisieve attach` takes a new key)").with_delay(delay)
 }
 
 fn well_formed<'a>(document: &'a Document) -> Result<Element<'a>, XmlError> {

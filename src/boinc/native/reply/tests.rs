@@ -76,7 +76,7 @@ fn replies_that_refuse_the_request() {
     ] {
         let Some(answer) = recorded(name) else { return };
         let error = answer.unwrap_err();
-        assert_eq!((error.lasting, error.delay.as_secs()), (lasting, delay), "{name}");
+        assert_eq!((error.permanent, error.delay.as_secs()), (lasting, delay), "{name}");
         assert!(error.message.contains(words), "{error}");
     }
 }
@@ -104,7 +104,7 @@ fn a_reply_cut_at_any_byte_gives_nothing_but_its_delay() {
         let error = read(&text[..end]).unwrap_err();
         assert!(error.message.contains(if end < 17 { "not well-formed" } else { "cut short" }));
         assert_eq!(
-            (error.lasting, error.delay.as_secs()),
+            (error.permanent, error.delay.as_secs()),
             (false, 7 * u64::from(end >= delay_ends))
         );
     }

@@ -1,0 +1,73 @@
+//! The instruction sets of this CPU, chosen at run time.
+
+use super::lanes::{self, Lanes};
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Isa(pub(crate) AnyLanes);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AnyLanes {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(lanes::avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(lanes::avx2::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(lanes::neon::Neon),
+    Portable(lanes::portable::Portable),
+}
+
+/// Evaluates an expression with the lanes of an [`Isa`].
+macro_rules! with_lanes {
+    ($isa:expr, $lanes:ident => $work:expr) => {
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            $crate::device::AnyLanes::Avx512($lanes) => $work,
+            #[cfg(target_arch = "x86_64")]
+            $crate::device::AnyLanes::Avx2($lanes) => $work,
+            #[cfg(target_arch = "aarch64")]
+            $crate::device::AnyLanes::Neon($lanes) => $work,
+            $crate::device::AnyLanes::Portable($lanes) => $work,
+        }
+    };
+}
+pub(crate) use with_lanes;
+
+impl Isa {
+    /// The fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let kinds = [
+            #[cfg(target_arch = "x86_64")]
+            lanes::avx512::Avx512::detect().map(AnyLanes::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            lanes::avx2::Avx2::detect().map(AnyLanes::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            lanes::neon::Neon::detect().map(AnyLanes::Neon),
+            Some(AnyLanes::Portable(lanes::portable::Portable)),
+        ];
+        kinds.into_iter().flatten().map(Self)
+    }
+
+    pub fn fastest() -> Self {
+        Self::available().next().expect("portable code runs anywhere")
+    }
+
+    /// The one that audits this one's work: another if there is one that is fast enough.
+    pub fn auditor(self) -> Self {
+        let others = Self::available().filter(|isa| !matches!(isa.0, AnyLanes::Portable(_)));
+        others.into_iter().find(|&isa| isa != self).unwrap_or(self)
+    }
+
+    /// As in `--device cpu:NAME`.
+    pub fn name(self) -> &'static str {
+        with_lanes!(self, lanes => lanes.name())
+    }
+
+    /// The 32-bit lanes of a vector.
+    pub fn lanes(self) -> usize {
+        fn count<L: Lanes>(_: L) -> usize {
+            L::COUNT
+        }
+        with_lanes!(self, lanes => count(lanes))
+    }
+}

@@ -1,0 +1,153 @@
+//! Four lanes in plain Rust, which the compiler vectorises where it can.
+
+use std::array::from_fn;
+
+use super::{Floats, Lanes, ROUNDER, Words};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Portable;
+#[derive(Clone, Copy)]
+#[repr(align(16))]
+pub(crate) struct F([f32; 4]);
+#[derive(Clone, Copy)]
+#[repr(align(16))]
+pub(crate) struct W([u32; 4]);
+
+/// Defines a method lane by lane.
+macro_rules! each {
+    ($name:ident($a:ident $(, $b:ident)?) $value:expr) => {
+        #[inline(always)]
+        fn $name(self $(, $b: Self)?) -> Self {
+            let mut result = self;
+            for lane in 0..4 {
+                let $a = self.0[lane];
+                $(let $b = $b.0[lane];)?
+                result.0[lane] = $value;
+            }
+            result
+        }
+    };
+}
+
+macro_rules! operators {
+    ($vector:ident: $($operator:ident $method:ident),+) => {$(
+        impl std::ops::$operator for $vector {
+            type Output = Self;
+            each!($method(a, b) a.$method(b));
+        }
+    )+};
+}
+
+operators!(F: Add add, Sub sub, Mul mul, Div div);
+operators!(W: Add add, BitAnd bitand, BitOr bitor, BitXor bitxor);
+
+impl Lanes for Portable {
+    const COUNT: usize = 4;
+    type F = F;
+    type W = W;
+
+    fn name(self) -> &'static str {
+        "portable"
+    }
+
+    #[inline(never)]
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    #[inline(always)]
+    fn float(self, value: f32) -> F {
+        F([value; 4])
+    }
+
+    #[inline(always)]
+    fn word(self, value: u32) -> W {
+        W([value; 4])
+    }
+
+    #[inline(always)]
+    fn floats(self, values: &[f32]) -> F {
+        F(*values.first_chunk().expect("a whole vector is left"))
+    }
+
+    #[inline(always)]
+    fn whole(self, values: F) -> W {
+        // A cast saturates, which keeps it from being vectorised. Adding 2²³ leaves the nearest
+        // integer in the low bits.
+        const SHIFT: f32 = (1 << 23) as f32;
+        W(from_fn(|lane| {
+            let shifted = values.0[lane] + SHIFT;
+            (shifted.to_bits() & 0x7f_ffff) - u32::from(shifted - SHIFT > values.0[lane])
+        }))
+    }
+
+    #[inline(always)]
+    fn cursor(self, bits: W) -> [W; 2] {
+        [W(bits.0.map(|bit| bit / 32 * 4)), W(bits.0.map(|bit| bit % 32))]
+    }
+
+    #[inline(always)]
+    fn window(self, pattern: &[u8; 16], [bytes, shifts]: [W; 2]) -> W {
+        W(from_fn(|lane| {
+            let byte = bytes.0[lane] as usize;
+            let word = pattern[byte.min(8)..].first_chunk().expect("eight bytes are left");
+            (u64::from_le_bytes(*word) >> (shifts.0[lane] + if byte > 8 { 32 } else { 0 })) as u32
+        }))
+    }
+
+    #[inline(always)]
+    fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16] {
+        let member = |value: u8| set[usize::from(value / 8 % 16)] >> (value % 8) & 1;
+        from_fn(|byte| (0..8).fold(0, |bits, bit| bits | member(values[8 * byte + bit]) << bit))
+    }
+}
+
+impl Floats for F {
+    #[inline(always)]
+    fn mul_add(self, factor: F, term: F) -> F {
+        self * factor + term
+    }
+
+    each!(min(a, b) if a < b { a } else { b });
+    each!(max(a, b) if a > b { a } else { b });
+    // `f32::floor` is a library call on plain x86-64.
+    each!(floor(a) {
+        let nearest = (a + ROUNDER) - ROUNDER;
+        nearest - if nearest > a { 1.0 } else { 0.0 }
+    });
+    each!(abs(a) a.abs());
+    each!(sqrt(a) a.sqrt());
+    each!(with_sign_of(a, b) a.copysign(b));
+
+    #[inline(always)]
+    fn pack(self, kept: u32) -> F {
+        let positions = &super::POSITIONS[kept as usize % 16];
+        F(from_fn(|lane| self.0[usize::from(positions[lane] % 4)]))
+    }
+
+    #[inline(always)]
+    fn above(self, other: F) -> u32 {
+        (0..4).fold(0, |bits, lane| bits | u32::from(self.0[lane] > other.0[lane]) << lane)
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> &[f32] {
+        &self.0
+    }
+}
+
+impl Words for W {
+    each!(without(a, b) a & !b);
+    each!(shift_left(a, b) a << b);
+    each!(count_ones(a) a.count_ones());
+
+    #[inline(always)]
+    fn occupied(self) -> u32 {
+        (0..4).fold(0, |bits, lane| bits | u32::from(self.0[lane] != 0) << lane)
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> &[u32] {
+        &self.0
+    }
+}

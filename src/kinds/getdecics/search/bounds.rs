@@ -1,0 +1,111 @@
+//! The bounds that a1 puts on a5 and a2. `stem.rs` has those on a3 and a4.
+//!
+//! Every engine takes its bounds from here, so all of them inspect the same polynomials.
+
+use super::coset::{Disc, floor};
+
+use super::radius::{absolute_norm, sizes};
+use super::stem::{Stem, StemBounds};
+use crate::kinds::getdecics::unit::{Unit, Vector};
+use crate::math::{Element, Field, Quintic};
+
+/// Rounding must never lose a point that lies exactly on a bound.
+pub(super) fn widen(bound: f64) -> f64 {
+    bound * (1.0 + 1.0 / (1u64 << 46) as f64)
+}
+
+/// A bound for a whole left side. With C ≤ 2048 those that come here are below 2⁵⁰.
+pub(super) fn whole(bound: f64) -> i64 {
+    floor(widen(bound))
+}
+
+/// The bounds that depend on a1 alone.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct VectorBounds {
+    field: Field,
+    a1: Element,
+    c: f64,
+}
+
+impl VectorBounds {
+    pub fn new(unit: &Unit, vector: &Vector) -> Self {
+        Self { field: unit.field, a1: vector.a1, c: unit.martinet_bound(vector.a1) }
+    }
+
+    /// Holds every a5 that is admitted.
+    pub fn a5_disc(&self) -> Disc {
+        let fifth = self.c / 5.0;
+        let t2 = fifth * fifth * fifth * fifth * fifth;
+        Disc::at_origin(if self.field.is_real() { t2 } else { t2 / 16.0 })
+    }
+
+    /// The bounds for `a5`, if it is admitted.
+    pub fn admit_a5(&self, a5: Element) -> Option<StemBounds> {
+        StemBounds::of(self.field, &[self.stem(a5)?])[0]
+    }
+
+    /// What those bounds are computed from, unless `a5` is plainly not admitted.
+    #[inline(always)]
+    pub(super) fn stem(&self, a5: Element) -> Option<Stem> {
+        let Self { field, a1, c } = *self;
+        if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
+            return None;
+        }
+        // By the means' inequality; it rules out most of a real K's disc.
+        let (b10, tenth) = (absolute_norm(field, a5), c * 0.1);
+        (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then(|| Stem {
+            c,
+            b10,
+            sizes: sizes(field, a5),
+        })
+    }
+
+    fn t2_s2(&self) -> i64 {
+        whole(self.c * self.c / if self.field.is_real() { 1.0 } else { 2.0 })
+    }
+
+    /// Holds every a2 that is admitted.
+    pub fn a2_disc(&self) -> Disc {
+        let g = Quintic([
+            self.a1,
+            Element::default(),
+            Element::default(),
+            Element::default(),
+            Element::default(),
+        ]);
+        Disc::of_power_sum::<2>(self.field, &g, self.t2_s2())
+    }
+
+    pub fn admits_a2(&self, a2: Element) -> bool {
+        let field = self.field;
+        let (a1, a2) = (self.a1.widen::<i128>(), a2.widen::<i128>());
+        let s2 = field.mul(a1, a1) - a2.times(2);
+        let (b1, b2) = (field.trace(a1), field.trace(a2) + field.norm(a1));
+        let squared_sum_of_sizes = field.t2(a2) + 2 * field.norm(a2).abs();
+        field.t2(s2) <= self.t2_s2().into()
+            && squared_sum_of_sizes <= whole(4.0 * self.c * self.c).into()
+            && b1 * b1 - 2 * b2 <= whole(self.c).into()
+            && 10 * b2 - 4 * b1 * b1 <= whole(5.0 * self.c).into()
+    }
+}
+
+/// Whether the search of `unit` inspects g.
+#[cfg(test)]
+pub(crate) fn is_candidate(unit: &Unit, g: &Quintic) -> bool {
+    use super::Coset;
+    let [a1, a2, a3, a4, a5] = g.0;
+    let place = |class, a| Coset::new(unit, class).place_of(a);
+    let ranges = &unit.ranges;
+    unit.vectors.iter().filter(|vector| vector.a1 == a1).any(|vector| {
+        let bounds = VectorBounds::new(unit, vector);
+        place(vector.c5, a5).is_some_and(|(j, i)| ranges.j5.contains(&j) && ranges.i5.contains(&i))
+            && place(vector.c2, a2)
+                .is_some_and(|(j, i)| ranges.j2.contains(&j) && ranges.i2.contains(&i))
+            && place(vector.c3, a3).is_some()
+            && place(vector.c4, a4).is_some()
+            && bounds.admits_a2(a2)
+            && bounds
+                .admit_a5(a5)
+                .is_some_and(|stem| stem.admits_a3(unit.field, g) && stem.admits_a4(unit.field, g))
+    })
+}

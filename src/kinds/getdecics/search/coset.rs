@@ -1,0 +1,137 @@
+//! Listing the points of a class modulo M that lie in a disc, in the order of the search.
+
+use std::ops::RangeInclusive;
+
+use crate::kinds::getdecics::unit::Unit;
+use crate::math::{Element, Field, Lattice, Quintic};
+
+/// The points a with T2(a − centre) ≤ `t2`. It only has to hold the candidates: the exact
+/// conditions are applied to each point afterwards.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Disc {
+    centre_trace: f64,
+    centre_y: f64,
+    t2: f64,
+}
+
+/// Covers the rounding of a disc's edge, whose coordinates are below 2³² steps.
+const EDGE_MARGIN: f64 = 1e-4;
+
+impl Disc {
+    pub(super) fn at_origin(t2: f64) -> Self {
+        Self { centre_trace: 0.0, centre_y: 0.0, t2 }
+    }
+
+    /// A bound on Tr(a)² + d·y², which is 2·T2(a). It is widened to cover the cancellation at
+    /// the top and the bottom of the disc.
+    fn room(self) -> f64 {
+        2.0 * self.t2 * (1.0 + 1e-9) + 1.0
+    }
+
+    /// The a_K for which T2(s_K) ≤ `bound`, given g's earlier coefficients.
+    pub(super) fn of_power_sum<const K: usize>(field: Field, g: &Quintic, bound: i64) -> Self {
+        // s_K + K·a_K does not depend on a_K.
+        let centre = g.power_sums::<i128, K>(field)[K - 1] + g.0[K - 1].widen().times(K as i32);
+        let k = K as f64;
+        Self {
+            centre_trace: field.trace(centre) as f64 / k,
+            centre_y: centre.y as f64 / k,
+            t2: bound as f64 / (k * k),
+        }
+    }
+}
+
+/// The points c + i·(m11, 0) + j·(m12, m22).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Coset {
+    pub field: Field,
+    pub modulus: Lattice,
+    pub class: Element,
+}
+
+/// For |x| < 2⁵¹. `f64::floor` is a library call on plain x86-64, and a cast saturates.
+#[inline(always)]
+pub(crate) fn floor(x: f64) -> i64 {
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    let shifted = x + ROUNDER;
+    shifted.to_bits() as i64 - ROUNDER.to_bits() as i64 - i64::from(shifted - ROUNDER > x)
+}
+
+fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
+    let radius = radius + EDGE_MARGIN;
+    -floor(radius - centre)..=floor(centre + radius)
+}
+
+impl Coset {
+    pub fn new(unit: &Unit, class: Element) -> Self {
+        Self { field: unit.field, modulus: unit.modulus, class }
+    }
+
+    /// The point with these j and i, which must lie in a disc of the search.
+    #[inline(always)]
+    pub fn point(&self, j: i64, i: i64) -> Element {
+        let start = self.row_start(j);
+        let x = start.x + i * i64::from(self.modulus.m11);
+        let narrow = |value: i64| value.try_into().expect("the discs of a search lie within 2^31");
+        Element::new(narrow(x), narrow(start.y))
+    }
+
+    /// With |j| < 2³¹ this stays below 2⁶³.
+    fn row_start(&self, j: i64) -> Element<i64> {
+        let Lattice { m12, m22, .. } = self.modulus;
+        self.class.widen() + Element::new(j * i64::from(m12), j * i64::from(m22))
+    }
+
+    /// The j and i of `a`, if it is in this class.
+    pub fn place_of(&self, a: Element) -> Option<(i64, i64)> {
+        let Lattice { m11, m12, m22 } = self.modulus;
+        let offset = a.widen::<i128>() - self.class.widen();
+        let j = offset.y / i128::from(m22);
+        let x = offset.x - j * i128::from(m12);
+        let inside = offset.y % i128::from(m22) == 0 && x % i128::from(m11) == 0;
+        inside.then(|| (j as i64, (x / i128::from(m11)) as i64))
+    }
+
+    /// The j of the rows that meet `disc`.
+    pub fn rows(&self, disc: Disc) -> RangeInclusive<i64> {
+        let m22 = f64::from(self.modulus.m22);
+        let radius = (2.0 * disc.t2 / self.field.d() as f64).sqrt();
+        whole_range((disc.centre_y - f64::from(self.class.y)) / m22, radius / m22)
+    }
+
+    /// The i of the points of row j in `disc`.
+    pub fn columns(&self, disc: Disc, j: i64) -> RangeInclusive<i64> {
+        // Reduced first, since a class far from the origin would cancel in floating point.
+        let start = self.row_start(j);
+        let m11 = i64::from(self.modulus.m11);
+        let (steps, x) = (start.x.div_euclid(m11), start.x.rem_euclid(m11));
+        let trace = self.field.trace(Element::new(x, start.y)) as f64;
+        let height = start.y as f64 - disc.centre_y;
+        let room = disc.room() - self.field.d() as f64 * height * height;
+        let step = 2.0 * m11 as f64;
+        let range = whole_range((disc.centre_trace - trace) / step, room.max(0.0).sqrt() / step);
+        range.start() - steps..=range.end() - steps
+    }
+
+    /// No row of `disc` has more columns than this.
+    pub fn widest_row(&self, disc: Disc) -> u64 {
+        (disc.room().sqrt() / f64::from(self.modulus.m11) + 3.0 * EDGE_MARGIN) as u64 + 1
+    }
+
+    /// The second component of the points of row j.
+    pub fn height(&self, j: i64) -> i32 {
+        self.row_start(j).y.try_into().expect("the discs of a search lie within 2^31")
+    }
+
+    /// The point of row j with 0 ≤ x < m11.
+    #[inline(always)]
+    pub fn least_point(&self, j: i64) -> Element {
+        let x = self.row_start(j).x.rem_euclid(self.modulus.m11.into());
+        Element::new(x as i32, self.height(j))
+    }
+
+    /// The points of row j in `disc`, and perhaps a few just outside it.
+    pub fn row(self, disc: Disc, j: i64) -> impl Iterator<Item = Element> {
+        self.columns(disc, j).map(move |i| self.point(j, i))
+    }
+}

@@ -1,0 +1,227 @@
+//! Numbering the pairs (a2, a5) of a unit, so that its search can be cut anywhere.
+//!
+//! Each vector gets a box of numbers: rows of a5, columns of a5, values of a2. The disc of a5
+//! does not fill the box, so some numbers stand for no pair. Checkpoints store these numbers.
+
+use std::ops::{ControlFlow, Range, RangeInclusive};
+
+use serde::{Deserialize, Serialize};
+
+use super::stem::Stem;
+use super::{Coset, StemBounds, VectorBounds};
+use crate::kinds::getdecics::unit::Unit;
+use crate::math::{Element, Quintic};
+
+/// A place in a search. Places compare in the order of the search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub pair: u128,
+    /// The second component of a3, then its first.
+    pub a3: (i32, i32),
+    /// The second component of a4.
+    pub row: i32,
+}
+
+impl Place {
+    pub fn before_pair(pair: u128) -> Self {
+        Self { pair, a3: (i32::MIN, i32::MIN), row: i32::MIN }
+    }
+
+    pub fn before_triple(pair: u128, a3: Element) -> Self {
+        Self { pair, a3: (a3.y, a3.x), row: i32::MIN }
+    }
+}
+
+/// A part of a search.
+pub(crate) type Slice = Range<Place>;
+
+/// An admitted a2 and a5 of one vector.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair<'a> {
+    pub number: u128,
+    /// The vector's index in its unit.
+    pub vector: u32,
+    /// With a3 and a4 zero.
+    pub g: Quintic,
+    pub bounds: &'a StemBounds,
+}
+
+/// The box of one vector.
+#[derive(Debug)]
+struct Block {
+    vector: u32,
+    numbers: Range<u128>,
+    rows: RangeInclusive<i64>,
+    width: u128,
+    a2s: Range<usize>,
+}
+
+/// The numbering of one unit.
+#[derive(Debug)]
+pub(crate) struct Layout {
+    blocks: Vec<Block>,
+    a2s: Vec<Element>,
+}
+
+fn overlap(a: RangeInclusive<i64>, b: &RangeInclusive<i64>) -> RangeInclusive<i64> {
+    *a.start().max(b.start())..=*a.end().min(b.end())
+}
+
+fn length(range: &RangeInclusive<i64>) -> u128 {
+    if range.is_empty() { 0 } else { u128::from(range.end().abs_diff(*range.start())) + 1 }
+}
+
+impl Layout {
+    pub fn new(unit: &Unit) -> Self {
+        let (mut blocks, mut a2s, mut next) = (Vec::new(), Vec::new(), 0);
+        let ranges = &unit.ranges;
+        for (vector, index) in unit.vectors.iter().zip(0..) {
+            let bounds = VectorBounds::new(unit, vector);
+            let (coset, disc) = (Coset::new(unit, vector.c2), bounds.a2_disc());
+            let first_a2 = a2s.len();
+            for j in overlap(coset.rows(disc), &ranges.j2) {
+                let row = overlap(coset.columns(disc, j), &ranges.i2).map(|i| coset.point(j, i));
+                a2s.extend(row.filter(|&a2| bounds.admits_a2(a2)));
+            }
+            let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
+            let rows = overlap(coset.rows(disc), &ranges.j5);
+            let width = u128::from(coset.widest_row(disc)).min(length(&ranges.i5));
+            let numbers = next..next + length(&rows) * width * (a2s.len() - first_a2) as u128;
+            next = numbers.end;
+            if !numbers.is_empty() {
+                blocks.push(Block {
+                    vector: index,
+                    numbers,
+                    rows,
+                    width,
+                    a2s: first_a2..a2s.len(),
+                });
+            }
+        }
+        Self { blocks, a2s }
+    }
+
+    /// The whole search.
+    pub fn whole(&self) -> Slice {
+        let end = self.blocks.last().map_or(0, |block| block.numbers.end);
+        Place::before_pair(0)..Place::before_pair(end)
+    }
+
+    /// How many combinations of a vector and an a2 there are.
+    pub fn a2_count(&self) -> usize {
+        self.a2s.len()
+    }
+
+    /// Visits the pairs that `slice` touches, in order, until `visit` breaks.
+    #[inline(always)]
+    pub fn walk<T>(
+        &self,
+        unit: &Unit,
+        slice: &Slice,
+        mut visit: impl FnMut(Pair) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        let ends_inside_a_pair = slice.end > Place::before_pair(slice.end.pair);
+        let wanted = slice.start.pair..slice.end.pair + u128::from(ends_inside_a_pair);
+        let first = self.blocks.partition_point(|block| block.numbers.end <= wanted.start);
+        let blocks =
+            self.blocks[first..].iter().take_while(|block| block.numbers.start < wanted.end);
+        let mut rows = blocks.flat_map(|block| block.rows(unit, wanted.clone()));
+        let (mut row, mut cells) = (rows.next(), Vec::with_capacity(STEMS_AT_ONCE));
+        loop {
+            while cells.len() < STEMS_AT_ONCE
+                && let Some(current) = &mut row
+            {
+                match current.next_cell() {
+                    Some(cell) => cells.push(cell),
+                    None => row = rows.next(),
+                }
+            }
+            let Some(last) = cells.last() else { return ControlFlow::Continue(()) };
+            let mut stems = [last.stem; STEMS_AT_ONCE];
+            stems.iter_mut().zip(&cells).for_each(|(stem, cell)| *stem = cell.stem);
+            for (&Cell { block, number, a5, .. }, bounds) in
+                cells.iter().zip(&StemBounds::of(unit.field, &stems))
+            {
+                let Some(bounds) = bounds else { continue };
+                let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
+                let skipped = wanted.start.saturating_sub(number) as usize;
+                let numbers = number.max(wanted.start)..wanted.end;
+                for (number, &a2) in
+                    numbers.zip(&self.a2s[block.a2s.start + skipped..block.a2s.end])
+                {
+                    visit(Pair {
+                        number,
+                        vector: block.vector,
+                        g: Quintic([a1, a2, zero, zero, a5]),
+                        bounds,
+                    })?;
+                }
+            }
+            cells.clear();
+        }
+    }
+}
+
+/// Bounds are computed for this many a5 side by side.
+const STEMS_AT_ONCE: usize = 8;
+
+/// An a5 that may be admitted, and the number of its first pair.
+struct Cell<'a> {
+    block: &'a Block,
+    number: u128,
+    a5: Element,
+    stem: Stem,
+}
+
+/// What is left of a row of a5.
+struct Row<'a> {
+    block: &'a Block,
+    bounds: VectorBounds,
+    coset: Coset,
+    j: i64,
+    columns: Range<i64>,
+    /// The column at the left edge of the box, and the number of its first pair.
+    edge: (i64, u128),
+}
+
+impl Block {
+    /// The rows of a5 that hold the `wanted` numbers, cut to them.
+    fn rows(&self, unit: &Unit, wanted: Range<u128>) -> impl Iterator<Item = Row<'_>> {
+        let vector = &unit.vectors[self.vector as usize];
+        let bounds = VectorBounds::new(unit, vector);
+        let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
+        let per_a5 = self.a2s.len() as u128;
+        let first = wanted.start.saturating_sub(self.numbers.start) / per_a5;
+        let end = (wanted.end.min(self.numbers.end) - self.numbers.start).div_ceil(per_a5);
+        (first / self.width..end.div_ceil(self.width)).map(move |row| {
+            let j = self.rows.start() + row as i64;
+            let all = overlap(coset.columns(disc, j), &unit.ranges.i5);
+            let (row_start, left) = (row * self.width, *all.start());
+            let cells = [first.saturating_sub(row_start), (end - row_start).min(length(&all))];
+            let [from, to] = cells.map(|cell| left.saturating_add(cell as i64));
+            Row {
+                block: self,
+                bounds,
+                coset,
+                j,
+                columns: from..to,
+                edge: (left, self.numbers.start + row_start * per_a5),
+            }
+        })
+    }
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    fn next_cell(&mut self) -> Option<Cell<'a>> {
+        loop {
+            let i = self.columns.next()?;
+            let a5 = self.coset.point(self.j, i);
+            if let Some(stem) = self.bounds.stem(a5) {
+                let number = self.edge.1
+                    + u128::from((i - self.edge.0) as u64) * self.block.a2s.len() as u128;
+                return Some(Cell { block: self.block, number, a5, stem });
+            }
+        }
+    }
+}

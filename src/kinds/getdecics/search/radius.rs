@@ -1,0 +1,64 @@
+//! Comparing the absolute values of an integer of K with real bounds, exactly.
+
+use num_bigint::BigInt;
+use num_traits::Float;
+
+use crate::math::{Element, Field};
+
+/// |Norm(a)|, rounded.
+#[inline(always)]
+pub(super) fn absolute_norm(field: Field, a: Element) -> f64 {
+    let trace = i128::from(field.trace(a.widen::<i64>()));
+    let norm = (trace * trace
+        - i128::from(field.discriminant()) * i128::from(i64::from(a.y).pow(2)))
+    .abs()
+        >> 2;
+    // Converting 128 bits is a library call.
+    i64::try_from(norm).map_or_else(|_| wide_float(norm), |norm| norm as f64)
+}
+
+#[cold]
+#[inline(never)]
+fn wide_float(value: i128) -> f64 {
+    value as f64
+}
+
+/// `[|a|₁, |a|₂]`, each to a few units in the last place. The first embedding of a real K takes
+/// the positive √d.
+#[inline(always)]
+pub(super) fn sizes(field: Field, a: Element) -> [f64; 2] {
+    let norm = absolute_norm(field, a);
+    if !field.is_real() || norm == 0.0 {
+        return [norm.sqrt(); 2];
+    }
+    let trace = field.trace(a.widen::<i64>()) as f64;
+    let surd = f64::from(a.y) * (field.d() as f64).sqrt();
+    // The smaller size would cancel, so it comes from the norm.
+    let larger = (trace.abs() + surd.abs()) / 2.0;
+    if trace * surd >= 0.0 { [larger, norm / larger] } else { [norm / larger, larger] }
+}
+
+/// Whether |a|ᵢ ≤ `radii[i]` for both embeddings.
+pub(super) fn within(field: Field, a: Element, radii: [f64; 2]) -> bool {
+    let sizes = sizes(field, a);
+    (0..2).all(|i| {
+        let gap = radii[i] - sizes[i];
+        if gap.abs() > 1e-12 * radii[i] { gap > 0.0 } else { exactly_within(field, a, i, radii[i]) }
+    })
+}
+
+/// The same for one embedding, by squaring in integers. `radius` is below 2⁵².
+fn exactly_within(field: Field, a: Element, embedding: usize, radius: f64) -> bool {
+    let (mantissa, exponent, _) = radius.integer_decode();
+    let shift = usize::from(exponent.unsigned_abs());
+    let (radius, a) = (BigInt::from(mantissa), a.widen::<BigInt>());
+    if !field.is_real() {
+        return field.norm(a) << (2 * shift) <= &radius * &radius;
+    }
+    let trace = field.trace(a.clone()) << shift;
+    let surd = (if embedding == 0 { a.y } else { -a.y }) << shift;
+    // z·|z| rises with z, so it compares y·√d with an integer whatever their signs.
+    let signed_square = |z: BigInt| BigInt::from(z.magnitude().clone()) * z;
+    let surd = signed_square(surd) * field.d();
+    signed_square(&radius * -2 - &trace) <= surd && surd <= signed_square(radius * 2 - trace)
+}

@@ -1,0 +1,109 @@
+//! The second stage: testing single points by the symbol of Norm(D), a point in each lane.
+
+use super::batch::{BatchView, Point};
+use super::plan::Prime;
+use super::residue::Modulo;
+use crate::device::lanes::{Floats, Lanes, Words};
+
+/// Points are tested this many at a time: enough to fill the lanes for several primes, and few
+/// enough to stay in the first-level cache.
+const RUN: usize = 512;
+
+/// Removes the `points` that fit no class at `primes`, in order. `tested` hears of every point,
+/// with the number of primes that it was tested at.
+pub(super) fn confirm<L: Lanes>(
+    lanes: L,
+    batch: BatchView,
+    primes: &[Prime],
+    points: &mut Vec<Point>,
+    mut tested: impl FnMut(&Point, u32),
+) {
+    let (mut kept, mut columns) = (0, [[[0.0; RUN]; 2]; 5]);
+    for start in (0..points.len()).step_by(RUN) {
+        let run = &points[start..points.len().min(start + RUN)];
+        let fates = lanes.run(
+            #[inline(always)]
+            || fates(lanes, batch, primes, run, &mut columns),
+        );
+        for (index, fate) in (start..start + run.len()).zip(fates) {
+            tested(&points[index], u32::from(fate).min(primes.len() as u32));
+            points[kept] = points[index];
+            kept += usize::from(fate == SURVIVED);
+        }
+    }
+    points.truncate(kept);
+}
+
+const SURVIVED: u8 = u8::MAX;
+
+/// The ten components of the points that are left, a column for each.
+type Columns = [[[f32; RUN]; 2]; 5];
+
+/// For each point, how many primes it took to rule it out.
+#[inline(always)]
+fn fates<L: Lanes>(
+    lanes: L,
+    batch: BatchView,
+    primes: &[Prime],
+    points: &[Point],
+    columns: &mut Columns,
+) -> [u8; RUN] {
+    let mut alive = [(0, u32::MAX); RUN];
+    let mut is_centred = true;
+    for (index, point) in points.iter().enumerate().take(RUN) {
+        let bundle = &batch.bundles[point.bundle as usize];
+        let g = [bundle.a1, bundle.a2, batch.triples[point.triple as usize], point.a4, bundle.a5];
+        for k in 0..5 {
+            (columns[k][0][index], columns[k][1][index]) = (g[k][0] as f32, g[k][1] as f32);
+        }
+        alive[index].0 = index as u32;
+        is_centred &= bundle.a1 == [0, 0];
+    }
+    let (mut fates, mut count, mut residues) = ([0; RUN], points.len(), [0; RUN]);
+    for (prime, tests) in primes.iter().zip(1..) {
+        let (modulo, mut kept) = (Modulo::new(lanes, prime), 0);
+        for first in (0..count).step_by(L::COUNT) {
+            let values = norm_of_discriminant(lanes, modulo, columns, first, is_centred);
+            residues[first..first + L::COUNT].copy_from_slice(values.lanes());
+        }
+        for first in (0..count).step_by(L::COUNT) {
+            let (place, mut left) = (kept, 0);
+            for lane in 0..L::COUNT.min(count - first) {
+                let (index, classes) = alive[(first + lane) % RUN];
+                let classes = classes & prime.allowed(residues[(first + lane) % RUN]);
+                fates[index as usize % RUN] = tests;
+                alive[kept % RUN] = (index, classes);
+                kept += usize::from(classes != 0);
+                left |= u32::from(classes != 0) << lane;
+            }
+            for column in columns[usize::from(is_centred)..].as_flattened_mut() {
+                let packed = lanes.floats(&column[first..]).pack(left);
+                column[place..place + L::COUNT].copy_from_slice(packed.lanes());
+            }
+        }
+        count = kept;
+    }
+    alive[..count].iter().for_each(|&(index, _)| fates[index as usize] = SURVIVED);
+    fates
+}
+
+#[inline(always)]
+fn norm_of_discriminant<L: Lanes>(
+    lanes: L,
+    modulo: Modulo<L>,
+    columns: &Columns,
+    first: usize,
+    is_centred: bool,
+) -> L::W {
+    let mut sides = [[lanes.float(0.0); 5]; 2];
+    for (k, [x, y]) in columns.iter().enumerate() {
+        if k > 0 || !is_centred {
+            [sides[0][k], sides[1][k]] =
+                modulo.images([lanes.floats(&x[first..]), lanes.floats(&y[first..])]);
+        }
+    }
+    let [[_, a @ ..], [_, b @ ..]] = sides;
+    let [a, b] =
+        if is_centred { [a, b] } else { [modulo.centred(sides[0]), modulo.centred(sides[1])] };
+    modulo.least(modulo.discriminant(a) * modulo.discriminant(b))
+}

@@ -1,0 +1,68 @@
+//! The sieve on a CPU, with the instruction set chosen at run time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::batch::{BatchView, Bundle, Harvest, Point};
+use super::confirm::confirm;
+use super::patterns::Patterns;
+use super::rows::Rows;
+use super::tables::{Cube, CubeKey, Tables};
+use crate::device::lanes::Lanes;
+use crate::device::{Isa, with_lanes};
+
+impl Isa {
+    /// Bundles of a triple or two leave most of sixteen lanes empty, and eight are then quicker.
+    fn fitted_to(self, batch: BatchView) -> Self {
+        let is_sparse = batch.triples.len() < 3 * batch.bundles.len()
+            && batch
+                .bundles
+                .last()
+                .is_some_and(|last| (last.first_row as usize) < 32 * batch.bundles.len());
+        if is_sparse && self.lanes() > 8 { self.auditor() } else { self }
+    }
+
+    /// Both stages, on the calling thread.
+    pub fn sieve(self, batch: BatchView, tables: &Tables) -> Harvest {
+        let mut cubes: HashMap<[i32; 2], Vec<Arc<Cube>>> = HashMap::new();
+        for &[a1, _] in batch.branches {
+            let cube = |ideal| tables.cube(CubeKey::new(batch.plan, ideal, a1));
+            cubes.entry(a1).or_insert_with(|| (0..2 * batch.depth as usize).map(cube).collect());
+        }
+        let by_branch = batch.branches.iter().map(|[a1, _]| &cubes[a1][..]);
+        let harvest = with_lanes!(self.fitted_to(batch), lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
+        tables.trim();
+        harvest
+    }
+}
+
+/// The first stage's survivors wait for the second until there are this many.
+const WAITING: usize = 4096;
+
+fn prefetch_bundle<L: Lanes>(lanes: L, bundle: &Bundle) {
+    bytemuck::bytes_of(bundle).iter().step_by(64).for_each(|line| lanes.prefetch(line));
+}
+
+fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> Harvest {
+    let (mut harvest, mut rows, mut waiting) =
+        (Harvest::default(), Rows::new(lanes, batch.plan), Vec::new());
+    harvest.tallies.reserve(batch.bundles.len());
+    for numbered @ (index, bundle) in (0..).zip(batch.bundles) {
+        batch.bundles.get(index as usize + 2).inspect(|&later| prefetch_bundle(lanes, later));
+        let a3s = &batch.triples[bundle.triple_range()];
+        harvest.tallies.push(rows.cut(numbered, a3s, &mut harvest.doubts));
+        patterns.sift(bundle, a3s, &mut rows);
+        rows.collect(numbered, &mut waiting);
+        if waiting.len() >= WAITING || index as usize + 1 == batch.bundles.len() {
+            harvest.after_patterns += waiting.len() as u64;
+            let tested =
+                |point: &Point, tests| harvest.tallies[point.bundle as usize].tests += tests;
+            confirm(lanes, batch, batch.plan.confirming(), &mut waiting, tested);
+            harvest.survivors.append(&mut waiting);
+        }
+    }
+    for survivor in &harvest.survivors {
+        harvest.tallies[survivor.bundle as usize].survivors += 1;
+    }
+    harvest
+}

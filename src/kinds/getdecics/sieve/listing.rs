@@ -1,0 +1,243 @@
+//! Listing the triples of a slice, exactly, and grouping them into bundles.
+
+use std::ops::{ControlFlow, Range};
+
+use bytemuck::Zeroable;
+
+use super::Search;
+use super::batch::{Batch, Bundle, Origin};
+use super::region::{Frame, Region};
+use super::triples::{Grid, Run, Triples};
+use crate::device::lanes::Lanes;
+use crate::device::{Isa, with_lanes};
+use crate::kinds::getdecics::search::{Coset, Pair, Place, Slice};
+use crate::math::Element;
+
+/// More triples in a bundle share more set-up, but make a GPU's threads less even.
+const MAX_BUNDLE_TRIPLES: u64 = 64;
+/// A bundle is the least that can be audited or run again, so it is kept to about this volume.
+const BUNDLE_VOLUME: u64 = 1 << 16;
+/// The volume of any bundle. A single row has under C²/2 points.
+pub(crate) const MAX_BUNDLE_POINTS: usize = 1 << 21;
+
+/// Rows of a3 up to this long are written without a loop, whose end would be mispredicted.
+const SHORT_RUN: usize = 8;
+
+/// When a batch is full.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Capacity {
+    /// Never passed. At least 2.
+    pub bundles: usize,
+    /// Never passed. At least 65.
+    pub triples: usize,
+    /// Passed by one bundle at most.
+    pub volume: u64,
+}
+
+impl Batch {
+    /// Lists `slice` until the batch is full, and says where it stopped.
+    pub fn list(&mut self, search: &Search, slice: &Slice, capacity: Capacity, isa: Isa) -> Place {
+        let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
+        let lister = Lister { search, slice, capacity, frame, grid };
+        let stop = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
+            search.layout.walk(&search.unit, slice, #[inline(always)] |pair| lister.list_pair(&pair, self))
+        }));
+        stop.break_value().map_or(slice.end, |stop| stop.max(slice.start))
+    }
+
+    fn is_full(&self, capacity: Capacity) -> bool {
+        // One bundle and one triple are left for the canary.
+        self.bundles.len() + 1 >= capacity.bundles
+            || self.triples.len() + MAX_BUNDLE_TRIPLES as usize >= capacity.triples
+            || self.volume >= capacity.volume
+    }
+
+    #[inline(always)]
+    fn branch_number(&mut self, branch: [[i32; 2]; 2]) -> u32 {
+        // A vector has few values of a2 as a rule, so most lookups end here.
+        let mut recent = self.branches.iter().enumerate().rev().take(4);
+        if let Some((number, _)) = recent.find(|(_, known)| **known == branch) {
+            return number as u32;
+        }
+        *self.branch_numbers.entry(branch).or_insert_with(|| {
+            self.branches.push(branch);
+            self.branches.len() as u32 - 1
+        })
+    }
+}
+
+struct Lister<'a> {
+    search: &'a Search,
+    slice: &'a Slice,
+    capacity: Capacity,
+    frame: Frame,
+    grid: Grid,
+}
+
+impl Lister<'_> {
+    #[inline(always)]
+    fn list_pair(&self, pair: &Pair, batch: &mut Batch) -> ControlFlow<Place> {
+        let (unit, Slice { start, end }) = (&*self.search.unit, self.slice);
+        let region = Region::new(&self.frame, pair);
+        let volume = region.typical_rows(&self.frame) * region.width();
+        let group =
+            (BUNDLE_VOLUME as f32 / volume as f32).clamp(1.0, MAX_BUNDLE_TRIPLES as f32) as usize;
+        let is_cut = pair.number == start.pair || pair.number == end.pair;
+        let least_y = if pair.number == start.pair { start.a3.0 } else { i32::MIN };
+        let (class, step) = (unit.vectors[pair.vector as usize].c3, unit.modulus.m11);
+
+        let (mut a3s, mut held) = ([[0; 2]; MAX_BUNDLE_TRIPLES as usize + SHORT_RUN], 0);
+        'rows: for Run { first, count } in Triples::new(&self.grid, pair, class, least_y) {
+            // Only the first `count` are used, and those are below 2²³.
+            let nth = |k: i64| [first.x.wrapping_add(step.wrapping_mul(k as i32)), first.y];
+            if !is_cut && count <= SHORT_RUN as i64 && held + (count as usize) < group {
+                for (k, a3) in (0..).zip(&mut a3s[held..held + SHORT_RUN]) {
+                    *a3 = nth(k);
+                }
+                held += count as usize;
+                continue;
+            }
+            for a3 in (0..count).map(nth) {
+                if is_cut {
+                    let first = Place::before_triple(pair.number, Element::new(a3[0], a3[1]));
+                    let last = Place { row: i32::MAX, ..first };
+                    if first >= *end {
+                        break 'rows;
+                    } else if last < *start {
+                        continue;
+                    } else if first < *start || last > *end {
+                        self.add_midway(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
+                        self.add_rows(
+                            pair,
+                            region,
+                            a3,
+                            first.max(*start).row..last.min(*end).row,
+                            batch,
+                        )?;
+                        continue;
+                    }
+                }
+                a3s[held] = a3;
+                held += 1;
+                if held == group {
+                    self.add_midway(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
+                }
+            }
+        }
+        self.add(pair, region, &a3s[..held], batch)
+    }
+
+    /// Rare, so kept out of line.
+    #[inline(never)]
+    fn add_midway(
+        &self,
+        pair: &Pair,
+        base: Region,
+        a3s: &[[i32; 2]],
+        batch: &mut Batch,
+    ) -> ControlFlow<Place> {
+        self.add(pair, base, a3s, batch)
+    }
+
+    /// Adds whole triples, as one bundle if they fit.
+    #[inline(always)]
+    fn add(
+        &self,
+        pair: &Pair,
+        base: Region,
+        a3s: &[[i32; 2]],
+        batch: &mut Batch,
+    ) -> ControlFlow<Place> {
+        let Some(&[x, y]) = a3s.first() else { return ControlFlow::Continue(()) };
+        let region = base.around(&self.frame, pair.g.0[0], a3s);
+        let rows = self.rows(pair, &region, i32::MIN..i32::MAX);
+        if (rows.end - rows.start) as u64 * region.width() * a3s.len() as u64 > 2 * BUNDLE_VOLUME {
+            let all = i32::MIN..i32::MAX;
+            return a3s
+                .iter()
+                .try_for_each(|&a3| self.add_rows(pair, base, a3, all.clone(), batch));
+        }
+        if batch.is_full(self.capacity) {
+            return ControlFlow::Break(Place::before_triple(pair.number, Element::new(x, y)));
+        }
+        self.push(pair, &region, a3s, rows, batch);
+        ControlFlow::Continue(())
+    }
+
+    /// Adds the rows of one triple whose y is in `heights`, as several bundles if need be.
+    fn add_rows(
+        &self,
+        pair: &Pair,
+        base: Region,
+        a3: [i32; 2],
+        heights: Range<i32>,
+        batch: &mut Batch,
+    ) -> ControlFlow<Place> {
+        let region = base.around(&self.frame, pair.g.0[0], &[a3]);
+        let rows = self.rows(pair, &region, heights);
+        let at_once = (BUNDLE_VOLUME / region.width()).max(1);
+        for first in rows.clone().step_by(at_once as usize) {
+            if batch.is_full(self.capacity) {
+                let triple = Place::before_triple(pair.number, Element::new(a3[0], a3[1]));
+                return ControlFlow::Break(Place { row: self.a4s(pair).height(first), ..triple });
+            }
+            self.push(pair, &region, &[a3], first..rows.end.min(first + at_once as i64), batch);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn a4s(&self, pair: &Pair) -> Coset {
+        let unit = &self.search.unit;
+        Coset::new(unit, unit.vectors[pair.vector as usize].c4)
+    }
+
+    /// The j4 of the rows that meet `region` and whose y is in `heights`.
+    #[inline(always)]
+    fn rows(&self, pair: &Pair, region: &Region, heights: Range<i32>) -> Range<i64> {
+        let [low, high] = region.heights().map(|q| self.frame.height(q));
+        let low = low.max(f64::from(heights.start));
+        let high = high.min(f64::from(heights.end) - 1.0);
+        if low > high + 1.0 {
+            return 0..0;
+        }
+        let (first, last) = self.grid.rows(self.a4s(pair).class, low, high).into_inner();
+        first..first.max(last + 1)
+    }
+
+    #[inline(always)]
+    fn push(
+        &self,
+        pair: &Pair,
+        region: &Region,
+        a3s: &[[i32; 2]],
+        rows: Range<i64>,
+        batch: &mut Batch,
+    ) {
+        if rows.is_empty() {
+            return;
+        }
+        let parts = |k: usize| [pair.g.0[k].x, pair.g.0[k].y];
+        let (a1, a2, a5) = (parts(0), parts(1), parts(4));
+        let corner = self.a4s(pair).least_point(rows.start);
+        let count = (rows.end - rows.start) as u32;
+        let mut bundle = Bundle {
+            a1,
+            a2,
+            a5,
+            corner: [corner.x, corner.y],
+            rows: count,
+            first_row: batch.bundles.last().map_or(0, |last| last.first_row + last.rows),
+            triples: a3s.len() as u32,
+            first_triple: batch.triples.len() as u32,
+            branch: batch.branch_number([a1, a2]),
+            volume: count * region.width() as u32 * a3s.len() as u32,
+            ..Bundle::zeroed()
+        };
+        region.describe(&self.frame, pair, &mut bundle);
+        batch.volume += u64::from(bundle.volume);
+        batch.volumes.push(bundle.volume);
+        batch.bundles.push(bundle);
+        batch.triples.extend_from_slice(a3s);
+        batch.origins.push(Origin { vector: pair.vector, bounds: *pair.bounds });
+    }
+}

@@ -1,0 +1,133 @@
+//! g's discriminant modulo a prime ideal, in single precision.
+//!
+//! Every value is a whole number below 2²⁴, so every sum and product is exact, fused or not. A
+//! reduced value is at most p/2 + 2 in size, which is below 1,026.
+
+use super::plan::Prime;
+use crate::device::lanes::{Floats, Lanes, MAX_LANES, ROUNDER};
+
+/// Arithmetic modulo one prime.
+#[derive(Clone, Copy)]
+pub(super) struct Modulo<L: Lanes> {
+    lanes: L,
+    minus_p: L::F,
+    inverse: L::F,
+    /// (p − 1)/2.
+    half: L::F,
+    shift: L::F,
+    roots: [L::F; 2],
+}
+
+impl<L: Lanes> Modulo<L> {
+    #[inline(always)]
+    pub fn new(lanes: L, prime: &Prime) -> Self {
+        Self {
+            lanes,
+            minus_p: lanes.float(-prime.p),
+            inverse: lanes.float(prime.inverse),
+            half: lanes.float((prime.p - 1.0) / 2.0),
+            shift: lanes.float(prime.shift),
+            roots: [lanes.float(prime.roots[0]), lanes.float(prime.roots[1])],
+        }
+    }
+
+    /// A prime in each lane, two lanes at a time, with the first root in the one and the second in
+    /// the other. The lanes after the last prime repeat it.
+    #[inline(always)]
+    pub fn of_each_ideal(lanes: L, primes: &[Prime]) -> Self {
+        let mut columns = [[0.0; MAX_LANES]; 4];
+        for lane in 0..L::COUNT {
+            let Prime { p, inverse, roots, .. } = &primes[(lane / 2).min(primes.len() - 1)];
+            for (column, value) in
+                columns.iter_mut().zip([-p, *inverse, (p - 1.0) / 2.0, roots[lane % 2]])
+            {
+                column[lane] = value;
+            }
+        }
+        Self {
+            minus_p: lanes.floats(&columns[0]),
+            inverse: lanes.floats(&columns[1]),
+            half: lanes.floats(&columns[2]),
+            roots: [lanes.floats(&columns[3]); 2],
+            ..Self::new(lanes, &primes[0])
+        }
+    }
+
+    /// The residue of one element modulo each lane's first ideal, from 0 to p − 1.
+    #[inline(always)]
+    pub fn residues(self, [x, y]: [i32; 2]) -> L::F {
+        let (x, y) =
+            (self.reduce(self.lanes.float(x as f32)), self.reduce(self.lanes.float(y as f32)));
+        self.reduce(y.mul_add(self.roots[0], x) - self.half) + self.half
+    }
+
+    /// p·`high` + `low`.
+    #[inline(always)]
+    pub fn digits(self, high: L::F, low: L::F) -> L::W {
+        self.lanes.whole(low - high * self.minus_p)
+    }
+
+    /// For |x| < 2²³. If |x| < 2²¹ the result is the least in size.
+    #[inline(always)]
+    pub fn reduce(self, x: L::F) -> L::F {
+        let rounder = self.lanes.float(ROUNDER);
+        (x.mul_add(self.inverse, rounder) - rounder).mul_add(self.minus_p, x)
+    }
+
+    /// The residue from 0 to p − 1, for |x| < 2²¹ − p.
+    #[inline(always)]
+    pub fn least(self, x: L::F) -> L::W {
+        self.lanes.whole(self.reduce(x - self.half) + self.half)
+    }
+
+    /// x + y·w modulo the two ideals above p, reduced, for components below 2²³.
+    #[inline(always)]
+    pub fn images(self, [x, y]: [L::F; 2]) -> [L::F; 2] {
+        let (x, y) = (self.reduce(x), self.reduce(y));
+        [self.reduce(y.mul_add(self.roots[0], x)), self.reduce(y.mul_add(self.roots[1], x))]
+    }
+
+    /// a·x + b·y, for constants with |a| + |b| < 8,000.
+    #[inline(always)]
+    fn combine(self, a: f32, x: L::F, b: f32, y: L::F) -> L::F {
+        self.reduce(x.mul_add(self.lanes.float(a), y * self.lanes.float(b)))
+    }
+
+    /// The a2 … a5 of g(x − a1/5), which has the same discriminant and no term in x⁴.
+    #[inline(always)]
+    pub fn centred(self, mut a: [L::F; 5]) -> [L::F; 4] {
+        let shift = self.reduce(a[0] * self.shift);
+        for end in (2..=5).rev() {
+            a[0] = self.reduce(a[0] + shift);
+            for k in 1..end {
+                a[k] = self.reduce(a[k - 1].mul_add(shift, a[k]));
+            }
+        }
+        [a[1], a[2], a[3], a[4]]
+    }
+
+    /// The discriminant of x⁵ + a2·x³ + a3·x² + a4·x + a5, whose coefficients are reduced.
+    #[inline(always)]
+    pub fn discriminant(self, [a2, a3, a4, a5]: [L::F; 4]) -> L::F {
+        let square = self.reduce(a2 * a2);
+        let cube = self.reduce(square * a2);
+        let (u, v, w) = (self.reduce(a3 * a3), self.reduce(a3 * a5), self.reduce(a5 * a5));
+        let (a2v, uv) = (self.reduce(a2 * v), self.reduce(u * v));
+
+        let c4 = self.combine(256.0, a4, -128.0, square);
+        let c3 = a2.mul_add(self.combine(144.0, u, 16.0, cube), v * self.lanes.float(-1600.0));
+        let c2 = u * self.combine(-27.0, u, -4.0, cube);
+        let c2 = a2.mul_add(self.combine(560.0, a2v, 2000.0, w), c2);
+        let c1 = a2v * self.combine(-630.0, u, -72.0, cube);
+        let c1 = w.mul_add(self.combine(2250.0, u, -900.0, cube), c1);
+        let by_w = self.combine(-3750.0, a2v, 3125.0, w);
+        let by_w = self.reduce(square.mul_add(self.combine(825.0, u, 108.0, cube), by_w));
+        let c0 = uv.mul_add(self.combine(108.0, u, 16.0, cube), w * by_w);
+
+        let mut value = c4;
+        for coefficient in [c3, c2, c1, c0] {
+            value = self.reduce(value.mul_add(a4, coefficient));
+        }
+        value
+    }
+}

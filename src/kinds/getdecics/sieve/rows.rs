@@ -1,0 +1,142 @@
+//! Which points of a bundle's rows are candidates, as bit masks.
+//!
+//! Each row is cut into words, and each lane of a vector holds one word. The words serve all the
+//! bundle's triples, whose own cuts then clear bits. No point is visited.
+
+use super::batch::{Bundle, Point, Tally};
+use super::cuts::{TripleCuts, triple_cuts};
+use super::plan::Plan;
+use super::span::Span;
+use super::words::Cover;
+use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
+
+/// The words and the masks of one bundle after another.
+pub(super) struct Rows<'a, L: Lanes> {
+    lanes: L,
+    plan: &'a Plan,
+    pub cover: Cover<L>,
+    /// By triple and then block, the points that are candidates or in doubt.
+    pub masks: Vec<L::W>,
+}
+
+impl<'a, L: Lanes> Rows<'a, L> {
+    pub fn new(lanes: L, plan: &'a Plan) -> Self {
+        Self { lanes, plan, cover: Cover::new(lanes, plan), masks: Vec::new() }
+    }
+
+    /// Sets the masks for bundle number `index`, counts its points and adds its doubts.
+    pub fn cut(
+        &mut self,
+        (index, bundle): (u32, &Bundle),
+        a3s: &[[i32; 2]],
+        doubts: &mut Vec<Point>,
+    ) -> Tally {
+        let (lanes, earlier_doubts) = (self.lanes, doubts.len());
+        self.masks.clear();
+        let sure = lanes.run(
+            #[inline(always)]
+            || match bundle.a1 {
+                [0, 0] => self.cut_triples::<true>((index, bundle), a3s, doubts),
+                _ => self.cut_triples::<false>((index, bundle), a3s, doubts),
+            },
+        );
+        Tally { sure, doubts: (doubts.len() - earlier_doubts) as u32, ..Tally::default() }
+    }
+
+    /// Returns the number of sure points.
+    #[inline(always)]
+    fn cut_triples<const CENTRED: bool>(
+        &mut self,
+        (index, bundle): (u32, &Bundle),
+        a3s: &[[i32; 2]],
+        doubts: &mut Vec<Point>,
+    ) -> u32 {
+        let (lanes, plan) = (self.lanes, self.plan);
+        let (mut sure, mut triple) = (lanes.word(0), bundle.first_triple);
+        self.cover.lay(plan, bundle);
+        if self.cover.blocks == 0 {
+            return 0;
+        }
+        for run in a3s.chunks(L::COUNT) {
+            let cuts = triple_cuts::<L, CENTRED>(lanes, plan, bundle, components(lanes, run));
+            for lane in 0..run.len() {
+                for block in 0..self.cover.blocks {
+                    let [inner, outer] = masks::<L, CENTRED>(self.cover.span(block), &cuts, lane);
+                    sure = sure + inner.count_ones();
+                    self.masks.push(outer);
+                    self.cover.visit(plan, block, outer.without(inner), |a4| {
+                        doubts.push(Point { bundle: index, triple, a4 })
+                    });
+                }
+                triple += 1;
+            }
+        }
+        sure.lanes().iter().sum()
+    }
+
+    /// Adds each point that is left in the masks to `points`.
+    pub fn collect(&self, (index, bundle): (u32, &Bundle), points: &mut Vec<Point>) {
+        if self.masks.is_empty() {
+            return;
+        }
+        self.lanes.run(
+            #[inline(always)]
+            || {
+                for (masks, triple) in
+                    self.masks.chunks(self.cover.blocks).zip(bundle.first_triple..)
+                {
+                    for (block, &mask) in masks.iter().enumerate() {
+                        self.cover.visit(self.plan, block, mask, |a4| {
+                            points.push(Point { bundle: index, triple, a4 })
+                        });
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn components<L: Lanes>(lanes: L, a3s: &[[i32; 2]]) -> [L::F; 2] {
+    // A vector that was stored lane by lane is slow to load.
+    if let [[x, y]] = *a3s {
+        return [lanes.float(x as f32), lanes.float(y as f32)];
+    }
+    let mut parts = [[0.0; MAX_LANES]; 2];
+    for (lane, &[x, y]) in a3s.iter().enumerate() {
+        (parts[0][lane], parts[1][lane]) = (x as f32, y as f32);
+    }
+    [lanes.floats(&parts[0]), lanes.floats(&parts[1])]
+}
+
+/// One lane of `values`, in all lanes.
+#[inline(always)]
+fn pick<L: Lanes, const N: usize>(lanes: L, values: &[L::F; N], lane: usize) -> [L::F; N] {
+    let mut picked = *values;
+    for k in 0..N {
+        picked[k] = lanes.float(values[k].lanes()[lane]);
+    }
+    picked
+}
+
+/// The sure points, and those with the doubtful ones, of the triple in `lane` of `cuts`.
+#[inline(always)]
+fn masks<L: Lanes, const CENTRED: bool>(
+    (mut span, origin): (Span<L>, L::F),
+    cuts: &TripleCuts<L::F>,
+    lane: usize,
+) -> [L::W; 2] {
+    let lanes = span.lanes;
+    let mut holes = [lanes.word(0); 2];
+    for band in &cuts.bands[..if CENTRED { 3 } else { 4 }] {
+        span.cut_band(pick(lanes, band, lane));
+    }
+    span.cut_ring(pick(lanes, &cuts.rings[0], lane), origin, &mut holes);
+    span.cut_ring(pick(lanes, &cuts.rings[1], lane), origin, &mut holes);
+    if !CENTRED {
+        span.cut_ring(pick(lanes, &cuts.rings[2], lane), origin, &mut holes);
+        span.cut_disc(pick(lanes, &cuts.disc, lane));
+    }
+    let inner = span.mask(span.inner, origin).without(holes[0]);
+    [inner, span.mask(span.outer, origin).without(holes[1])]
+}

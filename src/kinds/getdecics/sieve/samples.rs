@@ -1,0 +1,171 @@
+//! Seeded random slices of random units, and the check that holds any sieve to the reference.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::{Batch, BatchView, Capacity, Findings, Harvest, Isa, Search, reference};
+use crate::kinds::getdecics::search::{Place, Slice};
+use crate::kinds::getdecics::unit::{MAX_C, MAX_PRIMES, Ranges, Unit, Vector};
+use crate::math::{Element, Field, Lattice};
+
+/// The trace and the norm of w, and the primes of d.
+const FIELDS: [(i32, i32, &[u32]); 12] = [
+    (0, 1, &[2]),
+    (0, 2, &[2]),
+    (0, 10, &[2, 5]),
+    (0, -2, &[2]),
+    (0, -3, &[2, 3]),
+    (0, -10, &[2, 5]),
+    (1, 1, &[3]),
+    (-1, -1, &[5]),
+    (-1, 2, &[7]),
+    (-1, -3, &[13]),
+    (1, 18, &[71]),
+    (0, -2310, &[2, 3, 5, 7, 11]),
+];
+
+/// A slice, and what the reference finds in it.
+pub(crate) struct Sample {
+    pub seed: u64,
+    pub search: Search,
+    pub slice: Slice,
+    pub expected: Findings,
+}
+
+fn random_unit(random: &mut Rng) -> Unit {
+    let (w_trace, w_norm, ramified) = FIELDS[random.usize(..FIELDS.len())];
+    let field = Field { w_trace, w_norm };
+    let mut primes = ramified.to_vec();
+    let most = random.usize(..MAX_PRIMES);
+    primes.extend(
+        [5, 2, 3, 7, 11, 17, 19, 101, 1_000_003]
+            .into_iter()
+            .take(most)
+            .filter(|_| random.u8(..4) > 0),
+    );
+    primes.sort_unstable();
+    primes.dedup();
+    while primes.len() > MAX_PRIMES {
+        primes.pop();
+    }
+
+    // A whole C puts points exactly on bounds.
+    let c = 10.0 * (MAX_C / 10.5).powf(random.f64());
+    let c = if random.bool() { (c / 10.0).round() * 10.0 } else { c };
+    let d = field.d() as f64;
+    // The norm of M is set so that a pair has from one triple to hundreds.
+    let triples = (3000.0 / c.sqrt()).powf(random.f64());
+    let norm = (c.powi(3) / 6.0 / d.sqrt() / triples).max(1.0);
+    let m22 = norm.powf(0.25 + 0.25 * random.f64()) as i32;
+    let m11 = (norm / f64::from(m22)) as i32;
+    let modulus =
+        Lattice { m11, m12: random.i32(..).rem_euclid(m11) * i32::from(random.bool()), m22 };
+
+    let vector = |random: &mut Rng| {
+        // With the classes 0 and 5 in S, every x⁵ + a5 is flagged.
+        let is_family = random.u8(..3) == 0;
+        let mut element = |size: i32| match is_family {
+            true => Element::default(),
+            false => {
+                Element::new(random.i32(-size..=size), random.i32(-size..=size) / d.sqrt() as i32)
+            }
+        };
+        let (c2, c3, c4) = (element(c as i32 / 4), element(m11), element(m11));
+        let a1 = Element::new(random.i32(0..3), random.i32(0..3) * i32::from(d < 80.0));
+        let a1 = if is_family || random.bool() { Element::default() } else { a1 };
+        Vector {
+            a1,
+            c2,
+            c3,
+            c4,
+            c5: Element::new(random.i32(..).rem_euclid(m11), random.i32(0..m22)),
+        }
+    };
+    Unit {
+        field,
+        primes,
+        modulus,
+        target: (c / 2.0).powi(8) * 25.0 / d.powi(4),
+        scale: 1.0,
+        vectors: (0..random.usize(1..4)).map(|_| vector(random)).collect(),
+        ranges: Ranges { j5: Ranges::ALL, i5: Ranges::ALL, j2: Ranges::ALL, i2: Ranges::ALL },
+        sha256: [0; 32],
+    }
+}
+
+/// A slice that starts and ends inside triples.
+fn sample(seed: u64) -> Option<Sample> {
+    let mut random = Rng::with_seed(seed);
+    let unit = random_unit(&mut random);
+    if unit.vectors.iter().any(|vector| unit.martinet_bound(vector.a1) > MAX_C) {
+        return None;
+    }
+    let search = Search::new(Arc::new(unit));
+    let pairs = search.layout.whole().end.pair;
+    let first = random.u128(..pairs.max(1));
+    let mut slice = Place::before_pair(first)..Place::before_pair(pairs.min(first + 64));
+    slice.start = reference::search(&search, &slice, random.u64(..1000), &mut Findings::default());
+    let mut expected = Findings::default();
+    slice.end = reference::search(&search, &slice, 10_000, &mut expected);
+    (expected.inspected > 0).then_some(Sample { seed, search, slice, expected })
+}
+
+/// `count` samples, or as many as `SIEVE_SAMPLES` says.
+pub(crate) fn samples(count: usize) -> impl Iterator<Item = Sample> {
+    let count =
+        std::env::var("SIEVE_SAMPLES").map_or(count, |count| count.parse().expect("a number"));
+    (0..).filter_map(sample).take(count)
+}
+
+impl Sample {
+    /// Sieves the slice in batches of a random size and depth, and audits every bundle.
+    pub fn check(&self, name: &str, mut sieve: impl FnMut(BatchView) -> Harvest) {
+        let Self { seed, search, .. } = self;
+        let mut random = Rng::with_seed(*seed);
+        let (mut rest, mut found, mut batch) =
+            (self.slice.clone(), Findings::default(), Batch::default());
+        // Deep tables are slow to build, so they are rare.
+        let deepest = if random.u8(..16) == 0 { 12 } else { 5 };
+        batch.depth = random.u32(..=deepest).min(search.plan.pattern_count);
+        while !rest.is_empty() {
+            let capacity = Capacity {
+                bundles: random.usize(2..200),
+                triples: 1000,
+                volume: 1 << random.u32(10..20),
+            };
+            batch.clear();
+            rest.start = batch.list(search, &rest, capacity, Isa::fastest());
+            batch.plant_canary();
+            if batch.bundles.is_empty() {
+                continue;
+            }
+            let mut harvest = sieve(batch.view(&search.plan));
+            let settled = batch.settle(search, &mut harvest, Isa::fastest()).and_then(|findings| {
+                let audit = |bundle| batch.audit(search, &harvest, bundle, Isa::fastest());
+                (0..batch.listed_bundles()).try_for_each(audit).map(|()| findings)
+            });
+            found.join(&settled.unwrap_or_else(|wrong| panic!("{name}, seed {seed}: {wrong}")));
+        }
+        let outcome = |findings: &Findings| findings.clone().into_outcome(search.unit.field);
+        assert_eq!(outcome(&found), outcome(&self.expected), "{name}, seed {seed}");
+    }
+}
+
+/// Decics with small and with huge coefficients, half of them with a square discriminant.
+pub(crate) fn decics(count: usize) -> Vec<[i64; 10]> {
+    let mut random = Rng::with_seed(7);
+    let decic = |index| {
+        let mut b = [0; 11];
+        b[0] = 1;
+        if index % 2 == 0 {
+            for root in [(); 10].map(|()| random.i64(-50..50)) {
+                (1..11).rev().for_each(|k| b[k] -= root * b[k - 1]);
+            }
+        } else {
+            b.fill_with(|| random.i64(..) >> random.u32(..64));
+        }
+        *b.last_chunk().expect("eleven hold ten")
+    };
+    (0..count).map(decic).collect()
+}

@@ -1,0 +1,154 @@
+//! The a3 of one pair, a row at a time.
+//!
+//! Every condition on a3 is convex, so it leaves an interval of each row. Those with whole left
+//! sides are solved for Tr a3 in double precision, with the bound moved halfway to the next
+//! integer: no trace, being below 2²², then lies within 10⁻⁸ of an end, and rounding moves an end
+//! by less than that. The bounds on a3's two sizes are tested at the ends, exactly.
+
+use std::ops::RangeInclusive;
+
+use crate::kinds::getdecics::search::{Pair, StemBounds, floor};
+use crate::kinds::getdecics::unit::Unit;
+use crate::math::{Element, Field, Lattice};
+
+/// The constants of K and M.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    field: Field,
+    modulus: Lattice,
+    d: f64,
+    root_d: f64,
+    per_root_d: f64,
+    per_m11: f64,
+    per_m22: f64,
+}
+
+impl Grid {
+    pub fn new(unit: &Unit) -> Self {
+        let (field, modulus, d) = (unit.field, unit.modulus, unit.field.d() as f64);
+        let [per_m11, per_m22] = [modulus.m11, modulus.m22].map(|m| 1.0 / f64::from(m));
+        Self { field, modulus, d, root_d: d.sqrt(), per_root_d: 1.0 / d.sqrt(), per_m11, per_m22 }
+    }
+
+    /// The j of the rows of `class` whose y is from `low` to `high`, give or take 10⁻³.
+    #[inline(always)]
+    pub fn rows(&self, class: Element, low: f64, high: f64) -> RangeInclusive<i64> {
+        let class = f64::from(class.y);
+        -floor((class - low + 1e-3) * self.per_m22)..=floor((high + 1e-3 - class) * self.per_m22)
+    }
+}
+
+/// The admitted a3 of a row: `count` of them from `first` on, m11 apart.
+pub(super) struct Run {
+    pub first: Element,
+    pub count: i64,
+}
+
+/// The rows of admitted a3, in order. If a1 = 0 they also meet the bound on Tr s5, which then
+/// ignores a4.
+pub(super) struct Triples<'a> {
+    grid: &'a Grid,
+    bounds: &'a StemBounds,
+    rows_left: i64,
+    /// The point of the next row that is nearest to x = 0.
+    start: Element<i64>,
+    /// The trace and the y of s3 + 3·a3.
+    base: [f64; 2],
+    /// `[at, slope, half]`: |Tr a3 − at − slope·y| ≤ half.
+    s5_band: [f64; 3],
+}
+
+impl<'a> Triples<'a> {
+    /// Leaves out the rows below `least_y`.
+    #[inline(always)]
+    pub fn new(grid: &'a Grid, pair: &Pair<'a>, class: Element, least_y: i32) -> Self {
+        let (Grid { field, modulus, .. }, bounds) = (*grid, pair.bounds);
+        let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());
+        let base = field.mul(a1, a2.times(3) - field.mul(a1, a1));
+        let base = [field.trace(base) as f64, base.y as f64];
+        let radius = (2.0 * bounds.t2_s3 as f64).sqrt() * grid.per_root_d;
+        let low = ((base[1] - radius) * THIRD).max(least_y.into());
+        let (first, last) = grid.rows(class, low, (base[1] + radius) * THIRD).into_inner();
+        let m11 = i64::from(modulus.m11);
+        let x = (i64::from(class.x) + first * i64::from(modulus.m12) + m11 / 2).rem_euclid(m11)
+            - m11 / 2;
+
+        let mut s5_band = [0.0, 0.0, f64::MAX];
+        if a1 == Element::default() {
+            // Tr s5 = 5·(Tr a2·Tr a3 + disc K·y2·y3)/2 − 5·Tr a5. A slope of zero is replaced by
+            // one too small to matter.
+            let trace = field.trace(a2) as f64;
+            let per_slope = 1.0 / if trace == 0.0 { 1e-9 } else { trace };
+            s5_band = [
+                2.0 * field.trace(pair.g.0[4].widen::<i64>()) as f64 * per_slope,
+                -(field.discriminant() * a2.y) as f64 * per_slope,
+                (bounds.trace(5) as f64 + 0.5) * 0.4 * per_slope.abs(),
+            ];
+        }
+        let start = Element::new(x, i64::from(class.y) + first * i64::from(modulus.m22));
+        Self { grid, bounds, rows_left: last - first + 1, start, base, s5_band }
+    }
+
+    #[inline(always)]
+    fn run(&self, start: Element<i64>) -> Option<Run> {
+        let (Self { grid, bounds, base, s5_band: [at, slope, half], .. }, y) =
+            (self, start.y as f64);
+        let height = base[1] - 3.0 * y;
+        let room = 2.0 * bounds.t2_s3 as f64 + 0.5 - grid.d * height * height;
+        if room < 0.0 {
+            return None;
+        }
+        let (reach, middle) = (least(room.sqrt(), bounds.trace(3) as f64 + 0.5), at + slope * y);
+        let low = -least((reach - base[0]) * THIRD, half - middle);
+        let high = least((base[0] + reach) * THIRD, middle + half);
+        if low > high {
+            return None;
+        }
+        let (trace, per_step) = (grid.field.trace(start) as f64, grid.per_m11 / 2.0);
+        let (mut first, mut last) =
+            (-floor((trace - low) * per_step), floor((high - trace) * per_step));
+        let point = |i: i64| {
+            Element::new((start.x + i * i64::from(grid.modulus.m11)) as i32, start.y as i32)
+        };
+
+        // Twice the larger size is at most |Tr a3| + |y|·√d.
+        if -least(low, -high) + y.abs() * grid.root_d
+            > 1.999_999 * least(bounds.a3[0], bounds.a3[1])
+        {
+            while first <= last && !bounds.admits_size_of_a3(grid.field, point(first)) {
+                first += 1;
+            }
+            while first < last && !bounds.admits_size_of_a3(grid.field, point(last)) {
+                last -= 1;
+            }
+        }
+        Some(Run { first: point(first), count: last - first + 1 })
+    }
+}
+
+const THIRD: f64 = 1.0 / 3.0;
+
+/// `f64::min` also deals with NaN, at three times the cost.
+#[inline(always)]
+pub(super) fn least(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+impl Iterator for Triples<'_> {
+    type Item = Run;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Run> {
+        let Lattice { m11, m12, m22 } = self.grid.modulus;
+        while self.rows_left > 0 {
+            let (start, x) = (self.start, self.start.x + i64::from(m12));
+            let wrap = if 2 * x >= m11.into() { m11.into() } else { 0 };
+            self.start = Element::new(x - wrap, start.y + i64::from(m22));
+            self.rows_left -= 1;
+            if let Some(run) = self.run(start) {
+                return Some(run);
+            }
+        }
+        None
+    }
+}

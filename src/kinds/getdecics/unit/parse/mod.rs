@@ -1,0 +1,144 @@
+//! The grammar of a unit file, and the checks that its parts agree.
+//!
+//! The grammar has a fixed depth and nothing here recurses, so no nesting can exhaust the stack.
+
+mod field;
+mod file;
+mod modulus;
+mod optional;
+mod primes;
+#[cfg(test)]
+mod tests;
+
+use std::f64::consts::SQRT_2;
+
+use sha2::{Digest, Sha256};
+
+use super::cursor::{Cursor, UnitError};
+use super::{MAX_C, Unit, Vector};
+use crate::math::{Element, Field, Lattice};
+
+/// A search holds every a2 of every vector in memory, at 8 bytes each.
+const A2_LIMIT_BITS: u32 = 25;
+
+impl Unit {
+    /// The largest unit file, in bytes.
+    pub const MAX_BYTES: usize = 64 << 20;
+
+    /// Reads the content of a unit file.
+    pub fn parse(bytes: &[u8]) -> Result<Self, UnitError> {
+        let text = text(bytes)?;
+        let mut lines = (text.lines().zip(1..))
+            .map(|(line, number)| Cursor::new(line, number))
+            .filter(|cursor| !cursor.rest().is_empty());
+        let mut next = |what: &str| {
+            let cause = || format!("the file ends before {what}; is it cut short?");
+            lines.next().ok_or_else(|| error_after(text.as_bytes(), cause()))
+        };
+        let field = field::parse(next("the polynomial of K")?)?;
+        let primes = primes::parse(next("the primes S")?, field)?;
+        let mut list = next("the list [F, B, vectors]")?;
+        list.expect("[")?;
+        let modulus = modulus::parse(&mut list, field)?;
+        list.expect(",")?;
+        let target_place = list;
+        let target = target(&mut list)?;
+        let mut vectors = Vec::new();
+        while list.eat(",") {
+            vectors.push(vector(&mut list, field)?);
+        }
+        if !list.eat("]") {
+            return Err(list.expected("',' or ']'"));
+        }
+        list.finish()?;
+        let ends_in_token = !text.ends_with(char::is_whitespace);
+        let (scale, ranges) = optional::parse(lines, vectors.len(), ends_in_token)?;
+        let sha256 = Sha256::digest(bytes).into();
+        let unit = Self { field, primes, modulus, target, scale, vectors, ranges, sha256 };
+        let bounds = unit.vectors.iter().map(|vector| unit.martinet_bound(vector.a1));
+        let c = bounds.fold(unit.martinet_bound(Element::default()), f64::max);
+        if c > MAX_C {
+            let cause = format!("K and B give C = {c:.1}, past the limit of {MAX_C}");
+            return Err(target_place.error(cause));
+        }
+        if unit.vectors.len() as f64 * most_values_of_a2(&unit, c) > f64::from(1 << A2_LIMIT_BITS) {
+            return Err(target_place.error(format!(
+                "with this B and M the vectors are past the limit of 2^{A2_LIMIT_BITS} values of a2"
+            )));
+        }
+        Ok(unit)
+    }
+}
+
+/// For one vector: the points of a class in the square around T2(a1² − 2·a2) ≤ C².
+fn most_values_of_a2(unit: &Unit, c: f64) -> f64 {
+    let Lattice { m11, m22, .. } = unit.modulus;
+    let steps = [f64::from(m11) * SQRT_2, f64::from(m22) * (unit.field.d() as f64 / 2.0).sqrt()];
+    steps.map(|step| (c / step).floor() + 1.0).iter().product()
+}
+
+fn text(bytes: &[u8]) -> Result<&str, UnitError> {
+    if bytes.len() > Unit::MAX_BYTES {
+        return Err(error_after(&[], too_large()));
+    }
+    let text = str::from_utf8(bytes).map_err(|error| {
+        error_after(&bytes[..error.valid_up_to()], "the file is not ASCII or UTF-8 text".into())
+    })?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
+fn too_large() -> String {
+    format!("the file is past the limit of {} MiB", Unit::MAX_BYTES >> 20)
+}
+
+/// An error at the place that follows the `start` of a file.
+fn error_after(start: &[u8], cause: String) -> UnitError {
+    let line = 1 + start.iter().filter(|&&byte| byte == b'\n').count();
+    let column = 1 + start.iter().rev().take_while(|&&byte| byte != b'\n').count();
+    UnitError { line, column, cause }
+}
+
+#[inline]
+fn column(line: &mut Cursor) -> Result<Element, UnitError> {
+    line.expect("[")?;
+    let x = line.integer()?;
+    line.expect(",")?;
+    let y = line.integer()?;
+    line.expect("]")?;
+    line.expect("~")?;
+    Ok(Element::new(x, y))
+}
+
+/// B, to the nearest double. It enters the search only through C.
+fn target(line: &mut Cursor) -> Result<f64, UnitError> {
+    let start = *line;
+    let positive = !line.eat("-");
+    let target = line.digits()?.parse().ok().filter(|&size| positive && size > 0.0);
+    target.ok_or_else(|| start.error("B must be positive"))
+}
+
+fn vector(line: &mut Cursor, field: Field) -> Result<Vector, UnitError> {
+    line.expect("[")?;
+    let place = *line;
+    let a1 = column(line)?;
+    let odd = field.d() % 2 == 1;
+    let allowed = match (a1.x, a1.y) {
+        (-1, 2) => odd,
+        (2, 2) => !odd,
+        (x, y) => (0..=2).contains(&x) && (0..=2).contains(&y),
+    };
+    if !allowed {
+        return Err(place.error(
+            "the components of a1 must be 0, 1 or 2, with [-1, 2]~ for [2, 2]~ when d is odd",
+        ));
+    }
+    let mut class = || {
+        if line.eat(",") {
+            column(line)
+        } else {
+            Err(line.expected("',' (a vector has 5 entries)"))
+        }
+    };
+    let vector = Vector { a1, c2: class()?, c3: class()?, c4: class()?, c5: class()? };
+    if line.eat("]") { Ok(vector) } else { Err(line.expected("']' (a vector has 5 entries)")) }
+}

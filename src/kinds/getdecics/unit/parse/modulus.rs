@@ -1,0 +1,94 @@
+//! F, the factored modulus, multiplied out to the Hermite basis of M.
+
+use super::column;
+use super::primes::prime;
+use crate::kinds::getdecics::unit::cursor::{Cursor, UnitError};
+use crate::math::{Field, Lattice};
+
+/// Both are above what a modulus with m11 < 2³¹ can use.
+const MAX_EXPONENT: i32 = 64;
+const MAX_ROWS: usize = 64;
+/// PARI's largest `extra` is a matrix of two rows and two columns.
+const MAX_EXTRA_ENTRIES: usize = 4;
+
+pub(super) fn parse(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
+    if line.eat("matrix") {
+        // How PARI prints the factors of the whole ring.
+        ["(", "0", ",", "2", ")"].into_iter().try_for_each(|token| line.expect(token))?;
+        return Ok(Lattice::WHOLE);
+    }
+    let one_row = line.eat("Mat");
+    if one_row {
+        line.expect("(")?;
+    }
+    line.expect("[")?;
+    let modulus = rows(line, field)?;
+    line.expect("]")?;
+    if one_row {
+        line.expect(")")?;
+    }
+    Ok(modulus)
+}
+
+fn rows(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
+    let mut modulus = Lattice::WHOLE;
+    for _ in 0..MAX_ROWS {
+        let ideal = prime_ideal(line, field)?;
+        line.expect(",")?;
+        let place = *line;
+        let exponent = line.integer()?;
+        if !(0..=MAX_EXPONENT).contains(&exponent) {
+            let cause = format!("an exponent must be from 0 to the limit of {MAX_EXPONENT}");
+            return Err(place.error(cause));
+        }
+        modulus = ((0..exponent).try_fold(modulus, |product, _| product.product(ideal, field)))
+            .ok_or_else(|| place.error("the modulus is past the limit: m11 must be below 2^31"))?;
+        if !line.eat(";") {
+            return Ok(modulus);
+        }
+    }
+    Err(line.error(format!("F is past the limit of {MAX_ROWS} rows")))
+}
+
+fn prime_ideal(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
+    let start = *line;
+    line.expect("[")?;
+    if line.rest().starts_with('[') {
+        return Err(line.error("the brackets are nested past the limit; a prime belongs here"));
+    }
+    let p = prime(line, "the modulus")?;
+    line.expect(",")?;
+    let generator = column(line)?;
+    line.expect(",")?;
+    let _ramification = line.integer()?;
+    line.expect(",")?;
+    let degree = line.integer()?;
+    line.expect(",")?;
+    skip_extra(line)?;
+    line.expect("]")?;
+    let ideal = Lattice::ideal(field, p, generator);
+    if !(1..=2).contains(&degree) || ideal.norm() != i64::from(p).pow(degree.unsigned_abs()) {
+        return Err(start.error(format!("this ideal has norm {}, not {p}^{degree}", ideal.norm())));
+    }
+    Ok(ideal)
+}
+
+/// A number, a column or a matrix, by PARI's version.
+fn skip_extra(line: &mut Cursor) -> Result<(), UnitError> {
+    let skip_integer = |line: &mut Cursor| {
+        line.eat("-");
+        line.digits().map(drop)
+    };
+    if !line.eat("[") {
+        return skip_integer(line);
+    }
+    skip_integer(line)?;
+    for _ in 1..MAX_EXTRA_ENTRIES {
+        if line.eat(",") || line.eat(";") {
+            skip_integer(line)?;
+        }
+    }
+    line.expect("]")?;
+    line.eat("~");
+    Ok(())
+}

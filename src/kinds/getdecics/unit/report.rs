@@ -1,0 +1,213 @@
+//! A result as it is stored and sent, with its checksum.
+//!
+//! The checksum is the SHA-256 of this text, in which every line ends in LF and the polynomials
+//! stand as PARI prints them, in the order of the search:
+//!
+//! ```text
+//! decisieve result 1
+//! UNIT_SHA256
+//! INSPECTED FLAGGED IRREDUCIBLE HITS
+//! each flagged polynomial
+//! each hit
+//! ```
+//!
+//! Neither the device nor the time enters it, so every right result of a unit has the same one.
+
+use std::fmt::{self, Write};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Counts, Find, Grade, Outcome, Unit};
+use crate::math::{Element, Field, Quintic};
+
+/// A SHA-256, written as 64 hexadecimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Checksum(pub [u8; 32]);
+
+impl Checksum {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+}
+
+impl fmt::Display for Checksum {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Checksum {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+impl From<Checksum> for String {
+    fn from(checksum: Checksum) -> Self {
+        hex::encode(checksum.0)
+    }
+}
+
+impl TryFrom<String> for Checksum {
+    type Error = &'static str;
+    fn try_from(digits: String) -> Result<Self, Self::Error> {
+        hex::FromHex::from_hex(digits).map(Self).map_err(|_| "a SHA-256 has 64 hexadecimal digits")
+    }
+}
+
+/// A flagged f = g·ḡ: the components of g's a1 … a5, then how many of the three tests f passes.
+///
+/// With g in hand, a polynomial can be checked against its unit without factoring f over K.
+pub(crate) type Witness = [i32; 11];
+
+/// The result of one unit. One that was read from a disk or a peer is only a claim until
+/// [`Report::outcome`] has accepted it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub version: u32,
+    pub unit_sha256: Checksum,
+    pub field: Field,
+    pub counts: Counts,
+    /// In the order of the search.
+    pub flagged: Vec<Witness>,
+    /// As PARI prints them.
+    pub hits: Vec<String>,
+    pub sha256: Checksum,
+}
+
+/// How a report contradicts itself.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum ReportError {
+    #[error("the result has format version {0}, and this decisieve reads {v}", v = Report::VERSION)]
+    Version(u32),
+    #[error("flagged polynomial {0} is said to pass no test, or more than three")]
+    Grade(usize),
+    #[error("the result's counts do not agree with its polynomials")]
+    Counts,
+    #[error("the result's hits do not agree with its flagged polynomials")]
+    Hits,
+    #[error("the result's checksum does not match its content")]
+    Checksum,
+}
+
+const GRADES: [Grade; 3] = [Grade::Flagged, Grade::Irreducible, Grade::Hit];
+
+impl Report {
+    pub const VERSION: u32 = 1;
+
+    pub fn new(unit: &Unit, outcome: &Outcome) -> Self {
+        Self::for_unit(Checksum(unit.sha256), outcome)
+    }
+
+    /// The same as [`Report::new`], for a caller that kept only the unit's checksum.
+    pub fn for_unit(unit_sha256: Checksum, outcome: &Outcome) -> Self {
+        Self {
+            version: Self::VERSION,
+            unit_sha256,
+            field: outcome.field,
+            counts: outcome.counts(),
+            flagged: outcome.finds.iter().map(witness).collect(),
+            hits: outcome.hits().map(|hit| hit.to_string()).collect(),
+            sha256: checksum(unit_sha256, outcome),
+        }
+    }
+
+    /// What was reported, if its parts and its checksum agree. This does not show that it is the
+    /// right result of the unit. [`Outcome::result_file`] gives its text.
+    pub fn outcome(&self) -> Result<Outcome, ReportError> {
+        if self.version != Self::VERSION {
+            return Err(ReportError::Version(self.version));
+        }
+        let finds = (self.flagged.iter().zip(1..))
+            .map(|(witness, place)| find(witness).ok_or(ReportError::Grade(place)))
+            .collect::<Result<_, _>>()?;
+        let outcome = Outcome { field: self.field, inspected: self.counts.inspected, finds };
+        if outcome.counts() != self.counts || self.counts.flagged > self.counts.inspected {
+            Err(ReportError::Counts)
+        } else if !outcome.hits().map(|hit| hit.to_string()).eq(self.hits.iter().cloned()) {
+            Err(ReportError::Hits)
+        } else if checksum(self.unit_sha256, &outcome) != self.sha256 {
+            Err(ReportError::Checksum)
+        } else {
+            Ok(outcome)
+        }
+    }
+}
+
+fn witness(find: &Find) -> Witness {
+    let mut witness = [find.grade as i32 + 1; 11];
+    for (pair, a) in witness.chunks_exact_mut(2).zip(find.quintic.0) {
+        pair.copy_from_slice(&[a.x, a.y]);
+    }
+    witness
+}
+
+/// What a witness stands for, if its number of tests is 1, 2 or 3.
+pub(crate) fn find(witness: &Witness) -> Option<Find> {
+    let grade = *GRADES.iter().find(|&&grade| grade as i32 + 1 == witness[10])?;
+    let coefficients = std::array::from_fn(|k| Element::new(witness[2 * k], witness[2 * k + 1]));
+    Some(Find { quintic: Quintic(coefficients), grade })
+}
+
+fn checksum(unit_sha256: Checksum, outcome: &Outcome) -> Checksum {
+    let Counts { inspected, flagged, irreducible, hits } = outcome.counts();
+    let mut hasher = Sha256::new_with_prefix(format!(
+        "decisieve result {}\n{unit_sha256}\n{inspected} {flagged} {irreducible} {hits}\n",
+        Report::VERSION
+    ));
+    let mut line = String::new();
+    for decic in outcome.flagged().chain(outcome.hits()) {
+        line.clear();
+        writeln!(line, "{decic}").expect("a string takes any text");
+        hasher.update(&line);
+    }
+    Checksum(hasher.finalize().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// x⁵ + 1 and x⁵ + x + i over Q(i), with made-up grades.
+    fn sample() -> (Outcome, Report) {
+        let witnesses = [[0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1], [0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 3]];
+        let finds = witnesses.iter().map(|witness| find(witness).unwrap()).collect();
+        let outcome = Outcome { field: Field { w_trace: 0, w_norm: 1 }, inspected: 70, finds };
+        let report = Report::for_unit(Checksum([0xab; 32]), &outcome);
+        (outcome, report)
+    }
+
+    #[test]
+    fn the_checksum_is_that_of_the_documented_text() {
+        let hit = "x^10 + 2*x^6 + x^2 + 1";
+        let unit = "ab".repeat(32);
+        let text =
+            format!("decisieve result 1\n{unit}\n70 2 1 1\nx^10 + 2*x^5 + 1\n{hit}\n{hit}\n");
+        assert_eq!(sample().1.sha256, Checksum::of(text.as_bytes()));
+    }
+
+    #[test]
+    fn a_stored_report_gives_its_outcome_back() {
+        let (outcome, report) = sample();
+        let read: Report = serde_json::from_slice(&serde_json::to_vec(&report).unwrap()).unwrap();
+        assert_eq!(read.outcome(), Ok(outcome));
+    }
+
+    #[test]
+    fn a_change_to_any_part_is_noticed() {
+        let fault = |change: fn(&mut Report)| {
+            let mut report = sample().1;
+            change(&mut report);
+            report.outcome().unwrap_err()
+        };
+        assert_eq!(fault(|report| report.version = 2), ReportError::Version(2));
+        assert_eq!(fault(|report| report.flagged[1][10] = 4), ReportError::Grade(2));
+        assert_eq!(fault(|report| report.flagged.truncate(1)), ReportError::Counts);
+        assert_eq!(fault(|report| report.hits.clear()), ReportError::Hits);
+        assert_eq!(fault(|report| report.flagged[0][8] = i32::MIN), ReportError::Checksum);
+        assert_eq!(fault(|report| report.counts.inspected += 1), ReportError::Checksum);
+        assert_eq!(fault(|report| report.unit_sha256.0[31] ^= 1), ReportError::Checksum);
+    }
+}

@@ -1,0 +1,5 @@
+//! Small tools that know nothing of the product.
+
+pub(crate) mod backoff;
+pub(crate) mod durable;
+pub(crate) mod prometheus;
