@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::compute::ComputeArgs;
@@ -16,6 +15,7 @@ use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
 use crate::device::{Choice, PeakMemory};
 use crate::engine::{Profile, same_result};
 use crate::kinds::getdecics::sieve::Isa;
+use crate::util::format::grouped;
 use crate::{EngineOptions, Selector, Unit};
 
 #[derive(clap::Args)]
@@ -129,7 +129,7 @@ impl Suite {
 
     fn measure(&self, candidate: &Candidate, at_least: Duration) -> Result<Measurement> {
         let opening = Instant::now();
-        let trial = Trial::start(candidate.options.clone())?;
+        let mut trial = Trial::start(candidate.options.clone())?;
         let (startup_seconds, start, mut units) =
             (opening.elapsed().as_secs_f64(), Instant::now(), 0);
         trial.search(
@@ -191,7 +191,7 @@ impl fmt::Display for Measurement {
             ("left by the second stage", counts.after_confirming),
             ("flagged", counts.flagged),
         ] {
-            writeln!(out, "    {stage:<24}{:>18}", HumanCount(count).to_string())?;
+            writeln!(out, "    {stage:<24}{:>18}", grouped(count))?;
         }
         let Some(PeakMemory { process, drivers }) = peak_memory else { return Ok(()) };
         writeln!(

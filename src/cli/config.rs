@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::compute::ComputeArgs;
 use super::output::print;
-use crate::config::logging::printable;
 use crate::config::settings::{Flags, Layers, Origin, Settings, TOKEN_VARIABLE, TokenPlace};
+use crate::util::format::printable;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

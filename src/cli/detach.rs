@@ -9,8 +9,8 @@ use anyhow::{bail, ensure};
 use super::output::print_line;
 use crate::boinc::{Project, native};
 use crate::config::state_dir::{Lock, StateArgs};
-use crate::daemon::status::counted;
 use crate::daemon::{self, Settled};
+use crate::util::format::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

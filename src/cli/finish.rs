@@ -9,7 +9,8 @@ use anyhow::ensure;
 use super::output::print_line;
 use crate::config::state_dir::StateArgs;
 use crate::daemon::control::{self, Order};
-use crate::daemon::status::{Status, counted};
+use crate::daemon::status::Status;
+use crate::util::format::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -8,11 +8,11 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::config::logging::printable;
 use crate::config::state_dir::StateArgs;
 use crate::coordinator::{Export, StoredResult};
 use crate::kinds::getdecics::unit::report::Checksum;
 use crate::util::durable;
+use crate::util::format::printable;
 use crate::{Counts, Outcome};
 
 #[derive(clap::Args)]

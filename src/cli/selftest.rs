@@ -9,6 +9,7 @@ use super::compute::ComputeArgs;
 use super::output::print_line;
 use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
 use crate::engine::{KnownUnit, known_units, same_result};
+use crate::util::format::grouped;
 
 const SAMPLE_UNITS: [KnownUnit; 8] = known_units!("units":
     "real_tiny", "imaginary_tiny", "sqrt5_one_prime", "sqrt-11_one_prime",
@@ -38,7 +39,7 @@ pub(super) fn main(args: Args) -> Result<ExitCode> {
 fn test(candidate: &Candidate) -> Result<String> {
     let large = if candidate.is_slow { &[][..] } else { &BENCH_UNITS };
     let known = [&SAMPLE_UNITS, large].concat();
-    let (trial, mut hits) = (Trial::start(candidate.options.clone())?, 0);
+    let (mut trial, mut hits) = (Trial::start(candidate.options.clone())?, 0);
     let units: Vec<_> = known.iter().map(KnownUnit::unit).collect();
     trial.search(
         &units,
@@ -54,7 +55,7 @@ fn test(candidate: &Candidate) -> Result<String> {
         },
     )?;
     let device = &trial.engine.snapshot().devices[0];
-    let (count, inspected) = (units.len(), indicatif::HumanCount(device.inspected));
+    let (count, inspected) = (units.len(), grouped(device.inspected));
     Ok(format!(
         "{} ({}): passed, on {count} units with {inspected} polynomials and {hits} hits",
         device.id, device.name

@@ -18,7 +18,7 @@ use crate::config::logging::LogArgs;
 use crate::config::settings::TokenPlace;
 use crate::config::state_dir::StateArgs;
 use crate::coordinator::{self, Access, Coordinator, Options, Status};
-use crate::daemon::StopSignals;
+use crate::util::{parse, signals};
 
 /// How often progress is logged, if there is any.
 const PROGRESS_PERIOD: Duration = Duration::from_secs(30);
@@ -60,8 +60,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn lease_time(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    let time = time.ok().filter(|time| time.as_secs() >= 1);
+    let time = parse::duration(text).ok().filter(|time| time.as_secs() >= 1);
     time.ok_or("expected a second or more, as 90 or 10m")
 }
 
@@ -92,7 +91,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let engine = engine_options(args.device, Some(args.threads));
     let options = Options { lease_time: args.lease_time, recompute: args.recompute, engine };
     runtime.block_on(async {
-        let mut signals = StopSignals::listen().context("cannot listen for signals")?;
+        let signal = signals::stop_requested().context("cannot listen for signals")?;
         let coordinator = Arc::new(Coordinator::open(&args.folder, &state_dir, options)?);
         let (folder, state_dir) = (coordinator.folder().display(), state_dir.display());
         tracing::info!("serving {folder}, with the ledger in the state folder {state_dir}");
@@ -101,7 +100,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         tokio::select! {
             never = coordinator::serve(listener, coordinator.clone(), access) => match never {},
             () = log_progress(&coordinator) => {}
-            () = signals.next() => {}
+            () = signal => {}
         }
         Ok(ExitCode::SUCCESS)
     })

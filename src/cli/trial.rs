@@ -1,14 +1,13 @@
 //! Running units on one device at a time, as `bench` and `selftest` do.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use crate::device::{Choice, Finder};
-use crate::engine::{KnownUnit, known_units};
-use crate::{DeviceState, Engine, EngineOptions, Event, JobId, Outcome, Selector, Unit};
+use crate::engine::{BlockingEngine, KnownUnit, known_units};
+use crate::{DeviceState, EngineOptions, Finished, JobId, Outcome, Selector, Unit};
 
 /// Units of the usual size, over six fields and with 2 to 8 primes.
 pub(super) const BENCH_UNITS: [KnownUnit; 6] = known_units!("bench":
@@ -46,28 +45,29 @@ pub(super) fn candidates(options: &EngineOptions) -> Result<Vec<Candidate>> {
 
 /// An engine whose one device has passed its known-answer test.
 pub(super) struct Trial {
-    pub engine: Engine,
-    events: Receiver<Event>,
+    pub engine: BlockingEngine,
 }
 
 impl Trial {
     pub fn start(options: EngineOptions) -> Result<Self> {
-        let (sender, events) = channel();
-        let engine = Engine::start(options, move |event| drop(sender.send(event)))?;
-        while engine.snapshot().devices[0].state != DeviceState::Ready {
-            if let Ok(Event::DeviceFailed { message, .. }) =
-                events.recv_timeout(Duration::from_millis(1))
-            {
-                bail!(message);
-            }
+        let mut trial = Self { engine: BlockingEngine::start(options)? };
+        while trial.engine.snapshot().devices[0].state != DeviceState::Ready {
+            trial.wait(Duration::from_millis(1))?;
         }
-        Ok(Self { engine, events })
+        Ok(trial)
+    }
+
+    /// The failure of the one device is an error.
+    fn wait(&mut self, timeout: Duration) -> Result<Option<Finished>> {
+        let mut failure = None;
+        let finished = self.engine.wait(timeout, |message| failure = Some(message))?;
+        failure.map_or(Ok(finished), |message| bail!(message))
     }
 
     /// Searches `units` round after round, while `again` says so. `check` gets each outcome with
     /// the index of its unit.
     pub fn search(
-        &self,
+        &mut self,
         units: &[Arc<Unit>],
         mut again: impl FnMut() -> bool,
         mut check: impl FnMut(usize, Outcome) -> Result<()>,
@@ -83,14 +83,10 @@ impl Trial {
             if held == 0 {
                 return Ok(());
             }
-            match self.events.recv()? {
-                Event::Finished(finished) => {
-                    check(finished.job as usize % units.len(), finished.outcome)?
-                }
-                Event::Failed { error, .. } => bail!(error),
-                Event::DeviceFailed { message, .. } => bail!(message),
+            if let Some(finished) = self.wait(Duration::MAX)? {
+                check(finished.job as usize % units.len(), finished.outcome)?;
+                held -= 1;
             }
-            held -= 1;
         }
     }
 }

@@ -11,13 +11,12 @@ use super::compute::{ComputeArgs, engine_options};
 use super::output::print;
 use crate::Counts;
 use crate::boinc::Project;
-use crate::config::logging::printable;
 use crate::config::settings::{Address, Flags, Settings};
 use crate::config::state_dir;
 use crate::coordinator::{self, CoordinatorSource};
-use crate::daemon::status::counted;
 use crate::daemon::{self, Daemon, Summary};
 use crate::source::Source;
+use crate::util::format::{counted, printable};
 
 /// The most hits in the closing summary.
 const LISTED_HITS: usize = 10;

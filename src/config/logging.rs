@@ -15,9 +15,8 @@ use tracing_subscriber::fmt::format::{DefaultFields, FormatFields, Writer};
 use tracing_subscriber::layer::{self, Layer, SubscriberExt};
 
 use super::settings::Layers;
+use crate::util::format::printable;
 
-/// The most characters of one message.
-const MAX_MESSAGE: usize = 2000;
 /// Lines of one kind that may come at once. After them one a second passes; the rest are counted.
 const BURST: f64 = 1000.0;
 /// The size at which a log file replaces its predecessor, `NAME.old`.
@@ -100,19 +99,6 @@ impl LogSettings {
             tracing_subscriber::registry().with(ours).with(log),
         )?)
     }
-}
-
-/// Outside text as one line that cannot drive a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let mut line = String::new();
-    for (count, c) in text.chars().enumerate() {
-        match c {
-            _ if count == MAX_MESSAGE => return line + "…",
-            c if c.is_control() => line.extend(c.escape_default()),
-            c => line.push(c),
-        }
-    }
-    line
 }
 
 /// systemd names the journal's stream, so that a process can tell whether it still writes there.
@@ -242,12 +228,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-
-    #[test]
-    fn a_message_is_one_short_line() {
-        assert_eq!(printable("a\n<3>b\u{1b}[2J é"), "a\\n<3>b\\u{1b}[2J é");
-        assert_eq!(printable(&"é".repeat(5000)).chars().count(), MAX_MESSAGE + 1);
-    }
 
     #[test]
     fn a_flood_is_cut_and_counted() {

@@ -118,15 +118,16 @@ impl Walk<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::coordinator::recompute::Searcher;
+    use crate::engine::BlockingEngine;
     use crate::kinds::getdecics::search::is_candidate;
     use crate::testing::repository;
 
     fn searched(sample: &str) -> (Unit, Outcome) {
         let unit = Unit::load(&repository(&format!("assets/units/{sample}.dat"))).unwrap();
         let selector = "cpu".parse().unwrap();
-        let searcher = Searcher::start(&crate::EngineOptions { selector, ..Default::default() });
-        let finished = searcher.unwrap().search(unit.clone(), &false.into()).unwrap();
+        let searcher =
+            BlockingEngine::start(crate::EngineOptions { selector, ..Default::default() });
+        let finished = searcher.unwrap().search(unit.clone().into(), || false, drop).unwrap();
         (unit, finished.unwrap().outcome)
     }
 

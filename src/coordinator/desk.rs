@@ -14,13 +14,14 @@ use super::check::examine;
 use super::folder::Folder;
 use super::ledger::{Claim, Clerk, Unavailable, Verdict};
 use super::rates::Rates;
-use super::recompute::{Recomputer, Searcher};
+use super::recompute::Recomputer;
 use super::watch::{Scan, Watcher};
 use super::wire::{
     self, LeaseReply, LeaseRequest, LeasedUnit, MAX_CAUSE_BYTES, MAX_NAME_BYTES, Receipt, Status,
     UnitKey, UploadReply, UploadRequest, Worker,
 };
 use crate::EngineOptions;
+use crate::engine::BlockingEngine;
 
 /// How long a request that finds no work waits for a scan of the folder.
 const SCAN_PATIENCE: Duration = Duration::from_secs(2);
@@ -78,7 +79,7 @@ impl Coordinator {
             options: options.engine.clone(),
             // A device that cannot be had is reported now, not at the first result.
             searcher: (options.recompute > 0.0)
-                .then(|| Searcher::start(&options.engine))
+                .then(|| BlockingEngine::start(options.engine.clone()))
                 .transpose()?,
             stop: stop.clone(),
         };

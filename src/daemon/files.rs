@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use crate::config::state_dir::file_name;
+use crate::engine::CheckpointFile;
 use crate::util::durable;
 use crate::{Checkpoint, JobId, Unit};
 
@@ -70,19 +71,9 @@ pub(super) fn read_checkpoint(
     path: &Path,
     unit: &Unit,
 ) -> Result<Option<Checkpoint>, String> {
-    let cause = match std::fs::read(path).map(|bytes| Checkpoint::from_bytes(&bytes, unit)) {
-        Ok(Ok(checkpoint)) => return Ok(Some(checkpoint)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Ok(Err(error)) => error.to_string(),
-        Err(error) => format!("the checkpoint cannot be read: {error}"),
-    };
-    let aside = folder.join(SET_ASIDE);
-    let target = aside.join(path.file_name().unwrap_or_default());
-    let fate = match make_private_folder(&aside).and_then(|()| std::fs::rename(path, &target)) {
-        Ok(()) => format!("it was set aside as {}", target.display()),
-        Err(error) => format!("{} could not be set aside ({error})", path.display()),
-    };
-    Err(format!("{cause}; {fate}, and the unit starts afresh"))
+    let aside = folder.join(SET_ASIDE).join(path.file_name().unwrap_or_default());
+    let file = CheckpointFile { aside, ..CheckpointFile::new(path.into()) };
+    file.load(unit).map_err(|error| error.to_string())
 }
 
 /// Whether an error comes from a disk that is full or read-only, which may pass.

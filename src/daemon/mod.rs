@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use startup::Daemon;
-pub(crate) use system::{StopSignals, lower_priority};
+pub(crate) use system::lower_priority;
 
 use crate::config::settings;
 use crate::config::state_dir::Lock;

@@ -14,13 +14,14 @@ use super::control::{self, Call, Handle, Listener};
 use super::journal::{Concern, Journal};
 use super::queue::Store;
 use super::status::{self, Health, Note, State, Status};
-use super::system::{self, Notice, StopSignals};
+use super::system::{self, Notice};
 use super::worker::{Devices, Orders, Setup, Until, Worker};
 use super::{Summary, files};
 use crate::EngineOptions;
 use crate::config::settings::Settings;
 use crate::config::state_dir::Lock;
 use crate::source::Source;
+use crate::util::signals;
 
 /// A daemon that has its state folder, but no source yet.
 pub(crate) struct Daemon {
@@ -42,12 +43,12 @@ impl Daemon {
         settings: Settings,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> anyhow::Result<Self> {
-        let signals = StopSignals::listen().context("cannot listen for signals")?;
+        let signal = signals::stop_requested().context("cannot listen for signals")?;
         let lock = Lock::take(&settings.state_dir)?;
         let earlier = Status::load(lock.folder()).unwrap_or_default().stopped();
         let (handle, calls) = Handle::new();
         let mut listeners = JoinSet::new();
-        listeners.spawn(relay_stop(signals, stop, handle.clone()));
+        listeners.spawn(relay_stop(signal, stop, handle.clone()));
         if let Some(address) = settings.metrics {
             let bound = TcpListener::bind(address).await;
             let listener = bound.with_context(|| format!("cannot serve metrics at {address}"))?;
@@ -173,28 +174,22 @@ impl Daemon {
         // The socket must be gone before the next daemon can take the lock and make its own.
         self.listeners.shutdown().await;
         if let Some(failure) = &summary.failure {
-            bail!("{}", crate::config::logging::printable(failure));
+            bail!("{}", crate::util::format::printable(failure));
         }
         Ok(summary)
     }
 }
 
-/// The first request stops the daemon cleanly. A second signal ends it at once, which loses only
-/// what was not yet saved.
-async fn relay_stop(mut signals: StopSignals, stop: impl Future<Output = ()>, daemon: Handle) {
+/// Stops the daemon cleanly at the first signal, or when `stop` completes.
+async fn relay_stop(
+    signal: impl Future<Output = ()>,
+    stop: impl Future<Output = ()>,
+    daemon: Handle,
+) {
     tokio::select! {
-        () = signals.next() => {}
+        () = signal => {}
         () = stop => {}
     }
     info!("stopping");
     daemon.call(Call::Stop).await;
-    // Some wrappers, such as `timeout`, send one request as two signals.
-    let echoes = async {
-        loop {
-            signals.next().await;
-        }
-    };
-    tokio::time::timeout(Duration::from_millis(500), echoes).await.ok();
-    signals.next().await;
-    std::process::exit(1);
 }

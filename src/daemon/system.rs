@@ -27,41 +27,6 @@ pub(crate) fn lower_priority() -> io::Result<()> {
     if done == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-/// The system's requests to stop.
-pub(crate) struct StopSignals {
-    #[cfg(unix)]
-    signals: [tokio::signal::unix::Signal; 2],
-    #[cfg(windows)]
-    signals: (tokio::signal::windows::CtrlC, tokio::signal::windows::CtrlClose),
-}
-
-impl StopSignals {
-    #[cfg(unix)]
-    pub fn listen() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        // Once caught, a limit on file size fails the write as a full disk would, and kills nothing.
-        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-        Ok(Self { signals: [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?] })
-    }
-
-    #[cfg(windows)]
-    pub fn listen() -> io::Result<Self> {
-        use tokio::signal::windows::{ctrl_c, ctrl_close};
-        Ok(Self { signals: (ctrl_c()?, ctrl_close()?) })
-    }
-
-    pub async fn next(&mut self) {
-        #[cfg(unix)]
-        let [first, second] = &mut self.signals;
-        #[cfg(windows)]
-        let (first, second) = &mut self.signals;
-        tokio::select! {
-            _ = first.recv() => {}
-            _ = second.recv() => {}
-        }
-    }
-}
-
 /// News for systemd.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(super) enum Notice<'a> {

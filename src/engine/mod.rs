@@ -4,7 +4,9 @@
 //! has the batch sieved. It counts only once the host has settled it, and audited it if that is due.
 
 mod api;
+mod blocking;
 mod checkpoint;
+mod checkpoint_file;
 mod claim;
 mod devices;
 mod job;
@@ -23,7 +25,9 @@ use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 pub use api::*;
+pub(crate) use blocking::BlockingEngine;
 pub use checkpoint::{Checkpoint, CheckpointError};
+pub(crate) use checkpoint_file::CheckpointFile;
 pub(crate) use known::{KnownUnit, known_units, same_result};
 pub(crate) use profile::Profile;
 pub(crate) use screen::{DecicTester, ListedDecic};

@@ -2,4 +2,7 @@
 
 pub(crate) mod backoff;
 pub(crate) mod durable;
+pub(crate) mod format;
+pub(crate) mod parse;
 pub(crate) mod prometheus;
+pub(crate) mod signals;

@@ -15,8 +15,10 @@ use anyhow::{Context, anyhow};
 use self::client::{Client, Order, TICK};
 use self::slot::InitData;
 use super::{WORKER, describe_result, gpu};
+use crate::engine::BlockingEngine;
 use crate::kinds::getdecics::unit::report::Report;
-use crate::{Engine, EngineOptions, Event, Finished, JobId, Unit};
+use crate::util::signals;
+use crate::{Engine, EngineOptions, Finished, JobId, Unit};
 
 const JOB: JobId = 0;
 /// Longer than a copy that a dead client left behind takes to notice.
@@ -30,6 +32,8 @@ enum Stop {
     /// The client will start it again.
     Quit,
     Aborted,
+    /// A signal stopped it, and this is the exit status.
+    Signal(u8),
     /// A fault that may pass. Every error costs daily quota, so it is tried again later.
     Later(anyhow::Error),
     /// A fault of the task itself.
@@ -41,6 +45,7 @@ pub(crate) fn run(options: EngineOptions) -> anyhow::Result<ExitCode> {
     match attempt(options) {
         Ok(()) | Err(Stop::Quit) => Ok(ExitCode::SUCCESS),
         Err(Stop::Aborted) => Ok(ExitCode::from(ABORTED)),
+        Err(Stop::Signal(status)) => Ok(status.into()),
         Err(Stop::Failed(error)) => Err(error),
         Err(Stop::Later(error)) => {
             eprintln!("{error:#}; asking to be started again later");
@@ -126,29 +131,43 @@ fn compute(
     data: Option<&InitData>,
     client: &mut Client,
 ) -> Result<Finished, Stop> {
-    let (sender, events) = mpsc::channel();
-    let engine = Engine::start(options, move |event| _ = sender.send(event));
-    let engine = engine.map_err(|error| Stop::Later(error.into()))?;
-    let mut resume = Some(data.and_then(|data| slot::load_checkpoint(&data.task, unit)));
+    let (sender, signal) = mpsc::channel();
+    // The client takes any status but 0 for an error of the task.
+    let under_client = data.is_some();
+    let on_signal = move |status| {
+        let status = if under_client { 0 } else { status };
+        sender.send(status).ok();
+        status
+    };
+    signals::on_stop(on_signal).map_err(|error| Stop::Later(error.into()))?;
+    let mut engine = BlockingEngine::start(options).map_err(|error| Stop::Later(error.into()))?;
+    let file = data.map(|data| slot::checkpoint_file(&data.task));
+    let loaded = file.as_ref().and_then(|file| file.load(unit).transpose());
+    let loaded = loaded.and_then(|loaded| loaded.inspect_err(|error| eprintln!("{error}")).ok());
+    let mut resume = Some(loaded.inspect(|_| eprintln!("resuming from a checkpoint")));
     let mut fraction = 0.0;
-    let mut progress = || {
+    let mut progress = |engine: &Engine| {
         fraction = engine.snapshot().jobs.first().map_or(fraction, |job| job.fraction);
         fraction
     };
-    let save = |client: &mut Client| {
-        let (Some(data), Some(checkpoint)) = (data, engine.checkpoint(JOB)) else { return };
-        match slot::save_checkpoint(&data.task, &checkpoint) {
+    let save = |engine: &Engine, client: &mut Client| {
+        let (Some(file), Some(checkpoint)) = (&file, engine.checkpoint(JOB)) else { return };
+        match file.save(&checkpoint) {
             Ok(()) => client.note_checkpoint(),
-            Err(error) => eprintln!("cannot write a checkpoint: {error}"),
+            Err(error) => eprintln!("{error:#}"),
         }
     };
     let (mut saved, mut suspended) = (Instant::now(), false);
     loop {
-        match client.poll(&mut progress) {
+        if let Ok(status) = signal.try_recv() {
+            save(&engine, client);
+            return Err(Stop::Signal(status));
+        }
+        match client.poll(|| progress(&engine)) {
             Some(Order::Abort) => return Err(Stop::Aborted),
             Some(Order::Quit) => {
-                save(client);
-                client.send_status(progress());
+                save(&engine, client);
+                client.send_status(progress(&engine));
                 return Err(Stop::Quit);
             }
             Some(order) => {
@@ -162,17 +181,12 @@ fn compute(
             engine.submit(JOB, unit.clone(), checkpoint);
         }
         if !suspended && data.is_some_and(|data| saved.elapsed() >= data.checkpoint_period) {
-            save(client);
+            save(&engine, client);
             saved = Instant::now();
         }
-        match events.recv_timeout(TICK) {
-            Ok(Event::Finished(finished)) => return Ok(finished),
-            Ok(Event::Failed { error, .. }) => return Err(Stop::Later(error.into())),
-            Ok(Event::DeviceFailed { message, .. }) => eprintln!("{message}"),
-            Err(mpsc::RecvTimeoutError::Timeout) => {}
-            Err(mpsc::RecvTimeoutError::Disconnected) => {
-                return Err(Stop::Later(anyhow!("the engine stopped")));
-            }
+        let waited = engine.wait(TICK, |message| eprintln!("{message}"));
+        if let Some(finished) = waited.map_err(|error| Stop::Later(error.into()))? {
+            return Ok(finished);
         }
     }
 }

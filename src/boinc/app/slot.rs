@@ -11,8 +11,7 @@ use anyhow::Context;
 use super::channels::SegmentName;
 use crate::boinc::gpu::Assignment;
 use crate::boinc::xml::{Document, XmlError, one_line};
-use crate::util::durable;
-use crate::{Checkpoint, CheckpointError, Unit};
+use crate::engine::CheckpointFile;
 
 const LOCK: &str = "boinc_lockfile";
 const CHECKPOINT: &str = "decisieve.checkpoint";
@@ -136,29 +135,9 @@ pub(super) fn redirect_stderr() -> io::Result<()> {
     if set == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-/// The file is the task's name on a line, then the engine's checkpoint with its own version.
-pub(super) fn save_checkpoint(task: &str, checkpoint: &Checkpoint) -> io::Result<()> {
-    let content = [task.as_bytes(), b"\n", &checkpoint.to_bytes()].concat();
-    durable::replace(Path::new(CHECKPOINT), &content, 0o666)
-}
-
-/// The checkpoint of this task. One that is damaged or another task's is set aside.
-pub(super) fn load_checkpoint(task: &str, unit: &Unit) -> Option<Checkpoint> {
-    let content = fs::read(CHECKPOINT).ok()?;
-    let mut parts = content.splitn(2, |&byte| byte == b'\n');
-    let (owner, bytes) = (parts.next()?, parts.next().unwrap_or_default());
-    let loaded = Checkpoint::from_bytes(bytes, unit).and_then(|checkpoint| {
-        (owner == task.as_bytes()).then_some(checkpoint).ok_or(CheckpointError::Foreign)
-    });
-    match &loaded {
-        Ok(_) => eprintln!("resuming from a checkpoint"),
-        Err(error) => {
-            eprintln!("{error}; it is set aside, and the search starts again");
-            // If it cannot be moved, the next checkpoint replaces it.
-            fs::rename(CHECKPOINT, format!("{CHECKPOINT}.bad")).ok();
-        }
-    }
-    loaded.ok()
+/// The task's checkpoint file, which starts with the task's name on a line.
+pub(super) fn checkpoint_file(task: &str) -> CheckpointFile {
+    CheckpointFile { header: format!("{task}\n"), ..CheckpointFile::new(CHECKPOINT.into()) }
 }
 
 #[cfg(test)]

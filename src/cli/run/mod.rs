@@ -4,7 +4,6 @@ mod inputs;
 mod progress;
 mod session;
 mod shard;
-mod stop;
 mod store;
 
 use std::path::PathBuf;
@@ -12,6 +11,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use super::compute::ComputeArgs;
+use crate::util::parse;
 use session::Plan;
 use shard::Shard;
 use store::Store;
@@ -31,10 +31,10 @@ pub(super) struct Args {
     #[arg(long)]
     resume: bool,
     /// Save checkpoints and stop after this long: 90 (seconds), 45m, "3h 50m" or 03:50:00
-    #[arg(long, value_name = "TIME", value_parser = stop::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration)]
     max_time: Option<Duration>,
     /// How often a long unit is saved as NAME.checkpoint
-    #[arg(long, value_name = "TIME", value_parser = stop::parse_time, default_value = "1m")]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration, default_value = "1m")]
     checkpoint_every: Duration,
     #[command(flatten)]
     compute: ComputeArgs,

@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Instant;
 
-use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::config::logging::printable;
+use crate::util::format::{counted, grouped, printable};
 use crate::{Counts, Snapshot};
 
 /// Steps of the bar for one unit.
@@ -84,7 +84,7 @@ impl Progress {
     pub fn summary(&self) -> String {
         let mut text = format!(
             "searched {} of {} in {:.1} s: {}, {}",
-            HumanCount(self.searched as u64),
+            grouped(self.searched as u64),
             counted(self.total as u64, "unit"),
             self.started.elapsed().as_secs_f64(),
             counted(self.inspected, "polynomial"),
@@ -94,13 +94,9 @@ impl Progress {
             [(self.skipped, "already finished"), (self.failed, "failed"), (self.left(), "left")]
         {
             if count > 0 {
-                text += &format!("; {} {what}", HumanCount(count as u64));
+                text += &format!("; {} {what}", grouped(count as u64));
             }
         }
         text
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

@@ -10,8 +10,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::progress::Progress;
-use super::stop;
 use super::store::Store;
+use crate::util::signals;
 use crate::{Checkpoint, Counts, Engine, EngineOptions, Event, Finished, JobId, Unit};
 
 /// Units beyond the engine's appetite, so that it never waits for one to be read.
@@ -78,7 +78,10 @@ pub(super) fn run(plan: Plan, options: EngineOptions) -> anyhow::Result<ExitCode
     let (outbox, inbox) = mpsc::channel();
     let post = move |message| drop(outbox.send(message));
     let (post_signal, post_event) = (post.clone(), post.clone());
-    stop::on_signal(move |status| post_signal(Message::Signal(status)))?;
+    signals::on_stop(move |status| {
+        post_signal(Message::Signal(status));
+        status
+    })?;
     let engine = Engine::start(options, move |event| post_event(Message::Engine(event)))?;
     let mut session = Session {
         reader: spawn("reader", &plan, post.clone(), read)?,
@@ -124,7 +127,7 @@ fn read(plan: &Plan, job: JobId, post: &dyn Fn(Message)) {
         Err(error) => return post(Message::Refused(error)),
     };
     let checkpoint = plan.store.checkpoint(path, &unit).unwrap_or_else(|error| {
-        post(Message::Warning(format!("{error:#}, and the unit starts again")));
+        post(Message::Warning(format!("{error:#}")));
         None
     });
     post(Message::Read(job, Arc::new(unit), checkpoint));

@@ -9,6 +9,7 @@ use anyhow::Context;
 use super::inputs::name_of;
 use crate::cli::output::print;
 use crate::cli::verify::result_file::ResultFile;
+use crate::engine::CheckpointFile;
 use crate::util::durable;
 use crate::{Checkpoint, Finished, Unit};
 
@@ -62,22 +63,12 @@ impl Store {
     /// The checkpoint to go on from. One that is of no use is set aside, and the error says so.
     pub fn checkpoint(&self, file: &Path, unit: &Unit) -> anyhow::Result<Option<Checkpoint>> {
         let Some(path) = self.earlier(file, ".checkpoint") else { return Ok(None) };
-        let read = Unit::read_file(&path).and_then(|bytes| {
-            Checkpoint::from_bytes(&bytes, unit).with_context(|| path.display().to_string())
-        });
-        read.map(Some).map_err(|error| {
-            let aside = path.with_extension("checkpoint.bad");
-            match fs::rename(&path, &aside) {
-                Ok(()) => anyhow::anyhow!("{error:#}; it is set aside as {}", aside.display()),
-                Err(cause) => anyhow::anyhow!("{error:#}; it cannot be set aside ({cause})"),
-            }
-        })
+        CheckpointFile::new(path).load(unit)
     }
 
     pub fn save_checkpoint(&self, unit: &Path, checkpoint: &Checkpoint) -> anyhow::Result<()> {
         let Some(path) = self.file(unit, ".checkpoint") else { return Ok(()) };
-        durable::replace(&path, &checkpoint.to_bytes(), FILE_MODE)
-            .with_context(|| format!("cannot write {}", path.display()))
+        CheckpointFile::new(path).save(checkpoint)
     }
 
     /// Writes the result under its name all at once, and drops the unit's checkpoint.

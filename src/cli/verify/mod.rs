@@ -7,14 +7,15 @@ pub(super) mod result_file;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 
 use super::compute::ComputeArgs;
 use crate::cli::output::print_line;
+use crate::engine::BlockingEngine;
 use crate::kinds::getdecics::unit::report::Checksum;
-use crate::{Counts, Engine, EngineOptions, Event, Finished, Unit};
+use crate::{Counts, Finished, Unit};
 use claim::Claim;
 use result_file::ResultFile;
 
@@ -36,7 +37,9 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.result.display();
     let claims = read_claims(&Unit::read_file(&args.result)?, Checksum(unit.sha256()));
     let claims = claims.with_context(|| name.to_string())?;
-    let Finished { outcome, devices, .. } = search(&unit, args.compute.engine_options())?;
+    let mut engine = BlockingEngine::start(args.compute.engine_options())?;
+    let finished = engine.search(unit.clone(), || false, |text| eprintln!("decisieve: {text}"))?;
+    let Finished { outcome, devices, .. } = finished.expect("the search is never cancelled");
     let differences: Vec<_> =
         claims.iter().flat_map(|claim| claim.differences(&unit, &outcome)).collect();
     for difference in differences.iter().take(MAX_SHOWN) {
@@ -63,18 +66,5 @@ pub(super) fn read_claims(bytes: &[u8], unit_sha256: Checksum) -> anyhow::Result
         json::claims(text, unit_sha256)
     } else {
         Ok(vec![ResultFile::parse(text)?.try_into()?])
-    }
-}
-
-fn search(unit: &Arc<Unit>, options: EngineOptions) -> anyhow::Result<Finished> {
-    let (sender, events) = mpsc::channel();
-    let engine = Engine::start(options, move |event| drop(sender.send(event)))?;
-    engine.submit(0, unit.clone(), None);
-    loop {
-        match events.recv().context("the engine stopped")? {
-            Event::Finished(finished) => return Ok(finished),
-            Event::Failed { error, .. } => return Err(error.into()),
-            Event::DeviceFailed { message, .. } => eprintln!("decisieve: {message}"),
-        }
     }
 }

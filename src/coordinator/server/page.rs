@@ -5,6 +5,7 @@ use std::time::Duration;
 use quick_xml::escape::escape;
 
 use crate::coordinator::wire::{Rate, Status, UnitCounts};
+use crate::util::format::{duration, grouped, magnitude};
 
 const RELOAD_SECONDS: u32 = 10;
 
@@ -45,7 +46,9 @@ fn progress(status: &Status) -> String {
         _ if status.scanning => "The folder is still being read.".into(),
         _ if units.total == 0 => "The folder has no *.dat files.".into(),
         _ if left == 0 => "None is left to do.".into(),
-        Ok(time) => format!("About {} left at the last minute's rate.", span(time.as_secs())),
+        Ok(time) => {
+            format!("About {} left at the last minute's rate.", duration(time.as_secs_f64()))
+        }
         Err(_) => "No result has come in the last minute.".into(),
     };
     let refused = match units.refused {
@@ -84,7 +87,7 @@ fn plot(Status { history, rate, .. }: &Status) -> String {
         format!(
             r#"<rect x="{x}.1" y="{:.1}" width="0.8" height="{height:.1}"><title>{}</title></rect>"#,
             100.0 - height,
-            rounded(step.polynomials)
+            magnitude(step.polynomials)
         )
     };
     format!(
@@ -95,12 +98,12 @@ fn plot(Status { history, rate, .. }: &Status) -> String {
 {}</svg>
 <p class="axis note"><span>{} ago</span><span>now</span></p>
 "#,
-        rounded(rate.polynomials),
-        rounded(rate.units),
-        rounded(peak),
+        magnitude(rate.polynomials),
+        magnitude(rate.units),
+        magnitude(peak),
         history.len().max(1),
         history.iter().enumerate().map(bar).collect::<String>(),
-        span(history.iter().map(|step| step.seconds).sum())
+        duration(history.iter().map(|step| step.seconds as f64).sum())
     )
 }
 
@@ -109,7 +112,7 @@ fn workers(status: &Status) -> String {
         let silence = worker.seconds_since_contact;
         [
             worker.name.clone(),
-            silence.map_or("before the start".into(), |seconds| span(seconds) + " ago"),
+            silence.map_or("before the start".into(), |seconds| duration(seconds as f64) + " ago"),
             grouped(worker.leased),
             grouped(worker.results),
             grouped(worker.inspected),
@@ -154,30 +157,4 @@ fn table<const N: usize>(
     }
     let heads = heads.map(|head| format!("<th>{head}</th>")).concat();
     format!("<div class=\"scroll\"><table id=\"{id}\"><tr>{heads}</tr>\n{rows}</table></div>\n")
-}
-
-/// As 1,234,567.
-fn grouped(count: u64) -> String {
-    if count < 1000 {
-        count.to_string()
-    } else {
-        format!("{},{:03}", grouped(count / 1000), count % 1000)
-    }
-}
-
-fn rounded(rate: f64) -> String {
-    match rate {
-        ..100.0 => format!("{rate:.2}"),
-        ..1e6 => grouped(rate.round() as u64),
-        _ => format!("{rate:.2e}"),
-    }
-}
-
-fn span(seconds: u64) -> String {
-    match seconds {
-        ..120 => format!("{seconds} s"),
-        120..7200 => format!("{} min", seconds / 60),
-        7200..172_800 => format!("{} h", seconds / 3600),
-        _ => format!("{} days", grouped(seconds / 86_400)),
-    }
 }

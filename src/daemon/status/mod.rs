@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(super) use metrics::serve_metrics;
-pub(crate) use text::{counted, magnitude, span};
 
 use crate::util::durable;
 use crate::{Counts, DeviceState};
@@ -160,7 +159,7 @@ pub(crate) struct Note {
 
 impl Note {
     pub fn now(message: &str) -> Self {
-        Self { time: Timestamp::now(), message: crate::config::logging::printable(message) }
+        Self { time: Timestamp::now(), message: crate::util::format::printable(message) }
     }
 }
 

@@ -1,42 +1,16 @@
 //! A status as people read it.
 
 use std::fmt::{self, Display};
-use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::{Device, Note, Status};
-use crate::config::logging::printable;
+use crate::util::format::{counted, duration, magnitude, printable};
 
 /// The most units in progress that are listed.
 const LISTED_UNITS: usize = 8;
-
-/// `1 unit`, `2 units`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// A number to three digits, as `12.3e9`.
-pub(crate) fn magnitude(value: f64) -> String {
-    let thousands = if value < 999.5 { 0 } else { (value / 0.9995).log10() as i32 / 3 };
-    let mantissa = value / 1000f64.powi(thousands);
-    let decimals = match mantissa {
-        _ if thousands == 0 && mantissa.fract() == 0.0 => 0,
-        ..9.995 => 2,
-        ..99.95 => 1,
-        _ => 0,
-    };
-    let exponent = if thousands == 0 { String::new() } else { format!("e{}", 3 * thousands) };
-    format!("{mantissa:.decimals$}{exponent}")
-}
-
-/// A time in its two largest units, as `3h 20m`.
-pub(crate) fn span(seconds: f64) -> String {
-    let whole = humantime::format_duration(Duration::from_secs(seconds.ceil() as u64)).to_string();
-    whole.split(' ').take(2).collect::<Vec<_>>().join(" ")
-}
 
 /// The name that a variant has in JSON.
 pub(super) fn name(variant: impl Serialize) -> String {
@@ -143,7 +117,8 @@ impl Display for Status {
         let process = self.pid.zip(self.started_at);
         let process = process.map(|(pid, since)| format!("{pid}, since {}", local(since)));
         section("Process", Vec::from_iter(process))?;
-        let next = self.next_request_in.map(|seconds| format!("next request in {}", span(seconds)));
+        let next =
+            self.next_request_in.map(|seconds| format!("next request in {}", duration(seconds)));
         section("Source", self.source.iter().cloned().chain(next).collect())?;
         section("Devices", self.devices.iter().flat_map(|one| self.device_lines(one)).collect())?;
         section("Units", self.unit_lines())?;
@@ -151,7 +126,7 @@ impl Display for Status {
             let (polynomials, units) = (magnitude(self.rate), magnitude(self.units_per_second));
             section("Rate", vec![format!("{polynomials} polynomials/s, {units} units/s")])?;
         }
-        section("Time left", Vec::from_iter(self.seconds_left.map(span)))?;
+        section("Time left", Vec::from_iter(self.seconds_left.map(duration)))?;
         section("Queue", vec![self.queue_line()])?;
         section("Totals", vec![self.totals_line()])?;
         section("Messages", each(&self.messages))?;
@@ -162,14 +137,6 @@ impl Display for Status {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn numbers_and_times_are_short() {
-        let numbers = [0.0, 0.314, 7.0, 41.26, 999.4, 999.6, 12_345.0, 999.7e6, 40.04e9];
-        let texts = ["0", "0.31", "7", "41.3", "999", "1.00e3", "12.3e3", "1.00e9", "40.0e9"];
-        assert_eq!(numbers.map(magnitude), texts);
-        assert_eq!([0.2, 61.0, 12_001.0].map(span), ["1s", "1m 1s", "3h 20m"]);
-    }
 
     #[test]
     fn a_name_cannot_drive_the_terminal() {

@@ -12,8 +12,8 @@ use super::{Done, Worker};
 use crate::daemon::files;
 use crate::daemon::meter::{Pace, Rate};
 use crate::daemon::queue::{Packed, Run, Stage};
-use crate::daemon::status::counted;
 use crate::source::{Capacity, DeviceRate, Ending, Package, Source};
+use crate::util::format::counted;
 use crate::{
     Checkpoint, Counts, DeviceState, Engine, EngineError, EngineOptions, Event, Finished, JobId,
     Snapshot, Unit, UnitError,

@@ -28,11 +28,12 @@ use super::control::{Call, Order};
 use super::journal::{Concern, Journal};
 use super::queue::{Census, Queue, Stage, Store, Stored};
 use super::sensors::Readings;
-use super::status::{Totals, counted};
+use super::status::Totals;
 use super::system::{self, Notice};
 use super::{Summary, files};
 use crate::config::settings::Limits;
 use crate::source::{Delivery, Ending, Package, Reply, Source, SourceError, SourcePolicy};
+use crate::util::format::counted;
 use crate::{Counts, JobId};
 
 /// How often devices, limits and progress are looked at.

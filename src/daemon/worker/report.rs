@@ -8,14 +8,12 @@ use tracing::info;
 use super::Worker;
 use super::limits::Hold;
 use crate::DeviceState::{SetAside, Unusable};
-use crate::config::logging::printable;
 use crate::daemon::journal::Concern;
 use crate::daemon::meter::Rate;
-use crate::daemon::status::{
-    Device, Health, QueueSize, State, Status, UnitProgress, counted, magnitude, span,
-};
+use crate::daemon::status::{Device, Health, QueueSize, State, Status, UnitProgress};
 use crate::daemon::system::{self, Notice};
 use crate::source::Source;
+use crate::util::format::{counted, duration, magnitude, printable};
 use crate::{DeviceStatus, Snapshot};
 
 /// With work to do and none done for this long, the daemon is stalled.
@@ -167,7 +165,7 @@ impl<S: Source> Worker<S> {
             Some(Hold::NoDevice.reason().into())
         } else {
             let still = self.now - self.progress.moved.0;
-            (still > STALL).then(|| format!("no progress for {}", span(still.as_secs_f64())))
+            (still > STALL).then(|| format!("no progress for {}", duration(still.as_secs_f64())))
         };
         let health = if stall.is_some() || self.journal.has(Concern::Disk) {
             Health::Stalled
@@ -189,7 +187,7 @@ impl<S: Source> Worker<S> {
             let gap = (self.now - self.progress.start).clamp(LOG_GAPS.0, LOG_GAPS.1);
             self.progress.next_line = self.now + gap;
             let delivered = counted(self.summary.delivered.units, "unit");
-            let left = status.seconds_left.map(|seconds| format!(", {} left", span(seconds)));
+            let left = status.seconds_left.map(|seconds| format!(", {} left", duration(seconds)));
             let rate = magnitude(status.rate);
             info!("{delivered} delivered, {rate} polynomials/s{}", left.unwrap_or_default());
         }

@@ -1,0 +1,67 @@
+//! The one handler of the signals that ask this process to stop: SIGTERM and Ctrl-C.
+//!
+//! The first signal starts a clean stop. A later one ends the process at once.
+
+use std::io;
+use std::time::Duration;
+
+/// Signals this soon after the first are copies of it. `timeout`, for one, signals its child and
+/// then its whole process group.
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(500);
+/// The exit statuses by which shells report SIGINT and SIGTERM.
+const INTERRUPTED: u8 = 130;
+const TERMINATED: u8 = 143;
+
+/// Calls `stop` at the first signal, on a thread of its own, with the exit status by which shells
+/// report that signal. `stop` returns the status with which a second signal ends the process.
+pub(crate) fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut next_signal = {
+        let _context = runtime.enter();
+        listen()?
+    };
+    std::thread::Builder::new().name("signals".into()).spawn(move || {
+        let status = stop(runtime.block_on(next_signal()));
+        runtime.block_on(async {
+            let duplicates = async {
+                loop {
+                    next_signal().await;
+                }
+            };
+            tokio::time::timeout(DUPLICATE_WINDOW, duplicates).await.ok();
+            next_signal().await;
+        });
+        std::process::exit(status.into());
+    })?;
+    Ok(())
+}
+
+/// A future that completes at the first signal. A second signal ends the process with status 1.
+pub(crate) fn stop_requested() -> io::Result<impl Future<Output = ()> + Send + 'static> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    on_stop(|_| {
+        sender.send(()).ok();
+        1
+    })?;
+    Ok(async { receiver.await.unwrap_or_default() })
+}
+
+/// Installs the handlers, and returns a function that waits for the next signal.
+fn listen() -> io::Result<impl AsyncFnMut() -> u8 + use<>> {
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        // Once SIGXFSZ is caught, a limit on file size fails the write as a full disk would.
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) =
+        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => INTERRUPTED,
+            _ = terminate.recv() => TERMINATED,
+        }
+    })
+}
