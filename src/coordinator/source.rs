@@ -144,6 +144,7 @@ impl Source for CoordinatorSource {
             batch_bytes: 4 << 20,
             transfers: 4,
             store_before_upload: false,
+            recomputes: true,
         }
     }
 
@@ -179,6 +180,7 @@ impl Source for CoordinatorSource {
             )),
             unleased: Some(reply.waiting),
             all_done: reply.all_done,
+            ..Reply::default()
         })
     }
 

@@ -18,18 +18,19 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use exchange::{Abort, Capacity, DeviceRate, Reply, Request, Want};
+#[allow(unused_imports)]
+pub(crate) use exchange::{Abort, Account, Capacity, Condition, DeviceRate, Reply, Request, Want};
 pub(crate) use task::{Delivery, Ended, Ending, Offer, Package, Task, Upload};
 
 use crate::{Finished, Unit};
 
-/// A giver of tasks and taker of results.
+/// A server that gives out tasks and takes their results.
 pub(crate) trait Source: Send + Sync + 'static {
     /// Its URL or folder, without any secret. `status` shows it, and the queue keeps the tasks of
     /// different addresses apart, so it must be the same after a restart.
     fn address(&self) -> String;
 
-    /// How it wants to be treated.
+    /// The limits and the waits that the daemon keeps to with this source.
     fn policy(&self) -> SourcePolicy;
 
     /// Tells it what is held and what has ended, renews leases, and asks for more.
@@ -46,10 +47,10 @@ pub(crate) trait Source: Send + Sync + 'static {
     /// several results at once. An error ends the task as [`Ending::Rejected`].
     fn pack(&self, task: &Task, unit: &Unit, finished: &Finished) -> anyhow::Result<Package>;
 
-    /// Uploads a batch, and answers for each parcel in order. After an error all are sent again.
+    /// Uploads a batch, and answers for each result in order. After an error all are sent again.
     fn upload(
         &self,
-        parcels: Vec<Upload>,
+        uploads: Vec<Upload>,
     ) -> impl Future<Output = Result<Vec<Delivery>, SourceError>> + Send;
 }
 
@@ -69,15 +70,18 @@ pub(crate) struct SourcePolicy {
     pub after_failed_transfer: RangeInclusive<Duration>,
     /// How long an ended task may wait for an exchange that is due anyway.
     pub report_within: Duration,
-    /// The most parcels in one upload.
+    /// The most results in one upload.
     pub batch_uploads: usize,
-    /// The most bytes in one upload, unless a single parcel is larger.
+    /// The most bytes in one upload, unless a single result is larger.
     pub batch_bytes: usize,
     /// The most uploads under way at once, and the most downloads.
     pub transfers: usize,
     /// Whether a package must be on disk before its first upload. If not, it is written only when
     /// its receipt is slow to come, and after a crash a unit may be computed and uploaded twice.
     pub store_before_upload: bool,
+    /// Whether the source acts on [`Request::distrusted`]. If not, the log names the tasks.
+    #[allow(dead_code)]
+    pub recomputes: bool,
 }
 
 /// A failed call. It is logged and shown in `status`, so it must hold no secret.

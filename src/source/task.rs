@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Task {
     /// Unique within the source. It is shown to the user, and never used as a path.
     pub name: String,
-    /// A task not started by then ends as [`Ending::Expired`]. A lease has none: it is renewed.
+    /// A task not started by this time on the source's clock ends as [`Ending::Expired`]. A lease
+    /// has no deadline, since it is renewed.
     pub deadline: Option<SystemTime>,
     /// Whatever the source needs later. The queue keeps it, unread and readable by its owner alone.
     pub note: String,
@@ -45,11 +46,11 @@ pub(crate) struct Upload {
     pub tried_before: bool,
 }
 
-/// What became of one parcel.
+/// What became of one upload.
 #[derive(Clone, Debug)]
 pub(crate) enum Delivery {
     /// The source has stored the result with this checksum. If it equals [`Package::checksum`] the
-    /// task is forgotten; if not, the parcel is kept and sent again.
+    /// task is forgotten; if not, the result is kept and sent again.
     Receipt(String),
     /// The bytes have arrived. The task is reported as [`Ending::Uploaded`] until acknowledged.
     Uploaded,
@@ -67,13 +68,14 @@ pub(crate) struct Ended {
     pub ending: Ending,
 }
 
-/// How a task ended. Neither a kill nor a device's fault ever ends one.
+/// How a task ended. Neither a plain kill nor a device's fault ever ends one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Ending {
     /// Its result was uploaded. This holds [`Package::note`].
     Uploaded(String),
-    /// Its unit is malformed, inconsistent or past a limit. This holds the place and the cause.
+    /// Its unit is malformed, inconsistent, past a limit or too large for the memory. This holds
+    /// the cause.
     Refused(String),
     /// Its unit could not be fetched, for this reason.
     DownloadFailed(String),
@@ -83,6 +85,6 @@ pub(crate) enum Ending {
     Aborted,
     /// Its deadline passed before it was started.
     Expired,
-    /// The worker is leaving, and someone else should do it.
+    /// The worker is leaving or resting, and someone else should do it.
     GivenBack,
 }

@@ -89,11 +89,13 @@ pub(super) mod tests {
 
     /// A machine that does a task in 100 ms.
     pub fn request(tasks: usize, devices: &[(&str, Option<f64>)]) -> Request {
-        let device = |&(id, rate): &(&str, _)| DeviceRate { id: id.into(), rate };
+        let device =
+            |&(id, rate): &(&str, _)| DeviceRate { id: id.into(), name: String::new(), rate };
         let time = Duration::from_millis(100);
         Request {
             want: Want { tasks, time: time * tasks as u32 },
             capacity: Capacity {
+                rates: Default::default(),
                 threads: 8,
                 devices: devices.iter().map(device).collect(),
                 time_per_task: Some(time),

@@ -159,6 +159,7 @@ impl Source for Project {
             transfers: 4,
             // The server never truncates a file, so every try must send the same bytes.
             store_before_upload: true,
+            recomputes: false,
         }
     }
 

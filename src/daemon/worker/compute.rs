@@ -80,10 +80,16 @@ impl Devices {
         let devices = self.snapshot.devices.iter().filter(|one| working.contains(&one.state));
         let devices = devices.map(|device| DeviceRate {
             id: device.id.clone(),
+            name: device.name.clone(),
             rate: self.rates.get(&device.id).and_then(|(_, last)| *last),
         });
         let time_per_task = self.pace.time_per_task();
-        Capacity { threads: self.threads, devices: devices.collect(), time_per_task }
+        Capacity {
+            threads: self.threads,
+            devices: devices.collect(),
+            time_per_task,
+            ..Capacity::default()
+        }
     }
 }
 

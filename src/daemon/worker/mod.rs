@@ -86,6 +86,7 @@ pub(super) struct Setup {
 }
 
 /// A background task's answer.
+#[allow(clippy::large_enum_variant)]
 enum Done {
     Exchanged(exchanges::Sent, Result<Reply, SourceError>),
     Downloaded(JobId, Result<Vec<u8>, SourceError>),

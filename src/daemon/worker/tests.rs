@@ -67,6 +67,7 @@ impl Source for Scripted {
             batch_bytes: 1000,
             transfers: 2,
             store_before_upload: true,
+            recomputes: false,
         }
     }
 
