@@ -4,7 +4,7 @@ use num_bigint::BigUint;
 use num_integer::{Integer, Roots};
 use num_traits::Zero;
 
-/// 2, 3, 5, …, by trial division: for the first few thousand only.
+/// The primes in order. Trial division suits only the first few thousand.
 pub(crate) fn small_primes() -> impl Iterator<Item = u32> {
     (2u32..).filter(|n| (2..=n.isqrt()).all(|divisor| n % divisor != 0))
 }
@@ -12,7 +12,7 @@ pub(crate) fn small_primes() -> impl Iterator<Item = u32> {
 /// An odd number, prepared for exact division by multiplication.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Divisor {
-    /// Modulo 2¹²⁸.
+    /// The inverse of the number modulo 2¹²⁸.
     pub inverse: u128,
     largest_quotient: u128,
 }
@@ -29,7 +29,7 @@ impl Divisor {
         Self { inverse, largest_quotient: u128::MAX / n }
     }
 
-    /// The quotient, if it is whole.
+    /// The quotient of n by this number, if it is whole.
     #[inline]
     pub fn divide(&self, n: u128) -> Option<u128> {
         if let Ok(n) = u64::try_from(n) {
@@ -47,7 +47,7 @@ pub(crate) fn square_root(n: u128) -> Option<u128> {
         return None;
     }
     // `isqrt` is slow. The estimate's relative error is below 2⁻⁵¹, and where that may pass 1/2,
-    // one of Newton's steps mends it.
+    // one of Newton's steps corrects it.
     let (high, low) = ((n >> 64) as u64 as f64, n as u64 as f64);
     let estimate = (high * (1u128 << 64) as f64 + low).sqrt();
     let mut root = (estimate + 0.5) as u64;
@@ -95,6 +95,22 @@ pub(crate) fn divide_out(n: BigUint, m: &BigUint) -> (u64, BigUint) {
 pub(crate) fn exact_root(n: &BigUint, k: u32) -> Option<BigUint> {
     let root = n.nth_root(k);
     (root.pow(k) == *n).then_some(root)
+}
+
+/// The square root of n with `primes` divided out, if n ≠ 0 and that root is whole.
+pub(crate) fn root_outside(n: BigUint, primes: &[u32]) -> Option<BigUint> {
+    if n.is_zero() {
+        return None;
+    }
+    let rest = primes.iter().fold(n, |n, &p| divide_out(n, &p.into()).1);
+    may_be_square(&rest).then(|| exact_root(&rest, 2))?
+}
+
+/// This test of residues spares nearly all non-squares the cost of a root.
+fn may_be_square(n: &BigUint) -> bool {
+    const MODULI: [u32; 5] = [64, 63, 65, 11, 17];
+    let residue = u32::try_from(n % MODULI.iter().product::<u32>()).expect("it is below a u32");
+    MODULI.iter().all(|&m| (0..=m / 2).any(|root| root * root % m == residue % m))
 }
 
 #[cfg(test)]

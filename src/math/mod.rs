@@ -1,19 +1,26 @@
-//! Exact arithmetic, free of I/O.
+//! The arithmetic that the kinds share, free of I/O. K is a quadratic field with the integral
+//! basis {1, w}, g is a monic quintic over its integers, and S is a set of rational primes.
 
 mod bezout;
 mod integer;
+mod irreducible;
 mod lattice;
 mod quadratic;
 mod quintic;
+mod ramification;
 mod resultant;
+mod word_arithmetic;
 mod wrapped;
 
 pub(crate) use bezout::{Bezoutian, conjugate_resultant, discriminant};
 pub(crate) use integer::{
-    Divisor, divide_out, exact_root, gcd, is_cube, small_primes, square_root,
+    Divisor, divide_out, exact_root, gcd, is_cube, root_outside, small_primes, square_root,
 };
+pub(crate) use irreducible::{FactorDegrees, has_factor};
 pub(crate) use lattice::Lattice;
 pub(crate) use quadratic::{Element, Field, Ring};
 pub(crate) use quintic::Quintic;
+pub(crate) use ramification::{is_unramified, proves_ramified};
 pub(crate) use resultant::absolute_discriminant;
+pub(crate) use word_arithmetic::WordArithmetic;
 pub(crate) use wrapped::Wrapped;

@@ -12,7 +12,7 @@ pub(crate) trait Ring:
 
 impl<T> Ring for T where T: Clone + From<i32> + Add<Output = T> + Sub<Output = T> + Mul<Output = T> {}
 
-/// x + y·w.
+/// The element x + y·w of K.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Element<T = i32> {
     pub x: T,
@@ -60,7 +60,7 @@ impl<T: Ring> Neg for Element<T> {
 /// K, given by the equation of w: w² − trace·w + norm = 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Field {
-    /// −1, 0 or 1.
+    /// The trace of w, which is −1, 0 or 1.
     pub w_trace: i32,
     pub w_norm: i32,
 }
@@ -120,7 +120,7 @@ impl Field {
         self.mul(a.clone(), self.conjugate(a)).x
     }
 
-    /// |a|₁² + |a|₂².
+    /// T2(a), the sum of |a|² over the two embeddings.
     pub fn t2<T: Ring>(self, a: Element<T>) -> T {
         if self.is_real() { self.trace(self.mul(a.clone(), a)) } else { self.norm(a) * 2.into() }
     }

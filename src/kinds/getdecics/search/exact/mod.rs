@@ -3,41 +3,37 @@
 //! Each test has a full version in big integers, which decides any input. Shortcuts in machine
 //! words come first. Each either proves its answer or leaves the question to the full version.
 
-mod flag;
-mod lifting;
-mod narrow;
-mod patterns;
 #[cfg(test)]
 mod samples;
-mod tame;
 #[cfg(test)]
 mod tests;
-mod wild;
-mod witness;
 
-use num_bigint::{BigInt, BigUint};
-use num_traits::One;
+use num_bigint::BigInt;
 
 use crate::kinds::getdecics::unit::Grade;
-use crate::math::{Element, Field, Quintic, discriminant, divide_out};
+use crate::math::{
+    Element, FactorDegrees, Field, Quintic, WordArithmetic, absolute_discriminant, discriminant,
+    has_factor, is_unramified, proves_ramified, root_outside,
+};
 
-pub(crate) use flag::is_flagged;
-use narrow::Narrow;
-use patterns::Patterns;
+/// The flag test on any f = x¹⁰ + b1·x⁹ + … + b10, given as `[b1, …, b10]`.
+pub(crate) fn is_flagged(f: &[BigInt; 10], primes: &[u32]) -> bool {
+    root_outside(absolute_discriminant(f), primes).is_some()
+}
 
 /// The exact tests for one K and S.
 pub(crate) struct Judge {
     field: Field,
     primes: Vec<u32>,
-    narrow: Narrow,
-    patterns: Patterns,
+    words: WordArithmetic,
+    degrees: FactorDegrees,
 }
 
 impl Judge {
     /// `primes` is S, which must hold every prime of disc K.
     pub fn new(field: Field, primes: &[u32]) -> Self {
-        let (narrow, patterns) = (Narrow::new(field, primes), Patterns::new(field));
-        Self { field, primes: primes.to_vec(), narrow, patterns }
+        let (words, degrees) = (WordArithmetic::new(field, primes), FactorDegrees::new(field));
+        Self { field, primes: primes.to_vec(), words, degrees }
     }
 
     /// The last test that f = g·ḡ passes, or `None` if it is not flagged.
@@ -45,24 +41,24 @@ impl Judge {
         if g.0.iter().all(|a| a.y == 0) {
             return None;
         }
-        let Some(bezoutian) = self.narrow.bezoutian(g) else { return self.grade_in_full(g) };
-        let disc = self.narrow.discriminant(&bezoutian);
+        let Some(bezoutian) = self.words.bezoutian(g) else { return self.grade_in_full(g) };
+        let disc = self.words.discriminant(&bezoutian);
         if disc == Element::default() {
             return None;
         }
-        let shrunk = self.narrow.shrink(disc);
-        let root = self.narrow.norm_root(shrunk, &self.primes)?;
+        let primitive = self.words.primitive_at_s(disc);
+        let root = self.words.norm_root(primitive, &self.primes)?;
         // An irreducible g shares no root with ḡ, since the two differ.
-        if !self.patterns.prove_irreducible(g, disc) {
-            if self.narrow.meets_conjugate(g) {
+        if !self.degrees.prove_irreducible(g, disc) {
+            if self.words.meets_conjugate(g) {
                 return None;
             }
-            if lifting::has_factor(self.field, g, disc.widen()) {
+            if has_factor(self.field, g, disc.widen()) {
                 return Some(Grade::Flagged);
             }
         }
-        let is_hit = !witness::proves_ramified(self.field, &bezoutian, shrunk, root)
-            && self.is_unramified(g, &root.into());
+        let is_hit = !proves_ramified(self.field, &bezoutian, primitive, root)
+            && is_unramified(self.field, g, &root.into());
         Some(if is_hit { Grade::Hit } else { Grade::Irreducible })
     }
 
@@ -73,24 +69,13 @@ impl Judge {
             return None;
         }
         let disc = discriminant(field, g);
-        let root = flag::root_outside(field.norm(disc.clone()).into_parts().1, &self.primes)?;
-        Some(if lifting::has_factor(field, g, disc) {
+        let root = root_outside(field.norm(disc.clone()).into_parts().1, &self.primes)?;
+        Some(if has_factor(field, g, disc) {
             Grade::Flagged
-        } else if self.is_unramified(g, &root) {
+        } else if is_unramified(self.field, g, &root) {
             Grade::Hit
         } else {
             Grade::Irreducible
         })
-    }
-
-    /// Whether g is unramified outside S, where Norm(D) is `root`² apart from the primes of S.
-    fn is_unramified(&self, g: &Quintic, root: &BigUint) -> bool {
-        let is_wild = |q: u32| {
-            let exponent = 2 * divide_out(root.clone(), &q.into()).0;
-            exponent > 0 && !wild::is_unramified(self.field, g, q, exponent)
-        };
-        root.is_one()
-            || tame::differences_are_whole(self.field, g, root)
-                && !wild::WILD_PRIMES.into_iter().any(is_wild)
     }
 }

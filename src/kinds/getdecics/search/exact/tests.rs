@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use num_bigint::BigUint;
+
 use super::samples::{Sample, samples};
 use super::*;
 use crate::kinds::getdecics::unit::{MAX_PRIMES, Unit};
-use crate::math::{absolute_discriminant, small_primes};
+use crate::math::{divide_out, small_primes};
 use crate::testing::{known_result, pari, repository, shared, units_in};
 
 /// `grade` gives 0 for a polynomial that is not flagged, up to 3 for a hit. Only the primes of
@@ -100,7 +102,7 @@ fn shortcuts_agree_with_the_full_tests() {
 #[test]
 fn ramification_at_each_prime_agrees_with_pari() {
     let mut cases = Vec::new();
-    for Sample { field, primes, g } in samples(4).take(1500) {
+    for Sample { field, g, .. } in samples(4).take(1500) {
         let f = g.norm_coefficients(field);
         if absolute_discriminant(&f.map(BigInt::from)) == BigUint::ZERO {
             continue;
@@ -110,7 +112,7 @@ fn ramification_at_each_prime_agrees_with_pari() {
             let exponent = divide_out(norm.clone(), &q.into()).0 as u32;
             if exponent > 0 {
                 let root = BigUint::from(q).pow(exponent.div_ceil(2));
-                cases.push((f, q, !Judge::new(field, &primes).is_unramified(&g, &root)));
+                cases.push((f, q, !is_unramified(field, &g, &root)));
             }
         }
     }

@@ -11,7 +11,7 @@ use num_bigint::BigInt;
 
 use crate::math::{Bezoutian, Divisor, Element, Field, gcd, is_cube, small_primes, square_root};
 
-/// Trial division up to this settles [`has_lone_prime`] for every number below 2⁷⁰.
+/// Trial division up to this decides [`has_simple_prime`] for every number below 2⁷⁰.
 const TRIAL_LIMIT: u32 = 1 << 14;
 
 /// Each prime's fifth power, and the prime as a divisor, from 3 up.
@@ -22,7 +22,7 @@ static TRIAL_PRIMES: LazyLock<Vec<(u128, Divisor)>> = LazyLock::new(|| {
 
 /// Whether g is shown to ramify outside S. `disc` is its discriminant D without the primes of S
 /// common to its components, and `root`² is Norm(D) without the primes of S.
-pub(super) fn proves_ramified(
+pub(crate) fn proves_ramified(
     field: Field,
     bezoutian: &Bezoutian<i64>,
     disc: Element<i128>,
@@ -34,25 +34,25 @@ pub(super) fn proves_ramified(
     // These have weight 12 at most, and are far below 2¹²⁷.
     let [first, second] = bezoutian.subresultants::<i128>(field);
     if [first, second] == [Element::default(); 2] {
-        let has_exponent_four = |n| square_root(n).is_some_and(|n| has_lone_prime(n, 0));
+        let has_exponent_four = |n| square_root(n).is_some_and(|n| has_simple_prime(n, 0));
         return has_exponent_four(root) || has_exponent_four(content_root);
     }
-    has_lone_prime(root, cross(first, disc, root))
-        || has_lone_prime(content_root, gcd(first.x.unsigned_abs(), first.y.unsigned_abs()))
+    has_simple_prime(root, cross(first, disc, root))
+        || has_simple_prime(content_root, gcd(first.x.unsigned_abs(), first.y.unsigned_abs()))
 }
 
 /// ±(a.x·b.y − a.y·b.x), up to multiples of n. If just one prime Q above q divides b, the multiples
 /// of b are Q modulo q. So q divides this exactly when Q divides a.
 fn cross(a: Element<i128>, b: Element<i128>, n: u128) -> u128 {
-    let narrow = || Some(a.x.checked_mul(b.y)?.abs_diff(a.y.checked_mul(b.x)?));
-    narrow().unwrap_or_else(|| {
+    let in_words = || Some(a.x.checked_mul(b.y)?.abs_diff(a.y.checked_mul(b.x)?));
+    in_words().unwrap_or_else(|| {
         let wide = BigInt::from(a.x) * b.y - BigInt::from(a.y) * b.x;
         (wide.magnitude() % n).try_into().expect("it is below n")
     })
 }
 
 /// Whether some prime above 5 is shown to divide m, and to divide n > 0 exactly once.
-fn has_lone_prime(n: u128, m: u128) -> bool {
+fn has_simple_prime(n: u128, m: u128) -> bool {
     let mut rest = gcd(n, m);
     // Drop the primes whose exponent here is not their whole exponent in n.
     let mut shared = n / rest;
@@ -63,7 +63,7 @@ fn has_lone_prime(n: u128, m: u128) -> bool {
     rest >>= rest.trailing_zeros();
     for &(fifth_power, prime) in TRIAL_PRIMES.iter() {
         if fifth_power > rest && fifth_power > 5u128.pow(5) {
-            // At most four primes are left. If none of them is alone, they make a square or a cube.
+            // At most four primes are left. If each of them repeats, they make a square or a cube.
             return square_root(rest).is_none() && !is_cube(rest);
         }
         let mut exponent = 0;

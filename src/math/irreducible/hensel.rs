@@ -10,20 +10,20 @@ use num_integer::Integer;
 use crate::math::{Element, Field, Quintic, Ring, Wrapped, small_primes};
 
 /// Whether g, whose discriminant is `disc` ≠ 0, has a factor of degree 1 or 2.
-pub(super) fn has_factor(field: Field, g: &Quintic, disc: Element<BigInt>) -> bool {
-    let split = Split::new(field, g, &field.norm(disc));
+pub(crate) fn has_factor(field: Field, g: &Quintic, disc: Element<BigInt>) -> bool {
+    let split = SplitRing::new(field, g, &field.norm(disc));
     split.has_factor::<1>(field, g) || split.has_factor::<2>(field, g)
 }
 
 /// The integers of K modulo a power of a split prime, as two copies of the integers.
-struct Split {
+struct SplitRing {
     prime: Modulus,
     power: Modulus,
     /// The two values of w.
     w: [i128; 2],
 }
 
-impl Split {
+impl SplitRing {
     fn new(field: Field, g: &Quintic, disc_norm: &BigInt) -> Self {
         // A factor's coefficients are at most twice g's Mahler measure, which is at most the sum
         // of g's coefficients (Landau). A component is at most 2/√3 times an element's size.

@@ -1,4 +1,4 @@
-//! The flag test in machine words, for quintics of the size that a search meets.
+//! The discriminant of a quintic in machine words, for the sizes that a search meets.
 //!
 //! Write ‖a‖ = |x| + W·|y|, with W from [`Field::w_size`]. A quintic has radius R if ‖a_k‖ ≤ Rᵏ
 //! for every k. A polynomial of weight n in the a_k is then at most Rⁿ times the sum of its
@@ -7,15 +7,15 @@
 use num_bigint::BigInt;
 use num_traits::Zero;
 
-use super::flag::root_outside;
-use crate::math::{
-    Bezoutian, Divisor, Element, Field, Quintic, Wrapped, conjugate_resultant, square_root,
+use super::{
+    Bezoutian, Divisor, Element, Field, Quintic, Wrapped, conjugate_resultant, root_outside,
+    square_root,
 };
 
 /// D has weight 20, and the sizes of its 59 coefficients add up to 34,186.
 const DISCRIMINANT_RADIUS: u64 = 48;
 const _: () = assert!((DISCRIMINANT_RADIUS as u128).pow(20) * 34_186 < 1 << 127);
-/// Above the W of any unit, since C is at least √d/1.5.
+/// A field with a larger W is left to big integers.
 const MAX_W_SIZE: u64 = 1 << 12;
 const _: () = assert!(MAX_W_SIZE * 50 * DISCRIMINANT_RADIUS.pow(8) < 1 << 63, "Bézout's fits i64");
 /// Res(u, v) has weight 25, and is at most 6²·5^2.5 < 2¹¹ at radius 1 (Hadamard).
@@ -23,14 +23,14 @@ const RESULTANT_RADIUS: u64 = 25;
 const _: () = assert!((RESULTANT_RADIUS as u128).pow(25) < 1 << (128 - 11));
 
 /// K and S, prepared for arithmetic in machine words.
-pub(super) struct Narrow {
+pub(crate) struct WordArithmetic {
     field: Field,
     w_size: u64,
     has_two: bool,
     odd_primes: Vec<Divisor>,
 }
 
-impl Narrow {
+impl WordArithmetic {
     pub fn new(field: Field, primes: &[u32]) -> Self {
         let odd_primes = primes.iter().filter(|&&p| p != 2).map(|&p| Divisor::new(p)).collect();
         Self { field, w_size: field.w_size(), has_two: primes.contains(&2), odd_primes }
@@ -50,7 +50,7 @@ impl Narrow {
         fits.then(|| Bezoutian::new(self.field, g))
     }
 
-    /// D = disc g.
+    /// Computes D = disc g from its matrix.
     #[inline(always)]
     pub fn discriminant(&self, bezoutian: &Bezoutian<i64>) -> Element<i128> {
         const UNSCALE: Wrapped = Wrapped(Divisor::new(125).inverse as i128);
@@ -64,8 +64,8 @@ impl Narrow {
             && (self.within(g, RESULTANT_RADIUS) || conjugate_resultant::<i64, BigInt>(g).is_zero())
     }
 
-    /// A non-zero element, with the primes of S that divide both its components divided out.
-    pub fn shrink(&self, a: Element<i128>) -> Element<i128> {
+    /// Divides a non-zero element by the primes of S that divide both its components.
+    pub fn primitive_at_s(&self, a: Element<i128>) -> Element<i128> {
         let (mut x, mut y) = (a.x.unsigned_abs(), a.y.unsigned_abs());
         if self.has_two {
             let twos = (x | y).trailing_zeros();
@@ -79,8 +79,8 @@ impl Narrow {
         Element::new(x as i128 * a.x.signum(), y as i128 * a.y.signum())
     }
 
-    /// The square root of Norm(a) with the primes of S divided out, if it is whole. It needs a
-    /// shrunk a with ‖a‖ < 2¹²⁷.
+    /// The square root of Norm(a) with the primes of S divided out, if it is whole. It needs an a
+    /// from [`Self::primitive_at_s`] with ‖a‖ < 2¹²⁷.
     pub fn norm_root(&self, a: Element<i128>, primes: &[u32]) -> Option<u128> {
         if a.y == 0 {
             return Some(a.x.unsigned_abs());
@@ -92,7 +92,7 @@ impl Narrow {
         }
         let a = Element::new(a.x as i64, a.y as i64).widen::<Wrapped>();
         let norm = self.field.norm(a).0;
-        square_root(self.shrink(Element::new(norm, 0)).x.unsigned_abs())
+        square_root(self.primitive_at_s(Element::new(norm, 0)).x.unsigned_abs())
     }
 }
 
@@ -107,21 +107,21 @@ mod tests {
         let widest = (MAX_W_SIZE * (MAX_W_SIZE - 1)) as i32;
         for (w_trace, w_norm) in [(0, 1), (-1, -1), (1, 6), (1, widest), (-1, -widest)] {
             let field = Field { w_trace, w_norm };
-            let narrow = Narrow::new(field, &[2]);
+            let words = WordArithmetic::new(field, &[2]);
             for _ in 0..300 {
                 let mut g = Quintic(std::array::from_fn(|k| {
-                    let (size, w_size) = (DISCRIMINANT_RADIUS.pow(k as u32 + 1), narrow.w_size);
+                    let (size, w_size) = (DISCRIMINANT_RADIUS.pow(k as u32 + 1), words.w_size);
                     let y = size / w_size * rng.u64(..3) / 2;
                     let mut signed = |n: u64| if rng.bool() { n as i32 } else { -(n as i32) };
                     Element::new(signed(size - w_size * y), signed(y))
                 }));
                 let (fast, full) =
-                    (narrow.bezoutian(&g).unwrap(), Bezoutian::<BigInt>::new(field, &g));
-                assert_eq!(narrow.discriminant(&fast).widen(), discriminant(field, &g), "{g:?}");
+                    (words.bezoutian(&g).unwrap(), Bezoutian::<BigInt>::new(field, &g));
+                assert_eq!(words.discriminant(&fast).widen(), discriminant(field, &g), "{g:?}");
                 let minors = fast.subresultants::<i128>(field).map(Element::widen);
                 assert_eq!(minors, full.subresultants::<BigInt>(field), "{g:?}");
                 g.0[4].x = g.0[4].x.abs() + 1;
-                assert!(narrow.bezoutian(&g).is_none());
+                assert!(words.bezoutian(&g).is_none());
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::math::{Divisor, Element, Field, Quintic, small_primes};
 /// The primes are below this, so that a quintic's value fits `u16` before it is reduced.
 const LIMIT: usize = 128;
 const _: () = assert!(4 * (LIMIT - 1) * (LIMIT - 1) + 2 * (LIMIT - 1) <= u16::MAX as usize);
-/// Residues evaluated at once, in two vector registers of any CPU.
+/// The number of residues evaluated at once. They fill two vector registers of any CPU.
 const LANES: usize = 16;
 /// The bits in a part of a 128-bit number, which is reduced in three parts.
 const LIMB: u32 = 44;
@@ -32,7 +32,7 @@ struct Prime {
     powers: [[u16; LIMIT]; 6],
 }
 
-/// Primes that are 1 modulo 5 come first and those that are −1 next. Flagged quintics come in
+/// Primes that are 1 modulo 5 come first and those that are −1 next. A sieve's survivors come in
 /// solvable families, which have a root modulo all the others.
 static PRIMES: LazyLock<Vec<Prime>> = LazyLock::new(|| {
     let odd_primes = small_primes().skip(1).take_while(|&p| p < LIMIT as u32);
@@ -65,7 +65,7 @@ impl Prime {
         ((u128::from(self.reciprocal.wrapping_mul(positive)) * u128::from(self.p)) >> 64) as u16
     }
 
-    /// The same for any n.
+    /// n modulo p for any n.
     #[inline(always)]
     fn reduce_wide(&self, n: i128) -> i64 {
         let limb = |k: u32| (n >> (k * LIMB)) as i64 & ((1 << LIMB) - 1);
@@ -86,9 +86,9 @@ impl Prime {
 }
 
 /// The small primes of K of degree 1, each as p and the residue of w.
-pub(super) struct Patterns(Vec<(&'static Prime, u16)>);
+pub(crate) struct FactorDegrees(Vec<(&'static Prime, u16)>);
 
-impl Patterns {
+impl FactorDegrees {
     pub fn new(field: Field) -> Self {
         let ideals = PRIMES.iter().flat_map(|prime| {
             let p = i32::from(prime.p);
@@ -99,7 +99,7 @@ impl Patterns {
         Self(ideals.collect())
     }
 
-    /// Whether they prove that g, of discriminant `disc`, is irreducible.
+    /// Whether these primes prove that g, of discriminant `disc`, is irreducible.
     pub fn prove_irreducible(&self, g: &Quintic, disc: Element<i128>) -> bool {
         let (mut no_linear, mut no_quadratic) = (false, false);
         self.0.iter().any(|&(prime, w)| {
