@@ -9,6 +9,30 @@ pub(crate) fn small_primes() -> impl Iterator<Item = u32> {
     (2u32..).filter(|n| (2..=n.isqrt()).all(|divisor| n % divisor != 0))
 }
 
+/// The primes of n > 0 with their exponents, by trial division.
+pub(crate) fn factors(mut n: i64) -> Vec<(i64, u32)> {
+    let mut factors = Vec::new();
+    for divisor in 2.. {
+        if n == 1 {
+            break;
+        }
+        let p = if divisor * divisor > n { n } else { divisor };
+        let mut exponent = 0;
+        while n % p == 0 {
+            (n, exponent) = (n / p, exponent + 1);
+        }
+        factors.extend((exponent > 0).then_some((p, exponent)));
+    }
+    factors
+}
+
+/// Every product of −1 and some of the distinct `primes`, each taken at most once.
+pub(crate) fn signed_products(primes: &[u32]) -> Vec<i64> {
+    primes.iter().fold(vec![1, -1], |numbers, &p| {
+        numbers.iter().flat_map(|&n| [n, n * i64::from(p)]).collect()
+    })
+}
+
 /// An odd number, prepared for exact division by multiplication.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Divisor {

@@ -5,22 +5,31 @@ mod bezout;
 mod integer;
 mod irreducible;
 mod lattice;
+mod prime_ideal;
 mod quadratic;
 mod quintic;
 mod ramification;
 mod resultant;
+mod round_two;
+#[cfg(test)]
+pub(crate) mod samples;
+mod square_class;
 mod word_arithmetic;
 mod wrapped;
 
 pub(crate) use bezout::{Bezoutian, conjugate_resultant, discriminant};
 pub(crate) use integer::{
-    Divisor, divide_out, exact_root, gcd, is_cube, root_outside, small_primes, square_root,
+    Divisor, divide_out, exact_root, factors, gcd, is_cube, root_outside, signed_products,
+    small_primes, square_root,
 };
-pub(crate) use irreducible::{FactorDegrees, has_factor};
+pub(crate) use irreducible::{FactorDegrees, divides, has_factor};
 pub(crate) use lattice::Lattice;
+pub(crate) use prime_ideal::PrimeIdeal;
 pub(crate) use quadratic::{Element, Field, Ring};
 pub(crate) use quintic::Quintic;
 pub(crate) use ramification::{is_unramified, proves_ramified};
 pub(crate) use resultant::absolute_discriminant;
+pub(crate) use round_two::index_has_exponent;
+pub(crate) use square_class::{is_square, square_classes};
 pub(crate) use word_arithmetic::WordArithmetic;
 pub(crate) use wrapped::Wrapped;

@@ -13,7 +13,7 @@ pub(crate) trait Ring:
 impl<T> Ring for T where T: Clone + From<i32> + Add<Output = T> + Sub<Output = T> + Mul<Output = T> {}
 
 /// The element x + y·w of K.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Element<T = i32> {
     pub x: T,
     pub y: T,
@@ -73,6 +73,16 @@ impl Field {
     /// |disc K|.
     pub fn d(self) -> i64 {
         self.discriminant().abs()
+    }
+
+    /// The squarefree D with K = Q(√D).
+    pub fn radicand(self) -> i64 {
+        if self.w_trace == 0 { self.discriminant() / 4 } else { self.discriminant() }
+    }
+
+    /// √D.
+    pub fn root_of_radicand(self) -> Element {
+        Element::new(-self.w_trace, 1 + self.w_trace.abs())
     }
 
     pub fn is_real(self) -> bool {

@@ -1,10 +1,36 @@
 //! A monic quintic over the integers of K.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
 use super::{Element, Field, Ring};
 
-/// g = x⁵ + a1·x⁴ + … + a5, as `[a1, …, a5]`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// g = x⁵ + a1·x⁴ + … + a5, as `[a1, …, a5]`. It is written and ordered as the ten integers
+/// `[x(a1), y(a1), …, x(a5), y(a5)]`.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(from = "[i32; 10]", into = "[i32; 10]")]
 pub(crate) struct Quintic(pub [Element; 5]);
+
+impl From<[i32; 10]> for Quintic {
+    fn from(components: [i32; 10]) -> Self {
+        Self(std::array::from_fn(|k| Element::new(components[2 * k], components[2 * k + 1])))
+    }
+}
+
+impl From<Quintic> for [i32; 10] {
+    fn from(g: Quintic) -> Self {
+        std::array::from_fn(|k| if k % 2 == 0 { g.0[k / 2].x } else { g.0[k / 2].y })
+    }
+}
+
+impl fmt::Display for Quintic {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "[{}]", <[i32; 10]>::from(*self).map(|c| c.to_string()).join(","))
+    }
+}
 
 impl Quintic {
     /// `[1, a1, …, a5]` with components of a wider type.

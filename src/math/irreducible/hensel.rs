@@ -74,7 +74,7 @@ impl SplitRing {
 }
 
 /// Whether the monic polynomial with the lower coefficients `h` divides g.
-fn divides<T: Ring + PartialEq>(field: Field, h: &[Element<T>], g: &Quintic) -> bool {
+pub(crate) fn divides<T: Ring + PartialEq>(field: Field, h: &[Element<T>], g: &Quintic) -> bool {
     let mut rest = g.coefficients::<T>();
     let steps = rest.len() - h.len();
     for i in 0..steps {

@@ -4,4 +4,4 @@ mod factor_degrees;
 mod hensel;
 
 pub(crate) use factor_degrees::FactorDegrees;
-pub(crate) use hensel::has_factor;
+pub(crate) use hensel::{divides, has_factor};

@@ -4,8 +4,6 @@
 //! words come first. Each either proves its answer or leaves the question to the full version.
 
 #[cfg(test)]
-mod samples;
-#[cfg(test)]
 mod tests;
 
 use num_bigint::BigInt;

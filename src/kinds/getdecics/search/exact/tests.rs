@@ -4,9 +4,9 @@ use std::path::Path;
 
 use num_bigint::BigUint;
 
-use super::samples::{Sample, samples};
 use super::*;
 use crate::kinds::getdecics::unit::{MAX_PRIMES, Unit};
+use crate::math::samples::{Sample, samples};
 use crate::math::{divide_out, small_primes};
 use crate::testing::{known_result, pari, repository, shared, units_in};
 

@@ -1,15 +1,17 @@
-//! Seeded inputs for the tests. Random quintics are almost never flagged, so most of these come
-//! from families that are, and S is then chosen among the primes of the discriminant.
+//! Seeded inputs for the tests. A random quintic's discriminant is almost never a square apart from
+//! a few primes S. So most of these come from families where it is, and S is chosen to suit.
 
 use fastrand::Rng;
 use num_bigint::{BigInt, BigUint};
 use num_traits::{One, Zero};
 
-use crate::kinds::getdecics::unit::MAX_PRIMES;
-use crate::math::{Element, Field, Quintic, discriminant, divide_out, exact_root, small_primes};
+use super::{Element, Field, Quintic, discriminant, divide_out, exact_root, small_primes};
+
+/// The most primes that a sample's S has.
+const MAX_PRIMES: usize = 8;
 
 #[derive(Clone, Debug)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub field: Field,
     pub primes: Vec<u32>,
     pub g: Quintic,
@@ -37,14 +39,14 @@ const FIELDS: [(i32, i32); 15] = [
     (-1, -536_870_907),
 ];
 
-pub(super) fn samples(seed: u64) -> impl Iterator<Item = Sample> {
+pub(crate) fn samples(seed: u64) -> impl Iterator<Item = Sample> {
     let mut rng = Rng::with_seed(seed);
     let attempt = move || {
         let (w_trace, w_norm) = FIELDS[rng.usize(..FIELDS.len())];
         let field = Field { w_trace, w_norm };
-        let mut maker = Maker { rng: &mut rng, field };
-        let g = quintic(&maker.any())?;
-        Some(Sample { field, primes: maker.primes_for(&g), g })
+        let mut generator = Generator { rng: &mut rng, field };
+        let g = quintic(&generator.any_family())?;
+        Some(Sample { field, primes: generator.primes_for(&g), g })
     };
     std::iter::repeat_with(attempt).flatten()
 }
@@ -60,13 +62,13 @@ fn rational(n: i32) -> Element<BigInt> {
     Element::new(n, 0).widen()
 }
 
-struct Maker<'a> {
+struct Generator<'a> {
     rng: &'a mut Rng,
     field: Field,
 }
 
-impl Maker<'_> {
-    fn any(&mut self) -> Poly {
+impl Generator<'_> {
+    fn any_family(&mut self) -> Poly {
         let (size, over_q) = (1 << self.rng.u32(0..3), self.rng.bool());
         let poly = match self.rng.u32(..12) {
             0 => self.monic(5, size, over_q),

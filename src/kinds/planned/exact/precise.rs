@@ -1,0 +1,89 @@
+//! The size of a quintic against its limit, in as many bits as that takes.
+//!
+//! This is the method of [`super::roots`] in fixed point, with every bound rounded outwards. Five
+//! times a size is an algebraic integer, and five times the limit is not, because of its factor
+//! 1 + 2⁻²⁰. So the two differ, and enough bits tell them apart.
+
+use std::array::from_fn;
+
+use num_bigint::BigInt;
+use num_traits::{Signed, Zero};
+
+use super::roots::{COMPLEX, Complex, DISTANCE_FACTOR, START, centred};
+use crate::kinds::planned::family::{Family, MARGIN_BITS};
+use crate::math::{Element, Field, Quintic};
+
+/// Whether the size of a normalised g is at most the family's limit.
+pub(super) fn is_within_limit(family: &Family, g: &Quintic) -> bool {
+    let field = family.subfield.field();
+    let h = centred(field, g);
+    let mut precisions = std::iter::successors(Some(64), |bits| Some(2 * bits));
+    let decided = precisions.find_map(|bits: usize| {
+        // The eighth power of 25·limit·4^bits is this numerator over this denominator.
+        let scale = BigInt::from(family.scale.0) * 50 * ((1 << MARGIN_BITS) + 1);
+        let numerator = ((scale as BigInt) << (2 * bits)).pow(8)
+            * BigInt::from(family.norm.value())
+            * BigInt::from(field.d()).pow(4);
+        let denominator = (BigInt::from(1000) << MARGIN_BITS as usize).pow(8) * 25;
+        let longest = (numerator / denominator as BigInt).nth_root(16);
+        let mut embeddings = [1, -1].map(|sign| Iteration::new(field, &h, sign, bits));
+        // Towards a repeated root, a step gains only a third of a bit.
+        (0..4 * bits).find_map(|_| {
+            let [(first, first_error), (second, second_error)] =
+                [embeddings[0].step()?, embeddings[1].step()?];
+            let (gap, error) = ((first + second).sqrt() - &longest, first_error + second_error);
+            (gap.abs() > error + 2).then(|| gap.is_negative())
+        })
+    });
+    decided.expect("the precision has no end")
+}
+
+/// Durand and Kerner's iteration in one embedding. Numbers count units of 2^−`bits`.
+struct Iteration {
+    bits: usize,
+    /// Each coefficient of h, and a bound on its error.
+    coefficients: [(Complex<BigInt>, BigInt); 6],
+    points: [Complex<BigInt>; 5],
+}
+
+impl Iteration {
+    fn new(field: Field, h: &[Element<i128>; 6], sign: i32, bits: usize) -> Self {
+        let half_gap = (BigInt::from(field.d()) << (2 * bits - 2)).sqrt() * sign;
+        let coefficients = h.map(|c| {
+            let (rational, rest) = (BigInt::from(field.trace(c)) << (bits - 1), &half_gap * c.y);
+            let value = match field.is_real() {
+                true => Complex::new(rational + rest, BigInt::ZERO),
+                false => Complex::new(rational, rest),
+            };
+            (value, c.y.abs().into())
+        });
+        // Each precision starts elsewhere, so that no unlucky start is repeated.
+        let start = |n: i32, offset: usize| BigInt::from(n + offset as i32) << bits;
+        let points = START.map(|(x, y)| Complex::new(start(x, bits.ilog2() as usize), start(y, 0)));
+        Self { bits, coefficients, points }
+    }
+
+    /// Σ|z|² over the points, and a bound on their distance from the roots. The points then move
+    /// on. It gives `None` if two of them coincide.
+    fn step(&mut self) -> Option<(BigInt, BigInt)> {
+        let z = self.points.clone();
+        let mut corrections = BigInt::ZERO;
+        for (i, point) in self.points.iter_mut().enumerate() {
+            let length = z[i].x.abs() + z[i].y.abs();
+            let (mut value, mut error) = (Complex::new(1, 0).widen(), BigInt::ZERO);
+            for (k, (c, c_error)) in self.coefficients[1..].iter().enumerate() {
+                let shift = k * self.bits;
+                value =
+                    COMPLEX.mul(value, z[i].clone()) + Complex::new(&c.x << shift, &c.y << shift);
+                error = error * &length + (c_error << shift);
+            }
+            let gaps: [_; 4] = from_fn(|k| z[i].clone() - z[(i + k + 1) % 5].clone());
+            let gaps = gaps.into_iter().reduce(|a, b| COMPLEX.mul(a, b))?;
+            let norm = Some(COMPLEX.norm(gaps.clone())).filter(|norm| !norm.is_zero())?;
+            corrections += (value.x.abs() + value.y.abs() + error) / norm.sqrt() + 1;
+            let step = COMPLEX.mul(value, COMPLEX.conjugate(gaps));
+            *point = z[i].clone() - Complex::new(step.x / &norm, step.y / &norm);
+        }
+        Some((z.into_iter().map(|z| COMPLEX.norm(z)).sum(), corrections * DISTANCE_FACTOR))
+    }
+}

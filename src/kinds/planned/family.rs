@@ -1,0 +1,123 @@
+//! A family: all the quintics that belong to one D, one B and one scale.
+
+use std::fmt;
+use std::str::FromStr;
+
+use num_bigint::BigUint;
+
+use super::subfield::Subfield;
+use super::target::Target;
+
+/// The size limit is widened by 2⁻²⁰ of itself, so that no size equals it.
+pub(crate) const MARGIN_BITS: u32 = 20;
+
+/// The share of Martinet's bound that is searched, in thousandths, from 1 to 1000.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Scale(pub u32);
+
+impl Scale {
+    /// The only scale that proves a table complete.
+    pub const FULL: Self = Self(1000);
+
+    pub fn to_f64(self) -> f64 {
+        f64::from(self.0) / 1000.0
+    }
+}
+
+impl FromStr for Scale {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (whole, decimals) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+        let digits = format!("{whole}{:0<3}", decimals.trim_end_matches('0'));
+        if whole.len() + decimals.len() == 0 || !digits.bytes().all(|c| c.is_ascii_digit()) {
+            return Err("the scale must be a decimal number in (0, 1], such as 0.85".into());
+        }
+        if digits.len() > whole.len() + 3 {
+            return Err("the scale may have at most three decimals".into());
+        }
+        let thousandths = digits.parse().ok().filter(|n| (1..=1000).contains(n));
+        thousandths.map(Self).ok_or_else(|| "the scale must be above 0 and at most 1".into())
+    }
+}
+
+impl fmt::Display for Scale {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.to_f64().fmt(out)
+    }
+}
+
+/// B, the norm of the relative discriminant, as its primes in order with their exponents above 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct DiscriminantNorm(pub Vec<(u32, u32)>);
+
+impl DiscriminantNorm {
+    /// The B of a target.
+    pub fn of(target: &Target) -> Self {
+        let primes = target.exponents.iter().filter(|(_, c)| *c > 0).map(|(ideal, _)| ideal.p);
+        let mut factors: Vec<_> = primes.map(|p| (p, target.norm_exponent(p))).collect();
+        factors.dedup();
+        Self(factors)
+    }
+
+    pub fn exponent(&self, p: u32) -> u32 {
+        self.0.iter().find(|factor| factor.0 == p).map_or(0, |factor| factor.1)
+    }
+
+    pub fn value(&self) -> BigUint {
+        self.0.iter().map(|&(p, exponent)| BigUint::from(p).pow(exponent)).product()
+    }
+}
+
+/// B displays as `2^4*5^14`, or as `1`.
+impl fmt::Display for DiscriminantNorm {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let powers: Vec<_> = self.0.iter().map(|(p, exponent)| format!("{p}^{exponent}")).collect();
+        out.write_str(&if powers.is_empty() { "1".into() } else { powers.join("*") })
+    }
+}
+
+/// The normalised, irreducible quintics over K within the size limit that give |disc L| = B·d⁵.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Family {
+    pub subfield: Subfield,
+    /// B.
+    pub norm: DiscriminantNorm,
+    pub scale: Scale,
+}
+
+impl Family {
+    /// S: the primes of B·d, in increasing order.
+    pub fn primes(&self) -> Vec<u32> {
+        let mut primes = self.subfield.ramified_primes();
+        primes.extend(self.norm.0.iter().map(|&(p, _)| p));
+        primes.sort_unstable();
+        primes.dedup();
+        primes
+    }
+
+    /// The targets with this B that a square class fits, in a fixed order. There may be none.
+    pub fn targets(&self) -> Vec<Target> {
+        let is_of_norm = |p, exponent| exponent == self.norm.exponent(p);
+        Target::all(self.subfield.field(), &self.primes(), is_of_norm)
+    }
+
+    /// scale·C·(1 + 2⁻²⁰), within a relative error of 2⁻⁴⁵. It takes only products, quotients and
+    /// square roots, which every machine rounds alike.
+    pub fn size_limit(&self) -> f64 {
+        let factors = self.norm.0.iter().flat_map(|&(p, exponent)| (0..exponent).map(move |_| p));
+        let b: f64 = factors.map(f64::from).product();
+        let d = self.subfield.field().d() as f64;
+        let martinet = 2.0 * (b * (d * d) * (d * d) / 25.0).sqrt().sqrt().sqrt();
+        self.scale.to_f64() * martinet * (1.0 + 1.0 / f64::from(1 << MARGIN_BITS))
+    }
+
+    /// Whether every coefficient of every quintic within the limit is below 2²⁹ in both
+    /// embeddings. Only such a family is searched, so components fit `i32`.
+    pub fn has_small_coefficients(&self) -> bool {
+        // The mean of the roots' |z|² bounds |a5| by the inequality of the means, and a1 … a4 by
+        // Maclaurin's. The roots' own mean is −a1/5, and 3100^(5/2) < 2²⁹.
+        let mean = 0.4 * (1.0 + f64::from(self.subfield.radicand()).abs().sqrt());
+        mean * mean + self.size_limit() / 5.0 <= 3100.0
+    }
+}

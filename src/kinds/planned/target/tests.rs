@@ -1,0 +1,107 @@
+//! One mistake in the targets would lose all the generators of a field together, where the
+//! cross-check cannot see it. So they are tested by themselves, against PARI.
+
+use super::*;
+use crate::kinds::planned::family::{Family, Scale};
+use crate::kinds::planned::subfield::Subfield;
+use crate::kinds::planned::testing::{Case, cases};
+use crate::math::{discriminant, small_primes};
+use crate::testing::pari;
+
+#[test]
+fn the_exponents_are_those_of_the_known_table() {
+    let exponents = |radicand, p| {
+        let ideal = PrimeIdeal::above(Subfield::new(radicand).unwrap().field(), p)[0];
+        possible_exponents(ideal).into_iter().collect::<Vec<_>>()
+    };
+    assert_eq!(exponents(5, 2), [0, 2, 3, 4, 5, 6, 8, 9, 10, 11]);
+    assert_eq!(exponents(-1, 2), [0, 2, 4, 5, 6, 7, 8, 9, 10, 12, 13, 14, 16, 17, 18, 19]);
+    assert_eq!(exponents(-2, 3), [0, 1, 2, 3, 4, 5, 6]);
+    assert_eq!(exponents(-3, 3), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    assert_eq!(exponents(-1, 5), [0, 1, 2, 3, 5, 6, 7, 8, 9]);
+    assert_eq!(exponents(5, 5), [0, 1, 2, 3, 5, 6, 7, 8, 10, 11, 12, 13, 14]);
+    assert_eq!([exponents(-7, 7), exponents(5, 997)], [[0, 1, 2, 3, 4]; 2]);
+}
+
+/// Each quintic is close, at P, to a product of Eisenstein polynomials and a cofactor.
+#[test]
+fn random_wild_extensions_have_possible_exponents() {
+    let script = "setrand(1);
+    {exponent_at(K, P, degrees) = my(g = x^(5 - vecsum(degrees)), shift = 0);
+        foreach(degrees, e, my(pi = nfbasistoalg(K, if(P.f == 2, P.p, P.gen[2])));
+            g *= subst(x^e + sum(i = 1, e - 1, random(2) * pi^(1 + random(4)) * x^i) + pi, x, x + shift++));
+        g = lift((g + P.p^9 * (1 + random(50) * x)) * Mod(1, K.pol));
+        if(poldegree(nffactor(K, g)[1, 1]) < 5, 0, idealval(K, rnfdisc(K, [g, [P.p]])[1], P));}
+    {exponents(D, p) = my(K = nfinit(quadpoly(quaddisc(D), y)), P = idealprimedec(K, p)[1]);
+        my(patterns = [[2], [3], [4], [4], [5], [5], [2, 2], [2, 3]]);
+        print(Set(vector(120, i, exponent_at(K, P, patterns[1 + i % 8]))));}\n";
+    let places = [(5, 2), (-7, 2), (-1, 2), (10, 2), (-2, 3), (-3, 3), (-1, 5), (5, 5), (-7, 7)];
+    let questions = places.map(|(radicand, p)| format!("exponents({radicand}, {p})\n"));
+    let Some(answers) = pari(&(script.to_owned() + &questions.concat())) else { return };
+    assert_eq!(answers.lines().count(), places.len());
+    for ((radicand, p), answer) in places.into_iter().zip(answers.lines()) {
+        let met: BTreeSet<u32> = serde_json::from_str(answer).unwrap();
+        let ideal = PrimeIdeal::above(Subfield::new(radicand).unwrap().field(), p)[0];
+        let possible = possible_exponents(ideal);
+        assert!(met.is_subset(&possible), "{met:?} at {p} for D = {radicand}");
+        assert!(3 * met.len() > 2 * possible.len(), "only {met:?} at {p} for D = {radicand}");
+    }
+}
+
+/// By the S-unit theorem, K(S, 2) has the rank of the S-units plus 1 plus the 2-rank of the
+/// S-class group. That many distinct classes with even valuations outside S are all of it.
+#[test]
+fn the_square_classes_are_all_of_the_group() {
+    let (mut rng, pool) = (fastrand::Rng::with_seed(1), Vec::from_iter(small_primes().take(168)));
+    let mut sets = vec![vec![2], vec![2, 5], vec![2, 3, 5], vec![2, 17], vec![983, 991, 997]];
+    sets.extend((0..40).map(|k| rng.choose_multiple(pool[..8 + 4 * k].iter().copied(), 1 + k % 3)));
+    let mut script = "{whole(D, S, C) = my(K = bnfinit(quadpoly(quaddisc(D), y), 1), rank);
+        my(P = concat([idealprimedec(K, p) | p <- S]), E = [Mod(c[1] + c[2] * y, K.pol) | c <- C]);
+        foreach(E, e, my(I = e); foreach(P, Q, I = idealmul(K, I, idealpow(K, Q, -nfeltval(K, e, Q))));
+            if(!idealispower(K, I, 2), return(0)));
+        for(i = 1, #E, for(j = 1, i - 1, if(#nfroots(K, x^2 - E[i] * E[j]), return(0))));
+        rank = #P + K.r1 + K.r2 + #[n | n <- bnfsunit(K, P)[5][2], n % 2 == 0];
+        #C == 2^rank;}\n"
+        .to_owned();
+    let mut questions = Vec::new();
+    for primes in &sets {
+        for subfield in Subfield::unramified_outside(primes) {
+            let classes = square_classes(subfield.field(), primes);
+            let classes: Vec<_> = classes.iter().map(|c| [&c.x, &c.y]).collect();
+            script += &format!("print(whole({subfield}, {primes:?}, {classes:?}))\n");
+            questions.push((subfield, primes));
+        }
+    }
+    let Some(answers) = pari(&script) else { return };
+    assert_eq!(answers.lines().count(), questions.len());
+    for (question, answer) in questions.iter().zip(answers.lines()) {
+        assert_eq!(answer, "1", "{question:?}");
+    }
+}
+
+#[test]
+fn every_random_field_has_a_target_and_a_square_class() {
+    let Some(cases) = cases(7, 1000) else { return };
+    let mut wild_exponents = BTreeSet::new();
+    for case @ Case { subfield, g, norm, is_whole_norm, .. } in &cases {
+        let Some(norm) = norm.clone().filter(|_| *is_whole_norm) else { continue };
+        let (family, field) =
+            (Family { subfield: *subfield, norm, scale: Scale::FULL }, subfield.field());
+        let primes = family.primes();
+        if primes.iter().map(|&p| f64::from(p)).product::<f64>() > 1e7 {
+            continue;
+        }
+        assert!(Subfield::unramified_outside(&primes).contains(subfield), "{case:?}");
+        let disc = discriminant(field, g);
+        let target = family.targets().into_iter().find(|target| target.fits(&disc));
+        let target = target.unwrap_or_else(|| panic!("no target fits {case:?}"));
+        let outside = small_primes().skip(1).take(30).filter(|p| !primes.contains(p));
+        for place in
+            outside.flat_map(|p| PrimeIdeal::above(field, p)).filter(|place| place.degree() == 1)
+        {
+            assert_ne!(target.symbol(place), Some(-place.symbol(disc.clone())), "{case:?}");
+        }
+        wild_exponents.extend(family.norm.0.iter().copied().filter(|&(p, _)| p <= 5));
+    }
+    assert!(wild_exponents.len() >= 20, "few exponents are tested: {wild_exponents:?}");
+}
