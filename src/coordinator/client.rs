@@ -37,7 +37,7 @@ impl Client {
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
-        let mut builder = client_for(&base)
+        let mut builder = client_for(&base)?
             .default_headers(headers)
             // Before the coordinator closes an idle connection.
             .pool_idle_timeout(Duration::from_secs(20));

@@ -7,7 +7,7 @@ use reqwest::Url;
 
 use super::account::{Account, Key, Store};
 use super::http::Http;
-use super::transfer::md5_hex;
+use super::md5_hex;
 use crate::boinc::xml::{Document, Element, one_line};
 use crate::source::http::is_loopback;
 
@@ -70,7 +70,8 @@ pub(crate) async fn attach(
     let http = Http::new(&master.0)?;
     let schedulers = schedulers(&http, &master.0).await?;
     // A project need not have this page.
-    let config = http.text(&master.0.join("get_project_config.php")?, None).await;
+    let config =
+        http.page(&master.0.join("get_project_config.php")?, None).await.map(|page| page.text());
     let (name, secure_base) = read_config(&config.unwrap_or_default());
     let pages = AccountPages { http, base: secure_base.unwrap_or_else(|| master.clone()) };
     let key = match credentials {
@@ -85,10 +86,14 @@ pub(crate) async fn attach(
 
 /// The addresses that the master page lists. There is at least one.
 pub(super) async fn schedulers(http: &Http, master: &Url) -> anyhow::Result<Vec<String>> {
-    let found = read_master_page(&http.text(master, None).await?, master);
+    let page = http.page(master, None).await?;
+    let found = read_master_page(&page.text(), master);
+    let via = page.redirected_to.map(|target| format!(" redirects to {target}, which"));
     ensure!(
         !found.is_empty(),
-        "{master} names no scheduler: it is not a BOINC project's main page, or the project is down"
+        "{master}{} names no scheduler: it is not a BOINC project's main page, the project is \
+         down, or this network wants a login first",
+        via.unwrap_or_default()
     );
     Ok(found)
 }
@@ -151,7 +156,7 @@ impl AccountPages {
     async fn get(&self, page: &str, query: &[(&str, &str)]) -> anyhow::Result<String> {
         let mut url = self.base.0.join(page)?;
         url.query_pairs_mut().extend_pairs(query);
-        Ok(self.http.text(&url, None).await?)
+        Ok(self.http.page(&url, None).await?.text())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The native client's part of [`crate::fuzzing`].
 
 use super::ticket::{Ticket, from_note};
-use super::{MAX_DELAY, MasterUrl, attach, reply, transfer};
+use super::{MAX_DELAY, MasterUrl, attach, reply, upload};
 
 pub(crate) fn read(text: &str) {
     if let Ok(answer) = reply::read(text) {
@@ -10,7 +10,7 @@ pub(crate) fn read(text: &str) {
             from_note::<Ticket>(&offer.task.note).unwrap();
         }
     }
-    transfer::read_reply(text).ok();
+    upload::read_reply(text).ok();
     let master: MasterUrl = "http://localhost/project".parse().unwrap();
     attach::read_master_page(text, &master.0);
     attach::read_config(text);

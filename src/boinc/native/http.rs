@@ -1,54 +1,85 @@
 //! HTTP as a BOINC project needs it: bounded bodies, and a POST that stays one when redirected.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use reqwest::header::{LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT_ENCODING, CACHE_CONTROL, DATE, HeaderMap, HeaderName, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url};
 
-use super::MAX_DELAY;
+use super::{MAX_DELAY, encoding};
 use crate::source::SourceError;
-use crate::source::http::client_for;
+use crate::source::http::{
+    WEB_PAGE, client_for, describe_answer, describe_error, is_html, loses_tls, proxy_for,
+    public_url, redirect_target,
+};
 
 /// A reply with a thousand tasks has less than 2 MiB.
-const MAX_PAGE_BYTES: usize = 8 << 20;
+pub(super) const MAX_PAGE_BYTES: usize = 8 << 20;
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// A transfer is dropped when nothing has come for this long,
+/// A transfer is dropped when nothing has come for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// or when it has taken this long in all.
+/// A transfer is dropped when it has taken this long in all.
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Apache and lighttpd close an idle connection after 5 s, and a request that meets that is lost.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A failed request. It never holds the query, which may hold a key.
 #[derive(Debug, thiserror::Error)]
-#[error("{place} {fault}")]
+#[error("{place} {cause}")]
 pub(super) struct HttpError {
     place: String,
-    pub fault: Fault,
+    pub cause: Cause,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum Cause {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
-    #[error("answered with HTTP {status}")]
-    Status { status: StatusCode, retry_after: Duration },
+    #[error("{description}")]
+    Status { status: StatusCode, description: String, retry_after: Duration },
     #[error("sent a reply that is cut short: {0}")]
     CutShort(String),
+    #[error("sent a reply that cannot be decoded: {0}")]
+    Undecodable(std::io::Error),
     #[error("sent more than {0} bytes")]
     TooLarge(usize),
-    #[error("redirects {0}")]
-    Redirect(&'static str),
 }
 
 impl From<HttpError> for SourceError {
     fn from(error: HttpError) -> Self {
-        let passing = Self::transient(error.to_string());
-        match error.fault {
-            Fault::Status { retry_after, .. } => passing.with_delay(retry_after),
-            _ => passing,
+        let transient = Self::transient(error.to_string());
+        match error.cause {
+            Cause::Status { retry_after, .. } => transient.with_delay(retry_after),
+            _ => transient,
         }
+    }
+}
+
+/// A successful answer, which on a hostile network need not be the project's.
+pub(super) struct Body {
+    pub bytes: Vec<u8>,
+    /// The time on the server's clock.
+    pub date: Option<SystemTime>,
+    pub is_web_page: bool,
+    /// The address that it came from, if the request was redirected.
+    pub redirected_to: Option<String>,
+}
+
+impl Body {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+
+    /// Adds to an error about this answer what is known of where it came from.
+    pub fn explain(&self, error: SourceError) -> SourceError {
+        let mut message = error.to_string();
+        if self.is_web_page {
+            message += &format!("; it is {WEB_PAGE}");
+        }
+        if let Some(target) = &self.redirected_to {
+            message += &format!("; the request was redirected to {target}");
+        }
+        SourceError { message: message.into(), ..error }
     }
 }
 
@@ -56,80 +87,101 @@ pub(super) struct Http(Client);
 
 impl Http {
     /// A client for the project at `master`.
-    pub fn new(master: &Url) -> reqwest::Result<Self> {
+    pub fn new(master: &Url) -> anyhow::Result<Self> {
         let builder = || {
-            (client_for(master).connect_timeout(CONNECT_TIMEOUT))
-                .pool_idle_timeout(IDLE_TIMEOUT)
-                .read_timeout(STALL_TIMEOUT)
-                .timeout(TOTAL_TIMEOUT)
+            client_for(master).map(|builder| {
+                (builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT))
+                    .read_timeout(STALL_TIMEOUT)
+                    .timeout(TOTAL_TIMEOUT)
+            })
         };
         // Where the system has no certificates, plain HTTP must still work.
-        builder().build().or_else(|_| builder().tls_certs_only([]).build()).map(Self)
+        let (usual, without_certificates) = (builder()?, builder()?.tls_certs_only([]));
+        Ok(Self(usual.build().or_else(|_| without_certificates.build())?))
     }
 
-    /// The text at `url`, or the answer to `body` if there is one.
-    pub async fn text(&self, url: &Url, body: Option<&[u8]>) -> Result<String, HttpError> {
-        Ok(String::from_utf8_lossy(&self.bytes(url, body, MAX_PAGE_BYTES).await?).into_owned())
-    }
-
-    /// The same as bytes, of which there may be at most `limit`.
-    pub async fn bytes(
+    /// Gets `url`, or posts `content` to it. The answer may have at most `limit` bytes.
+    pub async fn fetch(
         &self,
         url: &Url,
-        body: Option<&[u8]>,
+        content: Option<&[u8]>,
         limit: usize,
-    ) -> Result<Vec<u8>, HttpError> {
-        let read = async { read(self.send(url.clone(), body).await?, limit).await };
-        let place = || format!("{}{}", url.origin().ascii_serialization(), url.path());
-        read.await.map_err(|fault| HttpError { place: place(), fault })
+    ) -> Result<Body, HttpError> {
+        let mut last = url.clone();
+        let fetched = async { read(self.send(&mut last, content).await?, limit).await }.await;
+        let redirected_to = (last != *url).then(|| public_url(&last));
+        match fetched {
+            Ok(body) => Ok(Body { redirected_to, ..body }),
+            Err(cause) => {
+                let via = redirected_to.map(|target| format!(" redirects to {target}, which"));
+                Err(HttpError { place: public_url(url) + &via.unwrap_or_default(), cause })
+            }
+        }
     }
 
-    async fn send(&self, mut url: Url, body: Option<&[u8]>) -> Result<Response, Fault> {
-        for _ in 0..=MAX_REDIRECTS {
-            let request = match body {
-                Some(body) => self.0.post(url.clone()).body(body.to_vec()),
-                None => self.0.get(url.clone()),
+    /// The same for a page of the usual size.
+    pub async fn page(&self, url: &Url, content: Option<&[u8]>) -> Result<Body, HttpError> {
+        self.fetch(url, content, MAX_PAGE_BYTES).await
+    }
+
+    /// Follows redirects, and leaves the last address in `url`.
+    async fn send(&self, url: &mut Url, content: Option<&[u8]>) -> Result<Response, Cause> {
+        let mut redirects = 0;
+        loop {
+            proxy_for(url).map_err(|error| Cause::Unreachable(error.to_string()))?;
+            let request = match content {
+                Some(content) => self.0.post(url.clone()).body(content.to_vec()),
+                // Each file is fetched once, so a cache can only serve a bad copy again.
+                None => self.0.get(url.clone()).header(CACHE_CONTROL, "no-cache"),
             };
-            let response =
-                request.send().await.map_err(|error| Fault::Unreachable(cause(error)))?;
-            let status = response.status();
-            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+            let sent = request.header(ACCEPT_ENCODING, encoding::ACCEPTED).send().await;
+            let response = sent.map_err(|error| Cause::Unreachable(describe_error(error, url)))?;
+            let (status, headers) = (response.status(), response.headers());
             if status.is_success() {
                 return Ok(response);
             }
-            let Some(location) = header(LOCATION).filter(|_| status.is_redirection()) else {
-                let retry_after = header(RETRY_AFTER).and_then(wait).unwrap_or_default();
-                return Err(Fault::Status { status, retry_after: retry_after.min(MAX_DELAY) });
-            };
-            let next = url.join(location).map_err(|_| Fault::Redirect("to no valid address"))?;
-            if url.scheme() == "https" && next.scheme() != "https" {
-                return Err(Fault::Redirect("from https to an address without it"));
+            match redirect_target(status, headers, url) {
+                Some(target) if redirects < MAX_REDIRECTS && !loses_tls(url, &target) => {
+                    (*url, redirects) = (target, redirects + 1);
+                }
+                _ => {
+                    let description = describe_answer(status, headers, url);
+                    let retry_after = retry_after(headers).unwrap_or_default().min(MAX_DELAY);
+                    return Err(Cause::Status { status, description, retry_after });
+                }
             }
-            url = next;
         }
-        Err(Fault::Redirect("too often"))
     }
 }
 
-async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, Fault> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| Fault::CutShort(cause(error)))? {
+async fn read(mut response: Response, limit: usize) -> Result<Body, Cause> {
+    let (url, mut bytes) = (response.url().clone(), Vec::new());
+    let cut_short = |error| Cause::CutShort(describe_error(error, &url));
+    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
         if bytes.len() + chunk.len() > limit {
-            return Err(Fault::TooLarge(limit));
+            return Err(Cause::TooLarge(limit));
         }
         bytes.extend_from_slice(&chunk);
     }
-    Ok(bytes)
+    let headers = response.headers();
+    let bytes = encoding::decode(headers, bytes, limit).map_err(Cause::Undecodable)?;
+    if bytes.len() > limit {
+        return Err(Cause::TooLarge(limit));
+    }
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]).to_lowercase();
+    let is_web_page = is_html(headers) || start.contains("<html") || start.contains("<!doctype");
+    Ok(Body { bytes, date: date(headers, DATE), is_web_page, redirected_to: None })
 }
 
-/// `Retry-After` is a number of seconds or a date.
-fn wait(header: &str) -> Option<Duration> {
-    header.parse().map(Duration::from_secs).ok().or_else(|| {
-        let date = jiff::fmt::rfc2822::parse(header).ok()?;
-        Duration::try_from(date.timestamp().duration_since(jiff::Timestamp::now())).ok()
-    })
+fn date(headers: &HeaderMap, name: HeaderName) -> Option<SystemTime> {
+    let parsed = jiff::fmt::rfc2822::parse(headers.get(name)?.to_str().ok()?).ok()?;
+    let seconds = u64::try_from(parsed.timestamp().as_second()).ok()?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
-fn cause(error: reqwest::Error) -> String {
-    anyhow::Error::new(error.without_url()).root_cause().to_string()
+/// `Retry-After` is a number of seconds, or a date on the server's clock.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().map(Duration::from_secs);
+    let now = date(headers, DATE).unwrap_or_else(SystemTime::now);
+    seconds.ok().or_else(|| date(headers, RETRY_AFTER)?.duration_since(now).ok())
 }

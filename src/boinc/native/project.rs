@@ -10,11 +10,12 @@ use tokio::sync::Mutex;
 
 use super::account::{Account, Host, Store};
 use super::attach::{MasterUrl, schedulers};
+use super::download::Downloads;
 use super::http::Http;
 use super::machine::Machine;
 use super::reply::{self, Answer};
 use super::ticket::{Files, Success, Ticket, from_note, to_note};
-use super::{demand, request, transfer};
+use super::{demand, md5_hex, request, upload};
 use crate::boinc::describe_result;
 use crate::boinc::gpu::{self, Gpu};
 use crate::kinds::getdecics::unit::report::Report;
@@ -35,6 +36,7 @@ pub(crate) struct Project {
     master: MasterUrl,
     store: Store,
     http: Http,
+    downloads: Downloads,
     contact: Mutex<Contact>,
 }
 
@@ -56,7 +58,13 @@ impl Project {
         let Some(account) = store.account()? else { return Ok(None) };
         let master: MasterUrl = account.master_url.parse()?;
         let http = Http::new(&master.0)?;
-        Ok(Some(Self { master, store, http, contact: Mutex::default() }))
+        Ok(Some(Self {
+            master,
+            store,
+            http,
+            downloads: Downloads::default(),
+            contact: Mutex::default(),
+        }))
     }
 
     /// Its master URL.
@@ -100,11 +108,13 @@ impl Project {
         let demands = demand::demands(request, gpus);
         let body = request::write(&account.weak_key, &host, &machine, &demands, request);
         let body = body.map_err(SourceError::permanent)?;
-        let text = self.http.text(&scheduler, Some(body.as_bytes())).await?;
+        let page = self.http.page(&scheduler, Some(body.as_bytes())).await?;
         let hide = |text: &str| account.weak_key.hide_in(text);
-        let mut answer = reply::read(&text)
+        let mut answer = reply::read(&page.text())
+            .map_err(|error| page.explain(error))
             .map_err(|error| SourceError { message: hide(&error.message).into(), ..error })?;
         answer.reply.messages.iter_mut().for_each(|message| *message = hide(message));
+        answer.reply.time = page.date;
         let interval = answer.reply.delay.min(LONGEST_INTERVAL);
         if answer.host_id.is_some() || interval != host.interval {
             if answer.host_id.is_some() {
@@ -195,7 +205,7 @@ impl Source for Project {
     }
 
     async fn download(&self, task: &Task) -> Result<Vec<u8>, SourceError> {
-        transfer::download(&self.http, &files(task)?.input).await
+        self.downloads.fetch(&self.http, &self.master.0, &files(task)?.input).await
     }
 
     fn pack(&self, task: &Task, unit: &Unit, finished: &Finished) -> anyhow::Result<Package> {
@@ -211,7 +221,7 @@ impl Source for Project {
             elapsed_seconds: finished.elapsed.as_secs_f64(),
             description: describe_result(&finished.devices, sha256),
             bytes: bytes.len(),
-            md5: transfer::md5_hex(&bytes),
+            md5: md5_hex(&bytes),
         });
         Ok(Package { bytes, checksum: sha256.to_string(), note })
     }
@@ -221,7 +231,7 @@ impl Source for Project {
         for Upload { task, package, tried_before } in parcels {
             let output = files(&task)?.output;
             deliveries
-                .push(transfer::upload(&self.http, &output, &package.bytes, tried_before).await);
+                .push(upload::upload(&self.http, &output, &package.bytes, tried_before).await);
         }
         Ok(deliveries)
     }

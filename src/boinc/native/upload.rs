@@ -1,73 +1,10 @@
-//! Fetching a task's unit, and handing its result to the upload handler.
+//! Handing a task's result to the project's upload handler.
 
-use std::time::Duration;
-
-use md5::{Digest, Md5};
-use reqwest::{StatusCode, Url};
-
-use super::http::{Fault, Http};
-use super::ticket::{Input, Output};
+use super::file_url;
+use super::http::Http;
+use super::ticket::Output;
 use crate::boinc::xml::{Document, Writer};
 use crate::source::{Delivery, SourceError};
-
-/// A file that is wrong or missing this often at each of its addresses will stay so.
-const DOWNLOAD_ROUNDS: usize = 3;
-const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
-
-pub(super) fn md5_hex(bytes: &[u8]) -> String {
-    hex::encode(Md5::digest(bytes))
-}
-
-fn address(url: &str, file: &str) -> Result<Url, SourceError> {
-    let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    parsed
-        .ok_or_else(|| SourceError::permanent(format!("the address of {file} is not an HTTP URL")))
-}
-
-/// The unit file, checked. The error is a passing one if any address may yet give the file.
-pub(super) async fn download(http: &Http, input: &Input) -> Result<Vec<u8>, SourceError> {
-    let mut errors = Vec::new();
-    for round in 0..DOWNLOAD_ROUNDS {
-        if round > 0 {
-            tokio::time::sleep(BETWEEN_ROUNDS).await;
-        }
-        for url in &input.urls {
-            match download_from(http, url, input).await {
-                Ok(bytes) => return Ok(bytes),
-                Err(error) => errors.push(error),
-            }
-        }
-        if errors.iter().any(|error| !error.permanent) {
-            break;
-        }
-    }
-    Err(mildest(errors))
-}
-
-fn mildest(errors: Vec<SourceError>) -> SourceError {
-    let mildest = errors.into_iter().min_by_key(|error| error.permanent);
-    mildest.unwrap_or_else(|| SourceError::permanent("a file has no address"))
-}
-
-async fn download_from(http: &Http, url: &str, input: &Input) -> Result<Vec<u8>, SourceError> {
-    let Input { name, bytes: size, md5, .. } = input;
-    let fetched = http.bytes(&address(url, name)?, None, *size).await;
-    let wrong = |how| SourceError::permanent(format!("the download of {name} {how}"));
-    let bytes = fetched.map_err(|error| match error.fault {
-        Fault::TooLarge(_) => wrong(format!("has the wrong size: more than {size} bytes")),
-        Fault::Status { status: status @ (StatusCode::NOT_FOUND | StatusCode::GONE), .. } => {
-            wrong(format!("was answered with HTTP {status}"))
-        }
-        _ => error.into(),
-    })?;
-    if bytes.len() != *size {
-        Err(wrong(format!("has the wrong size: {} bytes, not {size}", bytes.len())))
-    } else if md5_hex(&bytes) != *md5 {
-        Err(wrong(format!("has the wrong MD5: {}, not {md5}", md5_hex(&bytes))))
-    } else {
-        Ok(bytes)
-    }
-}
 
 /// Sends `bytes` to the first address that takes them. With `resume`, only what has not arrived.
 pub(super) async fn upload(http: &Http, output: &Output, bytes: &[u8], resume: bool) -> Delivery {
@@ -85,7 +22,8 @@ pub(super) async fn upload(http: &Http, output: &Output, bytes: &[u8], resume: b
             Err(error) => errors.push(error),
         }
     }
-    match mildest(errors) {
+    let mildest = errors.into_iter().min_by_key(|error| error.permanent);
+    match mildest.unwrap_or_else(|| SourceError::permanent("a file has no address")) {
         error if error.permanent => Delivery::Rejected(error.to_string()),
         error => Delivery::Failed(error),
     }
@@ -98,14 +36,15 @@ async fn upload_to(
     bytes: &[u8],
     resume: bool,
 ) -> Result<(), SourceError> {
-    let url = address(url, &output.name)?;
+    let url = file_url(url, &output.name)?;
     let mut offset = 0;
     if resume {
-        let reply = http.text(&url, Some(size_request(&output.name).as_bytes())).await?;
+        let reply = http.page(&url, Some(size_request(&output.name).as_bytes())).await?;
         // Starting from 0 is always right, whatever the handler says.
-        offset = read_reply(&reply).ok().filter(|&stored| stored < bytes.len()).unwrap_or(0);
+        offset = read_reply(&reply.text()).ok().filter(|&stored| stored < bytes.len()).unwrap_or(0);
     }
-    read_reply(&http.text(&url, Some(&upload_request(output, bytes, offset))).await?).map(drop)
+    let reply = http.page(&url, Some(&upload_request(output, bytes, offset))).await?;
+    read_reply(&reply.text()).map(drop).map_err(|error| reply.explain(error))
 }
 
 fn size_request(name: &str) -> String {
@@ -188,8 +127,11 @@ mod tests {
             let Some(text) = capture(&format!("{name}.reply.xml")) else { return };
             match (read_reply(&text), expected) {
                 (Ok(size), Ok(expected)) => assert_eq!(size, expected, "{name}"),
-                (Err(error), Err((lasting, end))) => {
-                    assert!(error.permanent == lasting && error.message.ends_with(end), "{error}");
+                (Err(error), Err((permanent, end))) => {
+                    assert!(
+                        error.permanent == permanent && error.message.ends_with(end),
+                        "{error}"
+                    );
                 }
                 (read, _) => panic!("{name} was read as {read:?}"),
             }

@@ -1,0 +1,103 @@
+//! What the HTTP clients of all sources share: their set-up, and words for trouble on the way.
+
+mod proxy;
+
+use std::io::{self, ErrorKind};
+use std::net::IpAddr;
+
+pub(crate) use proxy::proxy_for;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
+use reqwest::{Client, ClientBuilder, Proxy, StatusCode, Url, redirect};
+
+/// How a message describes a web page that came in the place of a server's answer.
+pub(crate) const WEB_PAGE: &str = "a web page, such as a hotspot's login page";
+
+/// A client for the server at `url`, which follows no redirect. It is an error if the proxy
+/// setting for `url` cannot be used.
+pub(crate) fn client_for(url: &Url) -> anyhow::Result<ClientBuilder> {
+    proxy_for(url)?;
+    Ok(Client::builder()
+        .user_agent(concat!("decisieve/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .proxy(Proxy::custom(|url| proxy_for(url).ok().flatten())))
+}
+
+/// Whether a host, as it stands in a URL, is this machine.
+pub(crate) fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.map_or(host.eq_ignore_ascii_case("localhost"), |ip| ip.to_canonical().is_loopback())
+}
+
+/// A URL as messages show it: without the login and the query, which may hold secrets.
+pub(crate) fn public_url(url: &Url) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), url.path())
+}
+
+/// Why a request to `url` got no answer. It names the proxy, if the request went through one.
+pub(crate) fn describe_error(error: reqwest::Error, url: &Url) -> String {
+    use ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
+    let error = anyhow::Error::new(error.without_url());
+    let cause = error.root_cause();
+    match (proxy_name(url), cause.downcast_ref().map(io::Error::kind)) {
+        (None, _) => cause.to_string(),
+        (Some(proxy), Some(ConnectionRefused | HostUnreachable | NetworkUnreachable)) => {
+            format!("the proxy {proxy} is down or out of reach: {cause}")
+        }
+        (Some(proxy), _) => format!("the request through the proxy {proxy} failed: {cause}"),
+    }
+}
+
+/// What came back from `url` in the place of the server's own answer, in words that follow the
+/// server's name: "redirects to …", or "answered with …".
+pub(crate) fn describe_answer(status: StatusCode, headers: &HeaderMap, url: &Url) -> String {
+    if let Some(target) = redirect_target(status, headers, url) {
+        let warning = if loses_tls(url, &target) { ", which is unsafe without https" } else { "" };
+        return format!("redirects to {}{warning}", public_url(&target));
+    }
+    let note = match (status, proxy_name(url)) {
+        (StatusCode::NETWORK_AUTHENTICATION_REQUIRED, _) => ": this network wants a login".into(),
+        (StatusCode::PROXY_AUTHENTICATION_REQUIRED, Some(proxy)) => {
+            format!(": the proxy {proxy} wants a login, or refused the one given")
+        }
+        _ if status.is_success() && is_html(headers) => format!(" and {WEB_PAGE}"),
+        (_, Some(proxy)) => format!(", through the proxy {proxy}"),
+        (_, None) => String::new(),
+    };
+    format!("answered with HTTP {status}{note}")
+}
+
+/// Where an answer from `url` redirects to, if it is a valid redirect.
+pub(crate) fn redirect_target(status: StatusCode, headers: &HeaderMap, url: &Url) -> Option<Url> {
+    let location = headers.get(LOCATION).filter(|_| status.is_redirection())?;
+    url.join(location.to_str().ok()?).ok()
+}
+
+/// Whether a move between these addresses would give up https.
+pub(crate) fn loses_tls(from: &Url, to: &Url) -> bool {
+    from.scheme() == "https" && to.scheme() != "https"
+}
+
+pub(crate) fn is_html(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"text/html"))
+}
+
+fn proxy_name(url: &Url) -> Option<String> {
+    Some(public_url(&proxy_for(url).ok()??).trim_end_matches('/').into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_names_its_target_without_secrets_and_warns_of_plain_http() {
+        let described = |location: &str| {
+            let headers = HeaderMap::from_iter([(LOCATION, location.parse().unwrap())]);
+            describe_answer(StatusCode::FOUND, &headers, &"https://localhost/a/".parse().unwrap())
+        };
+        assert_eq!(described("../b?key=1"), "redirects to https://localhost/b");
+        let unsafe_one = "redirects to http://other.test:81/, which is unsafe without https";
+        assert_eq!(described("http://me:secret@other.test:81"), unsafe_one);
+    }
+}
