@@ -19,10 +19,11 @@ mod source;
 #[cfg(test)]
 mod testing;
 mod util;
+mod work;
 
 pub use device::Selector;
 pub use engine::{
     Checkpoint, CheckpointError, DeviceState, DeviceStatus, Engine, EngineError, EngineOptions,
     Event, Finished, JobId, JobStatus, Snapshot,
 };
-pub use kinds::getdecics::unit::{Counts, Decic, Outcome, Unit, UnitError};
+pub use work::{Counts, Decic, Outcome, Unit, UnitError};

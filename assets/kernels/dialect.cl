@@ -1,5 +1,5 @@
-// The few words in which CUDA and OpenCL C 1.2 differ. The files of this folder are compiled as
-// one source, in the order of `src/device/kernels.rs`.
+// The few words in which CUDA and OpenCL C 1.2 differ. This file comes first in the source of
+// every kind's program.
 
 #ifdef __CUDACC_RTC__
 typedef unsigned int uint;

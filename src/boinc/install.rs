@@ -15,7 +15,7 @@ use super::files::{read_versioned, write_owned};
 use super::gpu::{self, Coprocessor};
 use super::xml::Writer;
 use super::{APP_NAME, KERNEL_CACHE, write_app_version};
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 const RECORD: &str = "decisieve-install.json";
 const RECORD_VERSION: u32 = 1;

@@ -11,7 +11,7 @@ pub(crate) use native::Project;
 
 use self::gpu::Coprocessor;
 use self::xml::Writer;
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 /// The project's app, whose place this program takes.
 const APP_NAME: &str = "GetDecics";

@@ -12,10 +12,11 @@ use serde::Serialize;
 use super::compute::ComputeArgs;
 use super::output::{print, print_line};
 use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
+use crate::device::Isa;
 use crate::device::{Choice, PeakMemory};
-use crate::engine::{Profile, same_result};
-use crate::kinds::getdecics::sieve::Isa;
+use crate::kinds::getdecics::GetDecics;
 use crate::util::format::grouped;
+use crate::work::{Profile, same_result};
 use crate::{EngineOptions, Selector, Unit};
 
 #[derive(clap::Args)]
@@ -88,13 +89,20 @@ impl Suite {
     fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut suite = Self::default();
         for known in BENCH_UNITS.iter().filter(|_| paths.is_empty()) {
-            suite.add(known.name.into(), known.unit(), Some(known.result.into()));
+            suite.add(known.name.into(), known.unit(&GetDecics), Some(known.result.into()));
         }
         for path in paths {
-            let files = if path.is_dir() { Unit::files_in(path)? } else { vec![path.clone()] };
+            let files = if path.is_dir() {
+                crate::engine::unit_files::list(path)?
+            } else {
+                vec![path.clone()]
+            };
             ensure!(!files.is_empty(), "{}: the folder has no *.dat", path.display());
             for file in files {
-                let (unit, known) = (Unit::load(&file)?, file.with_extension("out"));
+                let (unit, known) = (
+                    crate::engine::unit_files::load(Default::default(), &file)?,
+                    file.with_extension("out"),
+                );
                 let result = known.exists().then(|| std::fs::read_to_string(&known)).transpose();
                 let result = result.with_context(|| known.display().to_string())?;
                 suite.add(file.display().to_string(), Arc::new(unit), result);
@@ -150,7 +158,7 @@ impl Suite {
         )?;
         let seconds = start.elapsed().as_secs_f64();
         let (device, profile) =
-            (trial.engine.snapshot().devices.swap_remove(0), trial.engine.profiles()[0]);
+            (trial.engine.snapshot().devices.swap_remove(0), trial.engine.profile(0, "getdecics"));
         trial.engine.close();
         Ok(Measurement {
             rate: device.inspected as f64 / seconds,
@@ -168,7 +176,7 @@ impl Suite {
 impl fmt::Display for Measurement {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { id, name, rate, units, seconds, startup_seconds, profile, peak_memory } = self;
-        let Profile { stage_seconds: stages, counts } = profile;
+        let Profile { stage_seconds: stages, .. } = profile;
         writeln!(out, "{id} ({name}): {rate:.3e} polynomials a second")?;
         writeln!(
             out,
@@ -185,11 +193,11 @@ impl fmt::Display for Measurement {
         }
         writeln!(out, "  Polynomials:")?;
         for (stage, count) in [
-            ("inspected", counts.inspected),
-            ("near a bound", counts.near_a_bound),
-            ("left by the patterns", counts.after_patterns),
-            ("left by the second stage", counts.after_confirming),
-            ("flagged", counts.flagged),
+            ("inspected", profile.counted("inspected")),
+            ("near a bound", profile.counted("near_a_bound")),
+            ("left by the patterns", profile.counted("after_patterns")),
+            ("left by the second stage", profile.counted("after_confirming")),
+            ("flagged", profile.counted("flagged")),
         ] {
             writeln!(out, "    {stage:<24}{:>18}", grouped(count))?;
         }

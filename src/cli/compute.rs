@@ -5,9 +5,6 @@ use std::path::PathBuf;
 
 use crate::{EngineOptions, Selector};
 
-/// More would only run the process out of memory maps.
-const MAX_THREADS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
-
 #[derive(clap::Args, Clone, Debug)]
 pub(super) struct ComputeArgs {
     /// auto, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, cuda[:N], opencl[:N]
@@ -24,7 +21,6 @@ pub(super) fn engine_options(selector: Selector, threads: Option<NonZeroUsize>) 
     let folders = directories::ProjectDirs::from("", "", "decisieve");
     let cache_dir: Option<PathBuf> = folders.map(|folders| folders.cache_dir().join("kernels"));
     let driver_host = std::env::current_exe().ok();
-    let threads = threads.map(|threads| threads.min(MAX_THREADS));
     EngineOptions { selector, threads, cache_dir, driver_host, ..EngineOptions::default() }
 }
 

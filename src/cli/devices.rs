@@ -8,9 +8,8 @@ use serde::Serialize;
 
 use super::compute::ComputeArgs;
 use super::output::{print, print_line};
-use crate::device::{Access, Card, Shape, cpu_name, host_threads};
-use crate::kinds::getdecics::sieve::Isa;
-use crate::{EngineOptions, Selector};
+use crate::device::{Access, Card, Isa, Shape, cpu_name, host_threads};
+use crate::{EngineOptions, Selector, kinds};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -103,10 +102,14 @@ fn cpu(options: &EngineOptions) -> Entry {
 /// Opens a card by the first of its `routes` that is selected.
 fn gpu(mut routes: Vec<Card>, access: &Access, selector: &Selector) -> Entry {
     let card = routes.remove(routes.iter().position(|card| selector.allows(card)).unwrap_or(0));
-    let shape = access.gpu(card.clone()).open().map(|opened| opened.shape);
+    let shape = access.gpu(card.clone()).open().and_then(|mut slots| {
+        let programs = kinds::ALL.iter().filter_map(|kind| kind.gpu_program());
+        let shapes = programs.map(|program| slots[0].load(program)).collect::<Result<Vec<_>, _>>();
+        Ok(shapes?.pop().expect("a kind has kernels"))
+    });
     Entry {
-        id: card.id(),
-        also: routes.iter().map(Card::id).chain(card.uuid.clone()).collect(),
+        id: card.id().to_string(),
+        also: routes.iter().map(|route| route.id().to_string()).chain(card.uuid.clone()).collect(),
         name: card.name.clone(),
         usable: shape.is_ok(),
         selected: selector.allows(&card),
@@ -131,7 +134,7 @@ impl fmt::Display for Entry {
                 memory >> 20
             ))?;
         }
-        if let Some(Shape { warp, group, slots, first_volume, table_bytes }) = self.shape {
+        if let Some(Shape { warp, group, slots, first_volume, table_bytes, .. }) = self.shape {
             line(format!(
                 "groups of {group} threads in warps of {warp}; {slots} batches in flight"
             ))?;

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use crate::device::{Api, serve_parent};
+use crate::kinds;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -10,5 +11,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    serve_parent(args.api)
+    serve_parent(args.api, |name| {
+        kinds::ALL.iter().filter_map(|kind| kind.gpu_program()).find(|program| program.name == name)
+    })
 }

@@ -2,34 +2,16 @@
 
 use clap::Parser;
 
-use super::{Cli, attach, flag, verify};
-use crate::Decic;
-use crate::engine::ListedDecic;
+use super::{Cli, attach, verify};
 use crate::fuzzing::SAMPLE;
-use crate::kinds::getdecics::unit::report::Checksum;
 
-/// A list of decics. Each that is read is read again from its printed form.
-pub fn list(bytes: &[u8]) {
-    let check = |batch: flag::list::Batch| {
-        assert_eq!(batch.lines().count(), batch.decics.len());
-        for (line, decic) in batch.lines().zip(&batch.decics) {
-            if let ListedDecic::Small(b) = decic {
-                let printed = Decic(b.map(i128::from)).to_string();
-                let [again, first] = [&printed, line].map(flag::decic::parse);
-                assert_eq!(again.unwrap(), first.unwrap());
-            }
-        }
-        true
-    };
-    flag::list::read(bytes, check).ok();
-}
-
-/// A result in any form. It is accepted only with the true counts and hits.
+/// A result in any form. It is accepted only if it has the true count.
 pub fn result(bytes: &[u8]) {
     let (unit, truth) = &*SAMPLE;
-    for claim in verify::read_claims(bytes, Checksum(unit.sha256)).unwrap_or_default() {
-        if claim.differences(unit, truth).is_empty() {
-            assert_eq!((claim.counts, claim.hits), (truth.counts(), truth.hits().collect()));
+    for claim in verify::read_claims(bytes, unit.checksum()).unwrap_or_default() {
+        if claim.differences(truth).is_ok_and(|differences| differences.is_empty()) {
+            let inspected = truth.counts().inspected.to_string();
+            assert!(String::from_utf8_lossy(bytes).contains(&inspected));
         }
     }
 }

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use crate::config::state_dir::StateArgs;
 use crate::coordinator::{Export, StoredResult};
-use crate::kinds::getdecics::unit::report::Checksum;
 use crate::util::durable;
 use crate::util::format::printable;
+use crate::work::Checksum;
 use crate::{Counts, Outcome};
 
 #[derive(clap::Args)]
@@ -52,7 +52,8 @@ fn export(args: &Args) -> anyhow::Result<ExitCode> {
             eprintln!("decisieve: {}: the ledger is damaged: {error}", printable(&stored.name));
             status = ExitCode::FAILURE;
         };
-        let Ok(outcome) = stored.report.outcome().map_err(damaged) else { continue };
+        let Ok(outcome) = stored.report.result().map_err(damaged) else { continue };
+        let outcome = outcome.into_outcome(stored.report.unit_sha256);
         if let Some(folder) = &args.out {
             write_file(folder, &stored, &outcome)?;
         }

@@ -8,8 +8,9 @@ use anyhow::{Result, ensure};
 use super::compute::ComputeArgs;
 use super::output::print_line;
 use super::trial::{BENCH_UNITS, Candidate, Trial, candidates};
-use crate::engine::{KnownUnit, known_units, same_result};
+use crate::kinds::getdecics::GetDecics;
 use crate::util::format::grouped;
+use crate::work::{KnownUnit, known_units, same_result};
 
 const SAMPLE_UNITS: [KnownUnit; 8] = known_units!("units":
     "real_tiny", "imaginary_tiny", "sqrt5_one_prime", "sqrt-11_one_prime",
@@ -40,7 +41,7 @@ fn test(candidate: &Candidate) -> Result<String> {
     let large = if candidate.is_slow { &[][..] } else { &BENCH_UNITS };
     let known = [&SAMPLE_UNITS, large].concat();
     let (mut trial, mut hits) = (Trial::start(candidate.options.clone())?, 0);
-    let units: Vec<_> = known.iter().map(KnownUnit::unit).collect();
+    let units: Vec<_> = known.iter().map(|known| known.unit(&GetDecics)).collect();
     trial.search(
         &units,
         || false,

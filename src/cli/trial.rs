@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::device::{Choice, Finder};
-use crate::engine::{BlockingEngine, KnownUnit, known_units};
+use crate::engine::BlockingEngine;
+use crate::work::{KnownUnit, known_units};
 use crate::{DeviceState, EngineOptions, Finished, JobId, Outcome, Selector, Unit};
 
 /// Units of the usual size, over six fields and with 2 to 8 primes.

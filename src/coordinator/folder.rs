@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use super::ledger::{Content, Sighting};
 use super::wire::UnitKey;
 use crate::Unit;
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder(PathBuf);
@@ -94,7 +94,7 @@ impl Folder {
         // Opening a pipe would wait for ever.
         let is_file = path.metadata().with_context(|| self.place(name))?.is_file();
         ensure!(is_file, "{}: it is not a plain file", self.place(name));
-        Unit::read_file(&path)
+        crate::engine::unit_files::read(&path)
     }
 
     fn place(&self, name: &str) -> String {

@@ -16,12 +16,12 @@ use super::wire::{
     Receipt, Refusal, Status, Submission, UnitKey, UploadReply, UploadRequest, Worker, clipped,
 };
 use super::{Coordinator, Options};
-use crate::kinds::getdecics::unit::report::Checksum;
 use crate::source::{
     Abort, Delivery, Ended, Ending, Offer, Package, Reply, Request, Source, SourceError,
     SourcePolicy, Task, Upload,
 };
 use crate::util::durable;
+use crate::work::Checksum;
 use crate::{EngineOptions, Finished, Unit};
 
 const TOO_LARGE: &str = "its result is past the coordinator's limit on a request";

@@ -9,7 +9,8 @@ use std::marker::PhantomData;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::kinds::getdecics::unit::report::{Checksum, Report};
+use crate::kinds::getdecics::result::report::Report;
+use crate::work::Checksum;
 use crate::{Counts, Finished};
 
 /// It stands in every route, as `/v1/…`. A new field that can be ignored does not change it.
@@ -136,7 +137,7 @@ impl Submission {
             name: key.name.clone(),
             device: clipped(&finished.devices, MAX_NAME_BYTES),
             elapsed_ms: finished.elapsed.as_millis().try_into().unwrap_or(u32::MAX),
-            report: Report::for_unit(key.sha256, &finished.outcome),
+            report: serde_json::from_str(finished.outcome.report().get()).expect("it is a report"),
         }
     }
 }

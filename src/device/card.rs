@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::DeviceId;
+
 /// A way to reach a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[value(rename_all = "lower")]
 pub(crate) enum Api {
@@ -57,8 +59,8 @@ pub(crate) struct Card {
 
 impl Card {
     /// The selector for this device alone.
-    pub fn id(&self) -> String {
-        format!("{}:{}", self.api.word(), self.index)
+    pub fn id(&self) -> DeviceId {
+        DeviceId::Gpu(self.api, self.index)
     }
 
     pub fn label(&self) -> String {
@@ -84,17 +86,22 @@ pub(super) fn pci_text(domain: u32, bus: u32, device: u32, function: u32) -> Str
     format!("{domain:04x}:{bus:02x}:{device:02x}.{function}")
 }
 
-/// How an opened GPU is driven. It follows from the device's and the kernels' own properties.
+/// How one program is launched on an opened GPU. It follows from the device's and the kernels' own properties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Shape {
     /// The warp size, or OpenCL's preferred multiple of a work-group's size.
     pub warp: u32,
-    /// Threads in a work-group of the row sieve.
+    /// The usual number of threads in a work-group.
     pub group: u32,
-    /// Batches in flight.
+    /// The most threads that a work-group of every kernel of the program may have.
+    pub largest_group: u32,
+    pub compute_units: u32,
+    /// Whether the device is a CPU behind an OpenCL driver.
+    pub is_cpu: bool,
+    /// The number of batches in flight.
     pub slots: usize,
-    /// The points in the first batches. Later ones follow their measured time.
+    /// The volume of the first batches. Later ones follow their measured time.
     pub first_volume: u64,
-    /// Bytes of tables for each slot.
+    /// The bytes that each slot may spend on tables.
     pub table_bytes: usize,
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUdevice_attribute::*, CUjit_option};
 use cudarc::driver::{
     CudaContext, CudaEvent, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig,
@@ -15,9 +15,9 @@ use cudarc::driver::{
 use cudarc::nvrtc::Ptx;
 
 use super::card::pci_text;
-use super::kernels::{self, Kernel, NAMES, PTX};
+use super::kernel_cache;
+use super::program::{Context, GpuProgram, Grid, Module, Stream};
 use super::selector::uuid_text;
-use super::stream::{BUFFERS, Buffer, Grid, Program, Stream};
 use super::{Api, Card};
 
 /// CUDA 11.8, which made the PTX.
@@ -74,7 +74,7 @@ fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
     })
 }
 
-pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program>> {
+pub(super) fn open(card: &Card) -> Result<Box<dyn Context>> {
     let context = checked(CudaContext::new(card.index))?;
     let sleep_in_waits = sys::CUctx_flags::CU_CTX_SCHED_BLOCKING_SYNC as u32;
     // SAFETY: the device came from the driver. Since CUDA 11 an active context may be changed.
@@ -82,26 +82,46 @@ pub(super) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program
     checked(set.result())?;
     // SAFETY: each buffer is used by one stream only, which is waited for before it is dropped.
     unsafe { context.disable_event_tracking() };
-    let load = |cubin: &[u8]| checked(context.load_module(Ptx::from_binary(cubin.to_vec())));
-    let module = kernels::cached(cache, card, PTX, load, || {
-        let cubin = assemble().context("the kernels cannot be built")?;
-        Ok((load(&cubin)?, cubin))
-    })?;
-    let functions: Vec<_> = checked(NAMES.iter().map(|name| module.load_function(name)).collect())?;
-    let limits: Vec<_> =
-        checked(functions.iter().map(CudaFunction::max_threads_per_block).collect())?;
-    Ok(Box::new(Module {
-        warp: checked(context.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE))? as u32,
-        largest_group: limits.into_iter().min().unwrap_or(1) as u32,
-        free_memory: checked(context.mem_get_info())?.0 as u64,
-        context,
-        functions,
-    }))
+    let free_memory = checked(context.mem_get_info())?.0 as u64;
+    Ok(Box::new(CudaCard { card: card.clone(), context, free_memory }))
+}
+
+struct CudaCard {
+    card: Card,
+    context: Arc<CudaContext>,
+    free_memory: u64,
+}
+
+impl Context for CudaCard {
+    fn free_memory(&self) -> Option<u64> {
+        Some(self.free_memory)
+    }
+
+    fn build(&self, program: &'static GpuProgram, cache: Option<&Path>) -> Result<Arc<dyn Module>> {
+        let context = self.context.clone();
+        checked(context.bind_to_thread())?;
+        let load = |cubin: &[u8]| checked(context.load_module(Ptx::from_binary(cubin.to_vec())));
+        let module = kernel_cache::cached(cache, &self.card, program.ptx, load, || {
+            let cubin = assemble(program.ptx).context("the kernels cannot be built")?;
+            Ok((load(&cubin)?, cubin))
+        })?;
+        let functions = program.kernels.iter().map(|name| module.load_function(name));
+        let functions: Vec<_> = checked(functions.collect())?;
+        let limits: Vec<_> =
+            checked(functions.iter().map(CudaFunction::max_threads_per_block).collect())?;
+        Ok(Arc::new(CudaModule {
+            warp: checked(context.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE))? as u32,
+            largest_group: limits.into_iter().min().unwrap_or(1) as u32,
+            buffers: program.buffers,
+            context,
+            functions,
+        }))
+    }
 }
 
 /// The machine code of the PTX for the current context's device.
-fn assemble() -> Result<Vec<u8>> {
-    let (mut ptx, mut log) = ([PTX, "\0"].concat().into_bytes(), vec![0u8; 4096]);
+fn assemble(ptx: &str) -> Result<Vec<u8>> {
+    let (mut ptx, mut log) = ([ptx, "\0"].concat().into_bytes(), vec![0u8; 4096]);
     let mut options =
         [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
@@ -133,15 +153,15 @@ fn assemble() -> Result<Vec<u8>> {
         .with_context(|| String::from_utf8_lossy(&log).trim_matches(['\0', '\n']).to_owned())
 }
 
-struct Module {
+struct CudaModule {
     context: Arc<CudaContext>,
     functions: Vec<CudaFunction>,
     warp: u32,
     largest_group: u32,
-    free_memory: u64,
+    buffers: usize,
 }
 
-impl Program for Module {
+impl Module for CudaModule {
     fn warp(&self) -> u32 {
         self.warp
     }
@@ -150,16 +170,12 @@ impl Program for Module {
         self.largest_group
     }
 
-    fn free_memory(&self) -> Option<u64> {
-        Some(self.free_memory)
-    }
-
     fn stream(&self) -> Result<Box<dyn Stream>> {
         let stream = checked(self.context.new_stream())?;
-        let buffers = checked((0..BUFFERS).map(|_| stream.alloc_zeros(1)).collect())?;
+        let buffers = checked((0..self.buffers).map(|_| stream.alloc_zeros(1)).collect())?;
         let done =
             checked(self.context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)))?;
-        Ok(Box::new(Queue {
+        Ok(Box::new(CudaQueue {
             stream,
             functions: self.functions.clone(),
             buffers,
@@ -169,7 +185,7 @@ impl Program for Module {
     }
 }
 
-struct Queue {
+struct CudaQueue {
     stream: Arc<CudaStream>,
     functions: Vec<CudaFunction>,
     buffers: Vec<CudaSlice<u8>>,
@@ -177,7 +193,7 @@ struct Queue {
     is_busy: bool,
 }
 
-impl Stream for Queue {
+impl Stream for CudaQueue {
     fn pin(&mut self, memory: &'static [u8]) {
         if self.stream.context().bind_to_thread().is_ok() {
             // SAFETY: the memory is never freed. If the driver refuses it, uploads still work.
@@ -187,26 +203,26 @@ impl Stream for Queue {
         }
     }
 
-    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> Result<()> {
-        self.buffers[buffer as usize] = checked(self.stream.alloc_zeros(bytes))?;
+    fn allocate(&mut self, buffer: usize, bytes: usize) -> Result<()> {
+        self.buffers[buffer] = checked(self.stream.alloc_zeros(bytes))?;
         Ok(())
     }
 
-    fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
+    fn upload(&mut self, buffer: usize, bytes: &[u8]) -> Result<()> {
         // Unless they are pinned, the driver has copied the bytes when it returns.
-        checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer as usize]))
+        checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer]))
     }
 
     fn launch(
         &mut self,
-        kernel: Kernel,
+        kernel: usize,
         grid: Grid,
-        buffers: &[Buffer],
+        buffers: &[usize],
         numbers: &[u32],
     ) -> Result<()> {
-        let mut launch = self.stream.launch_builder(&self.functions[kernel as usize]);
+        let mut launch = self.stream.launch_builder(&self.functions[kernel]);
         for &buffer in buffers {
-            launch.arg(&self.buffers[buffer as usize]);
+            launch.arg(&self.buffers[buffer]);
         }
         for number in numbers {
             launch.arg(number);
@@ -221,12 +237,12 @@ impl Stream for Queue {
         checked(unsafe { launch.launch(config) }).map(drop)
     }
 
-    fn download(&mut self, buffer: Buffer, bytes: &mut [u8]) -> Result<()> {
+    fn download(&mut self, buffer: usize, bytes: &mut [u8]) -> Result<()> {
         // A copy would spin while it waits for kernels, and this event sleeps.
         if std::mem::take(&mut self.is_busy) {
             checked(self.done.record(&self.stream).and_then(|()| self.done.synchronize()))?;
         }
         // Into pageable memory the copy is complete when the driver returns.
-        checked(self.stream.memcpy_dtoh(&self.buffers[buffer as usize].slice(..bytes.len()), bytes))
+        checked(self.stream.memcpy_dtoh(&self.buffers[buffer].slice(..bytes.len()), bytes))
     }
 }

@@ -1,9 +1,7 @@
 //! Calling a driver in this process.
 
-use std::path::Path;
-
-use super::stream::Program;
-use super::{Api, Card, Fault, Opened, cuda, launcher, opencl};
+use super::program::Context;
+use super::{Api, Card, Fault, cuda, opencl};
 
 pub(super) fn cards(api: Api) -> Result<Vec<Card>, Fault> {
     Ok(match api {
@@ -12,13 +10,9 @@ pub(super) fn cards(api: Api) -> Result<Vec<Card>, Fault> {
     })
 }
 
-pub(super) fn build(card: &Card, cache: Option<&Path>) -> anyhow::Result<Box<dyn Program>> {
+pub(super) fn open(card: &Card) -> anyhow::Result<Box<dyn Context>> {
     match card.api {
-        Api::Cuda => cuda::build(card, cache),
-        Api::OpenCl => opencl::build(card, cache),
+        Api::Cuda => cuda::open(card),
+        Api::OpenCl => opencl::open(card),
     }
-}
-
-pub(super) fn open(card: &Card, cache: Option<&Path>) -> Result<Opened, Fault> {
-    Ok(launcher::open(card, &*build(card, cache)?)?)
 }

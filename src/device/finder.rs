@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::blocked::{Blocked, blocked};
 use super::child::Child;
-use super::{Api, Card, Fault, Gpu, Opened, Selector, driver};
+use super::local::OpenCard;
+use super::{Api, Card, Fault, Gpu, Selector, Slot, driver};
 
 /// How drivers are reached.
 #[derive(Clone, Debug, Default)]
@@ -170,7 +171,7 @@ impl Gpu for Found {
         &self.card
     }
 
-    fn open(&mut self) -> Result<Opened, Fault> {
+    fn open(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault> {
         let cache = self.access.cache_dir.as_deref();
         let child = match self.child.take() {
             Some(child) => Some(child),
@@ -178,7 +179,10 @@ impl Gpu for Found {
         };
         match child {
             Some(child) => Ok(child.open(&self.card, cache)?),
-            None => driver::open(&self.card, cache),
+            None => Ok(OpenCard::new(&self.card, cache)?
+                .into_slots()
+                .map(|slot| Box::new(slot) as _)
+                .collect()),
         }
     }
 }

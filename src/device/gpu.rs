@@ -1,24 +1,35 @@
-//! A GPU as the engine sees it, whatever its API and whichever process drives it.
+//! A GPU as the engine and the kinds see it, whatever its API and whichever process drives it.
 
-use super::{Card, Shape};
-use crate::kinds::getdecics::sieve::{BatchView, Harvest, Prime, WrongAnswer};
+use bytemuck::Pod;
+
+use super::{Card, GpuProgram, Shape};
 
 /// The most batches in flight on one GPU.
 pub(super) const MAX_SLOTS: usize = 4;
-/// The most that a slot takes at once.
-pub(crate) const MAX_BUNDLES: usize = 1 << 14;
-pub(crate) const MAX_TRIPLES: usize = 1 << 18;
-pub(crate) const MAX_DECICS: usize = 1 << 16;
-/// Of a driver's message. A compiler's first errors are the ones that matter.
+/// The most bytes in the input of one call, with each array rounded up to a multiple of 16.
+pub(crate) const MAX_CALL_BYTES: usize = 6 << 20;
+/// A driver's message is cut to this many words. A compiler's first errors are those that matter.
 const MAX_WORDS: usize = 150;
+
+/// A sign that a device computed wrongly.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct WrongAnswer(pub String);
+
+impl WrongAnswer {
+    /// Fails with the words `otherwise` unless a check holds.
+    pub fn unless(holds: bool, otherwise: &str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self(otherwise.into())) }
+    }
+}
 
 /// Why a device was stopped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
-    /// It is not trusted again.
+    /// The device gave a wrong answer, and is not trusted again.
     #[error("it computed wrongly: {0}")]
     Wrong(#[from] WrongAnswer),
-    /// An error, a crash or a hang, which may pass.
+    /// The driver failed, crashed or hung, which may be transient.
     #[error("{0}")]
     Driver(String),
 }
@@ -35,20 +46,27 @@ impl From<anyhow::Error> for Fault {
 /// A GPU that has been found.
 pub(crate) trait Gpu: Send {
     fn card(&self) -> &Card;
-    /// Builds the kernels. The device is closed when all its slots are dropped.
-    fn open(&mut self) -> Result<Opened, Fault>;
+    /// Opens the device, which is closed when all its slots are dropped.
+    fn open(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault>;
 }
 
-pub(crate) struct Opened {
-    pub shape: Shape,
-    pub slots: Vec<Box<dyn Slot>>,
-}
-
-/// Room on a GPU for one batch. Each call sleeps until the device has answered.
+/// Room on a GPU for one batch. Each method sleeps until the device has answered.
 pub(crate) trait Slot: Send {
-    /// Says that batches will come from `memory`, so that the device may read it directly.
-    fn expect_batches_in(&mut self, _memory: &'static [u8]) {}
-    fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault>;
-    /// As [`Isa::screen`](crate::kinds::getdecics::sieve::Isa::screen).
-    fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault>;
+    /// Builds `program`, unless the device has done so. That may take minutes.
+    fn load(&mut self, program: &'static GpuProgram) -> Result<Shape, Fault>;
+
+    /// Gives some arrays to the program's [`Launcher`](super::Launcher), and returns its answer.
+    fn call(
+        &mut self,
+        program: &'static GpuProgram,
+        operation: u32,
+        input: &[&[u8]],
+    ) -> Result<Vec<Vec<u8>>, Fault>;
+}
+
+/// One array of the answer to a call, as values.
+pub(crate) fn answer_array<T: Pod>(answer: &[Vec<u8>], index: usize) -> Result<Vec<T>, Fault> {
+    let bytes = answer.get(index).filter(|bytes| bytes.len().is_multiple_of(size_of::<T>()));
+    let bytes = bytes.ok_or_else(|| Fault::Driver("its driver's answer is cut short".into()))?;
+    Ok(bytemuck::pod_collect_to_vec(bytes))
 }

@@ -8,14 +8,14 @@ mod driver;
 mod finder;
 mod gpu;
 mod host;
+mod id;
 mod isa;
-mod kernels;
+mod kernel_cache;
 pub(crate) mod lanes;
-mod launcher;
+mod local;
 mod opencl;
-mod planes;
+mod program;
 mod selector;
-mod stream;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -23,8 +23,12 @@ pub(crate) use card::{Api, Card, Shape};
 pub(crate) use child::serve as serve_parent;
 pub(crate) use finder::{Absent, Access, Finder};
 use gpu::MAX_SLOTS;
-pub(crate) use gpu::{Fault, Gpu, MAX_BUNDLES, MAX_DECICS, MAX_TRIPLES, Opened, Slot};
+pub(crate) use gpu::{Fault, Gpu, MAX_CALL_BYTES, Slot, WrongAnswer, answer_array};
 pub(crate) use host::{PeakMemory, cpu_name, host_threads, memory_limit, release_memory};
+pub(crate) use id::DeviceId;
 pub(crate) use isa::{AnyLanes, Isa, with_lanes};
+#[cfg(test)]
+pub(crate) use program::Stream;
+pub(crate) use program::{GpuProgram, Grid, Launcher, Queue, kernel_files};
 pub(crate) use selector::Choice;
 pub use selector::Selector;

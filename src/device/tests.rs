@@ -1,101 +1,19 @@
-//! The kernels against the reference, on every device that either API offers.
+//! Tests of cards and of the kernel cache, and the devices that other tests use.
 
-use super::kernels::Kernel;
-use super::stream::{Buffer, Grid, Program, Stream};
 use super::*;
-use crate::kinds::getdecics::sieve::samples::{decics, samples};
-use crate::kinds::getdecics::sieve::{Isa, screening_primes};
 use crate::testing::available;
 
-fn cards() -> Vec<Card> {
+/// Every device that either API offers. With none, the test says that it skipped.
+pub(crate) fn usable_cards() -> Vec<Card> {
     let cards = Access::default().survey().0.concat();
     available("an OpenCL or CUDA device, such as PoCL", !cards.is_empty());
     cards
 }
 
-#[test]
-fn the_kernels_agree_with_the_reference_on_random_units() {
-    for card in cards() {
-        let mut slot = driver::open(&card, None).unwrap().slots.remove(0);
-        samples(150)
-            .for_each(|sample| sample.check(&card.id(), |batch| slot.sieve(batch).unwrap()));
-
-        let (decics, primes) = (decics(1001), screening_primes(&[2, 3, 7]));
-        assert_eq!(slot.screen(&primes, &decics).unwrap(), Isa::fastest().screen(&primes, &decics));
-    }
-}
-
-/// A device whose lists fill up as soon as a launch has more than three bundles.
-struct Cramped<T: ?Sized> {
-    bundles: u32,
-    inner: Box<T>,
-}
-
-impl Program for Cramped<dyn Program> {
-    fn warp(&self) -> u32 {
-        self.inner.warp()
-    }
-
-    fn largest_group(&self) -> u32 {
-        self.inner.largest_group()
-    }
-
-    fn stream(&self) -> anyhow::Result<Box<dyn Stream>> {
-        Ok(Box::new(Cramped { bundles: 0, inner: self.inner.stream()? }))
-    }
-}
-
-impl Stream for Cramped<dyn Stream> {
-    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> anyhow::Result<()> {
-        self.inner.allocate(buffer, bytes)
-    }
-
-    fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> anyhow::Result<()> {
-        self.inner.upload(buffer, bytes)
-    }
-
-    fn launch(
-        &mut self,
-        kernel: Kernel,
-        grid: Grid,
-        buffers: &[Buffer],
-        numbers: &[u32],
-    ) -> anyhow::Result<()> {
-        let mut numbers = numbers.to_vec();
-        if let [first, end, _, capacity] = &mut numbers[..] {
-            self.bundles = *end - *first;
-            *capacity = if self.bundles > 3 { 0 } else { *capacity };
-        } else if matches!(kernel, Kernel::ConfirmPoints) && self.bundles > 3 {
-            numbers[0] = 0;
-        }
-        self.inner.launch(kernel, grid, buffers, &numbers)
-    }
-
-    fn download(&mut self, buffer: Buffer, bytes: &mut [u8]) -> anyhow::Result<()> {
-        self.inner.download(buffer, bytes)?;
-        if matches!(buffer, Buffer::Lengths)
-            && self.bundles > 3
-            && bytes.iter().any(|&byte| byte != 0)
-        {
-            bytes[..4].fill(u8::MAX);
-        }
-        Ok(())
-    }
-}
-
-#[test]
-fn a_full_list_runs_its_batch_again_in_parts() {
-    for card in cards() {
-        let cramped = Cramped { bundles: 0, inner: driver::build(&card, None).unwrap() };
-        let (mut slot, mut split) = (launcher::open(&card, &cramped).unwrap().slots.remove(0), 0);
-        for sample in samples(40) {
-            sample.check(&card.id(), |batch| {
-                split += usize::from(batch.bundles.len() > 3);
-                slot.sieve(batch).unwrap()
-            });
-        }
-        assert!(split > 10);
-    }
+/// A bare stream of `program` on `card`.
+pub(crate) fn stream(card: &Card, program: &'static GpuProgram) -> (Box<dyn Stream>, Shape) {
+    let (module, shape) = local::OpenCard::new(card, None).unwrap().module(program).unwrap();
+    (module.stream().unwrap(), shape)
 }
 
 fn card(api: Api, index: usize, uuid: Option<&str>, pci: Option<&str>) -> Card {
@@ -132,7 +50,7 @@ fn two_apis_show_one_card_if_its_uuid_or_its_address_is_the_same() {
 fn a_kernel_is_built_again_for_another_source_device_or_driver_or_a_damaged_file() {
     let folder = tempfile::tempdir().unwrap();
     let is_built = |card: &Card, source| {
-        kernels::cached(
+        kernel_cache::cached(
             Some(folder.path()),
             card,
             source,

@@ -1,13 +1,14 @@
 //! What a caller gives the engine, and what it hears back.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::{Access, Selector};
-use crate::kinds::getdecics::unit::Outcome;
+use crate::device::{Access, DeviceId, Selector};
+use crate::work::{Kinds, Outcome};
 
 /// The caller's name for a submitted unit.
 pub type JobId = u64;
@@ -18,7 +19,7 @@ pub type JobId = u64;
 pub struct EngineOptions {
     /// The devices that may be used.
     pub selector: Selector,
-    /// Host threads. By default, as many as affinity and cgroup limits allow.
+    /// The number of host threads, of which at most 1,024 are used. By default, as many as affinity and cgroup limits allow.
     pub threads: Option<NonZeroUsize>,
     /// Where built kernels are kept. Without it they are built at every start.
     pub cache_dir: Option<PathBuf>,
@@ -27,6 +28,8 @@ pub struct EngineOptions {
     pub driver_host: Option<PathBuf>,
     /// With no usable device, keep the jobs and look again from time to time instead of failing.
     pub wait_for_devices: bool,
+    /// The kinds of unit that the caller may submit.
+    pub(crate) kinds: Kinds,
 }
 
 impl EngineOptions {
@@ -35,7 +38,7 @@ impl EngineOptions {
     }
 }
 
-/// News from the engine's threads.
+/// What the engine's threads tell the caller.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Event {
@@ -50,10 +53,16 @@ pub enum Event {
     },
     /// A device was set aside, and its work moved to the others.
     DeviceFailed {
-        /// As in [`DeviceStatus::id`].
+        /// The device's [`DeviceStatus::id`].
         device: String,
         /// A sentence that gives the cause and says where the work went.
         message: String,
+    },
+    /// The device that has just failed gave a wrong answer, so its earlier results and checkpoints
+    /// should be computed again. A job that it worked on may still finish after this event.
+    Distrusted {
+        /// The device, as [`Finished::devices`] names it.
+        label: String,
     },
 }
 
@@ -67,10 +76,15 @@ pub struct Finished {
     pub outcome: Outcome,
     /// The devices that worked on it, such as `cuda:0 (NVIDIA H100)`, joined by commas.
     pub devices: String,
-    /// From its first slice to its last.
+    /// The time from its first slice to its last.
     pub elapsed: Duration,
-    /// Spent on it by the host's threads.
+    /// The time that the host's threads spent on it.
     pub host_time: Duration,
+}
+
+/// Whether `devices`, a value of [`Finished::devices`], lists the device with this label.
+pub(crate) fn names_device(devices: &str, label: &str) -> bool {
+    devices.contains(label)
 }
 
 /// Why the engine cannot work.
@@ -115,8 +129,17 @@ pub struct DeviceStatus {
     pub problem: Option<String>,
     /// Polynomials that it has inspected since the engine started.
     pub inspected: u64,
-    /// Its slices that another engine recomputed.
+    /// The number of its batches that were audited.
     pub audited: u64,
+    /// Its id, unless it stands for a device that was not found.
+    #[serde(skip)]
+    pub(crate) device_id: Option<DeviceId>,
+    /// The work that it has done since the engine started, by the name of the kind.
+    #[serde(skip)]
+    pub(crate) work: BTreeMap<&'static str, u64>,
+    /// Whether its driver is building kernels.
+    #[serde(skip)]
+    pub(crate) is_building: bool,
 }
 
 /// What a device is doing.
@@ -124,15 +147,15 @@ pub struct DeviceStatus {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DeviceState {
-    /// Building kernels, or taking its known-answer test.
+    /// It is building kernels, or taking its known-answer test.
     Starting,
-    /// Takes work.
+    /// It takes work.
     Ready,
-    /// Kept idle by the caller.
+    /// The caller keeps it idle.
     Held,
-    /// Failed while working.
+    /// It failed while working.
     SetAside,
-    /// Could not be opened.
+    /// It could not be opened.
     Unusable,
 }
 
@@ -144,8 +167,11 @@ pub struct JobStatus {
     pub job: JobId,
     /// Whether any of it has been given to a device.
     pub started: bool,
-    /// The finished share, from 0 to 1. It moves only when a slice is done.
+    /// The finished share of its estimated work, from 0 to 1. It moves only when a slice is done.
     pub fraction: f64,
-    /// Polynomials inspected so far.
+    /// The polynomials inspected so far. A planned unit counts none.
     pub inspected: u64,
+    /// The work done so far, in its kind's measure.
+    #[serde(skip)]
+    pub(crate) work: u64,
 }

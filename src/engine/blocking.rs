@@ -35,7 +35,7 @@ impl BlockingEngine {
             Ok(Event::Finished(finished)) => return Ok(Some(finished)),
             Ok(Event::Failed { error, .. }) => return Err(error),
             Ok(Event::DeviceFailed { message, .. }) => warn(message),
-            Err(_) => {}
+            Ok(Event::Distrusted { .. }) | Err(_) => {}
         }
         Ok(None)
     }

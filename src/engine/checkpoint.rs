@@ -1,22 +1,24 @@
 //! The finished part of a job, and its stored form: a SHA-256 in hexadecimal on a line, then the
 //! JSON that it is the checksum of.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::job::Part;
-use crate::kinds::getdecics::search::Place;
-use crate::kinds::getdecics::unit::{Grade, Unit};
-use crate::math::{Element, Quintic};
+use crate::work::{Checksum, Position, Record, Unit};
 
-/// The numbering of `search::Layout` is part of the format.
-const VERSION: u32 = 1;
-const GRADES: [Grade; 3] = [Grade::Flagged, Grade::Irreducible, Grade::Hit];
+const VERSION: u32 = 2;
 
 /// The finished part of a job, from which it can be resumed.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
-    pub(super) unit_sha256: [u8; 32],
+    pub(super) unit_sha256: Checksum,
+    pub(super) kind: &'static str,
+    /// The version of the kind's numbering of positions.
+    pub(super) numbering: u32,
+    /// The labels of the devices that did the work. Version 1 recorded none.
+    pub(super) devices: Vec<String>,
     pub(super) done: Part,
 }
 
@@ -24,41 +26,43 @@ pub struct Checkpoint {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CheckpointError {
-    /// Cut short, altered, or of an unknown version.
+    /// It is cut short, altered, or of an unknown version.
     #[error("the checkpoint is damaged")]
     Damaged,
-    /// Made for another unit.
+    /// It was made for another unit.
     #[error("the checkpoint belongs to another unit")]
     Foreign,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct Stored<'a> {
     version: u32,
-    unit_sha256: String,
-    done: Vec<[Place; 2]>,
-    inspected: u64,
-    /// A vector's index, g, and an index in [`GRADES`].
-    finds: Vec<(u32, [[i32; 2]; 5], usize)>,
+    kind: String,
+    numbering: u32,
+    unit_sha256: Checksum,
+    devices: Vec<String>,
+    done: Vec<[Position; 2]>,
+    work: u64,
+    records: Cow<'a, [Record]>,
 }
 
 fn checksum_line(body: &[u8]) -> Vec<u8> {
-    (hex::encode(Sha256::digest(body)) + "\n").into_bytes()
+    format!("{}\n", Checksum::of(body)).into_bytes()
 }
 
 impl Checkpoint {
     /// The stored form, with a version and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Part { slices, findings } = &self.done;
-        let finds = findings.finds.iter().map(|(vector, find)| {
-            (*vector, find.quintic.0.map(|a| [a.x, a.y]), find.grade as usize)
-        });
+        let Part { slices, found, .. } = &self.done;
         let stored = Stored {
             version: VERSION,
-            unit_sha256: hex::encode(self.unit_sha256),
+            kind: self.kind.into(),
+            numbering: self.numbering,
+            unit_sha256: self.unit_sha256,
+            devices: self.devices.clone(),
             done: slices.iter().map(|slice| [slice.start, slice.end]).collect(),
-            inspected: findings.inspected,
-            finds: finds.collect(),
+            work: found.work,
+            records: Cow::Borrowed(&found.records),
         };
         let body = serde_json::to_vec(&stored).expect("numbers and strings can be serialised");
         [checksum_line(&body), body].concat()
@@ -66,37 +70,83 @@ impl Checkpoint {
 
     /// Reads the stored form, and checks that it belongs to `unit`.
     pub fn from_bytes(bytes: &[u8], unit: &Unit) -> Result<Self, CheckpointError> {
-        let stored = Stored::read(bytes).ok_or(CheckpointError::Damaged)?;
-        if stored.unit_sha256 != hex::encode(unit.sha256) {
+        let Stored { kind, numbering, unit_sha256, devices, done, work, records, .. } =
+            Stored::read(bytes).ok_or(CheckpointError::Damaged)?;
+        if unit_sha256 != unit.checksum() || kind != unit.kind().name() {
             return Err(CheckpointError::Foreign);
         }
-        let done = stored.into_part().ok_or(CheckpointError::Damaged)?;
-        Ok(Self { unit_sha256: unit.sha256, done })
+        // These bounds leave room for the sums that are made of the numbers.
+        let ends = done.as_flattened();
+        if work >= 1 << 62 || ends.iter().any(|end| end.item >= 1 << 120) || !ends.is_sorted() {
+            return Err(CheckpointError::Damaged);
+        }
+        let mut part = Part::default();
+        done.iter().for_each(|&[start, end]| part.slices.insert(start..end));
+        (part.found.work, part.found.records) = (work, records.into_owned());
+        Ok(Self { unit_sha256, kind: unit.kind().name(), numbering, devices, done: part })
+    }
+
+    /// Whether it may hold work of the device with this label.
+    pub(crate) fn may_rest_on(&self, label: &str) -> bool {
+        self.devices.is_empty() || self.devices.iter().any(|device| device == label)
     }
 }
 
-impl Stored {
+impl Stored<'_> {
     fn read(bytes: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
         let (checksum, body) = bytes.split_at_checked(65)?;
-        let stored: Self =
-            (checksum == checksum_line(body)).then(|| serde_json::from_slice(body))?.ok()?;
-        (stored.version == VERSION).then_some(stored)
-    }
-
-    fn into_part(self) -> Option<Part> {
-        let mut part = Part::default();
-        let places = self.done.as_flattened();
-        // The bounds leave room for the sums that are made of these.
-        let is_small = self.inspected < 1 << 62 && places.iter().all(|place| place.pair < 1 << 120);
-        if !is_small || !places.is_sorted() {
+        if checksum != checksum_line(body) {
             return None;
         }
-        self.done.iter().for_each(|&[start, end]| part.slices.insert(start..end));
-        part.findings.inspected = self.inspected;
-        for (vector, g, grade) in self.finds {
-            let quintic = Quintic(g.map(|[x, y]| Element::new(x, y)));
-            part.findings.add(vector, quintic, *GRADES.get(grade)?);
+        match serde_json::from_slice::<Versioned>(body).ok()?.version {
+            1 => serde_json::from_slice::<version_1::Stored>(body).ok()?.migrate(),
+            VERSION => serde_json::from_slice(body).ok(),
+            _ => None,
         }
-        Some(part)
+    }
+}
+
+/// The migration from version 1, which knew only the default kind.
+mod version_1 {
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Place {
+        pair: u128,
+        a3: [i32; 2],
+        row: i32,
+    }
+
+    #[derive(Deserialize)]
+    pub(super) struct Stored {
+        unit_sha256: Checksum,
+        done: Vec<[Place; 2]>,
+        inspected: u64,
+        finds: Vec<(i32, [[i32; 2]; 5], u8)>,
+    }
+
+    impl Stored {
+        pub fn migrate(self) -> Option<super::Stored<'static>> {
+            let position =
+                |Place { pair, a3: [y, x], row }| Position { item: pair, within: [y, x, row] };
+            let record = |(vector, g, grade): (i32, [[i32; 2]; 5], u8)| {
+                let numbers = [&[vector], g.as_flattened(), &[grade.into()]].concat();
+                numbers.try_into().ok().filter(|_| grade < 3)
+            };
+            Some(super::Stored {
+                version: VERSION,
+                kind: crate::work::DEFAULT_KIND.into(),
+                numbering: 1,
+                unit_sha256: self.unit_sha256,
+                devices: Vec::new(),
+                done: self.done.into_iter().map(|slice| slice.map(position)).collect(),
+                work: self.inspected,
+                records: self.finds.into_iter().map(record).collect::<Option<_>>()?,
+            })
+        }
     }
 }

@@ -1,22 +1,23 @@
 //! The engine's record of one device.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::claim::Claim;
-use super::profile::Profile;
+use super::assignment::Assignment;
+use super::duty::DutyCycle;
 use super::{DeviceState, DeviceStatus};
-use crate::device::{Card, Choice, MAX_BUNDLES, MAX_TRIPLES, Selector, Shape, cpu_name};
-use crate::kinds::getdecics::sieve::{Capacity, Isa};
+use crate::device::{Card, Choice, DeviceId, Isa, Selector, cpu_name};
+use crate::work::{Kind, Profile, Target};
 
 /// A batch should hold a GPU for about this long: short enough for a desktop on the same card to
 /// stay smooth, and long enough for the cost of a launch to vanish.
 const LAUNCH_TIME: Duration = Duration::from_millis(15);
-const VOLUMES: [u64; 2] = [1 << 16, 1 << 29];
+/// The least and the greatest volume of a GPU's batch.
+const VOLUMES: [u64; 2] = [1 << 16, 1 << 44];
 
 /// How the host's own threads search.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum HostEngine {
+pub(crate) enum HostEngine {
     Sieve(Isa),
     Reference,
 }
@@ -37,31 +38,48 @@ impl HostEngine {
             Choice::Api(..) | Choice::Uuid(_) => None,
         })
     }
+
+    pub(super) fn target(self) -> Target {
+        match self {
+            Self::Sieve(isa) => Target::Cpu(isa),
+            Self::Reference => Target::Reference,
+        }
+    }
 }
 
 /// The batches on their way to a GPU.
 #[derive(Default)]
 pub(super) struct Pipeline {
-    /// Zero while the GPU is closed.
+    /// The number of slots, which is 0 while the GPU is closed.
     pub slots: usize,
-    pub being_listed: usize,
-    pub listed: VecDeque<Claim>,
-    pub running: usize,
-    /// Under a duty limit, the next batch waits until then.
-    pub rest_until: Option<Instant>,
-    volume: u64,
+    pub being_filled: usize,
+    pub filled: VecDeque<Assignment>,
+    pub duty: DutyCycle,
+    /// When the GPU last ended a batch or a test.
+    pub last_used: Option<Instant>,
 }
 
 impl Pipeline {
-    pub fn open(&mut self, shape: &Shape) {
-        (self.slots, self.volume) = (shape.slots, shape.first_volume);
+    pub fn backlog(&self) -> usize {
+        self.being_filled + self.filled.len()
     }
+}
 
-    pub fn capacity(&self) -> Capacity {
-        Capacity { bundles: MAX_BUNDLES, triples: MAX_TRIPLES, volume: self.volume }
-    }
+/// What is known of one device's work on one kind.
+#[derive(Default)]
+pub(super) struct KindRecord {
+    /// Whether the device has passed the kind's known-answer test since it was last opened.
+    pub is_tested: bool,
+    /// Why a GPU cannot build the kind's program.
+    pub build_error: Option<String>,
+    /// The volume of a GPU's next batches.
+    pub volume: u64,
+    pub work: u64,
+    pub profile: Profile,
+}
 
-    /// Fits later batches to the time that one of `volume` points took.
+impl KindRecord {
+    /// Fits later batches to the time that one of this `volume` took.
     pub fn adapt(&mut self, volume: u64, took: Duration) {
         let fitting = (volume as f64 * LAUNCH_TIME.div_duration_f64(took)) as u64;
         // A batch that was short for lack of work says nothing of a full one.
@@ -73,56 +91,47 @@ impl Pipeline {
 }
 
 pub(super) struct Device {
-    /// Its state is never `Held`.
+    /// What a snapshot shows. Its state is never `Held` here.
     pub status: DeviceStatus,
     pub is_cpu: bool,
     pub held: bool,
-    /// Rises with each fault, which voids the claims made before it.
+    /// The epoch rises with each fault, which voids the assignments made before it.
     pub epoch: u64,
-    /// It gave a wrong answer.
+    /// Whether it has given a wrong answer.
     pub distrusted: bool,
-    /// `None` for a GPU.
+    /// How the host searches, or `None` for a GPU.
     pub host_engine: Option<HostEngine>,
     pub pipeline: Pipeline,
-    pub profile: Profile,
+    /// A record for each kind, by its name.
+    pub kinds: BTreeMap<&'static str, KindRecord>,
 }
 
 impl Device {
     pub fn host(engine: HostEngine) -> Self {
         let id = match engine {
-            HostEngine::Sieve(isa) => format!("cpu:{}", isa.name()),
-            HostEngine::Reference => "reference".into(),
+            HostEngine::Sieve(isa) => DeviceId::Cpu(isa.name()),
+            HostEngine::Reference => DeviceId::Reference,
         };
-        Self { host_engine: Some(engine), ..Self::named(id, cpu_name()) }
+        Self { host_engine: Some(engine), ..Self::new(id, cpu_name()) }
     }
 
     pub fn gpu(card: &Card) -> Self {
-        let mut device = Self::named(card.id(), card.name.clone());
+        let mut device = Self::new(card.id(), card.name.clone());
         (device.status.uuid, device.status.pci) = (card.uuid.clone(), card.pci.clone());
         device.is_cpu = card.is_cpu;
         device
     }
 
-    pub fn named(id: String, name: String) -> Self {
-        let (state, problem) = (DeviceState::Starting, None);
+    fn new(id: DeviceId, name: String) -> Self {
         Self {
-            status: DeviceStatus {
-                id,
-                name,
-                uuid: None,
-                pci: None,
-                state,
-                problem,
-                inspected: 0,
-                audited: 0,
-            },
+            status: DeviceStatus { device_id: Some(id), ..DeviceStatus::new(id.to_string(), name) },
             is_cpu: true,
             held: false,
             epoch: 0,
             distrusted: false,
             host_engine: None,
             pipeline: Pipeline::default(),
-            profile: Profile::default(),
+            kinds: BTreeMap::new(),
         }
     }
 
@@ -130,19 +139,61 @@ impl Device {
         format!("{} ({})", self.status.id, self.status.name)
     }
 
+    pub fn record(&mut self, kind: &dyn Kind) -> &mut KindRecord {
+        self.kinds.entry(kind.name()).or_default()
+    }
+
     /// Whether it works, or soon may.
     pub fn is_alive(&self) -> bool {
         matches!(self.status.state, DeviceState::Starting | DeviceState::Ready)
     }
 
-    pub fn takes_work(&self) -> bool {
+    /// Why it can never search this kind, if that is so.
+    pub fn lack_of_support(&self, kind: &dyn Kind) -> Option<&str> {
+        if self.host_engine.is_none() && kind.gpu_program().is_none() {
+            return Some("this kind of unit has no kernels");
+        }
+        self.kinds.get(kind.name())?.build_error.as_deref()
+    }
+
+    pub fn takes_work(&self, kind: &dyn Kind) -> bool {
         let is_open = self.host_engine.is_some() || self.pipeline.slots > 0;
-        self.status.state == DeviceState::Ready && !self.held && is_open
+        let is_tested = self.kinds.get(kind.name()).is_some_and(|record| record.is_tested);
+        self.status.state == DeviceState::Ready && !self.held && is_open && is_tested
     }
 
     pub fn status(&self) -> DeviceStatus {
         let state =
             if self.held && self.is_alive() { DeviceState::Held } else { self.status.state };
-        DeviceStatus { state, ..self.status.clone() }
+        let work = self.kinds.iter().map(|(&kind, record)| (kind, record.work)).collect();
+        let sum = |name| self.kinds.values().map(|record| record.profile.counted(name)).sum();
+        let build_error = || self.kinds.values().find_map(|record| record.build_error.clone());
+        DeviceStatus {
+            state,
+            work,
+            inspected: sum("inspected"),
+            audited: sum("audits"),
+            problem: self.status.problem.clone().or_else(build_error),
+            ..self.status.clone()
+        }
+    }
+}
+
+impl DeviceStatus {
+    /// The status of a device that is starting.
+    pub(super) fn new(id: String, name: String) -> Self {
+        Self {
+            id,
+            name,
+            uuid: None,
+            pci: None,
+            state: DeviceState::Starting,
+            problem: None,
+            inspected: 0,
+            audited: 0,
+            device_id: None,
+            work: BTreeMap::new(),
+            is_building: false,
+        }
     }
 }

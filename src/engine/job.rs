@@ -1,105 +1,115 @@
-//! The account of one unit: every place of its search is pending, claimed or in one part.
+//! The engine's record of one unit. Every position of its search is pending, assigned or done.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::devices::Device;
 use super::slices::Slices;
 use super::{Checkpoint, Finished, JobId, JobStatus};
-use crate::kinds::getdecics::search::Slice;
-use crate::kinds::getdecics::sieve::{Findings, Search};
-use crate::kinds::getdecics::unit::Unit;
+use crate::work::{DEFAULT_KIND, PartialResult, Search, Unit};
 
 /// Finished slices, and what they held.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Part {
     pub slices: Slices,
-    pub findings: Findings,
+    /// The estimated share of the job's work that the slices hold.
+    pub share: f64,
+    pub found: PartialResult,
 }
 
 impl Part {
     fn join(&mut self, other: &Self) {
         self.slices.join(&other.slices);
-        self.findings.join(&other.findings);
+        self.share += other.share;
+        self.found.join(&other.found);
     }
 }
 
 pub(super) enum Stage {
     Queued,
     Preparing,
-    Searching(Arc<Search>),
+    Searching(Arc<dyn Search>),
 }
 
 pub(super) struct Job {
     pub id: JobId,
-    /// Unlike `id`, never used again.
+    /// A number that, unlike `id`, is never used again.
     pub serial: u64,
     pub unit: Arc<Unit>,
     pub stage: Stage,
     pub pending: Slices,
-    /// Claims that have been neither completed nor given back.
-    pub claims: usize,
-    /// Threads that are listing it for a GPU.
-    pub listers: usize,
+    /// The assignments that have been neither completed nor given back.
+    pub assignments: usize,
+    /// The threads that are filling a GPU's batch from it.
+    pub fillers: usize,
     pub host_time: Duration,
     started: Option<Instant>,
-    restored: Part,
-    /// By device, so that the work of one that errs can be undone.
+    estimated_work: f64,
+    restored: Option<Checkpoint>,
+    /// The work of each device is kept apart, so that it can be undone if the device errs.
     parts: BTreeMap<usize, Part>,
 }
 
 impl Job {
     pub fn new(id: JobId, serial: u64, unit: Arc<Unit>, resume: Option<Checkpoint>) -> Self {
-        let resume = resume.filter(|checkpoint| checkpoint.unit_sha256 == unit.sha256);
         Self {
             id,
             serial,
+            restored: resume.filter(|checkpoint| checkpoint.unit_sha256 == unit.checksum()),
             unit,
             stage: Stage::Queued,
             pending: Slices::default(),
-            claims: 0,
-            listers: 0,
+            assignments: 0,
+            fillers: 0,
             host_time: Duration::ZERO,
             started: None,
-            restored: resume.map(|checkpoint| checkpoint.done).unwrap_or_default(),
+            estimated_work: 0.0,
             parts: BTreeMap::new(),
         }
     }
 
-    pub fn begin(&mut self, search: Search) {
-        let whole = search.layout.whole();
-        self.pending = self.restored.slices.complement(&whole).unwrap_or_else(|| {
-            self.restored = Part::default();
-            Slices::default().complement(&whole).expect("the whole holds the empty set")
-        });
-        self.stage = Stage::Searching(Arc::new(search));
-        self.started = Some(Instant::now());
+    pub fn begin(&mut self, search: Arc<dyn Search>, estimated_work: f64) {
+        let whole = search.whole();
+        let fits = |restored: &Checkpoint| {
+            restored.numbering == search.numbering()
+                && restored.done.slices.complement(&whole).is_some()
+        };
+        self.restored = self.restored.take().filter(fits);
+        if let Some(Checkpoint { done, .. }) = &mut self.restored {
+            done.share = done.slices.share_of(&*search);
+        }
+        self.pending = self.done().slices.complement(&whole).expect("the checkpoint fits");
+        (self.stage, self.started) = (Stage::Searching(search), Some(Instant::now()));
+        self.estimated_work = estimated_work;
     }
 
     pub fn complete(&mut self, device: usize, part: &Part) {
-        self.claims -= 1;
+        self.assignments -= 1;
         self.parts.entry(device).or_default().join(part);
     }
 
     pub fn give_back(&mut self, slices: &Slices) {
-        self.claims -= 1;
+        self.assignments -= 1;
         self.pending.join(slices);
     }
 
-    /// Makes all that `device` did pending again.
-    pub fn undo(&mut self, device: usize) {
-        if let Some(part) = self.parts.remove(&device) {
+    /// Makes all that a device did pending again, with a checkpoint that may hold its work.
+    pub fn undo(&mut self, device: usize, label: &str) {
+        let restored = self.restored.take_if(|restored| restored.may_rest_on(label));
+        let restored = restored.map(|restored| restored.done).filter(|_| self.search().is_some());
+        for part in self.parts.remove(&device).into_iter().chain(restored) {
             self.pending.join(&part.slices);
         }
     }
 
-    fn whole(&self) -> Option<Slice> {
+    pub fn search(&self) -> Option<&Arc<dyn Search>> {
         let Stage::Searching(search) = &self.stage else { return None };
-        Some(search.layout.whole())
+        Some(search)
     }
 
     fn all_parts(&self) -> impl Iterator<Item = &Part> {
-        self.parts.values().chain([&self.restored])
+        self.parts.values().chain(self.restored.iter().map(|restored| &restored.done))
     }
 
     fn done(&self) -> Part {
@@ -108,38 +118,79 @@ impl Job {
         done
     }
 
+    pub fn has_work(&self) -> bool {
+        !self.pending.is_empty() || matches!(self.stage, Stage::Queued)
+    }
+
     pub fn is_finished(&self) -> bool {
-        self.whole().is_some() && self.pending.is_empty() && self.claims == 0
+        self.search().is_some() && self.pending.is_empty() && self.assignments == 0
     }
 
-    pub fn devices(&self) -> impl Iterator<Item = usize> {
-        self.parts.keys().copied()
+    /// The labels of the devices whose work the job holds.
+    pub fn labels(&self, devices: &[Device]) -> Vec<String> {
+        let mut labels: Vec<_> = self.parts.keys().map(|&index| devices[index].label()).collect();
+        for label in self.restored.iter().flat_map(|restored| &restored.devices) {
+            if !labels.contains(label) {
+                labels.push(label.clone());
+            }
+        }
+        labels
     }
 
-    pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { unit_sha256: self.unit.sha256, done: self.done() }
+    pub fn checkpoint(&self, devices: &[Device]) -> Checkpoint {
+        let restored = self.restored.as_ref().map_or(1, |restored| restored.numbering);
+        Checkpoint {
+            unit_sha256: self.unit.checksum(),
+            kind: self.unit.kind().name(),
+            numbering: self.search().map_or(restored, |search| search.numbering()),
+            devices: self.labels(devices),
+            done: self.done(),
+        }
     }
 
     pub fn status(&self) -> JobStatus {
-        let share = |whole| self.all_parts().map(|part| part.slices.share_of(&whole)).sum();
+        let share = self.all_parts().map(|part| part.share).sum::<f64>().min(1.0);
+        let work = self.all_parts().map(|part| part.found.work).sum();
         JobStatus {
             job: self.id,
             started: self.started.is_some(),
-            fraction: self.whole().map_or(0.0, share).min(1.0),
-            inspected: self.all_parts().map(|part| part.findings.inspected).sum(),
+            fraction: fraction(work as f64, share, self.estimated_work),
+            inspected: if self.unit.kind().name() == DEFAULT_KIND { work } else { 0 },
+            work,
         }
     }
 
     pub fn finish(self, devices: String) -> Finished {
-        let (done, whole) = (self.done(), self.whole().expect("a finished job has begun"));
-        let rest = done.slices.complement(&whole);
-        assert!(rest.is_some_and(|rest| rest.is_empty()), "every place has been searched");
+        let (done, search) = (self.done(), self.search().expect("a finished job has begun"));
+        let rest = done.slices.complement(&search.whole());
+        assert!(rest.is_some_and(|rest| rest.is_empty()), "every position has been searched");
         Finished {
             job: self.id,
-            outcome: done.findings.into_outcome(self.unit.field),
+            outcome: search.finish(done.found),
             devices,
             elapsed: self.started.map_or(Duration::ZERO, |started| started.elapsed()),
             host_time: self.host_time,
         }
+    }
+}
+
+/// The finished share of a job's work, when slices of an estimated `share` have held `work`.
+///
+/// The work that was counted takes the place of its estimate, both in itself and in the estimate
+/// of the whole, so a poor estimate matters less as the job goes on.
+fn fraction(work: f64, share: f64, estimated_work: f64) -> f64 {
+    let rest = (1.0 - share) * (work + (1.0 - share) * estimated_work);
+    if share > 0.0 && work + rest > 0.0 { work / (work + rest) } else { share }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fraction;
+
+    #[test]
+    fn progress_follows_the_work_and_not_the_empty_slices() {
+        assert!((fraction(250.0, 0.25, 1000.0) - 0.25).abs() < 1e-12);
+        assert!(fraction(6e8, 0.05, 1e15) < 1e-6);
+        assert_eq!([fraction(7.0, 1.0, 1000.0), fraction(0.0, 0.5, 0.0)], [1.0, 0.5]);
     }
 }

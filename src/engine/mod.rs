@@ -1,25 +1,25 @@
 //! Units on devices: slices, pipeline, progress, checkpoints and the audit.
 //!
-//! A job's search is cut into slices. A thread claims some for a device, lists them as a batch, and
-//! has the batch sieved. It counts only once the host has settled it, and audited it if that is due.
+//! A job's search is cut into slices. A thread assigns some to a device, fills a batch with them,
+//! and has the batch run. It counts only once the host has verified it, with an audit if one is due.
 
 mod api;
+mod assignment;
+mod audit;
 mod blocking;
 mod checkpoint;
 mod checkpoint_file;
-mod claim;
 mod devices;
+mod duty;
+mod gpu_threads;
+mod host_threads;
 mod job;
-mod keeper;
-mod known;
-mod profile;
-mod screen;
+mod known_answers;
+mod scheduler;
 mod shared;
 mod slices;
 mod state;
-#[cfg(test)]
-mod tests;
-mod worker;
+pub(crate) mod unit_files;
 
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
@@ -28,15 +28,13 @@ pub use api::*;
 pub(crate) use blocking::BlockingEngine;
 pub use checkpoint::{Checkpoint, CheckpointError};
 pub(crate) use checkpoint_file::CheckpointFile;
-pub(crate) use known::{KnownUnit, known_units, same_result};
-pub(crate) use profile::Profile;
-pub(crate) use screen::{DecicTester, ListedDecic};
+pub(crate) use devices::HostEngine;
 
 use crate::device::Finder;
-use crate::kinds::getdecics::unit::Unit;
-use devices::{Device, HostEngine};
+use crate::work::{DEFAULT_KIND, Profile, Unit};
+use devices::Device;
+pub(crate) use gpu_threads::Look;
 use job::Job;
-use keeper::Look;
 use shared::Shared;
 use state::State;
 
@@ -59,7 +57,8 @@ impl Engine {
         Self::start_with(options, Box::new(move |found| finder.look(found)), Box::new(on_event))
     }
 
-    fn start_with(
+    /// Starts the devices that `look` finds.
+    pub(crate) fn start_with(
         options: EngineOptions,
         look: Look,
         on_event: Box<dyn Fn(Event) + Send + Sync>,
@@ -68,21 +67,24 @@ impl Engine {
         let host_engine = HostEngine::allowed_by(&selector)
             .map_err(|cause| EngineError::NoDevice { selector: selector.to_string(), cause })?;
         let devices = host_engine.map(Device::host).into_iter().collect();
-        let state = State { devices, probing: selector.may_use_gpus(), ..State::default() };
+        // One kind's test shows at once whether a device works. The others' follow on first use.
+        let first_kind = options.kinds.named(DEFAULT_KIND).or(options.kinds.iter().next());
+        let (kinds, probing) = (Vec::from_iter(first_kind), selector.may_use_gpus());
+        let state = State { kinds, devices, probing, ..State::default() };
         let engine = Self(Arc::new(Shared::new(options, state, on_event)));
         let shared = &engine.0;
         if selector.may_use_gpus() {
-            shared.spawn("probe", move |shared| keeper::look_for_gpus(shared, look));
+            shared.spawn("probe", move |shared| gpu_threads::look_for_gpus(shared, look));
         }
         for _ in 0..shared.threads {
-            shared.spawn("sieve", |shared| worker::work(shared));
+            shared.spawn("sieve", |shared| host_threads::work(shared));
         }
         if !shared.options.wait_for_devices {
             let mut state = shared.lock();
             while state.probing && state.devices.is_empty() && state.defect.is_none() {
                 state = shared.wait(state, None).0;
             }
-            state.lack_of_devices(&selector).map_or(Ok(()), Err)?;
+            state.lack_of_devices(&selector, None).map_or(Ok(()), Err)?;
         }
         Ok(engine)
     }
@@ -91,6 +93,10 @@ impl Engine {
     pub fn submit(&self, job: JobId, unit: Arc<Unit>, resume: Option<Checkpoint>) {
         self.0.update(|state| {
             state.submitted += 1;
+            state.use_kind(unit.kind());
+            let distrusted = || state.devices.iter().filter(|device| device.distrusted);
+            let resume = resume
+                .filter(|resume| !distrusted().any(|device| resume.may_rest_on(&device.label())));
             state.jobs.push(Job::new(job, state.submitted, unit, resume));
         });
     }
@@ -108,7 +114,18 @@ impl Engine {
 
     /// The finished part of a job that is under way.
     pub fn checkpoint(&self, job: JobId) -> Option<Checkpoint> {
-        self.0.lock().jobs.iter().find(|held| held.id == job).map(Job::checkpoint)
+        let state = self.0.lock();
+        state.jobs.iter().find(|held| held.id == job).map(|job| job.checkpoint(&state.devices))
+    }
+
+    /// The number of host threads.
+    pub(crate) fn threads(&self) -> usize {
+        self.0.threads
+    }
+
+    /// What limits the number of host threads, in words.
+    pub(crate) fn thread_limit(&self) -> &'static str {
+        self.0.thread_limit
     }
 
     /// The state of the devices and the jobs.
@@ -118,14 +135,14 @@ impl Engine {
         let unusable = |id: String, name: &str, problem: String| DeviceStatus {
             state: DeviceState::Unusable,
             problem: Some(problem),
-            ..Device::named(id, name.into()).status
+            ..DeviceStatus::new(id, name.into())
         };
         devices.extend(state.absent.cards.iter().map(|card| DeviceStatus {
             pci: Some(card.pci.clone()),
             ..unusable(format!("pci:{}", card.pci), &card.name, card.problem.clone())
         }));
         if devices.is_empty() && state.probing {
-            devices.push(Device::named(selector.to_string(), "being looked for".into()).status);
+            devices.push(DeviceStatus::new(selector.to_string(), "being looked for".into()));
         } else if devices.is_empty() {
             devices.push(unusable(selector.to_string(), "none found", state.absent.to_string()));
         }
@@ -154,13 +171,15 @@ impl Engine {
 
     /// Makes every device repeat its known-answer test, as after the machine has slept.
     pub fn retest(&self) {
-        self.0.tables.clear();
+        self.0.resources.clear();
         self.0.update(|state| state.test_round += 1);
     }
 
-    /// The stages of each device, in the order of [`Snapshot::devices`].
-    pub(crate) fn profiles(&self) -> Vec<Profile> {
-        self.0.lock().devices.iter().map(|device| device.profile).collect()
+    /// The profile of one of [`Snapshot::devices`] on the kind with this name.
+    pub(crate) fn profile(&self, device: usize, kind: &str) -> Profile {
+        let state = self.0.lock();
+        let record = state.devices.get(device).and_then(|device| device.kinds.get(kind));
+        record.map(|record| record.profile.clone()).unwrap_or_default()
     }
 
     /// Stops the work, and waits until the threads and the drivers' processes have ended.

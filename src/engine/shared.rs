@@ -5,18 +5,22 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::state::{News, State};
+use super::state::{PendingEvent, State};
 use super::{EngineError, EngineOptions, Event};
 use crate::device::{host_threads, memory_limit};
-use crate::kinds::getdecics::sieve::{TABLE_BUDGET, Tables};
+use crate::work::Resources;
 
 /// What a thread may need for its batches, in bytes.
 const THREAD_MEMORY: usize = 16 << 20;
+/// More threads would only run the process out of memory maps.
+const MAX_THREADS: usize = 1024;
 
 pub(super) struct Shared {
     pub options: EngineOptions,
     pub threads: usize,
-    pub tables: Tables,
+    /// What limits the number of threads, in words.
+    pub thread_limit: &'static str,
+    pub resources: Resources,
     pub handles: Mutex<Vec<JoinHandle<()>>>,
     state: Mutex<State>,
     changed: Condvar,
@@ -31,10 +35,16 @@ impl Shared {
     ) -> Self {
         // Under a memory limit, tables and threads each get a part of it.
         let memory = memory_limit().unwrap_or(usize::MAX);
-        let by_default = || host_threads().min(memory / 2 / THREAD_MEMORY).max(1);
+        let fitting = (memory / 2 / THREAD_MEMORY).max(1);
+        let (threads, thread_limit) = match options.threads {
+            Some(threads) => (threads.get().min(MAX_THREADS), "the threads setting"),
+            None if fitting < host_threads() => (fitting, "the memory limit"),
+            None => (host_threads(), "the CPUs that this process may use"),
+        };
         Self {
-            threads: options.threads.map_or_else(by_default, usize::from),
-            tables: Tables::new(TABLE_BUDGET.min(memory / 6)),
+            threads,
+            thread_limit,
+            resources: Resources::new(memory / 6),
             options,
             handles: Mutex::default(),
             state: Mutex::new(state),
@@ -43,7 +53,7 @@ impl Shared {
         }
     }
 
-    /// For a change that nobody waits for. [`Self::guard`] deals with panics.
+    /// Locks the state, for a change that nobody waits for. [`Self::guard`] deals with panics.
     pub fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -52,17 +62,22 @@ impl Shared {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.lock();
         let result = change(&mut state);
-        let lack =
-            (!self.options.wait_for_devices).then(|| state.lack_of_devices(&self.options.selector));
-        let lack = state.defect.clone().or(lack.flatten());
-        state.retire_jobs(lack);
-        let news = std::mem::take(&mut state.news);
+        state.retire_finished_jobs();
+        for index in 0..state.kinds.len() {
+            let (kind, options) = (state.kinds[index], &self.options);
+            let lack = (!options.wait_for_devices)
+                .then(|| state.lack_of_devices(&options.selector, Some(kind)));
+            if let Some(error) = state.defect.clone().or(lack.flatten()) {
+                state.fail_jobs(kind, &error);
+            }
+        }
+        let events = std::mem::take(&mut state.events);
         drop(state);
         self.changed.notify_all();
-        for item in news {
-            (self.on_event)(match item {
-                News::Event(event) => event,
-                News::Finished(job, devices) => Event::Finished(job.finish(devices)),
+        for event in events {
+            (self.on_event)(match event {
+                PendingEvent::Ready(event) => event,
+                PendingEvent::Finished(job, devices) => Event::Finished(job.finish(devices)),
             });
         }
         result

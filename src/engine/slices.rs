@@ -1,12 +1,12 @@
-//! A set of places in a search, kept as the fewest slices.
+//! A set of positions in a search, kept as the fewest slices.
 
 use std::collections::BTreeMap;
 
-use crate::kinds::getdecics::search::{Place, Slice};
+use crate::work::{Position, Search, Slice};
 
 /// Disjoint slices, each by its start.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Slices(BTreeMap<Place, Place>);
+pub(super) struct Slices(BTreeMap<Position, Position>);
 
 impl Slices {
     pub fn is_empty(&self) -> bool {
@@ -23,7 +23,7 @@ impl Slices {
             return;
         }
         if let Some((&earlier, &earlier_end)) = self.0.range(..end).next_back() {
-            assert!(earlier_end <= start, "no place is searched twice");
+            assert!(earlier_end <= start, "no position is searched twice");
             if earlier_end == start {
                 start = earlier;
             }
@@ -36,10 +36,10 @@ impl Slices {
         other.iter().for_each(|slice| self.insert(slice));
     }
 
-    /// Takes out the start of the first slice, up to `pairs` numbers long.
-    pub fn take(&mut self, pairs: u128) -> Option<Slice> {
+    /// Takes out the start of the first slice, up to `items` items long.
+    pub fn take(&mut self, items: u128) -> Option<Slice> {
         let (start, end) = self.0.pop_first()?;
-        let cut = Place::before_pair(start.pair + pairs).min(end);
+        let cut = Position::before(start.item + items).min(end);
         self.insert(cut..end);
         Some(start..cut)
     }
@@ -57,12 +57,11 @@ impl Slices {
         Some(rest)
     }
 
-    /// The share of `whole` that the set covers, counting each pair alike, and a cut one as half.
-    pub fn share_of(&self, whole: &Slice) -> f64 {
-        let halves =
-            |place: Place| 2 * place.pair + u128::from(place > Place::before_pair(place.pair));
-        let covered: u128 = self.iter().map(|slice| halves(slice.end) - halves(slice.start)).sum();
-        covered as f64 / halves(whole.end).max(1) as f64
+    /// The estimated share of the work of `search` that the set covers.
+    pub fn share_of(&self, search: &dyn Search) -> f64 {
+        self.iter()
+            .map(|slice| search.share_before(slice.end) - search.share_before(slice.start))
+            .sum()
     }
 }
 
@@ -70,21 +69,22 @@ impl Slices {
 mod tests {
     use super::*;
 
-    fn pairs(start: u128, end: u128) -> Slice {
-        Place::before_pair(start)..Place::before_pair(end)
+    fn items(start: u128, end: u128) -> Slice {
+        Position::before(start)..Position::before(end)
     }
 
     #[test]
     fn pieces_taken_out_and_put_back_in_any_order_make_the_whole() {
-        let (mut random, whole) = (fastrand::Rng::with_seed(1), pairs(0, 1000));
+        let (mut random, whole) = (fastrand::Rng::with_seed(1), items(0, 1000));
         let mut pending = Slices::default().complement(&whole).unwrap();
         let mut pieces: Vec<_> = std::iter::from_fn(|| pending.take(random.u128(1..50))).collect();
         random.shuffle(&mut pieces);
+        let search = crate::work::toy::KINDS.parse(b"toy 1000").unwrap().prepare();
         let mut done = Slices::default();
         for piece in pieces {
             done.insert(piece);
             let rest = done.complement(&whole).unwrap();
-            assert!((done.share_of(&whole) + rest.share_of(&whole) - 1.0).abs() < 1e-12);
+            assert!((done.share_of(&*search) + rest.share_of(&*search) - 1.0).abs() < 1e-12);
         }
         assert_eq!(done.iter().collect::<Vec<_>>(), [whole]);
     }
@@ -92,7 +92,7 @@ mod tests {
     #[test]
     fn a_set_that_passes_the_end_has_no_complement() {
         let mut done = Slices::default();
-        done.insert(pairs(5, 11));
-        assert_eq!(done.complement(&pairs(0, 10)), None);
+        done.insert(items(5, 11));
+        assert_eq!(done.complement(&items(0, 10)), None);
     }
 }

@@ -3,42 +3,43 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::claim::{Claim, Ticket};
+use super::assignment::{Assignment, Owner, Verified};
 use super::devices::Device;
-use super::job::{Job, Part, Stage};
-use super::{DeviceState, EngineError, Event};
+use super::job::Job;
+use super::slices::Slices;
+use super::{DeviceState, EngineError, Event, audit};
 use crate::device::{Absent, Fault, Selector};
-use crate::kinds::getdecics::sieve::{Batch, Findings, Harvest};
+use crate::work::Kind;
 
-/// An event that is made and sent once the lock is free.
-pub(super) enum News {
-    Event(Event),
-    Finished(Job, String),
+/// An event that is sent once the lock is free. Making a job's outcome can take long.
+pub(super) enum PendingEvent {
+    Ready(Event),
+    Finished(Box<Job>, String),
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub jobs: Vec<Job>,
     pub submitted: u64,
-    /// Never shrinks, so an index names a device. The host's own comes first.
+    /// The kinds for which devices take their known-answer tests.
+    pub kinds: Vec<&'static dyn Kind>,
+    /// The list never shrinks, so an index names a device. The host's own comes first.
     pub devices: Vec<Device>,
-    /// Batches that GPUs have answered.
-    pub sieved: VecDeque<(Claim, Harvest)>,
-    /// Emptied batches, kept for their memory.
-    pub spare: Vec<Batch>,
-    pub news: Vec<News>,
-    /// Host threads that are searching, not feeding a GPU.
+    /// The batches that GPUs have answered.
+    pub answered: VecDeque<Assignment>,
+    pub events: Vec<PendingEvent>,
+    /// The host threads that are searching, not feeding a GPU.
     pub searching: usize,
     pub paused: bool,
     pub stopped: bool,
-    /// The first look for GPUs is not over.
+    /// Whether the first look for GPUs is still going on.
     pub probing: bool,
     pub absent: Absent,
-    /// Set when the engine itself has failed.
+    /// The error, if the engine itself has failed.
     pub defect: Option<EngineError>,
     /// The share of the time that each GPU must rest, in percent.
     pub gpu_rest: u8,
-    /// Rises when every device must repeat its known-answer test.
+    /// The round rises when every device must repeat its known-answer tests.
     pub test_round: u64,
 }
 
@@ -47,75 +48,61 @@ impl State {
         self.jobs.iter_mut().find(|job| job.serial == serial)
     }
 
-    /// Opens a claim for `device` on a job that is being searched.
-    pub fn claim(&mut self, job: usize, device: usize) -> Claim {
-        let job = &mut self.jobs[job];
-        let Stage::Searching(search) = &job.stage else { unreachable!("it has pending slices") };
-        job.claims += 1;
-        let Device { epoch, profile, host_engine, .. } = &self.devices[device];
-        Claim {
-            is_audited: profile.is_audit_due(host_engine.is_some()),
-            ticket: Ticket { serial: job.serial, device, epoch: *epoch },
-            search: search.clone(),
-            slices: Default::default(),
-            batch: self.spare.pop().unwrap_or_default(),
-            profile: Default::default(),
+    pub fn use_kind(&mut self, kind: &'static dyn Kind) {
+        if !self.kinds.iter().any(|used| used.name() == kind.name()) {
+            self.kinds.push(kind);
         }
     }
 
-    pub fn is_valid(&self, ticket: Ticket) -> bool {
-        self.devices[ticket.device].epoch == ticket.epoch
+    /// Opens an assignment of a job that is being searched.
+    pub fn assign(&mut self, job: usize, index: usize) -> Owner {
+        let (job, device) = (&mut self.jobs[job], &mut self.devices[index]);
+        job.assignments += 1;
+        let (kind, on_host) = (job.unit.kind(), device.host_engine.is_some());
+        let is_audited = audit::is_due(&device.record(kind).profile, on_host);
+        Owner { serial: job.serial, kind, device: index, epoch: device.epoch, is_audited }
     }
 
-    fn recycle(&mut self, mut batch: Batch) {
-        batch.clear();
-        self.spare.push(batch);
+    pub fn is_valid(&self, owner: Owner) -> bool {
+        self.devices[owner.device].epoch == owner.epoch
     }
 
-    pub fn give_back(&mut self, claim: Claim) {
-        if let Some(job) = self.job(claim.ticket.serial) {
-            job.give_back(&claim.slices);
+    pub fn give_back(&mut self, owner: Owner, slices: &Slices) {
+        if let Some(job) = self.job(owner.serial) {
+            job.give_back(slices);
         }
-        self.recycle(claim.batch);
     }
 
-    /// Gives back what waits for a GPU that will not take it.
+    /// Gives back the batches that wait for a GPU which will not take them.
     pub fn drain(&mut self, device: usize) {
-        while let Some(claim) = self.devices[device].pipeline.listed.pop_front() {
-            self.give_back(claim);
+        while let Some(assignment) = self.devices[device].pipeline.filled.pop_front() {
+            self.give_back(assignment.owner, &assignment.slices);
         }
     }
 
-    /// Closes a claim with what came of it.
-    pub fn report(&mut self, mut claim: Claim, result: Result<Findings, Fault>) {
-        let ticket = claim.ticket;
-        let findings = match result {
-            Ok(findings) if self.is_valid(ticket) => findings,
-            Ok(_) => return self.give_back(claim),
-            Err(fault) => {
-                self.give_back(claim);
-                return self.set_aside(ticket.device, &fault);
-            }
-        };
-        let device = &mut self.devices[ticket.device];
-        claim.profile.counts.inspected = findings.inspected;
-        claim.profile.counts.flagged = findings.finds.len() as u64;
-        device.profile.add(&claim.profile);
-        device.status.inspected += findings.inspected;
-        device.status.audited += claim.profile.counts.audits;
-        let on_host = claim.profile.host_seconds(device.host_engine.is_some());
-        if let Some(job) = self.job(ticket.serial) {
+    /// Closes an assignment with what came of it.
+    pub fn report(&mut self, Verified { owner, part, profile, fault }: Verified) {
+        if fault.is_some() || !self.is_valid(owner) {
+            self.give_back(owner, &part.slices);
+            return fault.into_iter().for_each(|fault| self.set_aside(owner.device, &fault));
+        }
+        let device = &mut self.devices[owner.device];
+        let on_host = profile.host_seconds(device.host_engine.is_some());
+        let record = device.record(owner.kind);
+        record.profile.add(&profile);
+        record.work += part.found.work;
+        if let Some(job) = self.job(owner.serial) {
             job.host_time += Duration::from_secs_f64(on_host);
-            job.complete(ticket.device, &Part { slices: claim.slices, findings });
+            job.complete(owner.device, &part);
         }
-        self.recycle(claim.batch);
     }
 
-    /// Records that a device passed the test that it began in `epoch`.
-    pub fn pass(&mut self, device: usize, epoch: u64) {
+    /// Records that a device passed the test of `kind` that it began in `epoch`.
+    pub fn pass(&mut self, device: usize, epoch: u64, kind: &dyn Kind) {
         let device = &mut self.devices[device];
         if device.epoch == epoch && !device.distrusted {
             (device.status.state, device.status.problem) = (DeviceState::Ready, None);
+            device.record(kind).is_tested = true;
         }
     }
 
@@ -134,9 +121,6 @@ impl State {
         device.epoch += 1;
         let (id, label) = (device.status.id.clone(), device.label());
         self.drain(index);
-        if is_wrong {
-            self.jobs.iter_mut().for_each(|job| job.undo(index));
-        }
         let others = self.devices.iter().filter(|device| device.is_alive());
         let others: Vec<_> = others.map(|device| &*device.status.id).collect();
         let sequel = match &others[..] {
@@ -145,38 +129,51 @@ impl State {
         };
         let verdict = if never_worked { "cannot be used" } else { "is set aside" };
         let message = format!("{label} {verdict}: {fault}. {sequel}.");
-        self.news.push(News::Event(Event::DeviceFailed { device: id, message }));
+        self.events.push(PendingEvent::Ready(Event::DeviceFailed { device: id, message }));
+        if is_wrong {
+            self.jobs.iter_mut().for_each(|job| job.undo(index, &label));
+            self.events.push(PendingEvent::Ready(Event::Distrusted { label }));
+        }
     }
 
-    /// The error to give if no device works, and none is about to.
-    pub fn lack_of_devices(&self, selector: &Selector) -> Option<EngineError> {
-        if self.probing || self.devices.iter().any(Device::is_alive) {
+    /// The error to give if no device can search `kind`, or any kind, and none is about to.
+    pub fn lack_of_devices(
+        &self,
+        selector: &Selector,
+        kind: Option<&dyn Kind>,
+    ) -> Option<EngineError> {
+        let unsupported = |device: &Device| Some(device.lack_of_support(kind?)?.to_owned());
+        let is_usable = |device: &Device| device.is_alive() && unsupported(device).is_none();
+        if self.probing || self.devices.iter().any(is_usable) {
             return None;
         }
         let problem = |device: &Device| {
-            Some(format!("{}: {}", device.label(), device.status.problem.as_ref()?))
+            let problem = device.status.problem.clone().or_else(|| unsupported(device))?;
+            Some(format!("{}: {problem}", device.label()))
         };
         let problems: Vec<_> = self.devices.iter().filter_map(problem).collect();
         let cause = if problems.is_empty() { self.absent.to_string() } else { problems.join("; ") };
         Some(EngineError::NoDevice { selector: selector.to_string(), cause })
     }
 
-    /// Turns the finished jobs into news, and with `lack` the others too.
-    pub fn retire_jobs(&mut self, lack: Option<EngineError>) {
+    /// Queues a `Finished` event for each finished job.
+    pub fn retire_finished_jobs(&mut self) {
         for job in self.jobs.extract_if(.., |job| job.is_finished()) {
-            let mut labels: Vec<_> =
-                job.devices().map(|index| self.devices[index].label()).collect();
+            let mut labels = job.labels(&self.devices);
             if labels.is_empty() {
                 labels.extend(
                     self.devices.iter().find(|device| device.is_alive()).map(Device::label),
                 );
             }
-            self.news.push(News::Finished(job, labels.join(", ")));
+            self.events.push(PendingEvent::Finished(job.into(), labels.join(", ")));
         }
-        if let Some(error) = lack {
-            let failed =
-                |job: Job| News::Event(Event::Failed { job: job.id, error: error.clone() });
-            self.news.extend(self.jobs.drain(..).map(failed));
+    }
+
+    /// Drops the jobs of `kind`, and queues a `Failed` event for each.
+    pub fn fail_jobs(&mut self, kind: &dyn Kind, error: &EngineError) {
+        for job in self.jobs.extract_if(.., |job| job.unit.kind().name() == kind.name()) {
+            let failed = Event::Failed { job: job.id, error: error.clone() };
+            self.events.push(PendingEvent::Ready(failed));
         }
     }
 }

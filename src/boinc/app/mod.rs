@@ -16,7 +16,6 @@ use self::client::{Client, Order, TICK};
 use self::slot::InitData;
 use super::{WORKER, describe_result, gpu};
 use crate::engine::BlockingEngine;
-use crate::kinds::getdecics::unit::report::Report;
 use crate::util::signals;
 use crate::{Engine, EngineOptions, Finished, JobId, Unit};
 
@@ -106,7 +105,7 @@ fn search(
         .and_then(|()| slot::mark_finished())
         .context("cannot write the result")
         .map_err(Stop::Later)?;
-    let sha256 = Report::new(&unit, &finished.outcome).sha256;
+    let sha256 = finished.outcome.checksum();
     eprintln!("{}", describe_result(&finished.devices, sha256));
     client.send_status(1.0);
     Ok(())
@@ -114,7 +113,7 @@ fn search(
 
 fn read_unit() -> Result<Unit, Stop> {
     let path = slot::resolve("in").context("cannot read `in`").map_err(Stop::Later)?;
-    Unit::load(&path).map_err(|error| {
+    crate::engine::unit_files::load(Default::default(), &path).map_err(|error| {
         let may_pass = |error: &io::Error| error.kind() != io::ErrorKind::NotFound;
         if error.downcast_ref().is_some_and(may_pass) {
             Stop::Later(error)

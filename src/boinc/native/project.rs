@@ -18,7 +18,6 @@ use super::ticket::{Files, Success, Ticket, from_note, to_note};
 use super::{demand, md5_hex, request, upload};
 use crate::boinc::describe_result;
 use crate::boinc::gpu::{self, Gpu};
-use crate::kinds::getdecics::unit::report::Report;
 use crate::source::{
     Capacity, Delivery, Package, Reply, Request, Source, SourceError, SourcePolicy, Task, Upload,
 };
@@ -208,14 +207,14 @@ impl Source for Project {
         self.downloads.fetch(&self.http, &self.master.0, &files(task)?.input).await
     }
 
-    fn pack(&self, task: &Task, unit: &Unit, finished: &Finished) -> anyhow::Result<Package> {
+    fn pack(&self, task: &Task, _: &Unit, finished: &Finished) -> anyhow::Result<Package> {
         let mut bytes = finished.outcome.result_file(finished.elapsed).into_bytes();
         if files(task)?.output.gzip {
             let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
             gzip.write_all(&bytes)?;
             bytes = gzip.finish()?;
         }
-        let sha256 = Report::new(unit, &finished.outcome).sha256;
+        let sha256 = finished.outcome.checksum();
         let note = to_note(&Success {
             cpu_seconds: finished.host_time.as_secs_f64(),
             elapsed_seconds: finished.elapsed.as_secs_f64(),

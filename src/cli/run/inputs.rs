@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
-use crate::Unit;
-
 /// The unit files that `paths` stand for, and an error for each folder that gives none.
 pub(super) fn gather(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<anyhow::Error>) {
     let (mut units, mut refusals) = (Vec::new(), Vec::new());
     for path in paths {
-        match if path.is_dir() { Unit::files_in(path) } else { Ok(vec![path.clone()]) } {
+        match if path.is_dir() {
+            crate::engine::unit_files::list(path)
+        } else {
+            Ok(vec![path.clone()])
+        } {
             Ok(found) if found.is_empty() => {
                 refusals.push(anyhow!("{}: the folder holds no *.dat file", path.display()));
             }

@@ -122,7 +122,7 @@ fn read(plan: &Plan, job: JobId, post: &dyn Fn(Message)) {
         Ok(false) => {}
         Err(error) => post(Message::Warning(format!("{error:#}; the unit is searched again"))),
     }
-    let unit = match Unit::load(path) {
+    let unit = match crate::engine::unit_files::load(Default::default(), path) {
         Ok(unit) => unit,
         Err(error) => return post(Message::Refused(error)),
     };
@@ -203,6 +203,7 @@ impl Session {
                     self.stop = Some(Stop::Fault);
                 }
             }
+            Message::Engine(Event::Distrusted { .. }) => {}
             Message::Engine(Event::DeviceFailed { message, .. }) | Message::Warning(message) => {
                 self.progress.say(message);
             }

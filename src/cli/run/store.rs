@@ -8,8 +8,8 @@ use anyhow::Context;
 
 use super::inputs::name_of;
 use crate::cli::output::print;
-use crate::cli::verify::result_file::ResultFile;
 use crate::engine::CheckpointFile;
+use crate::kinds::getdecics::result::ResultFile;
 use crate::util::durable;
 use crate::{Checkpoint, Finished, Unit};
 
@@ -54,7 +54,7 @@ impl Store {
         if self.earlier(unit, ".checkpoint").is_some() {
             return Ok(false);
         }
-        ResultFile::parse(&String::from_utf8_lossy(&Unit::read_file(&path)?))
+        ResultFile::parse(&String::from_utf8_lossy(&crate::engine::unit_files::read(&path)?))
             .and_then(|result| result.check_hit_count())
             .with_context(|| path.display().to_string())?;
         Ok(true)

@@ -3,7 +3,6 @@
 
 mod claim;
 mod json;
-pub(super) mod result_file;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,10 +13,9 @@ use anyhow::{Context, anyhow};
 use super::compute::ComputeArgs;
 use crate::cli::output::print_line;
 use crate::engine::BlockingEngine;
-use crate::kinds::getdecics::unit::report::Checksum;
-use crate::{Counts, Finished, Unit};
+use crate::work::Checksum;
+use crate::{Counts, Finished};
 use claim::Claim;
-use result_file::ResultFile;
 
 /// A result of the wrong unit differs in every line.
 const MAX_SHOWN: usize = 20;
@@ -33,15 +31,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let unit = Arc::new(Unit::load(&args.unit)?);
+    let unit = Arc::new(crate::engine::unit_files::load(Default::default(), &args.unit)?);
     let name = args.result.display();
-    let claims = read_claims(&Unit::read_file(&args.result)?, Checksum(unit.sha256()));
+    let claims =
+        read_claims(&crate::engine::unit_files::read(&args.result)?, Checksum(unit.sha256()));
     let claims = claims.with_context(|| name.to_string())?;
     let mut engine = BlockingEngine::start(args.compute.engine_options())?;
     let finished = engine.search(unit.clone(), || false, |text| eprintln!("decisieve: {text}"))?;
     let Finished { outcome, devices, .. } = finished.expect("the search is never cancelled");
-    let differences: Vec<_> =
-        claims.iter().flat_map(|claim| claim.differences(&unit, &outcome)).collect();
+    let differences = claims.iter().map(|claim| claim.differences(&outcome));
+    let differences = differences.collect::<anyhow::Result<Vec<_>>>();
+    let differences = differences.with_context(|| name.to_string())?.concat();
     for difference in differences.iter().take(MAX_SHOWN) {
         eprintln!("decisieve: {name}: {difference}");
     }
@@ -63,8 +63,8 @@ pub(super) fn read_claims(bytes: &[u8], unit_sha256: Checksum) -> anyhow::Result
     let text = str::from_utf8(bytes).map_err(|_| anyhow!("the file is not ASCII or UTF-8 text"))?;
     let text = text.trim_start_matches('\u{feff}');
     if text.trim_start().starts_with('{') {
-        json::claims(text, unit_sha256)
+        json::claims(crate::kinds::ALL, text, unit_sha256)
     } else {
-        Ok(vec![ResultFile::parse(text)?.try_into()?])
+        Ok(vec![Claim::ResultFile(text.into())])
     }
 }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OpenFlags, Row};
 
 use super::{Statements, connect, counts, packing, path_in};
 use crate::coordinator::folder::file_in;
-use crate::kinds::getdecics::unit::report::Report;
+use crate::kinds::getdecics::result::report::Report;
 use crate::math::Field;
 
 /// Results read at a time. The coordinator cannot commit meanwhile.

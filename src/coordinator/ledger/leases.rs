@@ -9,7 +9,7 @@ use super::{Ledger, Statements, count};
 use crate::coordinator::wire::{
     LeaseReply, LeaseRequest, MAX_CAUSE_BYTES, MAX_UNITS, Refusal, UnitKey, Worker, clipped,
 };
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 /// A reply takes no further unit once it holds this many bytes of them.
 const REPLY_BYTES: i64 = 8 << 20;

@@ -24,7 +24,7 @@ pub(crate) use export::{Export, StoredResult};
 pub(super) use results::{Claim, Evidence, Verdict};
 pub(super) use units::{Content, Sighting};
 
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 /// As `schema.sql` sets it.
 const VERSION: i64 = 1;

@@ -4,7 +4,7 @@
 //! coded, in groups of seven bits with the lowest first. Neighbours in the search share most of
 //! their coefficients, so most differences take one byte.
 
-use crate::kinds::getdecics::unit::report::Witness;
+use crate::kinds::getdecics::result::report::FlaggedQuintic as Witness;
 
 const MORE: u8 = 0x80;
 

@@ -7,7 +7,7 @@ use rusqlite::{Result, params};
 use super::leases::Member;
 use super::{Ledger, Statements, packing};
 use crate::coordinator::wire::{Receipt, Submission, UnitKey, Worker};
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 /// A result that agrees with itself, and that its unit does not contradict.
 pub(crate) struct Claim {

@@ -3,7 +3,7 @@
 use rusqlite::{Result, params};
 
 use super::{Ledger, Statements};
-use crate::kinds::getdecics::unit::report::Checksum;
+use crate::work::Checksum;
 
 /// A file, as a scan found it.
 pub(crate) struct Sighting {

@@ -11,8 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
 use super::Denial;
-use crate::kinds::getdecics::unit::report::Checksum;
 use crate::source::http::is_loopback;
+use crate::work::Checksum;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Access {

@@ -160,6 +160,7 @@ impl<S: Source> Worker<S> {
         self.read_clock();
         match event {
             Event::Finished(finished) => self.on_finished(finished),
+            Event::Distrusted { .. } => {}
             Event::DeviceFailed { message, .. } => self.journal.error(&message),
             // The task stays in the queue, since the fault is not its unit's.
             Event::Failed { error, .. } => {

@@ -5,17 +5,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::{MmapMut, MmapOptions};
 
-use crate::device::{MAX_BUNDLES, MAX_DECICS, MAX_TRIPLES};
-use crate::kinds::getdecics::sieve::{Bundle, Plan};
+use crate::device::MAX_CALL_BYTES;
 
-const CALL_BYTES: usize = 6 << 20;
-const _: () = assert!(
-    size_of::<Plan>() + MAX_BUNDLES * (size_of::<Bundle>() + 16) + MAX_TRIPLES * 8 <= CALL_BYTES
-);
-const _: () = assert!(size_of::<Plan>() + MAX_DECICS * size_of::<[i64; 10]>() <= CALL_BYTES);
+/// Each array of a call starts at a multiple of this.
+const ALIGNMENT: usize = 16;
 
 pub(super) struct Exchange {
     map: MmapMut,
@@ -33,7 +28,7 @@ impl Exchange {
         use std::os::fd::AsRawFd;
         let file =
             File::from(rustix::fs::memfd_create("decisieve", rustix::fs::MemfdFlags::empty())?);
-        file.set_len(CALL_BYTES as u64)?;
+        file.set_len(MAX_CALL_BYTES as u64)?;
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
         Self::map(file, path.into(), None)
     }
@@ -41,7 +36,7 @@ impl Exchange {
     #[cfg(not(target_os = "linux"))]
     pub fn create() -> io::Result<Self> {
         let (file, path) = tempfile::NamedTempFile::new()?.into_parts();
-        file.set_len(CALL_BYTES as u64)?;
+        file.set_len(MAX_CALL_BYTES as u64)?;
         Self::map(file, path.to_path_buf(), Some(path))
     }
 
@@ -53,43 +48,46 @@ impl Exchange {
     fn map(file: File, path: PathBuf, _remover: Option<tempfile::TempPath>) -> io::Result<Self> {
         // SAFETY: the file is never shortened. Only the parent writes to the mapped part, and only
         // between calls, when the child holds no reference to it.
-        let map = unsafe { MmapOptions::new().len(CALL_BYTES).map_mut(&file) }?;
+        let map = unsafe { MmapOptions::new().len(MAX_CALL_BYTES).map_mut(&file) }?;
         Ok(Self { map, file, path, _remover })
     }
 
-    /// The size of each array must be a multiple of 8, which keeps the next one aligned.
-    pub fn put_call(&mut self, arrays: &[&[u8]]) {
-        let mut room = &mut self.map[..];
-        arrays.iter().for_each(|array| room.write_all(array).expect("a call fits its room"));
+    pub fn put_input(&mut self, arrays: &[&[u8]]) {
+        let mut start = 0;
+        for array in arrays {
+            self.map[start..][..array.len()].copy_from_slice(array);
+            start += array.len().next_multiple_of(ALIGNMENT);
+        }
     }
 
-    pub fn call(&self) -> Arrays<'_> {
-        Arrays(&self.map)
+    /// All the memory in which an input can lie.
+    pub fn input_memory(&self) -> &[u8] {
+        &self.map
     }
 
-    pub fn put_answer(&self, arrays: &[&[u8]]) -> io::Result<()> {
-        self.rewind_answer()?;
+    /// The arrays of the input, which have these lengths.
+    pub fn input(&self, lengths: &[usize]) -> Vec<&[u8]> {
+        let mut rest = &self.map[..];
+        let next = |&length: &usize| {
+            let padded = rest.split_off(..length.next_multiple_of(ALIGNMENT));
+            &padded.expect("a call fits its room")[..length]
+        };
+        lengths.iter().map(next).collect()
+    }
+
+    pub fn put_answer(&self, arrays: &[Vec<u8>]) -> io::Result<()> {
+        (&self.file).seek(SeekFrom::Start(MAX_CALL_BYTES as u64))?;
         arrays.iter().try_for_each(|array| (&self.file).write_all(array))
     }
 
-    pub fn rewind_answer(&self) -> io::Result<()> {
-        (&self.file).seek(SeekFrom::Start(CALL_BYTES as u64)).map(drop)
-    }
-
-    /// The next array of the answer.
-    pub fn answer<T: Pod>(&mut self, count: usize) -> io::Result<Vec<T>> {
-        let mut values =
-            bytemuck::try_zeroed_vec(count).map_err(|()| io::ErrorKind::OutOfMemory)?;
-        self.file.read_exact(cast_slice_mut(&mut values))?;
-        Ok(values)
-    }
-}
-
-/// The arrays of a call, one after another.
-pub(super) struct Arrays<'a>(pub &'a [u8]);
-
-impl<'a> Arrays<'a> {
-    pub fn take<T: Pod>(&mut self, count: usize) -> &'a [T] {
-        cast_slice(self.0.split_off(..count * size_of::<T>()).expect("a call fits its room"))
+    /// The arrays of the answer, which the child says have these lengths.
+    pub fn answer(&self, lengths: &[usize]) -> io::Result<Vec<Vec<u8>>> {
+        (&self.file).seek(SeekFrom::Start(MAX_CALL_BYTES as u64))?;
+        let next = |&length: &usize| {
+            let mut bytes =
+                bytemuck::try_zeroed_vec(length).map_err(|()| io::ErrorKind::OutOfMemory)?;
+            (&self.file).read_exact(&mut bytes).map(|()| bytes)
+        };
+        lengths.iter().map(next).collect()
     }
 }

@@ -17,46 +17,56 @@ pub(crate) use server::serve;
 use super::{Card, Shape};
 
 /// An upgrade may replace the executable under a daemon, whose children then differ from it.
-const VERSION: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+const VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
 
+/// A message from the parent.
 #[derive(Serialize, Deserialize)]
 enum Order {
-    /// With the shared memory of each slot.
+    /// Opens a card. `exchanges` names the shared memory of each slot.
     Open {
         card: Card,
         cache: Option<PathBuf>,
         exchanges: Vec<PathBuf>,
     },
-    Call {
+    Slot {
         slot: usize,
-        call: Call,
+        order: SlotOrder,
     },
 }
 
-/// The lengths of the arrays that the parent has put in a slot's memory.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Call {
-    Sieve { bundles: usize, triples: usize, branches: usize, depth: u32 },
-    Screen { primes: usize, decics: usize },
+/// An order for one slot. Each names its program.
+#[derive(Serialize, Deserialize)]
+enum SlotOrder {
+    Load(String),
+    /// A call, with the lengths of the arrays that the parent has put in the slot's memory.
+    Call {
+        program: String,
+        operation: u32,
+        lengths: Vec<usize>,
+    },
 }
 
+/// A message from the child.
 #[derive(Serialize, Deserialize)]
 enum Report {
     Version(String),
     Cards(Result<Vec<Card>, String>),
-    Opened(Result<Shape, String>),
-    Answer { slot: usize, answer: Result<Answer, String> },
+    /// The card is open, and has this many slots.
+    Opened(Result<usize, String>),
+    Slot {
+        slot: usize,
+        answer: Result<Answer, String>,
+    },
 }
 
-/// The lengths of the arrays that the child has put after them.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Answer {
-    doubts: usize,
-    survivors: usize,
-    after_patterns: u64,
+#[derive(Serialize, Deserialize)]
+enum Answer {
+    Loaded(Shape),
+    /// The lengths of the arrays that the child has put after the input.
+    Arrays(Vec<usize>),
 }
 
-/// On a line of its own, since a driver may print to stdout too.
+/// Sends a message on a line of its own, since a driver may print to stdout too.
 fn send(mut pipe: impl Write, message: &impl Serialize) -> io::Result<()> {
     pipe.write_all(format!("\n{}\n", serde_json::to_string(message)?).as_bytes())?;
     pipe.flush()

@@ -8,17 +8,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bytemuck::{bytes_of, cast_slice};
 
 use super::exchange::Exchange;
-use super::{Answer, Call, Order, Report, VERSION, send};
-use crate::device::{Api, Card, Fault, MAX_SLOTS, Opened, Slot};
-use crate::kinds::getdecics::sieve::{BatchView, Harvest, Prime};
+use super::{Answer, Order, Report, SlotOrder, VERSION, send};
+use crate::device::{Api, Card, Fault, GpuProgram, MAX_SLOTS, Shape, Slot};
 
 /// Seconds after which a driver counts as hung. A batch takes milliseconds, but some drivers
 /// finish building a kernel at its first launch.
-const PATIENCE: u32 = 60;
-const PATIENCE_WITH_BUILDS: u32 = 600;
+const CALL_TIMEOUT: u32 = 60;
+const BUILD_TIMEOUT: u32 = 600;
+
+const OUT_OF_TURN: &str = "the driver's process sent an answer that was not asked for";
 
 /// A child that has listed its API's devices, and may open one.
 pub(in crate::device) struct Child {
@@ -62,7 +62,7 @@ impl Child {
         std::thread::spawn(move || {
             for report in lines(stdout).filter_map(|line| serde_json::from_slice(&line).ok()) {
                 match report {
-                    Report::Answer { slot, answer } => {
+                    Report::Slot { slot, answer } => {
                         drop(answers.get(slot).map(|slot| slot.send(answer)))
                     }
                     other => drop(others.send(other)),
@@ -70,32 +70,30 @@ impl Child {
             }
         });
         let process = Arc::new(Process(Mutex::new(process)));
-        let is_ours = matches!(process.receive(&reports, PATIENCE)?, Report::Version(version) if version == VERSION);
+        let is_ours = matches!(process.receive(&reports, CALL_TIMEOUT)?, Report::Version(version) if version == VERSION);
         ensure!(is_ours, "{} is another version now; restart to use it", executable.display());
-        let Report::Cards(cards) = process.receive(&reports, PATIENCE)? else {
-            bail!("the driver's process spoke out of turn")
+        let Report::Cards(cards) = process.receive(&reports, CALL_TIMEOUT)? else {
+            bail!(OUT_OF_TURN)
         };
         let cards = cards.map_err(anyhow::Error::msg)?;
         Ok((Self { process, reports, slots: exchanges.into_iter().zip(slots).collect() }, cards))
     }
 
-    pub fn open(self, card: &Card, cache: Option<&Path>) -> Result<Opened> {
+    pub fn open(self, card: &Card, cache: Option<&Path>) -> Result<Vec<Box<dyn Slot>>> {
         let exchanges = self.slots.iter().map(|(exchange, _)| exchange.path.clone()).collect();
         // JSON holds only Unicode, and the cache is not worth a failure.
         let cache = cache.filter(|path| path.to_str().is_some()).map(Into::into);
         self.process.send(&Order::Open { card: card.clone(), cache, exchanges })?;
-        let Report::Opened(shape) = self.process.receive(&self.reports, PATIENCE_WITH_BUILDS)?
-        else {
-            bail!("the driver's process spoke out of turn")
+        let Report::Opened(count) = self.process.receive(&self.reports, BUILD_TIMEOUT)? else {
+            bail!(OUT_OF_TURN)
         };
-        let shape = shape.map_err(anyhow::Error::msg)?;
-        let slots = self.slots.into_iter().take(shape.slots).enumerate().map(
-            |(index, (exchange, answers))| {
+        let count = count.map_err(anyhow::Error::msg)?;
+        let slots =
+            self.slots.into_iter().take(count).enumerate().map(|(index, (exchange, answers))| {
                 Box::new(RemoteSlot { process: self.process.clone(), index, exchange, answers })
                     as Box<dyn Slot>
-            },
-        );
-        Ok(Opened { shape, slots: slots.collect() })
+            });
+        Ok(slots.collect())
     }
 }
 
@@ -156,44 +154,32 @@ struct RemoteSlot {
 }
 
 impl RemoteSlot {
-    fn call<T>(
-        &mut self,
-        call: Call,
-        arrays: &[&[u8]],
-        read: impl FnOnce(&mut Exchange, Answer) -> std::io::Result<T>,
-    ) -> Result<T> {
-        self.exchange.put_call(arrays);
-        self.process.send(&Order::Call { slot: self.index, call })?;
-        let answer = self.process.receive(&self.answers, PATIENCE)?.map_err(anyhow::Error::msg)?;
-        self.exchange.rewind_answer()?;
-        read(&mut self.exchange, answer).context("its driver's answer is cut short")
+    fn ask(&self, order: SlotOrder, seconds: u32) -> Result<Answer> {
+        self.process.send(&Order::Slot { slot: self.index, order })?;
+        self.process.receive(&self.answers, seconds)?.map_err(anyhow::Error::msg)
     }
 }
 
 impl Slot for RemoteSlot {
-    fn sieve(&mut self, batch: BatchView) -> Result<Harvest, Fault> {
-        let BatchView { plan, bundles, triples, branches, depth } = batch;
-        let call = Call::Sieve {
-            bundles: bundles.len(),
-            triples: triples.len(),
-            branches: branches.len(),
-            depth,
-        };
-        let arrays =
-            [bytes_of(plan), cast_slice(bundles), cast_slice(triples), cast_slice(branches)];
-        Ok(self.call(call, &arrays, |exchange, answer| {
-            Ok(Harvest {
-                tallies: exchange.answer(bundles.len())?,
-                doubts: exchange.answer(answer.doubts)?,
-                survivors: exchange.answer(answer.survivors)?,
-                after_patterns: answer.after_patterns,
-            })
-        })?)
+    fn load(&mut self, program: &'static GpuProgram) -> Result<Shape, Fault> {
+        match self.ask(SlotOrder::Load(program.name.into()), BUILD_TIMEOUT)? {
+            Answer::Loaded(shape) => Ok(shape),
+            Answer::Arrays(_) => Err(Fault::Driver(OUT_OF_TURN.into())),
+        }
     }
 
-    fn screen(&mut self, primes: &[Prime], decics: &[[i64; 10]]) -> Result<Vec<u32>, Fault> {
-        let call = Call::Screen { primes: primes.len(), decics: decics.len() };
-        let arrays = [cast_slice(primes), cast_slice(decics)];
-        Ok(self.call(call, &arrays, |exchange, _| exchange.answer(decics.len()))?)
+    fn call(
+        &mut self,
+        program: &'static GpuProgram,
+        operation: u32,
+        input: &[&[u8]],
+    ) -> Result<Vec<Vec<u8>>, Fault> {
+        self.exchange.put_input(input);
+        let lengths = input.iter().map(|array| array.len()).collect();
+        let order = SlotOrder::Call { program: program.name.into(), operation, lengths };
+        let Answer::Arrays(lengths) = self.ask(order, CALL_TIMEOUT)? else {
+            return Err(Fault::Driver(OUT_OF_TURN.into()));
+        };
+        Ok(self.exchange.answer(&lengths).context("its driver's answer is cut short")?)
     }
 }

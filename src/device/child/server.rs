@@ -3,15 +3,18 @@
 use std::io;
 use std::sync::mpsc::{self, Sender};
 
-use bytemuck::cast_slice;
+use anyhow::Context;
 
 use super::exchange::Exchange;
-use super::{Answer, Call, Order, Report, VERSION, send};
-use crate::device::{Api, Slot, driver};
-use crate::kinds::getdecics::sieve::BatchView;
+use super::{Answer, Order, Report, SlotOrder, VERSION, send};
+use crate::device::local::{LocalSlot, OpenCard};
+use crate::device::{Api, Fault, GpuProgram, Slot, driver};
+
+/// Finds a program by its name.
+type Programs = fn(&str) -> Option<&'static GpuProgram>;
 
 /// Serves the parent until it closes stdin or dies.
-pub(crate) fn serve(api: Api) -> ! {
+pub(crate) fn serve(api: Api, programs: Programs) -> ! {
     leave_signals_to_parent();
     // A panic in one thread would leave the parent waiting for its deadline.
     let print = std::panic::take_hook();
@@ -21,7 +24,7 @@ pub(crate) fn serve(api: Api) -> ! {
     }));
     // This thread never calls the driver, so it sees the parent go even while that hangs.
     let (orders, inbox) = mpsc::channel();
-    std::thread::spawn(move || obey(api, inbox));
+    std::thread::spawn(move || obey(api, programs, inbox));
     for line in io::stdin().lines().map_while(Result::ok).filter(|line| !line.is_empty()) {
         orders.send(serde_json::from_str(&line).expect("the parent is this program")).ok();
     }
@@ -34,70 +37,66 @@ fn report(report: &Report) {
     }
 }
 
-fn obey(api: Api, orders: mpsc::Receiver<Order>) {
+fn obey(api: Api, programs: Programs, orders: mpsc::Receiver<Order>) {
     report(&Report::Version(VERSION.into()));
     report(&Report::Cards(driver::cards(api).map_err(|fault| fault.to_string())));
-    let mut slots: Vec<Sender<Call>> = Vec::new();
+    let mut slots: Vec<Sender<SlotOrder>> = Vec::new();
     for order in orders {
         match order {
             Order::Open { card, cache, exchanges } => {
-                let opened =
-                    driver::open(&card, cache.as_deref()).map_err(|fault| fault.to_string());
-                report(&Report::Opened(opened.and_then(|opened| {
-                    for (index, (slot, path)) in opened.slots.into_iter().zip(exchanges).enumerate()
-                    {
-                        let exchange = Exchange::open(&path)
-                            .map_err(|error| format!("{}: {error}", path.display()))?;
-                        slots.push(start_slot(index, slot, exchange));
+                let opened = OpenCard::new(&card, cache.as_deref()).and_then(|card| {
+                    for (index, (slot, path)) in card.into_slots().zip(exchanges).enumerate() {
+                        let exchange =
+                            Exchange::open(&path).with_context(|| path.display().to_string())?;
+                        slots.push(start_slot(index, slot, exchange, programs));
                     }
-                    Ok(opened.shape)
-                })));
+                    Ok(slots.len())
+                });
+                report(&Report::Opened(opened.map_err(|error| Fault::from(error).to_string())));
             }
-            Order::Call { slot, call } => {
-                slots[slot].send(call).expect("a slot's thread never ends")
+            Order::Slot { slot, order } => {
+                slots[slot].send(order).expect("a slot's thread never ends")
             }
         }
     }
 }
 
-fn start_slot(index: usize, mut slot: Box<dyn Slot>, exchange: Exchange) -> Sender<Call> {
+fn start_slot(
+    index: usize,
+    mut slot: LocalSlot,
+    exchange: Exchange,
+    programs: Programs,
+) -> Sender<SlotOrder> {
     let exchange = &*Box::leak(Box::new(exchange));
-    slot.expect_batches_in(exchange.call().0);
-    let (sender, calls) = mpsc::channel();
+    slot.input_memory = Some(exchange.input_memory());
+    let (sender, orders) = mpsc::channel();
     std::thread::spawn(move || {
-        for call in calls {
-            let answer = answer(&mut *slot, exchange, call).map_err(|error| error.to_string());
-            report(&Report::Answer { slot: index, answer });
+        for order in orders {
+            let answer = answer(&mut slot, exchange, programs, order);
+            report(&Report::Slot {
+                slot: index,
+                answer: answer.map_err(|error| error.to_string()),
+            });
         }
     });
     sender
 }
 
-fn answer(slot: &mut dyn Slot, exchange: &Exchange, call: Call) -> anyhow::Result<Answer> {
-    let mut arrays = exchange.call();
-    match call {
-        Call::Sieve { bundles, triples, branches, depth } => {
-            let (plan, bundles) = (&arrays.take(1)[0], arrays.take(bundles));
-            let (triples, branches) = (arrays.take(triples), arrays.take(branches));
-            let harvest = slot.sieve(BatchView { plan, bundles, triples, branches, depth })?;
-            let (doubts, survivors) = (&harvest.doubts, &harvest.survivors);
-            exchange.put_answer(&[
-                cast_slice(&harvest.tallies),
-                cast_slice(doubts),
-                cast_slice(survivors),
-            ])?;
-            Ok(Answer {
-                doubts: doubts.len(),
-                survivors: survivors.len(),
-                after_patterns: harvest.after_patterns,
-            })
+fn answer(
+    slot: &mut LocalSlot,
+    exchange: &Exchange,
+    programs: Programs,
+    order: SlotOrder,
+) -> anyhow::Result<Answer> {
+    let named = |name: &str| programs(name).with_context(|| format!("there is no program {name}"));
+    Ok(match order {
+        SlotOrder::Load(program) => Answer::Loaded(slot.load(named(&program)?)?),
+        SlotOrder::Call { program, operation, lengths } => {
+            let arrays = slot.call(named(&program)?, operation, &exchange.input(&lengths))?;
+            exchange.put_answer(&arrays)?;
+            Answer::Arrays(arrays.iter().map(Vec::len).collect())
         }
-        Call::Screen { primes, decics } => {
-            let fitting = slot.screen(arrays.take(primes), arrays.take(decics))?;
-            exchange.put_answer(&[cast_slice(&fitting)])?;
-            Ok(Answer::default())
-        }
-    }
+    })
 }
 
 /// A terminal, systemd and Slurm signal every process of a job. The parent still needs its GPU

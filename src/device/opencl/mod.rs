@@ -7,4 +7,4 @@ mod program;
 mod staging;
 
 pub(super) use cards::cards;
-pub(super) use program::build;
+pub(super) use program::open;

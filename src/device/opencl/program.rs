@@ -3,6 +3,7 @@
 
 use std::ffi::CString;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -15,14 +16,14 @@ use ocl::core::{
 use super::cards::{describe, devices};
 use super::staging::{NO_EVENTS, Staging};
 use crate::device::Card;
-use crate::device::kernels::{self, Kernel, NAMES, SOURCE};
-use crate::device::stream::{BUFFERS, Buffer, Grid, Program, Stream};
+use crate::device::kernel_cache;
+use crate::device::program::{Context, GpuProgram, Grid, Module, Stream};
 
 /// Some drivers spin in every blocking call, so kernels are awaited by asking and sleeping: for an
 /// eighth of the time waited so far, within these bounds.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
-pub(in crate::device) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<dyn Program>> {
+pub(in crate::device) fn open(card: &Card) -> Result<Box<dyn Context>> {
     let &(platform, device) = devices()?.get(card.index).context("the device is gone")?;
     let found = describe(device, card.index)?;
     ensure!(
@@ -31,45 +32,60 @@ pub(in crate::device) fn build(card: &Card, cache: Option<&Path>) -> Result<Box<
     );
     let properties = ContextProperties::new().platform(platform);
     let context = core::create_context(Some(&properties), &[device], None, None)?;
-    let compile = |program: core::Program| {
-        let options = CString::from(c"-cl-std=CL1.2");
-        let built = core::build_program(&program, Some(&[device]), &options, None, None);
-        built.map(|()| program).context("the kernels cannot be built")
-    };
-    let load =
-        |binary: &[u8]| compile(core::create_program_with_binary(&context, &[device], &[binary])?);
-    let program = kernels::cached(cache, card, SOURCE, load, || {
-        let program =
-            compile(core::create_program_with_source(&context, &[CString::new(SOURCE)?])?)?;
-        let binary = match core::get_program_info(&program, ProgramInfo::Binaries) {
-            Ok(ProgramInfoResult::Binaries(binaries)) => binaries.concat(),
-            _ => Vec::new(),
-        };
-        Ok((program, binary))
-    })?;
+    Ok(Box::new(OpenClCard { card: card.clone(), device, context }))
+}
 
-    let size =
-        |kernel: &core::Kernel, key| match core::get_kernel_work_group_info(kernel, device, key)? {
+struct OpenClCard {
+    card: Card,
+    device: Device,
+    context: core::Context,
+}
+
+impl Context for OpenClCard {
+    fn build(&self, code: &'static GpuProgram, cache: Option<&Path>) -> Result<Arc<dyn Module>> {
+        let (device, context) = (self.device, self.context.clone());
+        let compile = |program: core::Program| {
+            let options = CString::from(c"-cl-std=CL1.2");
+            let built = core::build_program(&program, Some(&[device]), &options, None, None);
+            built.map(|()| program).context("the kernels cannot be built")
+        };
+        let load = |binary: &[u8]| {
+            compile(core::create_program_with_binary(&context, &[device], &[binary])?)
+        };
+        let program = kernel_cache::cached(cache, &self.card, code.source, load, || {
+            let program = compile(core::create_program_with_source(
+                &context,
+                &[CString::new(code.source)?],
+            )?)?;
+            let binary = match core::get_program_info(&program, ProgramInfo::Binaries) {
+                Ok(ProgramInfoResult::Binaries(binaries)) => binaries.concat(),
+                _ => Vec::new(),
+            };
+            Ok((program, binary))
+        })?;
+
+        let size = |kernel: &core::Kernel, key| match core::get_kernel_work_group_info(
+            kernel, device, key,
+        )? {
             KernelWorkGroupInfoResult::WorkGroupSize(size)
             | KernelWorkGroupInfoResult::PreferredWorkGroupSizeMultiple(size) => Ok(size as u32),
             other => bail!("the driver does not give a kernel's work-group sizes: {other}"),
         };
-    let (kernels, mut largest_group) = (create_kernels(&program)?, u32::MAX);
-    for kernel in &kernels {
-        largest_group = largest_group.min(size(kernel, KernelWorkGroupInfo::WorkGroupSize)?);
+        let (kernels, mut largest_group) = (create_kernels(&program, code)?, u32::MAX);
+        for kernel in &kernels {
+            largest_group = largest_group.min(size(kernel, KernelWorkGroupInfo::WorkGroupSize)?);
+        }
+        let warp = size(&kernels[0], KernelWorkGroupInfo::PreferredWorkGroupSizeMultiple)?;
+        Ok(Arc::new(OpenClModule { code, device, context, program, warp, largest_group }))
     }
-    let warp = size(
-        &kernels[Kernel::SieveRows2 as usize],
-        KernelWorkGroupInfo::PreferredWorkGroupSizeMultiple,
-    )?;
-    Ok(Box::new(Built { device, context, program, warp, largest_group }))
 }
 
-fn create_kernels(program: &core::Program) -> Result<Vec<core::Kernel>> {
-    NAMES.iter().map(|name| Ok(core::create_kernel(program, name)?)).collect()
+fn create_kernels(program: &core::Program, code: &GpuProgram) -> Result<Vec<core::Kernel>> {
+    code.kernels.iter().map(|name| Ok(core::create_kernel(program, name)?)).collect()
 }
 
-struct Built {
+struct OpenClModule {
+    code: &'static GpuProgram,
     device: Device,
     context: core::Context,
     program: core::Program,
@@ -77,7 +93,7 @@ struct Built {
     largest_group: u32,
 }
 
-impl Program for Built {
+impl Module for OpenClModule {
     fn warp(&self) -> u32 {
         self.warp
     }
@@ -88,12 +104,14 @@ impl Program for Built {
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
         let queue = core::create_command_queue(&self.context, self.device, None)?;
-        Ok(Box::new(Queue {
+        Ok(Box::new(OpenClQueue {
             staging: Staging::new(&self.context, &queue)?,
             queue,
             // A kernel object holds its arguments, so each thread needs its own.
-            kernels: create_kernels(&self.program)?,
-            buffers: (0..BUFFERS).map(|_| allocate(&self.context, 1)).collect::<Result<_>>()?,
+            kernels: create_kernels(&self.program, self.code)?,
+            buffers: (0..self.code.buffers)
+                .map(|_| allocate(&self.context, 1))
+                .collect::<Result<_>>()?,
             context: self.context.clone(),
             last_launch: None,
         }))
@@ -105,7 +123,7 @@ fn allocate(context: &core::Context, bytes: usize) -> Result<Mem> {
     Ok(unsafe { core::create_buffer::<_, u8>(context, MemFlags::READ_WRITE, bytes, None) }?)
 }
 
-struct Queue {
+struct OpenClQueue {
     context: core::Context,
     queue: CommandQueue,
     staging: Staging,
@@ -114,7 +132,7 @@ struct Queue {
     last_launch: Option<Event>,
 }
 
-impl Queue {
+impl OpenClQueue {
     fn wait(&mut self) -> Result<()> {
         let Some(launch) = self.last_launch.take() else { return Ok(()) };
         core::flush(&self.queue)?;
@@ -128,25 +146,25 @@ impl Queue {
     }
 }
 
-impl Stream for Queue {
-    fn allocate(&mut self, buffer: Buffer, bytes: usize) -> Result<()> {
-        self.buffers[buffer as usize] = allocate(&self.context, bytes)?;
+impl Stream for OpenClQueue {
+    fn allocate(&mut self, buffer: usize, bytes: usize) -> Result<()> {
+        self.buffers[buffer] = allocate(&self.context, bytes)?;
         Ok(())
     }
 
-    fn upload(&mut self, buffer: Buffer, bytes: &[u8]) -> Result<()> {
-        self.staging.write(&self.buffers[buffer as usize], bytes)
+    fn upload(&mut self, buffer: usize, bytes: &[u8]) -> Result<()> {
+        self.staging.write(&self.buffers[buffer], bytes)
     }
 
     fn launch(
         &mut self,
-        kernel: Kernel,
+        kernel: usize,
         grid: Grid,
-        buffers: &[Buffer],
+        buffers: &[usize],
         numbers: &[u32],
     ) -> Result<()> {
-        let kernel = &self.kernels[kernel as usize];
-        let buffers = buffers.iter().map(|&buffer| ArgVal::mem(&self.buffers[buffer as usize]));
+        let kernel = &self.kernels[kernel];
+        let buffers = buffers.iter().map(|&buffer| ArgVal::mem(&self.buffers[buffer]));
         for (argument, index) in buffers.chain(numbers.iter().map(ArgVal::scalar)).zip(0..) {
             core::set_kernel_arg(kernel, index, argument)?;
         }
@@ -170,8 +188,8 @@ impl Stream for Queue {
         Ok(())
     }
 
-    fn download(&mut self, buffer: Buffer, bytes: &mut [u8]) -> Result<()> {
+    fn download(&mut self, buffer: usize, bytes: &mut [u8]) -> Result<()> {
         self.wait()?;
-        self.staging.read(&self.buffers[buffer as usize], bytes)
+        self.staging.read(&self.buffers[buffer], bytes)
     }
 }

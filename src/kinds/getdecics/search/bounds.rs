@@ -1,12 +1,12 @@
-//! The bounds that a1 puts on a5 and a2. `stem.rs` has those on a3 and a4.
+//! The bounds that a1 puts on a5 and a2. `a3_a4_bounds.rs` has those on a3 and a4.
 //!
 //! Every engine takes its bounds from here, so all of them inspect the same polynomials.
 
 use super::coset::{Disc, floor};
 
+use super::a3_a4_bounds::{A3A4Bounds, A5Sizes};
 use super::radius::{absolute_norm, sizes};
-use super::stem::{Stem, StemBounds};
-use crate::kinds::getdecics::unit::{Unit, Vector};
+use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Field, Quintic};
 
 /// Rounding must never lose a point that lies exactly on a bound.
@@ -28,7 +28,7 @@ pub(crate) struct VectorBounds {
 }
 
 impl VectorBounds {
-    pub fn new(unit: &Unit, vector: &Vector) -> Self {
+    pub fn new(unit: &DecicUnit, vector: &Vector) -> Self {
         Self { field: unit.field, a1: vector.a1, c: unit.martinet_bound(vector.a1) }
     }
 
@@ -40,20 +40,20 @@ impl VectorBounds {
     }
 
     /// The bounds for `a5`, if it is admitted.
-    pub fn admit_a5(&self, a5: Element) -> Option<StemBounds> {
-        StemBounds::of(self.field, &[self.stem(a5)?])[0]
+    pub fn admit_a5(&self, a5: Element) -> Option<A3A4Bounds> {
+        A3A4Bounds::of(self.field, &[self.a5_sizes(a5)?])[0]
     }
 
     /// What those bounds are computed from, unless `a5` is plainly not admitted.
     #[inline(always)]
-    pub(super) fn stem(&self, a5: Element) -> Option<Stem> {
+    pub(super) fn a5_sizes(&self, a5: Element) -> Option<A5Sizes> {
         let Self { field, a1, c } = *self;
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
         // By the means' inequality; it rules out most of a real K's disc.
         let (b10, tenth) = (absolute_norm(field, a5), c * 0.1);
-        (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then(|| Stem {
+        (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then(|| A5Sizes {
             c,
             b10,
             sizes: sizes(field, a5),
@@ -87,25 +87,4 @@ impl VectorBounds {
             && b1 * b1 - 2 * b2 <= whole(self.c).into()
             && 10 * b2 - 4 * b1 * b1 <= whole(5.0 * self.c).into()
     }
-}
-
-/// Whether the search of `unit` inspects g.
-#[cfg(test)]
-pub(crate) fn is_candidate(unit: &Unit, g: &Quintic) -> bool {
-    use super::Coset;
-    let [a1, a2, a3, a4, a5] = g.0;
-    let place = |class, a| Coset::new(unit, class).place_of(a);
-    let ranges = &unit.ranges;
-    unit.vectors.iter().filter(|vector| vector.a1 == a1).any(|vector| {
-        let bounds = VectorBounds::new(unit, vector);
-        place(vector.c5, a5).is_some_and(|(j, i)| ranges.j5.contains(&j) && ranges.i5.contains(&i))
-            && place(vector.c2, a2)
-                .is_some_and(|(j, i)| ranges.j2.contains(&j) && ranges.i2.contains(&i))
-            && place(vector.c3, a3).is_some()
-            && place(vector.c4, a4).is_some()
-            && bounds.admits_a2(a2)
-            && bounds
-                .admit_a5(a5)
-                .is_some_and(|stem| stem.admits_a3(unit.field, g) && stem.admits_a4(unit.field, g))
-    })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::kinds::getdecics::unit::Unit;
+use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::{Element, Field, Lattice, Quintic};
 
 /// The points a with T2(a − centre) ≤ `t2`. It only has to hold the candidates: the exact
@@ -63,7 +63,7 @@ fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
 }
 
 impl Coset {
-    pub fn new(unit: &Unit, class: Element) -> Self {
+    pub fn new(unit: &DecicUnit, class: Element) -> Self {
         Self { field: unit.field, modulus: unit.modulus, class }
     }
 

@@ -5,35 +5,23 @@
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use serde::{Deserialize, Serialize};
-
-use super::stem::Stem;
-use super::{Coset, StemBounds, VectorBounds};
-use crate::kinds::getdecics::unit::Unit;
+use super::a3_a4_bounds::A5Sizes;
+use super::{A3A4Bounds, Coset, VectorBounds};
+use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::{Element, Quintic};
+use crate::work::{Position, Slice};
 
-/// A place in a search. Places compare in the order of the search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub pair: u128,
-    /// The second component of a3, then its first.
-    pub a3: (i32, i32),
-    /// The second component of a4.
-    pub row: i32,
+/// The position before a triple. Within a pair, positions go by the second component of a3, its
+/// first, and the second component of a4.
+pub(crate) fn before_triple(pair: u128, a3: Element) -> Position {
+    Position { item: pair, within: [a3.y, a3.x, i32::MIN] }
 }
 
-impl Place {
-    pub fn before_pair(pair: u128) -> Self {
-        Self { pair, a3: (i32::MIN, i32::MIN), row: i32::MIN }
-    }
-
-    pub fn before_triple(pair: u128, a3: Element) -> Self {
-        Self { pair, a3: (a3.y, a3.x), row: i32::MIN }
-    }
+/// The position before the row of a triple whose a4 have this second component.
+pub(crate) fn at_row(mut triple: Position, row: i32) -> Position {
+    triple.within[2] = row;
+    triple
 }
-
-/// A part of a search.
-pub(crate) type Slice = Range<Place>;
 
 /// An admitted a2 and a5 of one vector.
 #[derive(Clone, Copy)]
@@ -43,7 +31,7 @@ pub(crate) struct Pair<'a> {
     pub vector: u32,
     /// With a3 and a4 zero.
     pub g: Quintic,
-    pub bounds: &'a StemBounds,
+    pub bounds: &'a A3A4Bounds,
 }
 
 /// The box of one vector.
@@ -72,7 +60,7 @@ fn length(range: &RangeInclusive<i64>) -> u128 {
 }
 
 impl Layout {
-    pub fn new(unit: &Unit) -> Self {
+    pub fn new(unit: &DecicUnit) -> Self {
         let (mut blocks, mut a2s, mut next) = (Vec::new(), Vec::new(), 0);
         let ranges = &unit.ranges;
         for (vector, index) in unit.vectors.iter().zip(0..) {
@@ -104,7 +92,7 @@ impl Layout {
     /// The whole search.
     pub fn whole(&self) -> Slice {
         let end = self.blocks.last().map_or(0, |block| block.numbers.end);
-        Place::before_pair(0)..Place::before_pair(end)
+        Position::before(0)..Position::before(end)
     }
 
     /// How many combinations of a vector and an a2 there are.
@@ -116,19 +104,19 @@ impl Layout {
     #[inline(always)]
     pub fn walk<T>(
         &self,
-        unit: &Unit,
+        unit: &DecicUnit,
         slice: &Slice,
         mut visit: impl FnMut(Pair) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
-        let ends_inside_a_pair = slice.end > Place::before_pair(slice.end.pair);
-        let wanted = slice.start.pair..slice.end.pair + u128::from(ends_inside_a_pair);
+        let ends_inside_a_pair = slice.end > Position::before(slice.end.item);
+        let wanted = slice.start.item..slice.end.item + u128::from(ends_inside_a_pair);
         let first = self.blocks.partition_point(|block| block.numbers.end <= wanted.start);
         let blocks =
             self.blocks[first..].iter().take_while(|block| block.numbers.start < wanted.end);
         let mut rows = blocks.flat_map(|block| block.rows(unit, wanted.clone()));
-        let (mut row, mut cells) = (rows.next(), Vec::with_capacity(STEMS_AT_ONCE));
+        let (mut row, mut cells) = (rows.next(), Vec::with_capacity(A5_AT_ONCE));
         loop {
-            while cells.len() < STEMS_AT_ONCE
+            while cells.len() < A5_AT_ONCE
                 && let Some(current) = &mut row
             {
                 match current.next_cell() {
@@ -137,10 +125,10 @@ impl Layout {
                 }
             }
             let Some(last) = cells.last() else { return ControlFlow::Continue(()) };
-            let mut stems = [last.stem; STEMS_AT_ONCE];
-            stems.iter_mut().zip(&cells).for_each(|(stem, cell)| *stem = cell.stem);
+            let mut all_sizes = [last.a5_sizes; A5_AT_ONCE];
+            all_sizes.iter_mut().zip(&cells).for_each(|(a5_sizes, cell)| *a5_sizes = cell.a5_sizes);
             for (&Cell { block, number, a5, .. }, bounds) in
-                cells.iter().zip(&StemBounds::of(unit.field, &stems))
+                cells.iter().zip(&A3A4Bounds::of(unit.field, &all_sizes))
             {
                 let Some(bounds) = bounds else { continue };
                 let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
@@ -163,14 +151,14 @@ impl Layout {
 }
 
 /// Bounds are computed for this many a5 side by side.
-const STEMS_AT_ONCE: usize = 8;
+const A5_AT_ONCE: usize = 8;
 
 /// An a5 that may be admitted, and the number of its first pair.
 struct Cell<'a> {
     block: &'a Block,
     number: u128,
     a5: Element,
-    stem: Stem,
+    a5_sizes: A5Sizes,
 }
 
 /// What is left of a row of a5.
@@ -186,7 +174,7 @@ struct Row<'a> {
 
 impl Block {
     /// The rows of a5 that hold the `wanted` numbers, cut to them.
-    fn rows(&self, unit: &Unit, wanted: Range<u128>) -> impl Iterator<Item = Row<'_>> {
+    fn rows(&self, unit: &DecicUnit, wanted: Range<u128>) -> impl Iterator<Item = Row<'_>> {
         let vector = &unit.vectors[self.vector as usize];
         let bounds = VectorBounds::new(unit, vector);
         let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
@@ -217,10 +205,10 @@ impl<'a> Row<'a> {
         loop {
             let i = self.columns.next()?;
             let a5 = self.coset.point(self.j, i);
-            if let Some(stem) = self.bounds.stem(a5) {
+            if let Some(a5_sizes) = self.bounds.a5_sizes(a5) {
                 let number = self.edge.1
                     + u128::from((i - self.edge.0) as u64) * self.block.a2s.len() as u128;
-                return Some(Cell { block: self.block, number, a5, stem });
+                return Some(Cell { block: self.block, number, a5, a5_sizes });
             }
         }
     }

@@ -1,18 +1,18 @@
 //! The search itself: its bounds, the listing of candidates and the exact tests.
 
+mod a3_a4_bounds;
 mod bounds;
 mod coset;
+mod estimate;
 mod exact;
 mod layout;
 mod pack;
 mod pohst;
 mod radius;
-mod stem;
 
+pub(crate) use a3_a4_bounds::A3A4Bounds;
 pub(crate) use bounds::VectorBounds;
-#[cfg(test)]
-pub(crate) use bounds::is_candidate;
 pub(crate) use coset::{Coset, floor};
+pub(crate) use estimate::WorkEstimate;
 pub(crate) use exact::{Judge, is_flagged};
-pub(crate) use layout::{Layout, Pair, Place, Slice};
-pub(crate) use stem::StemBounds;
+pub(crate) use layout::{Layout, Pair, at_row, before_triple};

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Plan;
+use super::Parameters;
 use super::cuts::{Band, Disc};
-use crate::kinds::getdecics::search::StemBounds;
+use crate::kinds::getdecics::search::A3A4Bounds;
 use crate::math::{Element, Quintic};
 
 /// Triples with the same a1, a2 and a5, and the rows of a4 to search with each of them.
@@ -27,7 +27,7 @@ pub(crate) struct Bundle {
     pub first_row: u32,
     pub triples: u32,
     pub first_triple: u32,
-    /// Its index in [`Batch::branches`].
+    /// Its index in [`RowBatch::branches`].
     pub branch: u32,
     /// The points in the box round its rows, for all its triples.
     pub volume: u32,
@@ -61,18 +61,18 @@ impl Bundle {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Origin {
     pub vector: u32,
-    pub bounds: StemBounds,
+    pub bounds: A3A4Bounds,
 }
 
 /// Slices of one search, listed for a device.
 #[derive(Debug, Default)]
-pub(crate) struct Batch {
+pub(crate) struct RowBatch {
     pub bundles: Vec<Bundle>,
     /// The a3 of each triple.
     pub triples: Vec<[i32; 2]>,
     /// The values that a1 and a2 take together.
     pub branches: Vec<[[i32; 2]; 2]>,
-    /// How many of the plan's pattern primes to use.
+    /// How many of the parameters's pattern primes to use.
     pub depth: u32,
     /// The sum of the bundles' volumes.
     pub volume: u64,
@@ -82,17 +82,17 @@ pub(crate) struct Batch {
     pub(super) branch_numbers: HashMap<[[i32; 2]; 2], u32>,
 }
 
-/// The part of a [`Batch`] that a device sees.
+/// The part of a [`RowBatch`] that a device sees.
 #[derive(Clone, Copy)]
 pub(crate) struct BatchView<'a> {
-    pub plan: &'a Plan,
+    pub parameters: &'a Parameters,
     pub bundles: &'a [Bundle],
     pub triples: &'a [[i32; 2]],
     pub branches: &'a [[[i32; 2]; 2]],
     pub depth: u32,
 }
 
-impl Batch {
+impl RowBatch {
     /// Empties the batch and keeps its memory.
     pub fn clear(&mut self) {
         self.bundles.clear();
@@ -109,9 +109,9 @@ impl Batch {
         self.origins.len() as u32
     }
 
-    pub fn view<'a>(&'a self, plan: &'a Plan) -> BatchView<'a> {
+    pub fn view<'a>(&'a self, parameters: &'a Parameters) -> BatchView<'a> {
         let Self { bundles, triples, branches, depth, .. } = self;
-        BatchView { plan, bundles, triples, branches, depth: *depth }
+        BatchView { parameters, bundles, triples, branches, depth: *depth }
     }
 }
 
@@ -131,7 +131,7 @@ pub(crate) struct Tally {
     /// Points that are candidates whatever the rounding.
     pub sure: u32,
     /// Points too near a bound to tell.
-    pub doubts: u32,
+    pub borderline: u32,
     /// Tests of one point at one confirming prime. It depends on every symbol that the sieve
     /// used, so the audit sees faults in bundles that have no survivor.
     pub tests: u32,
@@ -140,11 +140,11 @@ pub(crate) struct Tally {
 
 /// A device's answer to a batch.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Harvest {
+pub(crate) struct SieveOutput {
     /// One for each bundle.
     pub tallies: Vec<Tally>,
-    pub doubts: Vec<Point>,
-    /// The sure and the doubtful points that no prime ruled out.
+    pub borderline: Vec<Point>,
+    /// The sure and the borderline points that no prime ruled out.
     pub survivors: Vec<Point>,
     /// How many points the first stage passed.
     pub after_patterns: u64,

@@ -5,11 +5,11 @@
 
 use bytemuck::Zeroable;
 
-use super::batch::{Batch, Bundle, Harvest, Point};
+use super::batch::{Bundle, Point, RowBatch, SieveOutput};
 use super::region::OPEN;
-use super::settle::{WrongAnswer, ensure};
+use crate::device::WrongAnswer;
 
-impl Batch {
+impl RowBatch {
     /// Ends the listing. A batch with no bundle stays empty.
     pub fn plant_canary(&mut self) {
         let Some(last) = self.bundles.last() else { return };
@@ -34,19 +34,19 @@ impl Batch {
         self.triples.push([0, 0]);
     }
 
-    /// Takes the canary out of `harvest`, where it must be.
-    pub(super) fn recover_canary(&self, harvest: &mut Harvest) -> Result<(), WrongAnswer> {
+    /// Takes the canary out of `output`, where it must be.
+    pub(super) fn recover_canary(&self, output: &mut SieveOutput) -> Result<(), WrongAnswer> {
         let Some(bundle) = self.bundles.get(self.origins.len()) else { return Ok(()) };
         let canary =
             Point { bundle: self.origins.len() as u32, triple: bundle.first_triple, a4: [0, 0] };
-        let place = harvest.survivors.iter().position(|point| *point == canary);
-        ensure(
-            place.map(|place| harvest.survivors.swap_remove(place)).is_some(),
+        let place = output.survivors.iter().position(|point| *point == canary);
+        WrongAnswer::unless(
+            place.map(|place| output.survivors.swap_remove(place)).is_some(),
             "it lost a survivor",
         )?;
-        harvest.doubts.retain(|point| *point != canary);
-        harvest.tallies.pop();
-        harvest.after_patterns = harvest.after_patterns.saturating_sub(1);
+        output.borderline.retain(|point| *point != canary);
+        output.tallies.pop();
+        output.after_patterns = output.after_patterns.saturating_sub(1);
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! The second stage: testing single points by the symbol of Norm(D), a point in each lane.
 
 use super::batch::{BatchView, Point};
-use super::plan::Prime;
+use super::parameters::SievePrime;
 use super::residue::Modulo;
 use crate::device::lanes::{Floats, Lanes, Words};
 
@@ -14,7 +14,7 @@ const RUN: usize = 512;
 pub(super) fn confirm<L: Lanes>(
     lanes: L,
     batch: BatchView,
-    primes: &[Prime],
+    primes: &[SievePrime],
     points: &mut Vec<Point>,
     mut tested: impl FnMut(&Point, u32),
 ) {
@@ -44,7 +44,7 @@ type Columns = [[[f32; RUN]; 2]; 5];
 fn fates<L: Lanes>(
     lanes: L,
     batch: BatchView,
-    primes: &[Prime],
+    primes: &[SievePrime],
     points: &[Point],
     columns: &mut Columns,
 ) -> [u8; RUN] {

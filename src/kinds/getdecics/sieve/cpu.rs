@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::batch::{BatchView, Bundle, Harvest, Point};
+use super::batch::{BatchView, Bundle, Point, SieveOutput};
 use super::confirm::confirm;
+use super::cubes::{Cube, CubeCache, CubeKey};
 use super::patterns::Patterns;
 use super::rows::Rows;
-use super::tables::{Cube, CubeKey, Tables};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
 
@@ -23,16 +23,16 @@ impl Isa {
     }
 
     /// Both stages, on the calling thread.
-    pub fn sieve(self, batch: BatchView, tables: &Tables) -> Harvest {
+    pub fn sieve(self, batch: BatchView, cache: &CubeCache) -> SieveOutput {
         let mut cubes: HashMap<[i32; 2], Vec<Arc<Cube>>> = HashMap::new();
         for &[a1, _] in batch.branches {
-            let cube = |ideal| tables.cube(CubeKey::new(batch.plan, ideal, a1));
+            let cube = |ideal| cache.cube(CubeKey::new(batch.parameters, ideal, a1));
             cubes.entry(a1).or_insert_with(|| (0..2 * batch.depth as usize).map(cube).collect());
         }
         let by_branch = batch.branches.iter().map(|[a1, _]| &cubes[a1][..]);
-        let harvest = with_lanes!(self.fitted_to(batch), lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
-        tables.trim();
-        harvest
+        let output = with_lanes!(self.fitted_to(batch), lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
+        cache.trim();
+        output
     }
 }
 
@@ -43,26 +43,26 @@ fn prefetch_bundle<L: Lanes>(lanes: L, bundle: &Bundle) {
     bytemuck::bytes_of(bundle).iter().step_by(64).for_each(|line| lanes.prefetch(line));
 }
 
-fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> Harvest {
-    let (mut harvest, mut rows, mut waiting) =
-        (Harvest::default(), Rows::new(lanes, batch.plan), Vec::new());
-    harvest.tallies.reserve(batch.bundles.len());
+fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> SieveOutput {
+    let (mut output, mut rows, mut waiting) =
+        (SieveOutput::default(), Rows::new(lanes, batch.parameters), Vec::new());
+    output.tallies.reserve(batch.bundles.len());
     for numbered @ (index, bundle) in (0..).zip(batch.bundles) {
         batch.bundles.get(index as usize + 2).inspect(|&later| prefetch_bundle(lanes, later));
         let a3s = &batch.triples[bundle.triple_range()];
-        harvest.tallies.push(rows.cut(numbered, a3s, &mut harvest.doubts));
+        output.tallies.push(rows.cut(numbered, a3s, &mut output.borderline));
         patterns.sift(bundle, a3s, &mut rows);
         rows.collect(numbered, &mut waiting);
         if waiting.len() >= WAITING || index as usize + 1 == batch.bundles.len() {
-            harvest.after_patterns += waiting.len() as u64;
+            output.after_patterns += waiting.len() as u64;
             let tested =
-                |point: &Point, tests| harvest.tallies[point.bundle as usize].tests += tests;
-            confirm(lanes, batch, batch.plan.confirming(), &mut waiting, tested);
-            harvest.survivors.append(&mut waiting);
+                |point: &Point, tests| output.tallies[point.bundle as usize].tests += tests;
+            confirm(lanes, batch, batch.parameters.confirming(), &mut waiting, tested);
+            output.survivors.append(&mut waiting);
         }
     }
-    for survivor in &harvest.survivors {
-        harvest.tallies[survivor.bundle as usize].survivors += 1;
+    for survivor in &output.survivors {
+        output.tallies[survivor.bundle as usize].survivors += 1;
     }
-    harvest
+    output
 }

@@ -6,7 +6,7 @@
 //! derives the margins, and `assets/kernels/cuts.cl` is the same for GPUs.
 
 use super::batch::Bundle;
-use super::plan::Plan;
+use super::parameters::Parameters;
 use crate::device::lanes::{Floats, Lanes};
 
 /// 2⁻²⁴, the relative error of one rounding.
@@ -61,21 +61,21 @@ struct Cutter<L: Lanes> {
 #[inline(always)]
 pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
     lanes: L,
-    plan: &Plan,
+    parameters: &Parameters,
     bundle: &Bundle,
     a3: [L::F; 2],
 ) -> TripleCuts<L::F> {
     let cutter = Cutter {
         lanes,
-        tau_squared: lanes.float(plan.tau_squared),
-        step: lanes.float(plan.m11 as f32),
+        tau_squared: lanes.float(parameters.tau_squared),
+        step: lanes.float(parameters.m11 as f32),
         reach: lanes.float(bundle.reach),
         rounding: lanes.float(POWER_SUM_ROUNDING[usize::from(CENTRED)]),
     };
-    let (zero, a3) = (cutter.whole(0.0), cutter.element(plan, a3));
+    let (zero, a3) = (cutter.whole(0.0), cutter.element(parameters, a3));
     let mut a = [zero, zero, zero, a3, zero, zero];
     for (k, [x, y]) in [(1, bundle.a1), (2, bundle.a2), (5, bundle.a5)] {
-        a[k] = cutter.element(plan, [lanes.float(x as f32), lanes.float(y as f32)]);
+        a[k] = cutter.element(parameters, [lanes.float(x as f32), lanes.float(y as f32)]);
     }
 
     // s_k = t_k − k·h_(k−4)·a4 + α_k·a4², where t and h are the power sums and the complete
@@ -130,9 +130,9 @@ impl<L: Lanes> Cutter<L> {
     }
 
     #[inline(always)]
-    fn element(self, plan: &Plan, [x, y]: [L::F; 2]) -> Tracked<L::F> {
-        let p = y.mul_add(self.lanes.float(plan.w_trace as f32 / 2.0), x);
-        let q = y * self.lanes.float(plan.half_root_d);
+    fn element(self, parameters: &Parameters, [x, y]: [L::F; 2]) -> Tracked<L::F> {
+        let p = y.mul_add(self.lanes.float(parameters.w_trace as f32 / 2.0), x);
+        let q = y * self.lanes.float(parameters.half_root_d);
         Tracked { p, q, size: p.abs() + q.abs() }
     }
 

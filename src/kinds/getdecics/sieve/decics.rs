@@ -4,28 +4,30 @@
 //! disc f, up to its sign and a square. Otherwise the prime says nothing, and passes f.
 
 use super::classes::{Classes, choose};
-use super::plan::{CONFIRMING_BITS, CONFIRMING_RANGE, CONFIRMING_RANK, Prime, primes_in};
+use super::parameters::{
+    CONFIRMING_BITS, CONFIRMING_RANGE, CONFIRMING_RANK, SievePrime, primes_in,
+};
 use super::residue::Modulo;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 use crate::device::{Isa, with_lanes};
 
 /// The primes that screen decics for one S.
-pub(crate) fn screening_primes(s: &[u32]) -> Vec<Prime> {
+pub(crate) fn screening_primes(s: &[u32]) -> Vec<SievePrime> {
     let classes = Classes::all(s);
     let offered = primes_in(CONFIRMING_RANGE, s).map(|p| (p, classes.signature(p)));
     let chosen = choose(&offered.collect::<Vec<_>>(), CONFIRMING_RANK, CONFIRMING_BITS);
-    chosen.into_iter().map(Prime::new).collect()
+    chosen.into_iter().map(SievePrime::new).collect()
 }
 
 impl Isa {
     /// For each `[b1, …, b10]`, a bit for each combination of classes that fits at all `primes`.
-    pub fn screen(self, primes: &[Prime], decics: &[[i64; 10]]) -> Vec<u32> {
+    pub fn screen(self, primes: &[SievePrime], decics: &[[i64; 10]]) -> Vec<u32> {
         with_lanes!(self, lanes => lanes.run(#[inline(always)] || screen(lanes, primes, decics)))
     }
 }
 
 #[inline(always)]
-fn screen<L: Lanes>(lanes: L, primes: &[Prime], decics: &[[i64; 10]]) -> Vec<u32> {
+fn screen<L: Lanes>(lanes: L, primes: &[SievePrime], decics: &[[i64; 10]]) -> Vec<u32> {
     let mut classes = vec![u32::MAX; decics.len()];
     let mut alive: Vec<usize> = (0..decics.len()).collect();
     let mut columns = [[0.0; MAX_LANES]; 10];

@@ -4,14 +4,15 @@ use std::ops::{ControlFlow, Range};
 
 use bytemuck::Zeroable;
 
-use super::Search;
-use super::batch::{Batch, Bundle, Origin};
+use super::RowSearch;
+use super::batch::{Bundle, Origin, RowBatch};
 use super::region::{Frame, Region};
 use super::triples::{Grid, Run, Triples};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
-use crate::kinds::getdecics::search::{Coset, Pair, Place, Slice};
+use crate::kinds::getdecics::search::{Coset, Pair, at_row, before_triple};
 use crate::math::Element;
+use crate::work::{Position, Slice};
 
 /// More triples in a bundle share more set-up, but make a GPU's threads less even.
 const MAX_BUNDLE_TRIPLES: u64 = 64;
@@ -34,9 +35,15 @@ pub(crate) struct Capacity {
     pub volume: u64,
 }
 
-impl Batch {
+impl RowBatch {
     /// Lists `slice` until the batch is full, and says where it stopped.
-    pub fn list(&mut self, search: &Search, slice: &Slice, capacity: Capacity, isa: Isa) -> Place {
+    pub fn list(
+        &mut self,
+        search: &RowSearch,
+        slice: &Slice,
+        capacity: Capacity,
+        isa: Isa,
+    ) -> Position {
         let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
         let lister = Lister { search, slice, capacity, frame, grid };
         let stop = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
@@ -67,7 +74,7 @@ impl Batch {
 }
 
 struct Lister<'a> {
-    search: &'a Search,
+    search: &'a RowSearch,
     slice: &'a Slice,
     capacity: Capacity,
     frame: Frame,
@@ -76,14 +83,14 @@ struct Lister<'a> {
 
 impl Lister<'_> {
     #[inline(always)]
-    fn list_pair(&self, pair: &Pair, batch: &mut Batch) -> ControlFlow<Place> {
+    fn list_pair(&self, pair: &Pair, batch: &mut RowBatch) -> ControlFlow<Position> {
         let (unit, Slice { start, end }) = (&*self.search.unit, self.slice);
         let region = Region::new(&self.frame, pair);
         let volume = region.typical_rows(&self.frame) * region.width();
         let group =
             (BUNDLE_VOLUME as f32 / volume as f32).clamp(1.0, MAX_BUNDLE_TRIPLES as f32) as usize;
-        let is_cut = pair.number == start.pair || pair.number == end.pair;
-        let least_y = if pair.number == start.pair { start.a3.0 } else { i32::MIN };
+        let is_cut = pair.number == start.item || pair.number == end.item;
+        let least_y = if pair.number == start.item { start.within[0] } else { i32::MIN };
         let (class, step) = (unit.vectors[pair.vector as usize].c3, unit.modulus.m11);
 
         let (mut a3s, mut held) = ([[0; 2]; MAX_BUNDLE_TRIPLES as usize + SHORT_RUN], 0);
@@ -99,8 +106,8 @@ impl Lister<'_> {
             }
             for a3 in (0..count).map(nth) {
                 if is_cut {
-                    let first = Place::before_triple(pair.number, Element::new(a3[0], a3[1]));
-                    let last = Place { row: i32::MAX, ..first };
+                    let first = before_triple(pair.number, Element::new(a3[0], a3[1]));
+                    let last = at_row(first, i32::MAX);
                     if first >= *end {
                         break 'rows;
                     } else if last < *start {
@@ -111,7 +118,7 @@ impl Lister<'_> {
                             pair,
                             region,
                             a3,
-                            first.max(*start).row..last.min(*end).row,
+                            first.max(*start).within[2]..last.min(*end).within[2],
                             batch,
                         )?;
                         continue;
@@ -134,8 +141,8 @@ impl Lister<'_> {
         pair: &Pair,
         base: Region,
         a3s: &[[i32; 2]],
-        batch: &mut Batch,
-    ) -> ControlFlow<Place> {
+        batch: &mut RowBatch,
+    ) -> ControlFlow<Position> {
         self.add(pair, base, a3s, batch)
     }
 
@@ -146,8 +153,8 @@ impl Lister<'_> {
         pair: &Pair,
         base: Region,
         a3s: &[[i32; 2]],
-        batch: &mut Batch,
-    ) -> ControlFlow<Place> {
+        batch: &mut RowBatch,
+    ) -> ControlFlow<Position> {
         let Some(&[x, y]) = a3s.first() else { return ControlFlow::Continue(()) };
         let region = base.around(&self.frame, pair.g.0[0], a3s);
         let rows = self.rows(pair, &region, i32::MIN..i32::MAX);
@@ -158,7 +165,7 @@ impl Lister<'_> {
                 .try_for_each(|&a3| self.add_rows(pair, base, a3, all.clone(), batch));
         }
         if batch.is_full(self.capacity) {
-            return ControlFlow::Break(Place::before_triple(pair.number, Element::new(x, y)));
+            return ControlFlow::Break(before_triple(pair.number, Element::new(x, y)));
         }
         self.push(pair, &region, a3s, rows, batch);
         ControlFlow::Continue(())
@@ -171,15 +178,15 @@ impl Lister<'_> {
         base: Region,
         a3: [i32; 2],
         heights: Range<i32>,
-        batch: &mut Batch,
-    ) -> ControlFlow<Place> {
+        batch: &mut RowBatch,
+    ) -> ControlFlow<Position> {
         let region = base.around(&self.frame, pair.g.0[0], &[a3]);
         let rows = self.rows(pair, &region, heights);
         let at_once = (BUNDLE_VOLUME / region.width()).max(1);
         for first in rows.clone().step_by(at_once as usize) {
             if batch.is_full(self.capacity) {
-                let triple = Place::before_triple(pair.number, Element::new(a3[0], a3[1]));
-                return ControlFlow::Break(Place { row: self.a4s(pair).height(first), ..triple });
+                let triple = before_triple(pair.number, Element::new(a3[0], a3[1]));
+                return ControlFlow::Break(at_row(triple, self.a4s(pair).height(first)));
             }
             self.push(pair, &region, &[a3], first..rows.end.min(first + at_once as i64), batch);
         }
@@ -211,7 +218,7 @@ impl Lister<'_> {
         region: &Region,
         a3s: &[[i32; 2]],
         rows: Range<i64>,
-        batch: &mut Batch,
+        batch: &mut RowBatch,
     ) {
         if rows.is_empty() {
             return;

@@ -1,7 +1,7 @@
 //! The row sieve, and the plain reference that it is held to. `docs/internals/method.md` explains both.
 //!
-//! The host lists a slice of a search as a [`Batch`]. A device turns the batch into a [`Harvest`]:
-//! counts, and the few polynomials that it could not rule out. The host settles those exactly.
+//! The host lists a slice of a search as a [`RowBatch`]. A device turns the batch into a [`SieveOutput`]:
+//! counts, and the few polynomials that it could not rule out. The host decides those exactly.
 
 mod audit;
 mod batch;
@@ -9,62 +9,56 @@ mod canary;
 mod classes;
 mod confirm;
 mod cpu;
+mod cubes;
 mod cuts;
 mod decics;
-mod findings;
 mod listing;
+mod parameters;
 mod patterns;
-mod plan;
 pub(crate) mod reference;
 mod region;
 mod residue;
 mod rows;
 #[cfg(test)]
 pub(crate) mod samples;
-mod settle;
 mod span;
-mod tables;
 #[cfg(test)]
 mod tests;
 mod triples;
-mod whole;
+mod verify;
 mod words;
 
 use std::sync::Arc;
 
-pub(crate) use crate::device::Isa;
-pub(crate) use batch::{Batch, BatchView, Bundle, Harvest, Point, Tally};
+pub(crate) use batch::{BatchView, Bundle, Point, RowBatch, SieveOutput, Tally};
+pub(crate) use cubes::{CubeCache, CubeKey};
 pub(crate) use decics::screening_primes;
-pub(crate) use findings::Findings;
 pub(crate) use listing::{Capacity, MAX_BUNDLE_POINTS};
-pub(crate) use plan::{IDEALS, Plan, Prime, TABLE_BUDGET};
-pub(crate) use settle::WrongAnswer;
-pub(crate) use tables::{CubeKey, Tables};
-pub(crate) use whole::search_all;
+pub(crate) use parameters::{CUBE_BUDGET, IDEALS, Parameters, SievePrime};
 
 use crate::kinds::getdecics::search::{Judge, Layout};
-use crate::kinds::getdecics::unit::Unit;
+use crate::kinds::getdecics::unit::DecicUnit;
 
 /// A unit, with everything that its slices share.
-pub(crate) struct Search {
-    pub unit: Arc<Unit>,
+pub(crate) struct RowSearch {
+    pub unit: Arc<DecicUnit>,
     pub layout: Layout,
-    pub plan: Box<Plan>,
+    pub parameters: Box<Parameters>,
     judge: Judge,
     /// As [`Field::w_size`](crate::math::Field::w_size).
     w_size: u64,
 }
 
-impl Search {
-    pub fn new(unit: Arc<Unit>) -> Self {
+impl RowSearch {
+    pub fn new(unit: Arc<DecicUnit>) -> Self {
         let layout = Layout::new(&unit);
-        let plan = Plan::new(&unit, layout.a2_count());
+        let parameters = Parameters::new(&unit, layout.a2_count());
         Self {
             w_size: unit.field.w_size(),
             judge: Judge::new(unit.field, &unit.primes),
             unit,
             layout,
-            plan,
+            parameters,
         }
     }
 }

@@ -1,26 +1,26 @@
 //! The first stage: clearing whole words by the symbols of D at small primes, read from tables.
 
 use super::batch::{BatchView, Bundle};
-use super::plan::{IDEALS, PATTERN_PRIMES, Prime};
+use super::cubes::{Cube, Entry};
+use super::parameters::{IDEALS, PATTERN_PRIMES, SievePrime};
 use super::residue::Modulo;
 use super::rows::Rows;
-use super::tables::{Cube, Entry};
 use super::words::Cover;
 use crate::device::lanes::{Lanes, MAX_LANES, Words};
 
 /// The tables of one batch, and where each word and each triple of a bundle reads them.
 pub(super) struct Patterns<'a, L: Lanes> {
     lanes: L,
-    primes: &'a [Prime],
-    /// For each branch of the batch, a plane for each ideal.
-    planes: Vec<[&'a [Entry]; IDEALS]>,
+    primes: &'a [SievePrime],
+    /// For each branch of the batch, a layer for each ideal.
+    layers: Vec<[&'a [Entry]; IDEALS]>,
     /// For each prime and combination of classes, all ones if its symbol is −1.
     symbols: [[u32; 16]; PATTERN_PRIMES],
     /// For each block of words.
     cursors: Vec<[[L::W; 2]; IDEALS]>,
     /// As many ideals at a time as there are lanes.
     ideals: Vec<Modulo<L>>,
-    /// For each triple and ideal, its entry's place in the plane.
+    /// For each triple and ideal, its entry's place in the layer.
     places: Vec<[u32; 2 * MAX_LANES]>,
 }
 
@@ -31,26 +31,26 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         batch: BatchView<'a>,
         cubes: impl Iterator<Item = &'a [impl AsRef<Cube> + 'a]>,
     ) -> Self {
-        let primes = &batch.plan.patterns[..batch.depth as usize];
-        let planes = batch.branches.iter().zip(cubes).map(|(&[_, a2], cubes)| {
-            let mut planes: [&[Entry]; IDEALS] = [&[]; IDEALS];
+        let primes = &batch.parameters.patterns[..batch.depth as usize];
+        let layers = batch.branches.iter().zip(cubes).map(|(&[_, a2], cubes)| {
+            let mut layers: [&[Entry]; IDEALS] = [&[]; IDEALS];
             for (ideal, cube) in cubes.iter().enumerate() {
                 let prime = &primes[ideal / 2];
-                planes[ideal] = cube.as_ref().plane(lanes, prime, prime.residue(ideal % 2, a2));
+                layers[ideal] = cube.as_ref().layer(lanes, prime, prime.residue(ideal % 2, a2));
             }
-            planes
+            layers
         });
         let symbols = std::array::from_fn(|k| {
             std::array::from_fn(|class| {
-                (batch.plan.patterns[k].negative >> class & 1).wrapping_neg()
+                (batch.parameters.patterns[k].negative >> class & 1).wrapping_neg()
             })
         });
-        let planes = planes.collect();
+        let layers = layers.collect();
         let ideals = primes
             .chunks(L::COUNT / 2)
             .map(|primes| Modulo::of_each_ideal(lanes, primes))
             .collect();
-        Self { lanes, primes, planes, symbols, cursors: Vec::new(), ideals, places: Vec::new() }
+        Self { lanes, primes, layers, symbols, cursors: Vec::new(), ideals, places: Vec::new() }
     }
 
     /// Clears from the masks the points that fit no class.
@@ -104,13 +104,13 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     #[inline(always)]
     fn sift_classes<const CLASSES: usize>(&self, bundle: &Bundle, rows: &mut Rows<L>) {
         let (lanes, depth) = (self.lanes, self.primes.len().min(PATTERN_PRIMES));
-        let planes = &self.planes[bundle.branch as usize];
+        let layers = &self.layers[bundle.branch as usize];
         // Each triple's entries are fetched while the triple before it is sieved.
         let mut both = [[&Entry::EMPTY; IDEALS]; 2];
-        self.fetch(planes, 0, &mut both[0]);
+        self.fetch(layers, 0, &mut both[0]);
         for (triple, masks) in rows.masks.chunks_exact_mut(rows.cover.blocks).enumerate() {
             if triple + 1 < bundle.triples as usize {
-                self.fetch(planes, triple + 1, &mut both[(triple + 1) % 2]);
+                self.fetch(layers, triple + 1, &mut both[(triple + 1) % 2]);
             }
             let entries = &both[triple % 2];
             for (mask, cursors) in masks.iter_mut().zip(&self.cursors) {
@@ -141,13 +141,13 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     #[inline(always)]
     fn fetch(
         &self,
-        planes: &[&'a [Entry]; IDEALS],
+        layers: &[&'a [Entry]; IDEALS],
         triple: usize,
         entries: &mut [&'a Entry; IDEALS],
     ) {
         let places = &self.places[triple];
         for ideal in 0..IDEALS.min(2 * self.primes.len()) {
-            entries[ideal] = &planes[ideal][places[ideal] as usize];
+            entries[ideal] = &layers[ideal][places[ideal] as usize];
             self.lanes.prefetch(entries[ideal]);
         }
     }

@@ -2,37 +2,47 @@
 
 use std::ops::ControlFlow;
 
-use super::{Findings, Search};
-use crate::kinds::getdecics::search::{Coset, Pair, Place, Slice};
+use super::RowSearch;
+#[cfg(any(test, fuzzing))]
+use crate::kinds::getdecics::result::DecicResult;
+use crate::kinds::getdecics::result::Find;
+use crate::kinds::getdecics::search::{Coset, Pair, at_row, before_triple};
+use crate::work::PartialResult;
+use crate::work::{Position, Slice};
 
 /// Searches `slice` until it has inspected about `budget` polynomials, and says where it stopped.
-pub(crate) fn search(search: &Search, slice: &Slice, budget: u64, found: &mut Findings) -> Place {
-    let Search { unit, layout, judge, .. } = search;
+pub(crate) fn search(
+    search: &RowSearch,
+    slice: &Slice,
+    budget: u64,
+    found: &mut PartialResult,
+) -> Position {
+    let RowSearch { unit, layout, judge, .. } = search;
     let field = unit.field;
     let stop = layout.walk(unit, slice, |Pair { number, vector, mut g, bounds }| {
         let classes = &unit.vectors[vector as usize];
         let (a3s, a3_disc) = (Coset::new(unit, classes.c3), bounds.a3_disc(field, &g));
         for a3 in a3s.rows(a3_disc).flat_map(|j3| a3s.row(a3_disc, j3)) {
             g.0[2] = a3;
-            let triple = Place::before_triple(number, a3);
-            if (Place { row: i32::MAX, ..triple }) < slice.start || !bounds.admits_a3(field, &g) {
+            let triple = before_triple(number, a3);
+            if (at_row(triple, i32::MAX)) < slice.start || !bounds.admits_a3(field, &g) {
                 continue;
             }
             let (a4s, a4_disc) = (Coset::new(unit, classes.c4), bounds.a4_disc(field, &g));
             for j4 in a4s.rows(a4_disc) {
-                let place = Place { row: a4s.height(j4), ..triple };
+                let place = at_row(triple, a4s.height(j4));
                 if place < slice.start {
                     continue;
                 }
-                if place >= slice.end || found.inspected >= budget {
+                if place >= slice.end || found.work >= budget {
                     return ControlFlow::Break(place.min(slice.end));
                 }
                 for a4 in a4s.row(a4_disc, j4) {
                     g.0[3] = a4;
                     if bounds.admits_a4(field, &g) {
-                        found.inspected += 1;
+                        found.work += 1;
                         if let Some(grade) = judge.grade(&g) {
-                            found.add(vector, g, grade);
+                            found.records.push(Find { quintic: g, grade }.record(vector));
                         }
                     }
                 }
@@ -43,9 +53,10 @@ pub(crate) fn search(search: &Search, slice: &Slice, budget: u64, found: &mut Fi
     stop.break_value().unwrap_or(slice.end)
 }
 
-/// The whole search.
-pub(crate) fn search_all(whole: &Search) -> Findings {
-    let mut found = Findings::default();
+/// Searches a whole unit.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn search_all(whole: &RowSearch) -> DecicResult {
+    let mut found = PartialResult::default();
     search(whole, &whole.layout.whole(), u64::MAX, &mut found);
-    found
+    DecicResult::new(whole.unit.field, found)
 }

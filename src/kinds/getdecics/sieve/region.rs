@@ -3,7 +3,7 @@
 use super::batch::Bundle;
 use super::cuts::{FLATTEST_RING, ROUNDING};
 use crate::kinds::getdecics::search::Pair;
-use crate::kinds::getdecics::unit::Unit;
+use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::{Element, Field};
 
 const SLACK: f64 = ROUNDING as f64;
@@ -35,7 +35,7 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    pub fn new(unit: &Unit) -> Self {
+    pub fn new(unit: &DecicUnit) -> Self {
         let (step, half_root_d) = (unit.modulus.m11.into(), (unit.field.d() as f64).sqrt() / 2.0);
         Self {
             field: unit.field,

@@ -3,7 +3,7 @@
 //! Every value is a whole number below 2²⁴, so every sum and product is exact, fused or not. A
 //! reduced value is at most p/2 + 2 in size, which is below 1,026.
 
-use super::plan::Prime;
+use super::parameters::SievePrime;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, ROUNDER};
 
 /// Arithmetic modulo one prime.
@@ -20,7 +20,7 @@ pub(super) struct Modulo<L: Lanes> {
 
 impl<L: Lanes> Modulo<L> {
     #[inline(always)]
-    pub fn new(lanes: L, prime: &Prime) -> Self {
+    pub fn new(lanes: L, prime: &SievePrime) -> Self {
         Self {
             lanes,
             minus_p: lanes.float(-prime.p),
@@ -34,10 +34,10 @@ impl<L: Lanes> Modulo<L> {
     /// A prime in each lane, two lanes at a time, with the first root in the one and the second in
     /// the other. The lanes after the last prime repeat it.
     #[inline(always)]
-    pub fn of_each_ideal(lanes: L, primes: &[Prime]) -> Self {
+    pub fn of_each_ideal(lanes: L, primes: &[SievePrime]) -> Self {
         let mut columns = [[0.0; MAX_LANES]; 4];
         for lane in 0..L::COUNT {
-            let Prime { p, inverse, roots, .. } = &primes[(lane / 2).min(primes.len() - 1)];
+            let SievePrime { p, inverse, roots, .. } = &primes[(lane / 2).min(primes.len() - 1)];
             for (column, value) in
                 columns.iter_mut().zip([-p, *inverse, (p - 1.0) / 2.0, roots[lane % 2]])
             {

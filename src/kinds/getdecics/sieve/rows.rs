@@ -5,7 +5,7 @@
 
 use super::batch::{Bundle, Point, Tally};
 use super::cuts::{TripleCuts, triple_cuts};
-use super::plan::Plan;
+use super::parameters::Parameters;
 use super::span::Span;
 use super::words::Cover;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
@@ -13,34 +13,38 @@ use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 /// The words and the masks of one bundle after another.
 pub(super) struct Rows<'a, L: Lanes> {
     lanes: L,
-    plan: &'a Plan,
+    parameters: &'a Parameters,
     pub cover: Cover<L>,
     /// By triple and then block, the points that are candidates or in doubt.
     pub masks: Vec<L::W>,
 }
 
 impl<'a, L: Lanes> Rows<'a, L> {
-    pub fn new(lanes: L, plan: &'a Plan) -> Self {
-        Self { lanes, plan, cover: Cover::new(lanes, plan), masks: Vec::new() }
+    pub fn new(lanes: L, parameters: &'a Parameters) -> Self {
+        Self { lanes, parameters, cover: Cover::new(lanes, parameters), masks: Vec::new() }
     }
 
-    /// Sets the masks for bundle number `index`, counts its points and adds its doubts.
+    /// Sets the masks for bundle number `index`, counts its points and adds its borderline.
     pub fn cut(
         &mut self,
         (index, bundle): (u32, &Bundle),
         a3s: &[[i32; 2]],
-        doubts: &mut Vec<Point>,
+        borderline: &mut Vec<Point>,
     ) -> Tally {
-        let (lanes, earlier_doubts) = (self.lanes, doubts.len());
+        let (lanes, earlier_borderline) = (self.lanes, borderline.len());
         self.masks.clear();
         let sure = lanes.run(
             #[inline(always)]
             || match bundle.a1 {
-                [0, 0] => self.cut_triples::<true>((index, bundle), a3s, doubts),
-                _ => self.cut_triples::<false>((index, bundle), a3s, doubts),
+                [0, 0] => self.cut_triples::<true>((index, bundle), a3s, borderline),
+                _ => self.cut_triples::<false>((index, bundle), a3s, borderline),
             },
         );
-        Tally { sure, doubts: (doubts.len() - earlier_doubts) as u32, ..Tally::default() }
+        Tally {
+            sure,
+            borderline: (borderline.len() - earlier_borderline) as u32,
+            ..Tally::default()
+        }
     }
 
     /// Returns the number of sure points.
@@ -49,23 +53,23 @@ impl<'a, L: Lanes> Rows<'a, L> {
         &mut self,
         (index, bundle): (u32, &Bundle),
         a3s: &[[i32; 2]],
-        doubts: &mut Vec<Point>,
+        borderline: &mut Vec<Point>,
     ) -> u32 {
-        let (lanes, plan) = (self.lanes, self.plan);
+        let (lanes, parameters) = (self.lanes, self.parameters);
         let (mut sure, mut triple) = (lanes.word(0), bundle.first_triple);
-        self.cover.lay(plan, bundle);
+        self.cover.lay(parameters, bundle);
         if self.cover.blocks == 0 {
             return 0;
         }
         for run in a3s.chunks(L::COUNT) {
-            let cuts = triple_cuts::<L, CENTRED>(lanes, plan, bundle, components(lanes, run));
+            let cuts = triple_cuts::<L, CENTRED>(lanes, parameters, bundle, components(lanes, run));
             for lane in 0..run.len() {
                 for block in 0..self.cover.blocks {
                     let [inner, outer] = masks::<L, CENTRED>(self.cover.span(block), &cuts, lane);
                     sure = sure + inner.count_ones();
                     self.masks.push(outer);
-                    self.cover.visit(plan, block, outer.without(inner), |a4| {
-                        doubts.push(Point { bundle: index, triple, a4 })
+                    self.cover.visit(parameters, block, outer.without(inner), |a4| {
+                        borderline.push(Point { bundle: index, triple, a4 })
                     });
                 }
                 triple += 1;
@@ -86,7 +90,7 @@ impl<'a, L: Lanes> Rows<'a, L> {
                     self.masks.chunks(self.cover.blocks).zip(bundle.first_triple..)
                 {
                     for (block, &mask) in masks.iter().enumerate() {
-                        self.cover.visit(self.plan, block, mask, |a4| {
+                        self.cover.visit(self.parameters, block, mask, |a4| {
                             points.push(Point { bundle: index, triple, a4 })
                         });
                     }
@@ -119,7 +123,7 @@ fn pick<L: Lanes, const N: usize>(lanes: L, values: &[L::F; N], lane: usize) -> 
     picked
 }
 
-/// The sure points, and those with the doubtful ones, of the triple in `lane` of `cuts`.
+/// The sure points, and those with the borderline ones, of the triple in `lane` of `cuts`.
 #[inline(always)]
 fn masks<L: Lanes, const CENTRED: bool>(
     (mut span, origin): (Span<L>, L::F),

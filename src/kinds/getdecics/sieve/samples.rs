@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Batch, BatchView, Capacity, Findings, Harvest, Isa, Search, reference};
-use crate::kinds::getdecics::search::{Place, Slice};
-use crate::kinds::getdecics::unit::{MAX_C, MAX_PRIMES, Ranges, Unit, Vector};
+use super::{BatchView, Capacity, RowBatch, RowSearch, SieveOutput, reference};
+use crate::device::Isa;
+use crate::kinds::getdecics::result::DecicResult;
+use crate::kinds::getdecics::unit::{DecicUnit, MAX_C, MAX_PRIMES, Ranges, Vector};
 use crate::math::{Element, Field, Lattice};
+use crate::work::{PartialResult, Position, Slice};
 
 /// The trace and the norm of w, and the primes of d.
 const FIELDS: [(i32, i32, &[u32]); 12] = [
@@ -28,12 +30,12 @@ const FIELDS: [(i32, i32, &[u32]); 12] = [
 /// A slice, and what the reference finds in it.
 pub(crate) struct Sample {
     pub seed: u64,
-    pub search: Search,
+    pub search: RowSearch,
     pub slice: Slice,
-    pub expected: Findings,
+    pub expected: PartialResult,
 }
 
-fn random_unit(random: &mut Rng) -> Unit {
+fn random_unit(random: &mut Rng) -> DecicUnit {
     let (w_trace, w_norm, ramified) = FIELDS[random.usize(..FIELDS.len())];
     let field = Field { w_trace, w_norm };
     let mut primes = ramified.to_vec();
@@ -82,7 +84,7 @@ fn random_unit(random: &mut Rng) -> Unit {
             c5: Element::new(random.i32(..).rem_euclid(m11), random.i32(0..m22)),
         }
     };
-    Unit {
+    DecicUnit {
         field,
         primes,
         modulus,
@@ -90,7 +92,6 @@ fn random_unit(random: &mut Rng) -> Unit {
         scale: 1.0,
         vectors: (0..random.usize(1..4)).map(|_| vector(random)).collect(),
         ranges: Ranges { j5: Ranges::ALL, i5: Ranges::ALL, j2: Ranges::ALL, i2: Ranges::ALL },
-        sha256: [0; 32],
     }
 }
 
@@ -101,14 +102,15 @@ fn sample(seed: u64) -> Option<Sample> {
     if unit.vectors.iter().any(|vector| unit.martinet_bound(vector.a1) > MAX_C) {
         return None;
     }
-    let search = Search::new(Arc::new(unit));
-    let pairs = search.layout.whole().end.pair;
+    let search = RowSearch::new(Arc::new(unit));
+    let pairs = search.layout.whole().end.item;
     let first = random.u128(..pairs.max(1));
-    let mut slice = Place::before_pair(first)..Place::before_pair(pairs.min(first + 64));
-    slice.start = reference::search(&search, &slice, random.u64(..1000), &mut Findings::default());
-    let mut expected = Findings::default();
+    let mut slice = Position::before(first)..Position::before(pairs.min(first + 64));
+    slice.start =
+        reference::search(&search, &slice, random.u64(..1000), &mut PartialResult::default());
+    let mut expected = PartialResult::default();
     slice.end = reference::search(&search, &slice, 10_000, &mut expected);
-    (expected.inspected > 0).then_some(Sample { seed, search, slice, expected })
+    (expected.work > 0).then_some(Sample { seed, search, slice, expected })
 }
 
 /// `count` samples, or as many as `SIEVE_SAMPLES` says.
@@ -120,14 +122,14 @@ pub(crate) fn samples(count: usize) -> impl Iterator<Item = Sample> {
 
 impl Sample {
     /// Sieves the slice in batches of a random size and depth, and audits every bundle.
-    pub fn check(&self, name: &str, mut sieve: impl FnMut(BatchView) -> Harvest) {
+    pub fn check(&self, name: &str, mut sieve: impl FnMut(BatchView) -> SieveOutput) {
         let Self { seed, search, .. } = self;
         let mut random = Rng::with_seed(*seed);
         let (mut rest, mut found, mut batch) =
-            (self.slice.clone(), Findings::default(), Batch::default());
+            (self.slice.clone(), PartialResult::default(), RowBatch::default());
         // Deep tables are slow to build, so they are rare.
         let deepest = if random.u8(..16) == 0 { 12 } else { 5 };
-        batch.depth = random.u32(..=deepest).min(search.plan.pattern_count);
+        batch.depth = random.u32(..=deepest).min(search.parameters.pattern_count);
         while !rest.is_empty() {
             let capacity = Capacity {
                 bundles: random.usize(2..200),
@@ -140,14 +142,15 @@ impl Sample {
             if batch.bundles.is_empty() {
                 continue;
             }
-            let mut harvest = sieve(batch.view(&search.plan));
-            let settled = batch.settle(search, &mut harvest, Isa::fastest()).and_then(|findings| {
-                let audit = |bundle| batch.audit(search, &harvest, bundle, Isa::fastest());
+            let mut output = sieve(batch.view(&search.parameters));
+            let settled = batch.verify(search, &mut output, Isa::fastest()).and_then(|findings| {
+                let audit = |bundle| batch.audit(search, &output, bundle, Isa::fastest());
                 (0..batch.listed_bundles()).try_for_each(audit).map(|()| findings)
             });
             found.join(&settled.unwrap_or_else(|wrong| panic!("{name}, seed {seed}: {wrong}")));
         }
-        let outcome = |findings: &Findings| findings.clone().into_outcome(search.unit.field);
+        let outcome =
+            |findings: &PartialResult| DecicResult::new(search.unit.field, findings.clone());
         assert_eq!(outcome(&found), outcome(&self.expected), "{name}, seed {seed}");
     }
 }

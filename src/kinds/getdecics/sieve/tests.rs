@@ -1,16 +1,17 @@
 use super::samples::{decics, samples};
 use super::*;
+use crate::device::Isa;
 
 #[test]
 fn every_instruction_set_agrees_with_the_reference_on_random_units() {
-    let engines: Vec<_> = Isa::available().map(|isa| (isa, Tables::new(TABLE_BUDGET))).collect();
+    let engines: Vec<_> = Isa::available().map(|isa| (isa, CubeCache::new(CUBE_BUDGET))).collect();
     let (mut flagged, mut largest_c) = (0, 0.0f64);
     for sample in samples(250) {
-        for (isa, tables) in &engines {
-            sample.check(isa.name(), |batch| isa.sieve(batch, tables));
+        for (isa, cache) in &engines {
+            sample.check(isa.name(), |batch| isa.sieve(batch, cache));
         }
         let unit = &sample.search.unit;
-        flagged += sample.expected.finds.len();
+        flagged += sample.expected.records.len();
         largest_c = largest_c.max(unit.martinet_bound(unit.vectors[0].a1));
     }
     assert!(flagged > 100 && largest_c > 1800.0, "{flagged} flagged, C up to {largest_c}");

@@ -7,8 +7,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::kinds::getdecics::search::{Pair, StemBounds, floor};
-use crate::kinds::getdecics::unit::Unit;
+use crate::kinds::getdecics::search::{A3A4Bounds, Pair, floor};
+use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::{Element, Field, Lattice};
 
 /// The constants of K and M.
@@ -24,7 +24,7 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    pub fn new(unit: &Unit) -> Self {
+    pub fn new(unit: &DecicUnit) -> Self {
         let (field, modulus, d) = (unit.field, unit.modulus, unit.field.d() as f64);
         let [per_m11, per_m22] = [modulus.m11, modulus.m22].map(|m| 1.0 / f64::from(m));
         Self { field, modulus, d, root_d: d.sqrt(), per_root_d: 1.0 / d.sqrt(), per_m11, per_m22 }
@@ -48,7 +48,7 @@ pub(super) struct Run {
 /// ignores a4.
 pub(super) struct Triples<'a> {
     grid: &'a Grid,
-    bounds: &'a StemBounds,
+    bounds: &'a A3A4Bounds,
     rows_left: i64,
     /// The point of the next row that is nearest to x = 0.
     start: Element<i64>,

@@ -1,7 +1,7 @@
 //! Covering a bundle's rows with words, as far as the cuts that ignore a3 leave them.
 
 use super::batch::Bundle;
-use super::plan::Plan;
+use super::parameters::Parameters;
 use super::span::{Span, WORD};
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 
@@ -30,13 +30,14 @@ fn spread<L: Lanes>(lanes: L, &[a, b, c, d]: &[f32; 4]) -> [L::F; 4] {
 }
 
 impl<L: Lanes> Cover<L> {
-    pub fn new(lanes: L, plan: &Plan) -> Self {
-        let skew = |lane| (lane as u64 * u64::from(plan.m12) % u64::from(plan.m11)) as u32;
+    pub fn new(lanes: L, parameters: &Parameters) -> Self {
+        let skew =
+            |lane| (lane as u64 * u64::from(parameters.m12) % u64::from(parameters.m11)) as u32;
         Self { lanes, columns: Default::default(), blocks: 0, skews: std::array::from_fn(skew) }
     }
 
     #[inline(always)]
-    pub fn lay(&mut self, plan: &Plan, bundle: &Bundle) {
+    pub fn lay(&mut self, parameters: &Parameters, bundle: &Bundle) {
         let lanes = self.lanes;
         let [mut x, mut y] = bundle.corner;
         let mut words = 0;
@@ -45,15 +46,22 @@ impl<L: Lanes> Cover<L> {
             // The lanes past the last row may wrap, and are dropped.
             let (mut xs, mut ys) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
             for lane in 0..L::COUNT {
-                let least = add_modulo(x as u32, self.skews[lane], plan.m11);
-                xs[lane] = least.wrapping_sub(if least > plan.m11 / 2 { plan.m11 } else { 0 })
-                    as i32 as f32;
-                ys[lane] = y.wrapping_add(plan.m22.wrapping_mul(lane as i32)) as f32;
+                let least = add_modulo(x as u32, self.skews[lane], parameters.m11);
+                xs[lane] =
+                    least.wrapping_sub(if least > parameters.m11 / 2 { parameters.m11 } else { 0 })
+                        as i32 as f32;
+                ys[lane] = y.wrapping_add(parameters.m22.wrapping_mul(lane as i32)) as f32;
             }
-            x = add_modulo(x as u32, self.skews[L::COUNT], plan.m11) as i32;
-            y = y.wrapping_add(plan.m22.wrapping_mul(L::COUNT as i32));
+            x = add_modulo(x as u32, self.skews[L::COUNT], parameters.m11) as i32;
+            y = y.wrapping_add(parameters.m22.wrapping_mul(L::COUNT as i32));
             let rows = (1 << (bundle.rows - first).min(L::COUNT as u32)) - 1;
-            self.lay_rows(plan, bundle, [lanes.floats(&xs), lanes.floats(&ys)], rows, &mut words);
+            self.lay_rows(
+                parameters,
+                bundle,
+                [lanes.floats(&xs), lanes.floats(&ys)],
+                rows,
+                &mut words,
+            );
         }
         // The lanes after the last word get an empty span at a4 = 0.
         self.store(words, [lanes.float(0.0); COLUMNS], 0);
@@ -64,17 +72,18 @@ impl<L: Lanes> Cover<L> {
     #[inline(always)]
     fn lay_rows(
         &mut self,
-        plan: &Plan,
+        parameters: &Parameters,
         bundle: &Bundle,
         [x, y]: [L::F; 2],
         rows: u32,
         words: &mut usize,
     ) {
         let (lanes, one) = (self.lanes, self.lanes.float(1.0));
-        let start =
-            y.mul_add(lanes.float(plan.w_trace as f32 * 0.5), x) * lanes.float(plan.per_step);
+        let start = y.mul_add(lanes.float(parameters.w_trace as f32 * 0.5), x)
+            * lanes.float(parameters.per_step);
         let all = [lanes.float(-bundle.reach), lanes.float(bundle.reach)];
-        let mut span = Span { lanes, q: y * lanes.float(plan.q_per_y), outer: all, inner: all };
+        let mut span =
+            Span { lanes, q: y * lanes.float(parameters.q_per_y), outer: all, inner: all };
         for disc in &bundle.discs {
             span.cut_disc(spread(lanes, disc));
         }
@@ -89,7 +98,7 @@ impl<L: Lanes> Cover<L> {
             if kept == 0 {
                 return;
             }
-            let word_x = (before + one).mul_add(lanes.float(plan.m11 as f32), x);
+            let word_x = (before + one).mul_add(lanes.float(parameters.m11 as f32), x);
             self.store(*words, [word_x, y, q, start + before, low, high, inner[0], inner[1]], kept);
             (*words, before) = (*words + kept.count_ones() as usize, before + lanes.float(WORD));
         }
@@ -129,14 +138,23 @@ impl<L: Lanes> Cover<L> {
 
     /// Calls `found` with the a4 of each bit of `mask`.
     #[inline(always)]
-    pub fn visit(&self, plan: &Plan, block: usize, mask: L::W, mut found: impl FnMut([i32; 2])) {
+    pub fn visit(
+        &self,
+        parameters: &Parameters,
+        block: usize,
+        mask: L::W,
+        mut found: impl FnMut([i32; 2]),
+    ) {
         let mut occupied = mask.occupied();
         while occupied != 0 {
             let lane = occupied.trailing_zeros() as usize;
             let (word, mut bits) = (block * L::COUNT + lane, mask.lanes()[lane]);
             let (x, y) = (self.columns[X][word] as i32, self.columns[Y][word] as i32);
             while bits != 0 {
-                found([x.wrapping_add_unsigned(bits.trailing_zeros().wrapping_mul(plan.m11)), y]);
+                found([
+                    x.wrapping_add_unsigned(bits.trailing_zeros().wrapping_mul(parameters.m11)),
+                    y,
+                ]);
                 bits &= bits - 1;
             }
             occupied &= occupied - 1;

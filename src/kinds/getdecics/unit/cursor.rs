@@ -1,16 +1,6 @@
 //! Reading the tokens of one line of PARI/GP's printed syntax, with places for errors.
 
-/// Why a unit was refused, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}, column {column}: {cause}")]
-pub struct UnitError {
-    /// Counted from 1.
-    pub line: usize,
-    /// Counted from 1, in bytes.
-    pub column: usize,
-    /// What is wrong there.
-    pub cause: String,
-}
+use crate::work::UnitError;
 
 /// An integer that the search computes with is below this in size.
 const INTEGER_LIMIT: i32 = 1 << 30;

@@ -1,17 +1,11 @@
-//! The work unit, as read from its file, and its result.
+//! The unit, as it is read from its file.
 
 mod cursor;
-mod outcome;
 mod parse;
-pub(crate) mod report;
 
 use std::ops::RangeInclusive;
 
 use crate::math::{Element, Field, Lattice};
-
-pub use cursor::UnitError;
-pub use outcome::{Counts, Decic, Outcome};
-pub(crate) use outcome::{Find, Grade};
 
 /// The largest C for which the arithmetic of the search has been bounded.
 pub(crate) const MAX_C: f64 = 2048.0;
@@ -22,18 +16,17 @@ pub(crate) const LONE_CR: &str = "lines must end in LF or CRLF, not in CR alone"
 
 /// A work unit: congruence classes of quintics over a quadratic field K.
 #[derive(Clone, Debug)]
-pub struct Unit {
-    pub(crate) field: Field,
+pub(crate) struct DecicUnit {
+    pub field: Field,
     /// S, increasing. Each is below 2³⁰.
-    pub(crate) primes: Vec<u32>,
-    /// M.
-    pub(crate) modulus: Lattice,
+    pub primes: Vec<u32>,
+    /// The modulus M of the classes.
+    pub modulus: Lattice,
     /// B, the discriminant aimed at divided by d⁵.
-    pub(crate) target: f64,
-    pub(crate) scale: f64,
-    pub(crate) vectors: Vec<Vector>,
-    pub(crate) ranges: Ranges,
-    pub(crate) sha256: [u8; 32],
+    pub target: f64,
+    pub scale: f64,
+    pub vectors: Vec<Vector>,
+    pub ranges: Ranges,
 }
 
 /// The value of a1 and the classes of a2 … a5 modulo M. Components are below 2³⁰ in size.
@@ -59,14 +52,9 @@ impl Ranges {
     pub const ALL: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 }
 
-impl Unit {
-    /// The SHA-256 of the bytes that the unit was read from.
-    pub fn sha256(&self) -> [u8; 32] {
-        self.sha256
-    }
-
+impl DecicUnit {
     /// C, Martinet's bound on the sum of the squared absolute values of f's roots.
-    pub(crate) fn martinet_bound(&self, a1: Element) -> f64 {
+    pub fn martinet_bound(&self, a1: Element) -> f64 {
         let d = self.field.d() as f64;
         let eighth_root = (self.target * (d * d) * (d * d) / 25.0).sqrt().sqrt().sqrt();
         self.scale * (self.field.t2(a1.widen::<i64>()) as f64 / 5.0 + 2.0 * eighth_root)

@@ -8,7 +8,7 @@ mod tests;
 
 use num_bigint::BigInt;
 
-use crate::kinds::getdecics::unit::Grade;
+use crate::kinds::getdecics::result::Grade;
 use crate::math::{
     Element, FactorDegrees, Field, Quintic, WordArithmetic, absolute_discriminant, discriminant,
     has_factor, is_unramified, proves_ramified, root_outside,

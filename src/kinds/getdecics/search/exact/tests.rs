@@ -5,7 +5,7 @@ use std::path::Path;
 use num_bigint::BigUint;
 
 use super::*;
-use crate::kinds::getdecics::unit::{MAX_PRIMES, Unit};
+use crate::kinds::getdecics::unit::{DecicUnit, MAX_PRIMES};
 use crate::math::samples::{Sample, samples};
 use crate::math::{divide_out, small_primes};
 use crate::testing::{known_result, pari, repository, shared, units_in};
@@ -180,7 +180,8 @@ fn assert_known_hits_are_hits(folders: &[&Path]) {
     let mut hits = Vec::new();
     for path in folders.iter().flat_map(|folder| units_in(folder)) {
         let text = std::fs::read(&path).unwrap();
-        let Unit { field, primes, .. } = Unit::parse(&text).unwrap();
+        let DecicUnit { field, primes, .. } =
+            DecicUnit::parse(str::from_utf8(&text).unwrap()).unwrap();
         let result = known_result(&path);
         let lines = result.lines().filter(|line| !line.starts_with('#'));
         hits.extend(lines.map(|f| (field, primes.clone(), f.to_owned())));

@@ -2,8 +2,9 @@
 
 use super::primes::prime_powers;
 use crate::kinds::getdecics::unit::LONE_CR;
-use crate::kinds::getdecics::unit::cursor::{Cursor, UnitError};
+use crate::kinds::getdecics::unit::cursor::Cursor;
 use crate::math::Field;
+use crate::work::UnitError;
 
 const KNOWN_FORMS: &str = "K must be given as x^2 - n, x^2 + x + c or x^2 - x + c, \
     since no other polynomial's basis can be known";

@@ -3,7 +3,6 @@
 //! The grammar has a fixed depth and nothing here recurses, so no nesting can exhaust the stack.
 
 mod field;
-mod file;
 mod modulus;
 mod optional;
 mod primes;
@@ -12,28 +11,23 @@ mod tests;
 
 use std::f64::consts::SQRT_2;
 
-use sha2::{Digest, Sha256};
-
-use super::cursor::{Cursor, UnitError};
-use super::{MAX_C, Unit, Vector};
+use super::cursor::Cursor;
+use super::{DecicUnit, MAX_C, Vector};
 use crate::math::{Element, Field, Lattice};
+use crate::work::UnitError;
 
 /// A search holds every a2 of every vector in memory, at 8 bytes each.
 const A2_LIMIT_BITS: u32 = 25;
 
-impl Unit {
-    /// The largest unit file, in bytes.
-    pub const MAX_BYTES: usize = 64 << 20;
-
-    /// Reads the content of a unit file.
-    pub fn parse(bytes: &[u8]) -> Result<Self, UnitError> {
-        let text = text(bytes)?;
+impl DecicUnit {
+    /// Reads the text of a unit file.
+    pub fn parse(text: &str) -> Result<Self, UnitError> {
         let mut lines = (text.lines().zip(1..))
             .map(|(line, number)| Cursor::new(line, number))
             .filter(|cursor| !cursor.rest().is_empty());
         let mut next = |what: &str| {
             let cause = || format!("the file ends before {what}; is it cut short?");
-            lines.next().ok_or_else(|| error_after(text.as_bytes(), cause()))
+            lines.next().ok_or_else(|| UnitError::after(text.as_bytes(), cause()))
         };
         let field = field::parse(next("the polynomial of K")?)?;
         let primes = primes::parse(next("the primes S")?, field)?;
@@ -53,8 +47,7 @@ impl Unit {
         list.finish()?;
         let ends_in_token = !text.ends_with(char::is_whitespace);
         let (scale, ranges) = optional::parse(lines, vectors.len(), ends_in_token)?;
-        let sha256 = Sha256::digest(bytes).into();
-        let unit = Self { field, primes, modulus, target, scale, vectors, ranges, sha256 };
+        let unit = Self { field, primes, modulus, target, scale, vectors, ranges };
         let bounds = unit.vectors.iter().map(|vector| unit.martinet_bound(vector.a1));
         let c = bounds.fold(unit.martinet_bound(Element::default()), f64::max);
         if c > MAX_C {
@@ -71,31 +64,10 @@ impl Unit {
 }
 
 /// For one vector: the points of a class in the square around T2(a1² − 2·a2) ≤ C².
-fn most_values_of_a2(unit: &Unit, c: f64) -> f64 {
+fn most_values_of_a2(unit: &DecicUnit, c: f64) -> f64 {
     let Lattice { m11, m22, .. } = unit.modulus;
     let steps = [f64::from(m11) * SQRT_2, f64::from(m22) * (unit.field.d() as f64 / 2.0).sqrt()];
     steps.map(|step| (c / step).floor() + 1.0).iter().product()
-}
-
-fn text(bytes: &[u8]) -> Result<&str, UnitError> {
-    if bytes.len() > Unit::MAX_BYTES {
-        return Err(error_after(&[], too_large()));
-    }
-    let text = str::from_utf8(bytes).map_err(|error| {
-        error_after(&bytes[..error.valid_up_to()], "the file is not ASCII or UTF-8 text".into())
-    })?;
-    Ok(text.trim_start_matches('\u{feff}'))
-}
-
-fn too_large() -> String {
-    format!("the file is past the limit of {} MiB", Unit::MAX_BYTES >> 20)
-}
-
-/// An error at the place that follows the `start` of a file.
-fn error_after(start: &[u8], cause: String) -> UnitError {
-    let line = 1 + start.iter().filter(|&&byte| byte == b'\n').count();
-    let column = 1 + start.iter().rev().take_while(|&&byte| byte != b'\n').count();
-    UnitError { line, column, cause }
 }
 
 #[inline]

@@ -2,8 +2,9 @@
 
 use super::column;
 use super::primes::prime;
-use crate::kinds::getdecics::unit::cursor::{Cursor, UnitError};
+use crate::kinds::getdecics::unit::cursor::Cursor;
 use crate::math::{Field, Lattice};
+use crate::work::UnitError;
 
 /// Both are above what a modulus with m11 < 2³¹ can use.
 const MAX_EXPONENT: i32 = 64;

@@ -6,7 +6,8 @@
 use std::ops::RangeInclusive;
 
 use crate::kinds::getdecics::unit::Ranges;
-use crate::kinds::getdecics::unit::cursor::{Cursor, UnitError};
+use crate::kinds::getdecics::unit::cursor::Cursor;
+use crate::work::UnitError;
 
 const MAX_LINES: usize = 9;
 /// Leaves room to add to an end of a range in 64 bits.

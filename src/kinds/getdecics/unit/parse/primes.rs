@@ -1,10 +1,11 @@
 //! Line 2: the primes S.
 
-use crate::kinds::getdecics::unit::cursor::{Cursor, UnitError};
-use crate::kinds::getdecics::unit::{MAX_PRIMES, Unit};
+use crate::kinds::getdecics::unit::cursor::Cursor;
+use crate::kinds::getdecics::unit::{DecicUnit, MAX_PRIMES};
 use crate::math::Field;
+use crate::work::UnitError;
 
-impl Unit {
+impl DecicUnit {
     /// Reads an S that stands alone, with or without its brackets, and sorts it.
     pub(crate) fn parse_primes(text: &str) -> Result<Vec<u32>, UnitError> {
         let mut line = Cursor::new(text, 1);

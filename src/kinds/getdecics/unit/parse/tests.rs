@@ -1,6 +1,6 @@
 use std::fmt::Write;
 
-use crate::kinds::getdecics::unit::{Ranges, Unit, Vector};
+use crate::kinds::getdecics::unit::{DecicUnit, Ranges, Vector};
 use crate::math::{Element, Field, Lattice};
 use crate::testing::{pari, shared, units_in};
 
@@ -9,17 +9,18 @@ const UNIT: &str = "x^2 + 6\n[2, 3]\n\
     [[[3, [0, 1]~, 2, 1, [0, -6; 1, 0]], 3; [2, [0, 1]~, 2, 1, [0, 1]~], 4], 1296, \
     [[1, 0]~, [3, -4]~, [-5, 6]~, [7, 8]~, [-9, 10]~]]\n";
 
-fn parse(text: &str) -> Unit {
-    Unit::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{error} in {text:?}"))
+fn parse(text: &str) -> DecicUnit {
+    crate::Unit::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{error} in {text:?}"));
+    DecicUnit::parse(text.trim_start_matches('\u{feff}')).unwrap()
 }
 
 /// All that the search depends on.
 fn meaning(text: &str) -> String {
-    format!("{:?}", Unit { sha256: [0; 32], ..parse(text) })
+    format!("{:?}", parse(text))
 }
 
 fn refusal(text: &str) -> String {
-    Unit::parse(text.as_bytes()).expect_err(text).to_string()
+    crate::Unit::parse(text.as_bytes()).expect_err(text).to_string()
 }
 
 fn with_lines(unit: &str, numbers: &str) -> String {
@@ -45,7 +46,7 @@ fn the_known_units_are_read_whole() {
     assert_eq!(files.len(), 36);
     for file in files {
         let columns = std::fs::read_to_string(&file).unwrap().matches('~').count();
-        let in_vectors = 5 * Unit::load(&file).unwrap().vectors.len();
+        let in_vectors = 5 * parse(&std::fs::read_to_string(&file).unwrap()).vectors.len();
         // The others are in F, one or two to a row.
         assert!((1..=6).contains(&(columns - in_vectors)), "{file:?}");
     }
@@ -149,7 +150,7 @@ fn a_refusal_names_its_place_and_cause() {
         let refusal = refusal(&with_lines(UNIT, lines));
         assert!(refusal.contains(message), "{refusal}, for {message}");
     }
-    let latin1 = Unit::parse(b"x^2 + 6\n[2,\xa03]\n").unwrap_err();
+    let latin1 = crate::Unit::parse(b"x^2 + 6\n[2,\xa03]\n").unwrap_err();
     assert_eq!(latin1.to_string(), "line 2, column 4: the file is not ASCII or UTF-8 text");
 }
 
@@ -177,10 +178,10 @@ fn a_small_file_cannot_ask_for_gigabytes_of_a2() {
 #[test]
 fn a_unit_cut_at_any_byte_is_refused() {
     for end in 0..UNIT.trim_end().len() {
-        assert!(Unit::parse(&UNIT.as_bytes()[..end]).is_err(), "cut to {end} bytes");
+        assert!(DecicUnit::parse(&UNIT[..end]).is_err(), "cut to {end} bytes");
     }
     for tail in ["0", "0.", "1\n-", "1\n11", "1\n11\n", "1\n11\n1", "1\n11\n11\n20\n2"] {
-        assert!(Unit::parse(format!("{UNIT}{tail}").as_bytes()).is_err(), "{tail:?}");
+        assert!(DecicUnit::parse(&format!("{UNIT}{tail}")).is_err(), "{tail:?}");
     }
 }
 
@@ -207,7 +208,7 @@ fn basis_and_modulus_agree_with_pari() {
     let lines: Vec<_> = printed.lines().collect();
     assert!(lines.len() > 4 * 150);
     for case in lines.chunks(4) {
-        let Unit { field, modulus, .. } = parse(&case[..3].join("\n"));
+        let DecicUnit { field, modulus, .. } = parse(&case[..3].join("\n"));
         let read = [field.w_trace, field.w_norm, modulus.m11, modulus.m12, modulus.m22];
         assert_eq!(format!("{read:?}"), case[3], "{case:?}");
     }

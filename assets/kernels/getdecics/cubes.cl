@@ -1,0 +1,43 @@
+// Builds layers of the cubes of symbols, a thread for each entry. Bit k of an entry describes D
+// at a4 = k m11. D has degree 5 in a4, so six values and their differences give the others.
+
+// For a + b < 2p.
+FUNCTION uint add_modulo(uint a, uint b, uint p) {
+    return min(a + b, a + b - p);
+}
+
+// `layers` lie end to end in `cubes`, up to `end_entry`.
+KERNEL void build_layers(INPUT(Parameters) parameters, INPUT(Layer) layers, OUTPUT(uint2) cubes,
+                         uint layer_count, uint end_entry) {
+    uint entry = layers[0].first_entry + THREAD, found;
+    if (entry >= end_entry) return;
+    FIND_LAST(found, layers, first_entry, entry, 0, layer_count)
+    Layer layer = layers[found];
+    GLOBAL const SievePrime *prime = &parameters->patterns[layer.prime];
+    Modulo m = modulo(prime);
+    uint p = (uint)m.p, step = parameters->m11 % p;
+    uint a5 = (entry - layer.first_entry) / p, a3 = (entry - layer.first_entry) % p;
+
+    uint differences[6];
+    UNROLL for (uint k = 0; k < 6; k++) {
+        float a[5] = {(float)layer.a1, (float)layer.a2, (float)a3, (float)(k * step), (float)a5};
+        centre(m, prime->shift, a);
+        differences[k] = least(m, discriminant(m, a[1], a[2], a[3], a[4]));
+    }
+    UNROLL for (int order = 1; order < 6; order++) {
+        UNROLL for (int k = 5; k > 0; k--) {
+            if (k >= order) differences[k] = add_modulo(differences[k], p - differences[k - 1], p);
+        }
+    }
+    for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        uint nonresidue = 0, nonzero = 0;
+        for (uint bit = 0; bit < 32; bit++) {
+            nonresidue |= is_nonresidue(prime, differences[0]) << bit;
+            nonzero |= min(differences[0], 1u) << bit;
+            UNROLL for (int k = 0; k < 5; k++) {
+                differences[k] = add_modulo(differences[k], differences[k + 1], p);
+            }
+        }
+        cubes[entry * CHUNKS + chunk] = UINT2(nonresidue, nonzero);
+    }
+}

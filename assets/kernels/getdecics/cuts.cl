@@ -1,0 +1,154 @@
+// The conditions on a4 that depend on a3, and the entries of the cubes, a thread for each triple.
+// `sieve/cuts.rs` is the same for CPUs, and explains the margins.
+
+#define UNIT 5.9604645e-8f
+#define ROUNDING (16.0f * UNIT)
+#define FLATTEST_RING (1.0f / 1024.0f)
+
+// An element p + q tau, and a bound on |p| + |q| that ignores cancellation.
+typedef struct {
+    float p, q, size;
+} Tracked;
+
+typedef struct {
+    float tau_squared, step, reach, rounding;
+} Cutter;
+
+FUNCTION Tracked whole(float value) {
+    Tracked a = {value, 0.0f, value};
+    return a;
+}
+
+FUNCTION Tracked element(GLOBAL const Parameters *parameters, int2 a) {
+    float p = (float)a.y * ((float)parameters->w_trace * 0.5f) + (float)a.x;
+    float q = (float)a.y * parameters->half_root_d;
+    Tracked tracked = {p, q, fabs(p) + fabs(q)};
+    return tracked;
+}
+
+FUNCTION Tracked scaled(Tracked a, float factor) {
+    Tracked product = {a.p * factor, a.q * factor, a.size * fabs(factor)};
+    return product;
+}
+
+// `sum` less the a_i earlier_(k-i) with 0 < i < k.
+FUNCTION Tracked recurrence(Cutter c, Tracked sum, const Tracked *a, const Tracked *earlier, int k) {
+    UNROLL for (int i = 1; i <= 5; i++) {
+        if (i != 4 && i < k) {
+            Tracked b = earlier[k - i];
+            sum.p -= a[i].p * b.p + c.tau_squared * a[i].q * b.q;
+            sum.q -= a[i].p * b.q + a[i].q * b.p;
+            sum.size += a[i].size * b.size;
+        }
+    }
+    return sum;
+}
+
+// |Tr(fixed + linear a4)| is at most twice `bound`.
+FUNCTION float4 band(Cutter c, Tracked fixed, Tracked linear, float bound) {
+    float total = linear.size * c.step * c.reach + (fixed.size + bound);
+    float per_slope = 1.0f / fmax(fabs(linear.p) * c.step, UNIT * total / c.reach);
+    float against = -copysign(per_slope, linear.p), error = c.rounding * total;
+    return FLOAT4(fixed.p * against, c.tau_squared * linear.q * c.step * against,
+                  (bound - error) * per_slope, (bound + error) * per_slope);
+}
+
+// |Tr(fixed + linear a4 + alpha a4^2)| is at most twice `bound`.
+FUNCTION Ring ring(Cutter c, Tracked fixed, Tracked linear, Tracked alpha, float bound) {
+    float span = c.step * c.reach;
+    float total = (alpha.size * (span + span) + linear.size) * span + (fixed.size + bound);
+    float leading = fmax(fabs(alpha.p), FLATTEST_RING * fabs(alpha.q));
+    float per_leading = 1.0f / (leading * c.step * c.step);
+    float against = -copysign(per_leading, alpha.p);
+    float at = linear.p * c.step * against * 0.5f;
+    float slope = c.tau_squared * alpha.q * c.step * c.step * against;
+    float farthest = fabs(slope) * c.reach + (fabs(at) + c.reach);
+    float error = (c.rounding * total + (leading - fabs(alpha.p)) * span * span) * per_leading
+        + 4.0f * ROUNDING * farthest * farthest;
+    float width = bound * per_leading;
+    Ring ring;
+    ring.band = FLOAT4(at, slope, width - error, width + error);
+    ring.middle = FLOAT4(at * at + fixed.p * against,
+                         (at + at) * slope + c.tau_squared * linear.q * c.step * against,
+                         slope * slope + c.tau_squared * alpha.p * c.step * c.step * against, 0.0f);
+    return ring;
+}
+
+FUNCTION float4 disc(Cutter c, Tracked t4, float radius) {
+    float scale = 0.25f / c.step;
+    float margin = c.rounding * t4.size * scale + 2.0f * ROUNDING * (c.reach + radius);
+    float inner = fmax(radius - margin, 0.0f), outer = radius + margin;
+    return FLOAT4(t4.p * scale, t4.q * scale, inner * inner, outer * outer);
+}
+
+FUNCTION void write_cuts(GLOBAL const Parameters *parameters, GLOBAL const Bundle *bundle, int2 a3,
+                         GLOBAL Triple *triple) {
+    bool centred = is_centred(bundle);
+    Cutter c = {parameters->tau_squared, (float)parameters->m11, bundle->reach, (centred ? 64.0f : 128.0f) * UNIT};
+    Tracked zero = whole(0.0f), a[6], t[10], h[6];
+    a[0] = a[4] = t[0] = zero;
+    a[1] = element(parameters, bundle->a1);
+    a[2] = element(parameters, bundle->a2);
+    a[3] = element(parameters, a3);
+    a[5] = element(parameters, bundle->a5);
+    h[0] = whole(1.0f);
+    // The power sums t and the complete symmetric sums h, with a4 = 0.
+    UNROLL for (int k = 1; k <= 5; k++) {
+        t[k] = recurrence(c, scaled(a[k], -(float)k), a, t, k);
+        h[k] = recurrence(c, scaled(a[k], -1.0f), a, h, k);
+    }
+    UNROLL for (int k = 6; k <= 9; k++) t[k] = recurrence(c, zero, a, t, k);
+
+#define LINEAR(k) scaled(h[k - 4], -(float)k)
+#define BAND(k) band(c, t[k], LINEAR(k), bundle->half_traces[k - 4])
+#define RING(k, alpha) ring(c, t[k], LINEAR(k), alpha, bundle->half_traces[k - 4])
+    float4 inverse = bundle->inverse_ring;
+    float middle = a[3].p * bundle->inverse_weights[0] + a[3].q * bundle->inverse_weights[1];
+    triple->rings[0].band = FLOAT4(0.0f, inverse.x, inverse.z, inverse.w);
+    triple->rings[0].middle = FLOAT4(middle, 0.0f, inverse.y, 0.0f);
+    triple->rings[1] = RING(8, whole(4.0f));
+    triple->bands[0] = BAND(6);
+    triple->bands[1] = BAND(7);
+    if (centred) {
+        triple->bands[2] = BAND(9);
+    } else {
+        triple->bands[2] = BAND(5);
+        triple->bands[3] = BAND(4);
+        triple->rings[2] = RING(9, scaled(a[1], -9.0f));
+        triple->disc = disc(c, t[4], bundle->s4_radius);
+    }
+}
+
+// `layers` has, for each branch and ideal, the first entry of its layer. This also clears the
+// counts of the bundles from `first` to before `end`.
+KERNEL void prepare_triples(INPUT(Parameters) parameters, INPUT(Bundle) bundles, INPUT(int2) a3s,
+                            INPUT(uint) layers, OUTPUT(Triple) triples, OUTPUT(Tally) tallies,
+                            OUTPUT(Lengths) lengths, uint first, uint end, uint depth) {
+    uint index = bundles[first].first_triple + THREAD, found;
+    FIND_LAST(found, bundles, first_triple, index, first, end)
+    GLOBAL const Bundle *bundle = &bundles[found];
+    if (index >= bundle->first_triple + bundle->triples) return;
+    if (index == bundle->first_triple) {
+        Tally cleared = {0, 0, 0, 0};
+        tallies[found] = cleared;
+    }
+    if (THREAD == 0) lengths->waiting = lengths->borderline = lengths->survivors = 0;
+
+    int2 a3 = a3s[index], a5 = bundle->a5;
+    write_cuts(parameters, bundle, a3, &triples[index]);
+    uint groups = (depth + HALF_THE_PRIMES - 1) / HALF_THE_PRIMES * HALF_THE_PRIMES / 2;
+    for (uint group = 0; group < groups; group++) {
+        uint entries[4] = {0, 0, 0, 0};
+        UNROLL for (uint k = 0; k < 4; k++) {
+            uint ideal = 4 * group + k;
+            if (ideal < 2 * depth) {
+                GLOBAL const SievePrime *prime = &parameters->patterns[ideal / 2];
+                Modulo m = modulo(prime);
+                uint line = least(m, image(m, prime->roots[k % 2], a5.x, a5.y)) * (uint)m.p;
+                uint column = least(m, image(m, prime->roots[k % 2], a3.x, a3.y));
+                entries[k] = (layers[bundle->branch * IDEALS + ideal] + line + column) * CHUNKS;
+            }
+        }
+        triples[index].entries[group] = UINT4(entries[0], entries[1], entries[2], entries[3]);
+    }
+}

@@ -1,0 +1,123 @@
+//! The slots of a GPU whose driver runs in this process.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::program::{Context, Module};
+use super::{Card, Fault, GpuProgram, Launcher, MAX_SLOTS, Queue, Shape, Slot, driver};
+
+/// Threads differ in their work, so small groups keep a device evenly filled.
+const WARPS_IN_GROUP: u32 = 4;
+/// The least and the most bytes of tables for a slot. Larger tables gain nothing on an H100.
+const TABLE_BYTES: [u64; 2] = [96 << 20, 128 << 20];
+
+/// What the slots of one GPU share.
+pub(super) struct OpenCard {
+    card: Card,
+    cache: Option<PathBuf>,
+    context: Box<dyn Context>,
+    /// The bytes that were free when the card was opened, or 0 for a CPU.
+    memory: u64,
+    modules: Mutex<HashMap<&'static str, Arc<dyn Module>>>,
+    /// One launch fills a CPU, and PoCL can abort when two of one kernel overlap.
+    one_call_at_a_time: Option<Mutex<()>>,
+}
+
+impl OpenCard {
+    pub fn new(card: &Card, cache: Option<&Path>) -> Result<Self> {
+        let context = driver::open(card)?;
+        Ok(Self {
+            card: card.clone(),
+            cache: cache.map(Into::into),
+            memory: if card.is_cpu { 0 } else { context.free_memory().unwrap_or(card.memory) },
+            context,
+            modules: Mutex::default(),
+            one_call_at_a_time: card.is_cpu.then(Mutex::default),
+        })
+    }
+
+    /// A slot takes up to about 300 MB, so two fit a card of 2 GB. More than four gain nothing.
+    fn slot_count(&self) -> usize {
+        ((self.memory >> 31) as usize).clamp(2, MAX_SLOTS)
+    }
+
+    pub fn into_slots(self) -> impl Iterator<Item = LocalSlot> {
+        let card = Arc::new(self);
+        (0..card.slot_count()).map(move |_| LocalSlot {
+            card: card.clone(),
+            launchers: HashMap::new(),
+            input_memory: None,
+        })
+    }
+
+    /// Builds `program` on first use, and gives it its launch shape.
+    pub fn module(&self, program: &'static GpuProgram) -> Result<(Arc<dyn Module>, Shape)> {
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let module = match modules.entry(program.name) {
+            Entry::Occupied(built) => built.into_mut(),
+            Entry::Vacant(room) => room.insert(self.context.build(program, self.cache.as_deref())?),
+        };
+        let (warp, largest) = (module.warp().max(1), module.largest_group().max(1));
+        let Card { is_cpu, compute_units, largest_buffer, .. } = self.card;
+        let table_bytes = (self.memory / 64).min(largest_buffer / 2);
+        let shape = Shape {
+            warp,
+            group: if largest < warp { largest } else { warp * WARPS_IN_GROUP.min(largest / warp) },
+            largest_group: largest,
+            compute_units: compute_units.max(1),
+            is_cpu,
+            slots: self.slot_count(),
+            first_volume: u64::from(compute_units.max(1)) << if is_cpu { 16 } else { 20 },
+            table_bytes: table_bytes.clamp(TABLE_BYTES[0], TABLE_BYTES[1]) as usize,
+        };
+        Ok((module.clone(), shape))
+    }
+}
+
+pub(super) struct LocalSlot {
+    /// The launchers come first, so that they are dropped before the card is closed.
+    launchers: HashMap<&'static str, (Box<dyn Launcher>, Shape)>,
+    card: Arc<OpenCard>,
+    /// Where the input of every call lies, if that is known, so that the device may read it there.
+    pub input_memory: Option<&'static [u8]>,
+}
+
+impl LocalSlot {
+    fn launcher(
+        &mut self,
+        program: &'static GpuProgram,
+    ) -> Result<&mut (Box<dyn Launcher>, Shape)> {
+        Ok(match self.launchers.entry(program.name) {
+            Entry::Occupied(made) => made.into_mut(),
+            Entry::Vacant(room) => {
+                let (module, shape) = self.card.module(program)?;
+                let mut stream = module.stream()?;
+                if let Some(memory) = self.input_memory.take() {
+                    stream.pin(memory);
+                }
+                room.insert(((program.launcher)(Queue::new(stream, program.buffers), shape), shape))
+            }
+        })
+    }
+}
+
+impl Slot for LocalSlot {
+    fn load(&mut self, program: &'static GpuProgram) -> Result<Shape, Fault> {
+        Ok(self.launcher(program)?.1)
+    }
+
+    fn call(
+        &mut self,
+        program: &'static GpuProgram,
+        operation: u32,
+        input: &[&[u8]],
+    ) -> Result<Vec<Vec<u8>>, Fault> {
+        let card = self.card.clone();
+        let _turn = card.one_call_at_a_time.as_ref().map(Mutex::lock);
+        Ok(self.launcher(program)?.0.call(operation, input)?)
+    }
+}

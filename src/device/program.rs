@@ -1,0 +1,142 @@
+//! A kind's kernels, and the little that its launcher may ask of CUDA and OpenCL.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::Shape;
+
+/// The kernels of one kind. Each device builds them on first use, apart from other kinds'.
+pub(crate) struct GpuProgram {
+    /// The name by which a parent asks its child for the program.
+    pub name: &'static str,
+    /// The source, in the words of `assets/kernels/dialect.cl`, which comes first in it.
+    pub source: &'static str,
+    /// The same source, as `assets/kernels/build-ptx` compiles it.
+    pub ptx: &'static str,
+    /// The kernels' names. A launch gives an index in this list.
+    pub kernels: &'static [&'static str],
+    /// How many buffers a slot has.
+    pub buffers: usize,
+    /// Makes the launcher of one slot.
+    pub launcher: fn(Queue, Shape) -> Box<dyn Launcher>,
+}
+
+/// The text of these files of `assets/kernels`, joined.
+macro_rules! kernel_files {
+    ($($file:literal),+) => {
+        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/assets/kernels/", $file))),+)
+    };
+}
+pub(crate) use kernel_files;
+
+/// The part of a kind that runs in the driver's process, and turns a call into launches.
+pub(crate) trait Launcher: Send {
+    /// Answers [`Slot::call`](super::Slot::call). Each array of `input` is aligned to 16 bytes if
+    /// it came from another process, and else as the caller's was.
+    fn call(&mut self, operation: u32, input: &[&[u8]]) -> Result<Vec<Vec<u8>>>;
+}
+
+/// A queue of commands that run in order, with buffers of its own, as one API provides it.
+pub(crate) trait Stream: Send {
+    /// Makes uploads from `memory` cheaper. They may then go on until the next download.
+    fn pin(&mut self, _memory: &'static [u8]) {}
+    /// Replaces a buffer, which no queued command uses, by one of this size.
+    fn allocate(&mut self, buffer: usize, bytes: usize) -> Result<()>;
+    fn upload(&mut self, buffer: usize, bytes: &[u8]) -> Result<()>;
+    /// Every kernel takes its buffers first, then its numbers.
+    fn launch(
+        &mut self,
+        kernel: usize,
+        grid: Grid,
+        buffers: &[usize],
+        numbers: &[u32],
+    ) -> Result<()>;
+    /// Sleeps until the earlier commands are done, then reads the start of `buffer`.
+    fn download(&mut self, buffer: usize, bytes: &mut [u8]) -> Result<()>;
+}
+
+/// A driver's hold on one device.
+pub(super) trait Context: Send + Sync {
+    /// The bytes that other programs leave, if the API tells.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
+    fn build(&self, program: &'static GpuProgram, cache: Option<&Path>) -> Result<Arc<dyn Module>>;
+}
+
+/// A program that has been built for one device.
+pub(super) trait Module: Send + Sync {
+    /// The multiple of threads that the device prefers.
+    fn warp(&self) -> u32;
+    /// The most threads that a work-group of every kernel may have.
+    fn largest_group(&self) -> u32;
+    fn stream(&self) -> Result<Box<dyn Stream>>;
+}
+
+/// The threads of a launch: this many work-groups of this many threads.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub groups: u32,
+    pub group: u32,
+}
+
+/// A [`Stream`] with typed buffers that grow as needed, so that a small job takes little of a card.
+pub(crate) struct Queue {
+    stream: Box<dyn Stream>,
+    sizes: Vec<usize>,
+}
+
+impl Queue {
+    pub fn new(stream: Box<dyn Stream>, buffers: usize) -> Self {
+        Self { stream, sizes: vec![0; buffers] }
+    }
+
+    /// Makes room for `count` values, and says whether that lost what the buffer held.
+    pub fn reserve<T>(&mut self, buffer: usize, count: usize) -> Result<bool> {
+        let (size, bytes) = (&mut self.sizes[buffer], count * size_of::<T>());
+        let grows = bytes > *size;
+        if grows {
+            self.stream.allocate(buffer, bytes)?;
+            *size = bytes;
+        }
+        Ok(grows)
+    }
+
+    /// Copies `values` to the start of `buffer`.
+    pub fn upload<T: Pod>(&mut self, buffer: usize, values: &[T]) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        self.reserve::<T>(buffer, values.len().next_power_of_two())?;
+        self.stream.upload(buffer, cast_slice(values))
+    }
+
+    /// Queues a kernel, which takes its buffers first and then its numbers.
+    pub fn launch(
+        &mut self,
+        kernel: usize,
+        grid: Grid,
+        buffers: &[usize],
+        numbers: &[u32],
+    ) -> Result<()> {
+        self.stream.launch(kernel, grid, buffers, numbers)
+    }
+
+    /// Waits for the earlier commands, and adds the first `count` values of `buffer` to `values`.
+    pub fn fetch<T: Pod>(
+        &mut self,
+        buffer: usize,
+        count: usize,
+        values: &mut Vec<T>,
+    ) -> Result<()> {
+        let start = values.len();
+        values.resize(start + count, T::zeroed());
+        if count == 0 {
+            return Ok(());
+        }
+        self.stream.download(buffer, cast_slice_mut(&mut values[start..]))
+    }
+}

@@ -1,0 +1,50 @@
+//! The known-answer test that a device takes before it is given work of a kind.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::state::State;
+use crate::device::{Fault, WrongAnswer};
+use crate::work::{Batch, Kind, KnownSet, PartialResult, Profile, Resources, Target, same_result};
+
+/// The tests that one thread has begun: for each kind, the round of the latest.
+#[derive(Default)]
+pub(super) struct TestsTaken(HashMap<&'static str, u64>);
+
+impl TestsTaken {
+    /// A kind whose test this thread owes for `device`. The test then counts as begun.
+    pub fn next_due(&mut self, state: &State, device: usize) -> Option<&'static dyn Kind> {
+        let supported = |kind: &&dyn Kind| state.devices[device].lack_of_support(*kind).is_none();
+        let mut kinds = state.kinds.iter().copied().filter(supported);
+        kinds.find(|kind| self.0.insert(kind.name(), state.test_round) != Some(state.test_round))
+    }
+}
+
+/// Searches the kind's test units in batches for `target`, which `run` runs.
+pub(super) fn test(
+    kind: &'static dyn Kind,
+    target: Target,
+    resources: &Resources,
+    mut run: impl FnMut(&mut dyn Batch) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let failed = |how: &str| Fault::from(WrongAnswer(format!("in its known-answer test, {how}")));
+    for known in kind.known_units(KnownSet::DeviceTest) {
+        let search = known.unit(kind).prepare();
+        let (mut rest, mut found) = (search.whole(), PartialResult::default());
+        while !rest.is_empty() {
+            let mut batch = search.clone().new_batch(target, resources);
+            rest.start = batch.fill(&rest);
+            batch.close(1.0);
+            let has_volume = batch.volume() > 0;
+            if has_volume || !matches!(target, Target::Gpu { .. }) {
+                run(&mut *batch)?;
+            }
+            let verified = batch.verify(has_volume, &mut Profile::default());
+            found.join(&verified.map_err(|WrongAnswer(how)| failed(&how))?);
+        }
+        if !same_result(&search.finish(found).result_file(Duration::ZERO), known.result) {
+            return Err(failed("it gave another result"));
+        }
+    }
+    Ok(())
+}

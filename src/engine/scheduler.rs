@@ -1,0 +1,124 @@
+//! Chooses a host thread's next task. It verifies what a GPU has answered, or else fills a batch
+//! for one, or else searches on the CPU.
+
+use std::sync::Arc;
+
+use super::assignment::{Assignment, Owner};
+use super::devices::Device;
+use super::job::{Job, Stage};
+use super::known_answers::TestsTaken;
+use super::state::State;
+use crate::work::{Kind, Search, Target, Unit};
+
+/// The index of the host's own device, if it has one.
+pub(super) const HOST: usize = 0;
+/// The CPU searches beside GPUs only if it adds this share to their rate. With less, it takes more
+/// from the threads that feed them, and from the ends of jobs, than it gives.
+const LEAST_CPU_SHARE: f64 = 0.25;
+/// A rate is known after this many seconds of batches.
+const SAMPLE_SECONDS: f64 = 0.25;
+
+pub(super) enum Task {
+    Test {
+        kind: &'static dyn Kind,
+        target: Target,
+        epoch: u64,
+    },
+    Prepare(u64, Arc<Unit>),
+    Verify(Assignment),
+    /// The thread fills a batch, and also runs and verifies it unless it is for a GPU.
+    Fill(Owner, Arc<dyn Search>, Target),
+}
+
+pub(super) fn next_task(state: &mut State, threads: usize, tests: &mut TestsTaken) -> Option<Task> {
+    if let Some(assignment) = state.answered.pop_front() {
+        return Some(Task::Verify(assignment));
+    }
+    let host = state.devices.get(HOST).filter(|device| device.is_alive());
+    if let Some(engine) = host.and_then(|device| device.host_engine)
+        && let Some(kind) = tests.next_due(state, HOST)
+    {
+        return Some(Task::Test {
+            kind,
+            target: engine.target(),
+            epoch: state.devices[HOST].epoch,
+        });
+    }
+    if state.paused {
+        return None;
+    }
+    let choices = state.kinds.iter().filter_map(|&kind| {
+        let device = device_for(state, kind, threads)?;
+        let has_work = |job: &Job| job.has_work() && job.unit.kind().name() == kind.name();
+        // Threads that fill from one job together each end it with a short batch, which wastes a GPU.
+        let is_gpu = state.devices[device].host_engine.is_none();
+        let is_free = |job: &Job| is_gpu && job.fillers == 0 && has_work(job);
+        let first = state.jobs.iter().position(has_work)?;
+        Some((first, state.jobs.iter().position(is_free).unwrap_or(first), device))
+    });
+    let (_, index, device) = choices.min()?;
+    let job = &mut state.jobs[index];
+    let Some(search) = job.search().cloned() else {
+        job.stage = Stage::Preparing;
+        return Some(Task::Prepare(job.serial, job.unit.clone()));
+    };
+    let owner = state.assign(index, device);
+    let device = &mut state.devices[device];
+    let target = if let Some(engine) = device.host_engine {
+        state.searching += 1;
+        engine.target()
+    } else {
+        device.pipeline.being_filled += 1;
+        state.jobs[index].fillers += 1;
+        Target::Gpu { volume: device.record(owner.kind).volume }
+    };
+    Some(Task::Fill(owner, search, target))
+}
+
+/// The device that should get the next batch of `kind`, if one should.
+fn device_for(state: &State, kind: &dyn Kind, threads: usize) -> Option<usize> {
+    // OpenCL on a CPU takes the cores that feed a real GPU, so it stands by while there is one.
+    let is_real_gpu = |device: &Device| {
+        !device.is_cpu
+            && device.is_alive()
+            && !device.held
+            && device.lack_of_support(kind).is_none()
+    };
+    let has_real_gpu = state.devices.iter().any(is_real_gpu);
+    let is_fed = |device: &Device| {
+        device.host_engine.is_none() && device.takes_work(kind) && !(device.is_cpu && has_real_gpu)
+    };
+    let gpus = || (0..).zip(&state.devices).filter(|(_, device)| is_fed(device));
+    let has_room = |gpu: &Device| gpu.pipeline.backlog() < threads + gpu.pipeline.slots;
+    let emptiest =
+        gpus().filter(|(_, gpu)| has_room(gpu)).min_by_key(|(_, gpu)| gpu.pipeline.backlog());
+    if let Some((index, _)) = emptiest {
+        return Some(index);
+    }
+    let host = state.devices.get(HOST).filter(|host| host.host_engine.is_some())?;
+    let duty = f64::from(100 - state.gpu_rest) / 100.0;
+    let gpu_rate = |gpu: &Device| Some(rate(gpu, kind)? * gpu.pipeline.slots as f64 * duty);
+    let searchers =
+        match (gpus().next(), rate(host, kind), gpus().map(|(_, gpu)| gpu_rate(gpu)).sum()) {
+            (None, ..) => threads,
+            // One thread is kept free for the GPUs.
+            (_, Some(cpu), Some::<f64>(gpus))
+                if cpu * (threads - 1) as f64 >= LEAST_CPU_SHARE * gpus =>
+            {
+                threads - 1
+            }
+            (_, Some(_), _) => 0,
+            (_, None, _) => usize::from(threads > 1),
+        };
+    (host.takes_work(kind) && state.searching < searchers).then_some(HOST)
+}
+
+/// The work that one thread or one slot of a device does in a second, once that is known.
+fn rate(device: &Device, kind: &dyn Kind) -> Option<f64> {
+    let record = device.kinds.get(kind.name())?;
+    let seconds = match device.host_engine {
+        Some(_) => record.profile.host_seconds(true),
+        None => record.profile.stage_seconds.sieving,
+    };
+    (seconds >= SAMPLE_SECONDS).then(|| record.work as f64 / seconds)
+}

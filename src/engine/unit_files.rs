@@ -1,0 +1,52 @@
+//! Finding unit files and reading them. Every error names the file.
+
+use std::fs::{File, FileType};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use crate::work::{Kinds, Unit};
+
+/// Reads and parses a unit file. An error reads `FILE: line L, column C: cause`.
+pub(crate) fn load(kinds: Kinds, path: &Path) -> anyhow::Result<Unit> {
+    kinds.parse(&read(path)?).with_context(|| path.display().to_string())
+}
+
+/// The bytes of a file. One past [`Unit::MAX_BYTES`] is refused unread.
+pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    read_within_limit(path).with_context(|| path.display().to_string())
+}
+
+/// The `*.dat` files of a folder, sorted by name. As in a shell, hidden files are left out.
+pub(crate) fn list(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    sorted_units(folder).with_context(|| folder.display().to_string())
+}
+
+fn read_within_limit(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let limit = Unit::MAX_BYTES as u64;
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    ensure!(size <= limit, Unit::too_large());
+    let mut bytes = Vec::with_capacity(size as usize);
+    // A pipe has no size to check beforehand.
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, Unit::too_large());
+    Ok(bytes)
+}
+
+fn sorted_units(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name();
+        let bytes = name.as_encoded_bytes();
+        // Opening a named pipe would wait for ever.
+        let is_readable = |kind: FileType| kind.is_file() || kind.is_symlink();
+        if bytes.ends_with(b".dat") && !bytes.starts_with(b".") && is_readable(entry.file_type()?) {
+            names.push(name);
+        }
+    }
+    names.sort_unstable();
+    Ok(names.into_iter().map(|name| folder.join(name)).collect())
+}

@@ -1,0 +1,80 @@
+//! This kind's part of [`crate::fuzzing`].
+
+use super::flag::{ListedDecic, list};
+use super::result::DecicResult;
+use super::result::report::Report;
+use super::sieve::{CUBE_BUDGET, Capacity, CubeCache, RowBatch, RowSearch, reference};
+use super::unit::DecicUnit;
+use crate::device::Isa;
+use crate::work::{Checksum, Decic, Outcome, PartialResult, Position, decic_text};
+
+const SAMPLE: &str = include_str!("../../../assets/units/sqrt-11_one_prime.dat");
+
+/// The text of the unit that fuzzed results and checkpoints belong to, and its true outcome.
+pub(crate) fn sample() -> (&'static str, Outcome) {
+    let result = reference::search_all(&RowSearch::new(DecicUnit::parse(SAMPLE).unwrap().into()));
+    (SAMPLE, result.into_outcome(Checksum::of(SAMPLE.as_bytes())))
+}
+
+fn parse(bytes: &[u8]) -> Option<DecicUnit> {
+    DecicUnit::parse(str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}')).ok()
+}
+
+/// A unit file means the same as Windows saves it, and is refused if cut inside its list.
+pub fn unit(bytes: &[u8]) {
+    crate::Unit::parse(bytes).ok();
+    let Some(unit) = parse(bytes) else { return };
+    let saved = format!("\u{feff}{}\r\n", str::from_utf8(bytes).unwrap().replace('\n', " \r\n"));
+    assert_eq!(format!("{:?}", parse(saved.as_bytes()).unwrap()), format!("{unit:?}"));
+    let last_bracket = bytes.iter().rposition(|&byte| byte == b']').unwrap();
+    assert!(parse(&bytes[..last_bracket]).is_none());
+}
+
+/// Whatever unit is accepted, the sieve and the reference agree on a small slice of it.
+pub fn search(bytes: &[u8]) {
+    const CAPACITY: Capacity = Capacity { bundles: 1 << 8, triples: 1 << 16, volume: 1 << 20 };
+    let Some(unit) = parse(bytes) else { return };
+    let (field, search) = (unit.field, RowSearch::new(unit.into()));
+    let pairs = search.layout.whole().end.item;
+    let first = u128::from_le_bytes(*Checksum::of(bytes).0.first_chunk().unwrap()) % pairs.max(1);
+    let mut slice = Position::before(first)..Position::before(pairs.min(first + 8));
+    let (mut plain, mut sieved) = (PartialResult::default(), PartialResult::default());
+    slice.end = reference::search(&search, &slice, 200, &mut plain);
+    let (isa, cache) = (Isa::fastest(), CubeCache::new(CUBE_BUDGET));
+    while !slice.is_empty() {
+        let mut batch = RowBatch::default();
+        slice.start = batch.list(&search, &slice, CAPACITY, isa);
+        batch.depth = search.parameters.pattern_count.min(2);
+        let mut output = isa.sieve(batch.view(&search.parameters), &cache);
+        sieved.join(&batch.verify(&search, &mut output, isa).unwrap());
+    }
+    assert_eq!(DecicResult::new(field, sieved), DecicResult::new(field, plain));
+}
+
+/// The finds of a report, as if its checksum were right: only true ones are accepted.
+pub(crate) fn report(bytes: &[u8]) {
+    let Ok(report) = serde_json::from_slice::<Report>(bytes) else { return };
+    report.result().ok();
+    let truth: &DecicResult = crate::fuzzing::SAMPLE.1.content().unwrap();
+    let finds = report.flagged.iter().filter_map(super::result::report::find).collect();
+    let claimed = DecicResult { finds, ..*truth };
+    if claimed.check(&DecicUnit::parse(SAMPLE).unwrap()).is_ok() {
+        assert!(claimed.finds.iter().all(|find| truth.finds.contains(find)));
+    }
+}
+
+/// A list of decics. Each that is read is read again from its printed form.
+pub fn list(bytes: &[u8]) {
+    let check = |batch: list::ListPart| {
+        assert_eq!(batch.lines().count(), batch.decics.len());
+        for (line, decic) in batch.lines().zip(&batch.decics) {
+            if let ListedDecic::Small(b) = decic {
+                let printed = Decic(b.map(i128::from)).to_string();
+                let [again, first] = [&printed, line].map(decic_text::parse);
+                assert_eq!(again.unwrap(), first.unwrap());
+            }
+        }
+        true
+    };
+    list::read(bytes, check).ok();
+}

@@ -1,0 +1,96 @@
+//! Holds the kernels to the reference, on every device that either API offers.
+
+use super::launcher::{Kernel, LENGTHS};
+use super::*;
+use crate::device::tests::usable_cards;
+use crate::device::{Access, Grid, Isa, Launcher, Queue, Shape, Stream};
+use crate::kinds::getdecics::sieve::samples::{decics, samples};
+use crate::kinds::getdecics::sieve::screening_primes;
+
+#[test]
+fn the_kernels_agree_with_the_reference_on_random_units() {
+    for card in usable_cards() {
+        let mut slot = Access::default().gpu(card.clone()).open().unwrap().remove(0);
+        for sample in samples(150) {
+            sample.check(&card.label(), |batch| sieve(&mut *slot, batch).unwrap());
+        }
+        let (decics, primes) = (decics(1001), screening_primes(&[2, 3, 7]));
+        let fitting = screen(&mut *slot, &primes, &decics).unwrap();
+        assert_eq!(fitting, Isa::fastest().screen(&primes, &decics));
+    }
+}
+
+/// A device whose lists fill up as soon as a launch has more than three bundles.
+struct SmallLists {
+    bundles: u32,
+    inner: Box<dyn Stream>,
+}
+
+impl Stream for SmallLists {
+    fn allocate(&mut self, buffer: usize, bytes: usize) -> anyhow::Result<()> {
+        self.inner.allocate(buffer, bytes)
+    }
+
+    fn upload(&mut self, buffer: usize, bytes: &[u8]) -> anyhow::Result<()> {
+        self.inner.upload(buffer, bytes)
+    }
+
+    fn launch(
+        &mut self,
+        kernel: usize,
+        grid: Grid,
+        buffers: &[usize],
+        numbers: &[u32],
+    ) -> anyhow::Result<()> {
+        let mut numbers = numbers.to_vec();
+        if let [first, end, _, capacity] = &mut numbers[..] {
+            self.bundles = *end - *first;
+            *capacity = if self.bundles > 3 { 0 } else { *capacity };
+        } else if kernel == Kernel::ConfirmPoints as usize && self.bundles > 3 {
+            numbers[0] = 0;
+        }
+        self.inner.launch(kernel, grid, buffers, &numbers)
+    }
+
+    fn download(&mut self, buffer: usize, bytes: &mut [u8]) -> anyhow::Result<()> {
+        self.inner.download(buffer, bytes)?;
+        if buffer == LENGTHS && self.bundles > 3 && bytes.iter().any(|&byte| byte != 0) {
+            bytes[..4].fill(u8::MAX);
+        }
+        Ok(())
+    }
+}
+
+/// A slot that gives every call to one launcher.
+struct OneLauncher(Box<dyn Launcher>, Shape);
+
+impl Slot for OneLauncher {
+    fn load(&mut self, _: &'static GpuProgram) -> Result<Shape, Fault> {
+        Ok(self.1)
+    }
+
+    fn call(
+        &mut self,
+        _: &'static GpuProgram,
+        operation: u32,
+        input: &[&[u8]],
+    ) -> Result<Vec<Vec<u8>>, Fault> {
+        Ok(self.0.call(operation, input)?)
+    }
+}
+
+#[test]
+fn a_full_list_runs_its_batch_again_in_parts() {
+    for card in usable_cards() {
+        let (inner, shape) = crate::device::tests::stream(&card, &PROGRAM);
+        let queue = Queue::new(Box::new(SmallLists { bundles: 0, inner }), PROGRAM.buffers);
+        let (mut slot, mut split) = (OneLauncher((PROGRAM.launcher)(queue, shape), shape), 0);
+        for sample in samples(40) {
+            sample.check(&card.label(), |batch| {
+                split += usize::from(batch.bundles.len() > 3);
+                sieve(&mut slot, batch).unwrap()
+            });
+        }
+        assert!(split > 10);
+    }
+}

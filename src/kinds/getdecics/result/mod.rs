@@ -1,0 +1,122 @@
+//! What the search of a unit found.
+
+mod check;
+mod file;
+pub(crate) mod report;
+
+use std::time::Duration;
+
+use serde_json::value::{RawValue, to_raw_value};
+
+pub(crate) use file::ResultFile;
+
+use super::GetDecics;
+use crate::math::{Element, Field, Quintic};
+use crate::work::{Checksum, Counts, Decic, Outcome, OutcomeContent, PartialResult, Record};
+use report::Report;
+
+/// The last of the three tests that a polynomial passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Grade {
+    Flagged,
+    Irreducible,
+    Hit,
+}
+
+const GRADES: [Grade; 3] = [Grade::Flagged, Grade::Irreducible, Grade::Hit];
+
+/// A flagged polynomial f = g·ḡ, kept as g.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Find {
+    pub quintic: Quintic,
+    pub grade: Grade,
+}
+
+impl Find {
+    /// The components of g's a1 … a5.
+    fn components(&self) -> [i32; 10] {
+        bytemuck::cast(self.quintic.0.map(|a| [a.x, a.y]))
+    }
+
+    /// The find with these ten components, if `grade` is an index in [`GRADES`].
+    fn from_numbers(components: &[i32], grade: i32) -> Option<Self> {
+        let grade = *GRADES.get(usize::try_from(grade).ok()?)?;
+        let coefficient = |k: usize| Element::new(components[2 * k], components[2 * k + 1]);
+        Some(Self { quintic: Quintic(std::array::from_fn(coefficient)), grade })
+    }
+
+    /// The index of the find's vector in its unit, its components, and its grade from 0 to 2.
+    pub fn record(&self, vector: u32) -> Record {
+        let mut record = [vector as i32; 12];
+        record[1..11].copy_from_slice(&self.components());
+        record[11] = self.grade as i32;
+        record
+    }
+}
+
+/// The result of one unit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct DecicResult {
+    pub field: Field,
+    pub inspected: u64,
+    /// The flagged polynomials, in the order of the search.
+    pub finds: Vec<Find>,
+}
+
+impl DecicResult {
+    /// Puts what the batches found into the order of the search.
+    pub fn new(field: Field, PartialResult { work, mut records }: PartialResult) -> Self {
+        // m11 and m22 are positive, so j and i rise with the components.
+        records.sort_by_key(|&[vector, _, _, x2, y2, x3, y3, x4, y4, x5, y5, _]| {
+            [vector, y5, x5, y2, x2, y3, x3, y4, x4]
+        });
+        let find = |record: &Record| Find::from_numbers(&record[1..11], record[11]);
+        let finds = records.iter().map(|record| find(record).expect("a record holds a grade"));
+        Self { field, inspected: work, finds: finds.collect() }
+    }
+
+    pub fn into_outcome(self, unit: Checksum) -> Outcome {
+        Outcome::new(&GetDecics, unit, self)
+    }
+
+    fn passing(&self, grade: Grade) -> impl Iterator<Item = Decic> {
+        let finds = self.finds.iter().filter(move |find| find.grade >= grade);
+        finds.map(|find| Decic(find.quintic.norm_coefficients(self.field)))
+    }
+}
+
+impl OutcomeContent for DecicResult {
+    fn counts(&self) -> Counts {
+        let passing = |grade| self.finds.iter().filter(|find| find.grade >= grade).count() as u64;
+        let [flagged, irreducible, hits] = GRADES.map(passing);
+        Counts { inspected: self.inspected, flagged, irreducible, hits }
+    }
+
+    fn work(&self) -> u64 {
+        self.inspected
+    }
+
+    fn flagged(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {
+        Box::new(self.passing(Grade::Flagged))
+    }
+
+    fn hits(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {
+        Box::new(self.passing(Grade::Hit))
+    }
+
+    fn checksum(&self, unit: Checksum) -> Checksum {
+        report::checksum(unit, self)
+    }
+
+    fn report(&self, unit: Checksum) -> Box<RawValue> {
+        to_raw_value(&Report::new(unit, self)).expect("numbers and strings can be serialised")
+    }
+
+    fn result_file(&self, _: Checksum, elapsed: Duration) -> String {
+        file::write(self, elapsed)
+    }
+
+    fn differences(&self, _: Checksum, text: &str) -> anyhow::Result<Vec<String>> {
+        ResultFile::parse(text)?.differences(self)
+    }
+}

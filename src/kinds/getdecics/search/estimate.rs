@@ -1,0 +1,126 @@
+//! Estimates how many polynomials a unit holds, and where in its search they lie.
+//!
+//! It draws pairs evenly through the search, and for each a few random a3 and a4 from their discs.
+//! Each draw that is admitted stands for as many candidates as its discs hold points of a class.
+
+use std::ops::ControlFlow;
+
+use fastrand::Rng;
+
+use super::coset::Disc;
+use super::{Coset, Layout, Pair};
+use crate::kinds::getdecics::unit::DecicUnit;
+use crate::math::{Element, Lattice};
+use crate::work::Position;
+
+/// The pairs that are drawn at first and at most. Each costs about 3 µs.
+const DRAWN_PAIRS: [usize; 2] = [64, 1 << 14];
+/// More pairs are drawn while there is not one for this many polynomials, which holds the cost to
+/// a small part of even a GPU's time.
+const WORK_PER_DRAW: f64 = 1e8;
+/// More pairs are also drawn until this many of them have held a candidate.
+const LEAST_HITS: usize = 6;
+/// The draws whose mean gives the weight of one section of the search.
+const DRAWS_PER_SECTION: usize = 32;
+const DRAWS_PER_PAIR: u32 = 6;
+
+#[derive(Clone, Debug)]
+pub(crate) struct WorkEstimate {
+    pub polynomials: f64,
+    pairs: f64,
+    /// For equal sections of the search, the share of the work before each, and then 1.
+    shares: Vec<f64>,
+}
+
+impl WorkEstimate {
+    pub fn new(unit: &DecicUnit, layout: &Layout) -> Self {
+        let (pairs, mut draws) = (layout.whole().end.item, DRAWN_PAIRS[0]);
+        let mut random = Rng::with_seed(0);
+        loop {
+            let mut draw = |index: usize| {
+                let number = ((index as f64 + random.f64()) / draws as f64 * pairs as f64) as u128;
+                let slice = Position::before(number)..Position::before(number + 1);
+                let count = |pair: Pair| ControlFlow::Break(candidates(unit, pair, &mut random));
+                layout.walk(unit, &slice, count).break_value().unwrap_or(0.0)
+            };
+            let counts: Vec<f64> = (0..draws).map(&mut draw).collect();
+            let sum: f64 = counts.iter().sum();
+            let polynomials = sum / draws as f64 * pairs as f64;
+            let hits = counts.iter().filter(|&&count| count > 0.0).count();
+            let wants_more = polynomials > WORK_PER_DRAW * draws as f64
+                || (hits < LEAST_HITS && pairs > 16 * draws as u128);
+            if !wants_more || draws >= DRAWN_PAIRS[1] {
+                return Self { polynomials, pairs: pairs as f64, shares: shares(&counts, sum) };
+            }
+            draws *= 4;
+        }
+    }
+
+    pub fn share_before(&self, position: Position) -> f64 {
+        let is_inside_a_pair = position > Position::before(position.item);
+        let pairs = position.item as f64 + if is_inside_a_pair { 0.5 } else { 0.0 };
+        let sections = self.shares.len() - 1;
+        let place = (pairs / self.pairs.max(1.0)).min(1.0) * sections as f64;
+        let section = (place as usize).min(sections - 1);
+        let [before, after] = [self.shares[section], self.shares[section + 1]];
+        before + (after - before) * (place - section as f64)
+    }
+}
+
+/// A section in which nothing was drawn gets a little weight too, so that progress always moves.
+fn shares(counts: &[f64], sum: f64) -> Vec<f64> {
+    let sections = counts.chunks(DRAWS_PER_SECTION);
+    let least = (0.02 * sum / sections.len() as f64).max(f64::MIN_POSITIVE);
+    let mut sums = vec![0.0];
+    for section in sections {
+        sums.push(sums[sums.len() - 1] + least + section.iter().sum::<f64>());
+    }
+    sums.iter().map(|before| before / sums[sums.len() - 1]).collect()
+}
+
+/// An unbiased estimate of the candidates of one pair, over all classes of a3 and a4.
+fn candidates(unit: &DecicUnit, Pair { mut g, bounds, .. }: Pair, random: &mut Rng) -> f64 {
+    let (field, mut sum) = (unit.field, 0.0);
+    for _ in 0..DRAWS_PER_PAIR {
+        let Some((a3, a3_count)) = draw(unit, bounds.a3_disc(field, &g), random) else { continue };
+        g.0[2] = a3;
+        if bounds.admits_a3(field, &g)
+            && let Some((a4, a4_count)) = draw(unit, bounds.a4_disc(field, &g), random)
+        {
+            g.0[3] = a4;
+            sum += if bounds.admits_a4(field, &g) { a3_count * a4_count } else { 0.0 };
+        }
+    }
+    sum / f64::from(DRAWS_PER_PAIR)
+}
+
+/// A random integer of K in `disc`, and the number of points of one class that it stands for.
+fn draw(unit: &DecicUnit, disc: Disc, random: &mut Rng) -> Option<(Element, f64)> {
+    let all = Coset { field: unit.field, modulus: Lattice::WHOLE, class: Element::default() };
+    let rows = Some(all.rows(disc)).filter(|rows| !rows.is_empty())?;
+    let j = random.i64(rows.clone());
+    let columns = Some(all.columns(disc, j)).filter(|columns| !columns.is_empty())?;
+    let [height, width] = [&rows, &columns].map(|range| (range.end() - range.start() + 1) as f64);
+    Some((all.point(j, random.i64(columns)), height * width / unit.modulus.norm() as f64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::getdecics::{GetDecics, result::ResultFile};
+    use crate::work::{Kind, KnownSet};
+
+    #[test]
+    fn the_estimate_of_each_benchmark_unit_is_within_a_factor_of_three() {
+        for known in GetDecics.known_units(KnownSet::Benchmark) {
+            let unit = DecicUnit::parse(known.text).unwrap();
+            let layout = Layout::new(&unit);
+            let estimate = WorkEstimate::new(&unit, &layout);
+            let inspected = ResultFile::parse(known.result).unwrap().counts.inspected;
+            let ratio = estimate.polynomials / inspected as f64;
+            assert!((1.0 / 3.0..3.0).contains(&ratio), "{}: {ratio}", known.name);
+            let whole = layout.whole();
+            assert_eq!([whole.start, whole.end].map(|end| estimate.share_before(end)), [0.0, 1.0]);
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The primes that sieve a unit.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::batch::RowBatch;
+use super::classes::{Chosen, Classes, choose, is_nonresidue, power};
+use super::cubes::Entry;
+use crate::kinds::getdecics::unit::DecicUnit;
+use crate::math::Element;
+
+/// The most primes whose symbols are read from tables, a word at a time.
+pub(super) const PATTERN_PRIMES: usize = 12;
+/// Each of them has two ideals above it.
+pub(crate) const IDEALS: usize = 2 * PATTERN_PRIMES;
+/// A pattern has 128 bits: a period of p, and 31 more for a word that starts at its end.
+const PATTERN_RANGE: Range<u32> = 3..98;
+/// Below 2¹¹, sums of a few products of residues are exact in single precision.
+pub(super) const CONFIRMING_RANGE: Range<u32> = 101..2048;
+/// The confirming primes pass one wrong polynomial in 2 to this power, where there are enough.
+/// Each true survivor pays for all of them.
+pub(super) const CONFIRMING_BITS: usize = 20;
+/// A point keeps a bit for each of 2⁵ combinations of classes.
+pub(super) const CONFIRMING_RANK: usize = 5;
+pub(super) const CONFIRMING_PRIMES: usize = CONFIRMING_BITS + CONFIRMING_RANK;
+/// The bytes of tables that one unit may need.
+pub(crate) const CUBE_BUDGET: usize = 96 << 20;
+
+/// Cycles of a Zen 5 core with AVX-512. Only their ratios matter, and the optimum is flat.
+const COST_OF_SURVIVOR: f64 = 60.0;
+const COST_OF_BUNDLE: f64 = 30.0;
+const COST_OF_LOOKUP: f64 = 10.0;
+const COST_OF_POINT: f64 = 0.012;
+const COST_OF_ENTRY: f64 = 30.0;
+/// The share of a bundle's box that its candidates fill, in real units.
+const FILL: f64 = 0.45;
+
+/// An odd prime p outside S, with what a test at p needs. The numbers are whole but for `inverse`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct SievePrime {
+    pub p: f32,
+    pub inverse: f32,
+    /// The values of w modulo the two ideals above p.
+    pub roots: [f32; 2],
+    /// −1/5.
+    pub shift: f32,
+    /// 1/m11.
+    pub per_step: f32,
+    /// As in [`Chosen`].
+    pub negative: u32,
+    pub rank: u32,
+    /// Bit r is set if r is not a square.
+    pub nonresidues: [u32; 64],
+}
+
+impl SievePrime {
+    pub(super) fn new(Chosen { prime: p, negative, rank }: Chosen) -> Self {
+        let mut nonresidues = [u32::MAX; 64];
+        let mut square = 0;
+        for root in 0..=p / 2 {
+            nonresidues[square as usize / 32] &= !(1 << (square % 32));
+            square += 2 * root + 1;
+            square -= if square >= p { p } else { 0 };
+        }
+        Self { p: p as f32, inverse: 1.0 / p as f32, negative, rank, nonresidues, ..Self::zeroed() }
+    }
+
+    fn split(chosen: Chosen, unit: &DecicUnit) -> Self {
+        let p = chosen.prime;
+        let [trace, norm] = [unit.field.w_trace, unit.field.w_norm].map(|a| a.rem_euclid(p as i32));
+        let root = (0..p as i32).find(|w| (w * (w - trace) + norm) % p as i32 == 0);
+        let root = root.expect("the prime splits in K");
+        let balanced = |a: i32| ((a + p as i32 / 2).rem_euclid(p as i32) - p as i32 / 2) as f32;
+        Self {
+            roots: [root, trace - root].map(balanced),
+            shift: balanced(power(-5, p - 2, p) as i32),
+            per_step: balanced(power(unit.modulus.m11.into(), p - 2, p) as i32),
+            ..Self::new(chosen)
+        }
+    }
+
+    /// x + y·w modulo one of the two ideals, from 0 to p − 1. Components are below 2²³, and p is a
+    /// pattern prime, so nothing overflows.
+    pub fn residue(&self, ideal: usize, [x, y]: [i32; 2]) -> u32 {
+        (x + y * self.roots[ideal] as i32).rem_euclid(self.p as i32) as u32
+    }
+
+    /// The combinations of classes that a discriminant with this residue can lie in.
+    #[inline(always)]
+    pub fn allowed(&self, residue: u32) -> u32 {
+        let is_nonresidue = self.nonresidues[residue as usize / 32 % 64] >> (residue % 32) & 1;
+        let when_zero = if residue == 0 { u32::MAX } else { 0 };
+        self.negative ^ is_nonresidue.wrapping_sub(1) | when_zero
+    }
+}
+
+/// The odd primes of `range` that are not in S.
+pub(super) fn primes_in(range: Range<u32>, s: &[u32]) -> impl Iterator<Item = u32> {
+    let is_prime =
+        |n: u32| (3..).step_by(2).take_while(|k| k * k <= n).all(|k| !n.is_multiple_of(k));
+    range.filter(move |&n| n % 2 == 1 && is_prime(n) && !s.contains(&n))
+}
+
+/// Everything that a device needs to know of a unit.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Parameters {
+    pub m11: u32,
+    pub m12: u32,
+    pub m22: i32,
+    pub w_trace: i32,
+    /// τ²: 1 for a real K and −1 for an imaginary one.
+    pub tau_squared: f32,
+    /// √d/2.
+    pub half_root_d: f32,
+    /// √d/(2·m11).
+    pub q_per_y: f32,
+    /// 1/m11.
+    pub per_step: f32,
+    pub pattern_count: u32,
+    pub confirming_count: u32,
+    /// At most this many entries of each pattern prime's tables are needed.
+    entries: [u32; PATTERN_PRIMES],
+    padding: [u32; 2],
+    pub patterns: [SievePrime; PATTERN_PRIMES],
+    pub confirming: [SievePrime; CONFIRMING_PRIMES],
+}
+
+impl Parameters {
+    /// `a2_count` is the number of combinations of a vector and an a2.
+    pub(super) fn new(unit: &DecicUnit, a2_count: usize) -> Box<Self> {
+        let (field, modulus) = (unit.field, unit.modulus);
+        let classes = Classes::of_norms(field, &unit.primes);
+        // 5 is left out because removing g's term in x⁴ divides by it.
+        let splits = |&p: &u32| p != 5 && !is_nonresidue(field.discriminant(), p);
+        let offer = |range| {
+            primes_in(range, &unit.primes).filter(splits).map(|p| (p, classes.signature(p)))
+        };
+        let half_root_d = (field.d() as f64).sqrt() / 2.0;
+        let mut parameters = Box::new(Self {
+            m11: modulus.m11 as u32,
+            m12: modulus.m12 as u32,
+            m22: modulus.m22,
+            w_trace: field.w_trace,
+            tau_squared: if field.is_real() { 1.0 } else { -1.0 },
+            half_root_d: half_root_d as f32,
+            q_per_y: (half_root_d / f64::from(modulus.m11)) as f32,
+            per_step: (1.0 / f64::from(modulus.m11)) as f32,
+            ..Self::zeroed()
+        });
+
+        let a1s: HashSet<Element> = unit.vectors.iter().map(|vector| vector.a1).collect();
+        let small: Vec<_> =
+            offer(PATTERN_RANGE).filter(|(p, _)| !parameters.m11.is_multiple_of(*p)).collect();
+        let mut bytes = 0;
+        for (k, chosen) in choose(&small, 4, PATTERN_PRIMES).into_iter().enumerate() {
+            let (p, prime) = (chosen.prime as usize, SievePrime::split(chosen, unit));
+            let residues = |a1: &Element| [0, 1].map(|ideal| prime.residue(ideal, [a1.x, a1.y]));
+            let cubes = a1s.iter().flat_map(residues).collect::<HashSet<_>>().len();
+            let entries = (2 * a2_count).min(cubes * p) * p * p;
+            bytes += entries * size_of::<Entry>();
+            if k == PATTERN_PRIMES || bytes > CUBE_BUDGET {
+                break;
+            }
+            (parameters.patterns[k], parameters.entries[k]) = (prime, entries as u32);
+            parameters.pattern_count += 1;
+        }
+
+        let mut unanimous = 0;
+        let large = offer(CONFIRMING_RANGE).take_while(|&(_, signature)| {
+            let wanted = unanimous < CONFIRMING_BITS;
+            unanimous += usize::from(signature == 0);
+            wanted
+        });
+        let large = choose(&large.collect::<Vec<_>>(), CONFIRMING_RANK, CONFIRMING_BITS);
+        parameters.confirming_count = large.len() as u32;
+        for (slot, chosen) in parameters.confirming.iter_mut().zip(large) {
+            *slot = SievePrime::split(chosen, unit);
+        }
+        parameters
+    }
+
+    pub fn confirming(&self) -> &[SievePrime] {
+        &self.confirming[..self.confirming_count as usize]
+    }
+
+    /// The first `depth` pattern primes tell apart 2 to this power combinations of classes.
+    pub fn rank(&self, depth: u32) -> u32 {
+        self.patterns[..depth as usize].last().map_or(0, |prime| prime.rank)
+    }
+
+    /// The share of points that the first `depth` pattern primes pass.
+    pub fn pass_rate(&self, depth: u32) -> f64 {
+        let primes = &self.patterns[..depth as usize];
+        let pass = |prime: &SievePrime| 1.0 - f64::from(1.0 - prime.inverse).powi(2) / 2.0;
+        let classes = f64::from(1 << self.rank(depth));
+        (classes * primes.iter().map(pass).product::<f64>()).min(1.0)
+    }
+
+    /// The number of pattern primes that costs least, for a batch that is `share` of its unit,
+    /// among those whose tables fit in `table_bytes`.
+    pub fn best_depth(&self, batch: &RowBatch, share: f64, table_bytes: usize) -> u32 {
+        let entries = |depth: u32| self.entries[..depth as usize].iter().sum::<u32>();
+        let (volume, triples) = (batch.volume as f64, batch.triples.len() as f64);
+        let bundles = batch.bundles.len() as f64;
+        let cost = |depth: u32| {
+            volume * FILL * self.pass_rate(depth) * COST_OF_SURVIVOR
+                + f64::from(depth)
+                    * (bundles * COST_OF_BUNDLE + triples * COST_OF_LOOKUP + volume * COST_OF_POINT)
+                + f64::from(entries(depth)) * share * COST_OF_ENTRY
+        };
+        let fits = |&depth: &u32| entries(depth) as usize * size_of::<Entry>() <= table_bytes;
+        (0..=self.pattern_count)
+            .filter(fits)
+            .min_by(|&a, &b| cost(a).total_cmp(&cost(b)))
+            .unwrap_or(0)
+    }
+}

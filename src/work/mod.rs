@@ -1,0 +1,29 @@
+//! The seam between the worker and the mathematics: the traits of a kind of unit.
+//!
+//! A kind only computes, and the engine decides when. The daemon, the coordinator and the engine
+//! hold a [`Unit`] or an [`Outcome`] without knowing its kind. Nothing here does I/O.
+
+mod checksum;
+pub(crate) mod decic_text;
+mod differences;
+mod kind;
+mod outcome;
+mod position;
+mod profile;
+mod resources;
+mod search;
+#[cfg(test)]
+pub(crate) mod toy;
+mod unit;
+
+pub(crate) use checksum::Checksum;
+pub(crate) use differences::{count_differences, list_differences};
+pub(crate) use kind::{DEFAULT_KIND, Kind, Kinds, KnownSet, KnownUnit, known_units, same_result};
+pub use outcome::{Counts, Decic, Outcome};
+pub(crate) use outcome::{InvalidResult, OutcomeContent};
+pub(crate) use position::{Position, Slice};
+pub(crate) use profile::{Profile, timed};
+pub(crate) use resources::Resources;
+pub(crate) use search::{Batch, PartialResult, Record, Search, Target};
+pub(crate) use unit::UnitContent;
+pub use unit::{Unit, UnitError};

@@ -1,0 +1,81 @@
+//! A search as the engine drives it: in batches, each of which is filled, run and verified.
+
+use std::sync::Arc;
+
+use super::{Outcome, Position, Profile, Resources, Slice};
+use crate::device::{Fault, Isa, Slot, WrongAnswer};
+
+/// A unit, with everything that its batches share.
+pub(crate) trait Search: Send + Sync {
+    /// The whole search.
+    fn whole(&self) -> Slice;
+
+    /// The version of the numbering of its positions. A checkpoint of another one is not used.
+    fn numbering(&self) -> u32 {
+        1
+    }
+
+    /// The estimated share of the work that lies before `position`, which rises from 0 to 1.
+    fn share_before(&self, position: Position) -> f64;
+
+    /// An empty batch. `resources` keeps what the batches of all searches can reuse.
+    fn new_batch(self: Arc<Self>, target: Target, resources: &Resources) -> Box<dyn Batch>;
+
+    /// The outcome, from what all the batches found, in any order.
+    fn finish(&self, found: PartialResult) -> Outcome;
+}
+
+/// What a batch is filled for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    /// The plain reference. A batch should take a fraction of a second.
+    Reference,
+    /// The fast path on a core. A batch should take about 50 ms.
+    Cpu(Isa),
+    /// The kernels. The engine adapts `volume` until a batch holds the device for about 15 ms.
+    Gpu { volume: u64 },
+}
+
+/// Some slices of a search on their way through a device.
+///
+/// The engine calls `fill` until the batch is full, then `close`, then one of the two `run`
+/// methods, and `verify` last. All but `run_on_gpu` run on a host thread.
+pub(crate) trait Batch: Send {
+    /// Takes `slice` from its start until the batch is full, and returns where it stopped. An
+    /// empty batch always takes something.
+    fn fill(&mut self, slice: &Slice) -> Position;
+
+    /// Ends the filling. The batch holds this `share` of its search's work.
+    fn close(&mut self, _share: f64) {}
+
+    /// A measure of the batch to which a GPU's time is about proportional. At 0 it is not run.
+    fn volume(&self) -> u64;
+
+    /// Runs a batch for [`Target::Reference`] or [`Target::Cpu`].
+    fn run_on_host(&mut self);
+
+    /// Runs a batch for [`Target::Gpu`]. It should only copy and wait.
+    fn run_on_gpu(&mut self, slot: &mut dyn Slot) -> Result<(), Fault>;
+
+    /// Turns the device's answer into exact finds, trusting it as little as possible. With `audit`
+    /// it also repeats a random part by another method. Times and counts go into `profile`.
+    fn verify(&mut self, audit: bool, profile: &mut Profile) -> Result<PartialResult, WrongAnswer>;
+}
+
+/// One find, in numbers whose meaning belongs to its kind. Checkpoints store records.
+pub(crate) type Record = [i32; 12];
+
+/// What some slices of a search found. Partial results can be joined in any order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct PartialResult {
+    /// The work done, in [`Kind::work_name`](super::Kind::work_name).
+    pub work: u64,
+    pub records: Vec<Record>,
+}
+
+impl PartialResult {
+    pub fn join(&mut self, other: &Self) {
+        self.work += other.work;
+        self.records.extend_from_slice(&other.records);
+    }
+}

@@ -1,0 +1,111 @@
+//! A toy kind for the worker's tests. The unit `toy N` asks for the squares below N.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, from_value, json};
+
+use super::*;
+use crate::device::{Fault, GpuProgram, Slot, WrongAnswer};
+
+/// The toy kind alone, as for [`EngineOptions::kinds`](crate::EngineOptions).
+pub(crate) const KINDS: Kinds = Kinds(&[&Toy]);
+
+pub(crate) struct Toy;
+/// A unit or its search: N, and the SHA-256 of its file.
+#[derive(Debug)]
+struct Numbers(u64, Checksum);
+/// A batch or a result.
+#[derive(Debug, Default)]
+struct Squares(PartialResult);
+
+/// The result of the unit with this SHA-256 that claims these squares below `end`, true or not.
+pub(crate) fn outcome(unit: Checksum, end: u64, squares: &[i32]) -> Outcome {
+    let records = squares.iter().map(|&square| [square; 12]).collect();
+    Outcome::new(&Toy, unit, Squares(PartialResult { work: end, records }))
+}
+
+#[rustfmt::skip]
+impl Kind for Toy {
+    fn name(&self) -> &'static str { "toy" }
+    fn work_name(&self) -> &'static str { "numbers" }
+    fn recognises(&self, text: &str) -> bool { text.starts_with("toy ") }
+    fn parse(&self, text: &str, sha256: Checksum) -> Result<Arc<dyn UnitContent>, UnitError> {
+        let end = text.split_whitespace().nth(1).and_then(|end| end.parse::<u32>().ok());
+        Ok(Arc::new(Numbers(end.ok_or(UnitError::after(b"toy ", "expected N"))?.into(), sha256)))
+    }
+    fn read_report(&self, json: &str) -> Result<Outcome, InvalidResult> {
+        let mut report: Value = serde_json::from_str(json)?;
+        let (end, squares): (u64, Vec<i32>) = from_value(report["found"].take())?;
+        Ok(outcome(from_value(report["unit_sha256"].take())?, end, &squares))
+    }
+    fn check_result_file(&self, _: &str) -> anyhow::Result<()> { Ok(()) }
+    fn known_units(&self, _: KnownSet) -> &'static [KnownUnit] {
+        &[KnownUnit { name: "toy", text: "toy 5", result: "(5, [0, 1, 4])" }]
+    }
+    fn gpu_program(&self) -> Option<&'static GpuProgram> { None }
+}
+
+#[rustfmt::skip]
+impl UnitContent for Numbers {
+    fn estimated_work(&self) -> f64 { self.0 as f64 }
+    fn prepare(self: Arc<Self>) -> Arc<dyn Search> { self }
+    fn check(&self, outcome: &Outcome) -> Result<(), InvalidResult> {
+        let is_square = |Decic([.., n]): Decic| n >= 0 && n.isqrt().pow(2) == n;
+        outcome.hits().all(is_square).then_some(()).ok_or(InvalidResult::False("no square".into()))
+    }
+}
+
+#[rustfmt::skip]
+impl Search for Numbers {
+    fn whole(&self) -> Slice { Position::before(0)..Position::before(self.0.into()) }
+    fn share_before(&self, position: Position) -> f64 { position.item as f64 / self.0.max(1) as f64 }
+    fn new_batch(self: Arc<Self>, _: Target, _: &Resources) -> Box<dyn Batch> { Box::<Squares>::default() }
+    fn finish(&self, mut found: PartialResult) -> Outcome {
+        found.records.sort_unstable();
+        Outcome::new(&Toy, self.1, Squares(found))
+    }
+}
+
+#[rustfmt::skip]
+impl Batch for Squares {
+    fn fill(&mut self, slice: &Slice) -> Position {
+        let numbers = slice.start.item as i32..slice.end.item as i32;
+        self.0.work += numbers.len() as u64;
+        self.0.records.extend(numbers.filter(|n| n.isqrt().pow(2) == *n).map(|n| [n; 12]));
+        slice.end
+    }
+    fn volume(&self) -> u64 { self.0.work }
+    fn run_on_host(&mut self) {}
+    fn run_on_gpu(&mut self, _: &mut dyn Slot) -> Result<(), Fault> { unreachable!("it has no kernels") }
+    fn verify(&mut self, _: bool, _: &mut Profile) -> Result<PartialResult, WrongAnswer> { Ok(self.0.clone()) }
+}
+
+impl Squares {
+    fn found(&self) -> (u64, Vec<i32>) {
+        (self.0.work, self.0.records.iter().map(|record| record[0]).collect())
+    }
+}
+
+#[rustfmt::skip]
+impl OutcomeContent for Squares {
+    fn counts(&self) -> Counts {
+        let hits = self.0.records.len() as u64;
+        Counts { inspected: 0, flagged: hits, irreducible: hits, hits }
+    }
+    fn work(&self) -> u64 { self.0.work }
+    fn flagged(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> { self.hits() }
+    fn hits(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {
+        Box::new(self.0.records.iter().map(|record| Decic([record[0].into(); 10])))
+    }
+    fn checksum(&self, unit: Checksum) -> Checksum { Checksum::of(format!("{unit} {:?}", self.found()).as_bytes()) }
+    fn report(&self, unit: Checksum) -> Box<RawValue> {
+        let (sha256, found) = (self.checksum(unit), self.found());
+        to_raw_value(&json!({"version": 1, "kind": "toy", "unit_sha256": unit, "sha256": sha256, "found": found})).unwrap()
+    }
+    fn result_file(&self, _: Checksum, _: Duration) -> String { format!("{:?}\n", self.found()) }
+    fn differences(&self, unit: Checksum, text: &str) -> anyhow::Result<Vec<String>> {
+        Ok(Vec::from_iter((text != self.result_file(unit, Duration::ZERO)).then(|| "it differs".into())))
+    }
+}
