@@ -10,6 +10,13 @@ typedef long long int64;
 #define FUNCTION static __device__ __forceinline__
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS (gridDim.x * blockDim.x)
+#define GROUP blockIdx.x
+#define GROUP_THREAD threadIdx.x
+#define GROUP_THREADS blockDim.x
+// A kernel declares its group's memory SHARED, and a pointer to that is LOCAL.
+#define SHARED __shared__
+#define LOCAL
+#define BARRIER __syncthreads()
 #define ADD_ATOMICALLY atomicAdd
 #define COUNT_ONES __popc
 #define FLOAT4 make_float4
@@ -25,6 +32,12 @@ typedef long int64;
 #define FUNCTION static inline __attribute__((always_inline))
 #define THREAD ((uint)get_global_id(0))
 #define THREADS ((uint)get_global_size(0))
+#define GROUP ((uint)get_group_id(0))
+#define GROUP_THREAD ((uint)get_local_id(0))
+#define GROUP_THREADS ((uint)get_local_size(0))
+#define SHARED __local
+#define LOCAL __local
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define ADD_ATOMICALLY atomic_add
 #define COUNT_ONES popcount
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
