@@ -8,6 +8,7 @@ pub use crate::cli::fuzzing::{options, result};
 use crate::config::settings::{Flags, Layers, Settings};
 use crate::kinds::getdecics;
 pub use crate::kinds::getdecics::fuzzing::{list, search, unit};
+pub use crate::kinds::planned::fuzzing::planned;
 use crate::work::Checksum;
 use crate::{Checkpoint, Outcome, Unit, boinc, coordinator};
 
@@ -61,8 +62,18 @@ mod tests {
         if !available("fuzz/seeds", seeds.exists()) {
             return;
         }
-        let targets =
-            [unit, search, list, result, options, checkpoint, settings, coordinator, boinc];
+        let targets = [
+            unit,
+            search,
+            list,
+            result,
+            options,
+            checkpoint,
+            settings,
+            coordinator,
+            boinc,
+            planned,
+        ];
         let mut count = 0;
         for folder in seeds.read_dir().unwrap() {
             for seed in folder.unwrap().path().read_dir().unwrap() {

@@ -9,6 +9,7 @@ mod config;
 mod detach;
 mod devices;
 mod driver_host;
+mod fields;
 mod finish;
 mod flag;
 #[cfg(any(test, fuzzing))]
@@ -16,6 +17,7 @@ pub(crate) mod fuzzing;
 mod generate;
 mod output;
 mod pause;
+mod plan;
 mod results;
 mod resume;
 mod run;
@@ -40,6 +42,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Plan the search for all the fields that are unramified outside a set of primes
+    Plan(plan::Args),
+    /// Reduce results to a table of distinct fields, and say whether it is complete
+    Fields(fields::Args),
     /// Search unit files and write their results
     Run(run::Args),
     /// Run the daemon: fetch units, search them and upload the results
@@ -88,6 +94,8 @@ enum Command {
 /// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse_from(boinc_app::arguments()).command {
+        Command::Plan(args) => plan::main(args),
+        Command::Fields(args) => fields::main(args),
         Command::Run(args) => run::main(args),
         Command::Work(args) => work::main(args),
         Command::Status(args) => status::main(args),

@@ -6,7 +6,7 @@ pub(crate) mod planned;
 use crate::work::{Kinds, Unit, UnitError};
 
 /// Every kind. GetDecics' comes last, since it takes any file that no other recognises.
-pub(crate) const ALL: Kinds = Kinds(&[&getdecics::GetDecics]);
+pub(crate) const ALL: Kinds = Kinds(&[&planned::Planned, &getdecics::GetDecics]);
 
 impl Default for Kinds {
     fn default() -> Self {

@@ -26,7 +26,7 @@ pub(crate) use irreducible::{FactorDegrees, divides, has_factor};
 pub(crate) use lattice::Lattice;
 pub(crate) use prime_ideal::PrimeIdeal;
 pub(crate) use quadratic::{Element, Field, Ring};
-pub(crate) use quintic::Quintic;
+pub(crate) use quintic::{Quintic, norm_coefficients, shifted};
 pub(crate) use ramification::{is_unramified, proves_ramified};
 pub(crate) use resultant::absolute_discriminant;
 pub(crate) use round_two::index_has_exponent;

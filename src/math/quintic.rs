@@ -43,15 +43,7 @@ impl Quintic {
 
     /// `[b1, …, b10]` of f = g·ḡ. Each is a few products of three `i32`, so none overflows.
     pub fn norm_coefficients(&self, field: Field) -> [i128; 10] {
-        let a = self.coefficients::<i128>();
-        let mut b = [0; 11];
-        for i in 0..6 {
-            b[2 * i] += field.norm(a[i]);
-            for j in 0..i {
-                b[i + j] += field.trace(field.mul(a[i], field.conjugate(a[j])));
-            }
-        }
-        std::array::from_fn(|k| b[k + 1])
+        norm_coefficients(field, &self.coefficients())
     }
 
     /// `[s1, …, sN]` by Newton's identities. For the coefficients of a search (roots below 2¹⁰)
@@ -83,4 +75,28 @@ impl Quintic {
             .zip([42, 1764, 74_088, 3_111_696, 130_691_232])
             .all(|(a, power)| size(a) <= power)
     }
+}
+
+/// `[b1, …, b10]` of a monic quintic times its conjugate. `a` starts with the leading 1.
+pub(crate) fn norm_coefficients(field: Field, a: &[Element<i128>; 6]) -> [i128; 10] {
+    let mut b = [0; 11];
+    for i in 0..6 {
+        b[2 * i] += field.norm(a[i]);
+        for j in 0..i {
+            b[i + j] += field.trace(field.mul(a[i], field.conjugate(a[j])));
+        }
+    }
+    std::array::from_fn(|k| b[k + 1])
+}
+
+/// The coefficients of g(x + `shift`). Both lists start with the leading coefficient.
+pub(crate) fn shifted<T: Ring + Copy>(
+    field: Field,
+    mut g: [Element<T>; 6],
+    shift: Element<T>,
+) -> [Element<T>; 6] {
+    for end in (1..6).rev() {
+        (1..=end).for_each(|k| g[k] = g[k] + field.mul(g[k - 1], shift));
+    }
+    g
 }

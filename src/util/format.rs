@@ -35,6 +35,17 @@ pub(crate) fn duration(seconds: f64) -> String {
     whole.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
 
+/// Rows of cells as lines, with each column aligned on the right.
+pub(crate) fn columns(rows: &[Vec<String>]) -> String {
+    let width = |k: usize| rows.iter().filter_map(|row| Some(row.get(k)?.chars().count())).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}"));
+        cells.collect::<Vec<_>>().join("  ") + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
 /// Outside text as one line of bounded length that cannot drive a terminal.
 pub(crate) fn printable(text: &str) -> String {
     let mut line = String::new();

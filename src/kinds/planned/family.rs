@@ -6,10 +6,30 @@ use std::str::FromStr;
 use num_bigint::BigUint;
 
 use super::subfield::Subfield;
-use super::target::Target;
+use super::target::{Target, possible_norm_exponents};
+use crate::math::factors;
+
+/// The most primes that S may have.
+pub(crate) const MAX_PRIMES: usize = 3;
+/// The primes of S are below this.
+pub(crate) const PRIME_LIMIT: u32 = 1000;
 
 /// The size limit is widened by 2⁻²⁰ of itself, so that no size equals it.
 pub(crate) const MARGIN_BITS: u32 = 20;
+
+/// Checks that p can be a prime of S.
+pub(crate) fn check_prime(p: u32) -> Result<(), String> {
+    match factors(p.max(1).into())[..] {
+        [(_, 1)] if p < PRIME_LIMIT => Ok(()),
+        [(_, 1)] => {
+            Err(format!("the prime {p} is past the limit: primes must be below {PRIME_LIMIT}"))
+        }
+        [(factor, _), ..] => {
+            Err(format!("{p} is not a prime: it is composite, with the factor {factor}"))
+        }
+        [] => Err(format!("{p} is not a prime")),
+    }
+}
 
 /// The share of Martinet's bound that is searched, in thousandths, from 1 to 1000.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,12 +80,41 @@ impl DiscriminantNorm {
         Self(factors)
     }
 
+    /// The primes of B·d, in increasing order.
+    pub fn primes_with(&self, subfield: Subfield) -> Vec<u32> {
+        let mut primes = subfield.ramified_primes();
+        primes.extend(self.0.iter().map(|&(p, _)| p));
+        primes.sort_unstable();
+        primes.dedup();
+        primes
+    }
+
     pub fn exponent(&self, p: u32) -> u32 {
         self.0.iter().find(|factor| factor.0 == p).map_or(0, |factor| factor.1)
     }
 
     pub fn value(&self) -> BigUint {
         self.0.iter().map(|&(p, exponent)| BigUint::from(p).pow(exponent)).product()
+    }
+}
+
+impl FromStr for DiscriminantNorm {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut factors: Vec<(u32, u32)> = Vec::new();
+        for power in text.split('*').filter(|_| text != "1") {
+            let (p, exponent) = power.split_once('^').unwrap_or((power, "1"));
+            let (Ok(p), Ok(exponent @ 1..)) = (p.trim().parse(), exponent.trim().parse()) else {
+                return Err("B must be 1, or a product of prime powers such as 2^4*5^14".into());
+            };
+            check_prime(p)?;
+            if factors.last().is_some_and(|last| last.0 >= p) {
+                return Err(format!("the prime {p} of B is repeated or out of order"));
+            }
+            factors.push((p, exponent));
+        }
+        Ok(Self(factors))
     }
 }
 
@@ -89,11 +138,25 @@ pub(crate) struct Family {
 impl Family {
     /// S: the primes of B·d, in increasing order.
     pub fn primes(&self) -> Vec<u32> {
-        let mut primes = self.subfield.ramified_primes();
-        primes.extend(self.norm.0.iter().map(|&(p, _)| p));
-        primes.sort_unstable();
-        primes.dedup();
-        primes
+        self.norm.primes_with(self.subfield)
+    }
+
+    /// Checks that a unit may have this family's D and B.
+    pub fn check_primes(&self) -> Result<(), String> {
+        let primes = self.primes();
+        primes.iter().try_for_each(|&p| check_prime(p))?;
+        if primes.len() > MAX_PRIMES {
+            return Err(format!(
+                "B and D have {} primes, past the limit of {MAX_PRIMES}",
+                primes.len()
+            ));
+        }
+        let is_impossible = |(p, exponent): &&(u32, u32)| {
+            !possible_norm_exponents(self.subfield.field(), *p).contains(exponent)
+        };
+        self.norm.0.iter().find(is_impossible).map_or(Ok(()), |(p, exponent)| {
+            Err(format!("no field over D = {} has exactly {p}^{exponent} in B", self.subfield))
+        })
     }
 
     /// The targets with this B that a square class fits, in a fixed order. There may be none.
@@ -112,12 +175,12 @@ impl Family {
         self.scale.to_f64() * martinet * (1.0 + 1.0 / f64::from(1 << MARGIN_BITS))
     }
 
-    /// Whether every coefficient of every quintic within the limit is below 2²⁹ in both
+    /// Whether every coefficient of every quintic within the limit is below 2²⁶ in both
     /// embeddings. Only such a family is searched, so components fit `i32`.
     pub fn has_small_coefficients(&self) -> bool {
         // The mean of the roots' |z|² bounds |a5| by the inequality of the means, and a1 … a4 by
-        // Maclaurin's. The roots' own mean is −a1/5, and 3100^(5/2) < 2²⁹.
+        // Maclaurin's. The roots' own mean is −a1/5, and 1350^(5/2) < 2²⁶.
         let mean = 0.4 * (1.0 + f64::from(self.subfield.radicand()).abs().sqrt());
-        mean * mean + self.size_limit() / 5.0 <= 3100.0
+        mean * mean + self.size_limit() / 5.0 <= 1350.0
     }
 }

@@ -1,11 +1,77 @@
-//! The planned search: from a set of primes S to every field of degree 10 that has a quadratic
-//! subfield and is unramified outside S. `docs/tables.md` shows its use.
-
-#![allow(dead_code)]
+//! The planned search: from a set of primes S to every field L of degree 10 that has a quadratic
+//! subfield K and is unramified outside S. `docs/tables.md` shows its use.
+//!
+//! A [`plan`] lists the families, one for each K and each possible discriminant, and cuts them into
+//! units. The [`sieve`] narrows a unit to a few quintics, and the [`exact`] tests decide on those. A
+//! [`table`] reduces the results to distinct fields.
 
 mod exact;
-mod family;
-mod subfield;
+pub(crate) mod family;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
+mod lines;
+mod outcome;
+pub(crate) mod plan;
+mod reference;
+mod sieve;
+pub(crate) mod subfield;
+pub(crate) mod table;
 mod target;
 #[cfg(test)]
 mod testing;
+mod unit;
+
+use std::sync::Arc;
+
+use anyhow::anyhow;
+
+use crate::device::GpuProgram;
+use crate::work::{
+    Checksum, InvalidResult, Kind, KnownSet, KnownUnit, Outcome, UnitContent, UnitError,
+    known_units,
+};
+use outcome::ResultFile;
+use unit::PlannedUnit;
+
+/// The first two are the smallest: one real K and one imaginary, each with quintics.
+static SAMPLES: [KnownUnit; 2] =
+    known_units!("planned/units": "planned_real_tiny", "planned_imaginary_tiny");
+
+pub(crate) struct Planned;
+
+impl Kind for Planned {
+    fn name(&self) -> &'static str {
+        "planned"
+    }
+
+    fn work_name(&self) -> &'static str {
+        "points"
+    }
+
+    fn recognises(&self, text: &str) -> bool {
+        text.starts_with("decisieve")
+    }
+
+    fn parse(&self, text: &str, sha256: Checksum) -> Result<Arc<dyn UnitContent>, UnitError> {
+        Ok(Arc::new(PlannedUnit::parse(text, sha256)?))
+    }
+
+    fn read_report(&self, json: &str) -> Result<Outcome, InvalidResult> {
+        outcome::read_report(json)
+    }
+
+    fn check_result_file(&self, text: &str) -> anyhow::Result<()> {
+        ResultFile::parse(text)?.check_count().map_err(|cause| anyhow!(cause))
+    }
+
+    fn known_units(&self, set: KnownSet) -> &'static [KnownUnit] {
+        match set {
+            KnownSet::DeviceTest => &SAMPLES[..2],
+            KnownSet::Samples | KnownSet::Benchmark => &SAMPLES,
+        }
+    }
+
+    fn gpu_program(&self) -> Option<&'static GpuProgram> {
+        None
+    }
+}

@@ -1,11 +1,17 @@
 //! The quadratic subfield K = Q(√D), and which quintics over it are normalised.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::str::FromStr;
 
-use crate::math::{Element, Field, Quintic, factors, signed_products};
+use serde::{Deserialize, Serialize};
+
+use crate::math::{Element, Field, Quintic, factors, norm_coefficients, shifted, signed_products};
+use crate::work::Decic;
 
 /// K = Q(√D), with PARI's w: (1 + √D)/2 if D ≡ 1 (mod 4), and √D otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "i64")]
 pub(crate) struct Subfield(i32);
 
 impl Subfield {
@@ -13,7 +19,7 @@ impl Subfield {
     pub fn new(radicand: i64) -> Result<Self, String> {
         let Some(small) = i32::try_from(radicand).ok().filter(|d| d.unsigned_abs() < 1 << 30)
         else {
-            return Err(format!("D = {radicand} is too large: its primes must be below 1000"));
+            return Err(format!("D = {radicand} is past the limit of 2^30"));
         };
         if small == 0 || small == 1 {
             return Err(format!("D = {small} gives no quadratic field"));
@@ -24,12 +30,23 @@ impl Subfield {
         }
     }
 
-    /// Every K that is unramified outside `primes`, in order of d and then of D.
+    /// Every K that is unramified outside `primes`, in order.
     pub fn unramified_outside(primes: &[u32]) -> Vec<Self> {
         let mut all: Vec<_> = signed_products(primes).into_iter().flat_map(Self::new).collect();
         all.retain(|subfield| subfield.ramified_primes().iter().all(|p| primes.contains(p)));
-        all.sort_by_key(|subfield| (subfield.field().d(), subfield.0));
+        all.sort();
         all
+    }
+
+    /// The subfields' D, as `-1, 5 and -2`.
+    pub fn list(subfields: &[Self]) -> String {
+        let names: Vec<_> = subfields.iter().map(Self::to_string).collect();
+        match &names[..] {
+            [earlier @ .., last] if !earlier.is_empty() => {
+                format!("{} and {last}", earlier.join(", "))
+            }
+            _ => names.concat(),
+        }
     }
 
     /// D.
@@ -63,6 +80,45 @@ impl Subfield {
         };
         let (u, v) = (index / 3, index % 3);
         (u * v != 0 || a2.y >= 0) && (index != 0 || (a3.y, a3.x) >= (0, 0))
+    }
+
+    /// A decic with the same field as g. That is g·ḡ, unless g is rational and the product is a
+    /// square: then g(x + w) takes g's place. With |D| < 2¹⁵ its coefficients stay below 2⁶¹.
+    pub fn decic(self, g: &Quintic) -> Decic {
+        let (field, is_rational) = (self.field(), g.0.iter().all(|a| a.y == 0));
+        let moved = shifted(field, g.coefficients(), Element::new(0, is_rational.into()));
+        Decic(norm_coefficients(field, &moved))
+    }
+}
+
+/// Subfields are ordered by d, and then by D.
+impl Ord for Subfield {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.field().d(), self.0).cmp(&(other.field().d(), other.0))
+    }
+}
+
+impl PartialOrd for Subfield {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl TryFrom<i64> for Subfield {
+    type Error = String;
+
+    fn try_from(radicand: i64) -> Result<Self, String> {
+        Self::new(radicand)
+    }
+}
+
+impl FromStr for Subfield {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // Text that is copied from a paper has the minus sign U+2212.
+        let radicand = text.trim().replace('−', "-").parse();
+        Self::new(radicand.map_err(|_| "D must be a squarefree integer, such as -1 or 5")?)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::family::DiscriminantNorm;
 use super::subfield::Subfield;
 use crate::math::samples::samples;
-use crate::math::{Element, Quintic};
+use crate::math::{Element, Quintic, shifted};
 use crate::testing::pari;
 
 /// A normalised quintic. Many are wildly ramified, reducible, rational or of large index.
@@ -63,16 +63,13 @@ fn normalised(subfield: Subfield, lower: [Element; 5]) -> Quintic {
     let mirrored = |a: [Element; 5]| [-a[0], a[1], -a[2], a[3], -a[4]];
     let conjugate = lower.map(|a| field.conjugate(a));
     let forms = [lower, mirrored(lower), conjugate, mirrored(conjugate)];
-    let shifted = |form: [Element; 5], index: i32| {
+    let moved = |form: [Element; 5], index: i32| {
         let gap = subfield.a1(index / 3, index % 3) - form[0];
         let shift = Element::new(gap.x / 5, gap.y / 5).widen::<i64>();
-        let mut a = Quintic(form).coefficients::<i64>();
-        for end in (1..6).rev() {
-            (1..=end).for_each(|k| a[k] = a[k] + field.mul(a[k - 1], shift));
-        }
+        let a = shifted(field, Quintic(form).coefficients(), shift);
         let small = |c: i64| i32::try_from(c).unwrap();
         Quintic(std::array::from_fn(|k| Element::new(small(a[k + 1].x), small(a[k + 1].y))))
     };
-    let mut all = forms.into_iter().flat_map(|form| (0..9).map(move |index| shifted(form, index)));
+    let mut all = forms.into_iter().flat_map(|form| (0..9).map(move |index| moved(form, index)));
     all.find(|g| subfield.is_normalised(g)).expect("every quintic has a normalised form")
 }

@@ -7,7 +7,7 @@
 
 use std::array::from_fn;
 
-use crate::math::{Element, Field, Quintic, divides};
+use crate::math::{Element, Field, Quintic, divides, shifted};
 
 /// A complex number is an element of Q(i) with real components.
 pub(super) type Complex<T = f64> = Element<T>;
@@ -28,13 +28,7 @@ const ROUNDING: f64 = 1.0 / (1u64 << 46) as f64;
 /// g over a subfield that can be searched, |a1| < 2⁹, and all stays below 2⁸⁰.
 pub(super) fn centred(field: Field, g: &Quintic) -> [Element<i128>; 6] {
     let a = g.coefficients::<i128>();
-    let mut h: [_; 6] = from_fn(|k| a[k].times(5i32.pow(k as u32)));
-    for end in (1..6).rev() {
-        for k in 1..=end {
-            h[k] = h[k] - field.mul(h[k - 1], a[1]);
-        }
-    }
-    h
+    shifted(field, from_fn(|k| a[k].times(5i32.pow(k as u32))), -a[1])
 }
 
 /// The roots of the centred quintic in the two embeddings of K.

@@ -121,7 +121,7 @@ fn double_precision_leaves_a_close_size_open() {
 #[test]
 fn the_largest_coefficients_are_rejected_without_overflow() {
     let mut rng = fastrand::Rng::with_seed(3);
-    for radicand in [-1, 5, -18_995, 18_998] {
+    for radicand in [-1, 5, -8003, 7998] {
         let family = family(radicand, &[], 1);
         assert!(family.has_small_coefficients());
         let decider = Decider::new(&family);

@@ -72,9 +72,7 @@ impl Target {
     /// must hold the primes of d.
     pub fn all(field: Field, primes: &[u32], wanted: impl Fn(u32, u32) -> bool) -> Vec<Self> {
         let above = |&p: &u32| {
-            let alone =
-                |ideal| possible_exponents(ideal).into_iter().map(|c| vec![(ideal, c)]).collect();
-            let mut choices = combinations(PrimeIdeal::above(field, p).into_iter().map(alone));
+            let mut choices = choices_above(field, p);
             choices.retain(|choice| wanted(p, norm_exponent(choice, p)));
             choices
         };
@@ -107,6 +105,17 @@ impl Target {
 }
 
 type Exponents = Vec<(PrimeIdeal, u32)>;
+
+/// Every choice of c(P) for the one or two primes P above p.
+fn choices_above(field: Field, p: u32) -> Vec<Exponents> {
+    let alone = |ideal| possible_exponents(ideal).into_iter().map(|c| vec![(ideal, c)]).collect();
+    combinations(PrimeIdeal::above(field, p).into_iter().map(alone))
+}
+
+/// The exponents that p can have in B.
+pub(crate) fn possible_norm_exponents(field: Field, p: u32) -> BTreeSet<u32> {
+    choices_above(field, p).iter().map(|choice| norm_exponent(choice, p)).collect()
+}
 
 fn norm_exponent(exponents: &Exponents, p: u32) -> u32 {
     let above = exponents.iter().filter(|(ideal, _)| ideal.p == p);

@@ -1,0 +1,79 @@
+//! `plan`: what the search for a set of primes takes, and its units.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::compute::ComputeArgs;
+use super::output::{print, print_line};
+use crate::kinds::planned::family::Scale;
+use crate::kinds::planned::plan::{Plan, PlanSize, Primes, Scope};
+use crate::kinds::planned::subfield::Subfield;
+use crate::util::format::{columns, counted, duration, grouped, magnitude};
+
+/// A plan of fewer seconds of a core is not worth measuring.
+const LEAST_MEASURED_COST: f64 = 5.0;
+const SECONDS_A_YEAR: f64 = 31_557_600.0;
+
+/// The options that say which fields are wanted.
+#[derive(clap::Args)]
+pub(super) struct ScopeArgs {
+    /// The primes S that may ramify: one to three primes below 1000, as 2,5
+    #[arg(long, value_name = "P,Q")]
+    primes: Primes,
+    /// Take only the fields over Q(sqrt D), as --field=-1 [default: every D that S allows]
+    #[arg(long, value_name = "D", value_delimiter = ',', allow_negative_numbers = true)]
+    field: Vec<Subfield>,
+    /// The share of Martinet's bound to search, in (0, 1]. Only 1 makes a table complete
+    #[arg(long, value_name = "X", default_value = "1", allow_negative_numbers = true)]
+    scale: Scale,
+}
+
+impl ScopeArgs {
+    pub fn plan(self) -> anyhow::Result<Plan> {
+        Scope::new(self.primes, &self.field, self.scale).map(Plan::new)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// Write the units as *.dat, and manifest.json, to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    compute: ComputeArgs,
+}
+
+pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let plan = args.scope.plan()?;
+    let (size, total) = (plan.check_size(), plan.size(None));
+    let (pace, heading) = if size.is_ok() && total.cost >= LEAST_MEASURED_COST {
+        let warn = |message| eprintln!("decisieve: {message}");
+        (plan.measure_pace(args.compute.engine_options(), warn)?, "Time on this machine")
+    } else {
+        (1.0, "Time on one core")
+    };
+    let row = |name: String, PlanSize { targets, points, units, cost }| {
+        let units = if units < 1e9 { grouped(units as u64) } else { magnitude(units) };
+        vec![name, grouped(targets as u64), magnitude(points.ceil()), units, time(cost * pace)]
+    };
+    let mut rows = vec![["D", "Targets", "Points", "Units", heading].map(String::from).to_vec()];
+    rows.extend(plan.scope.subfields.iter().map(|&k| row(k.to_string(), plan.size(Some(k)))));
+    rows.push(row("All".into(), total));
+    print(format!("S = {}, at scale {}\n{}", plan.scope.primes, plan.scope.scale, columns(&rows)))?;
+    size?;
+    if let Some(folder) = args.out {
+        plan.write(&folder)?;
+        let units = counted(total.units as u64, "unit");
+        print_line(format!("Wrote {units} and a manifest to {}", folder.display()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn time(seconds: f64) -> String {
+    match seconds / SECONDS_A_YEAR {
+        years @ 2.0.. => format!("{} years", magnitude(years)),
+        _ => duration(seconds.max(1.0)),
+    }
+}

@@ -1,0 +1,30 @@
+//! This kind's part of [`crate::fuzzing`].
+
+use std::time::Duration;
+
+use super::Planned;
+use super::outcome::{ResultFile, finish, record};
+use super::plan::Primes;
+use super::unit::PlannedUnit;
+use crate::work::{Checksum, Kind, PartialResult};
+
+/// A planned unit, result file or report, or a list of primes. What is accepted is written and read
+/// again unchanged, and the exact tests take any quintic of a result.
+pub fn planned(bytes: &[u8]) {
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    if let Ok(primes) = text.parse::<Primes>() {
+        assert_eq!(primes.to_string().parse(), Ok(primes));
+    }
+    if let Ok(unit) = PlannedUnit::parse(text, Checksum::of(bytes)) {
+        assert_eq!(PlannedUnit::parse(&unit.text(), unit.sha256), Ok(unit));
+    }
+    Planned.read_report(text).ok();
+    // A result has no check digits, so a fuzzer reaches every D and B through it.
+    let Ok(ResultFile { result, .. }) = ResultFile::parse(text) else { return };
+    result.check().ok();
+    let records = result.quintics.iter().map(record).collect();
+    let outcome = finish(&result.unit, PartialResult { work: 0, records });
+    assert_eq!(outcome.hits().count() as u64, outcome.counts().hits);
+    assert_eq!(outcome.differences(&outcome.result_file(Duration::ZERO)).unwrap(), [""; 0]);
+    assert_eq!(Planned.read_report(outcome.report().get()), Ok(outcome));
+}

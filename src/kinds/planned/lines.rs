@@ -1,0 +1,76 @@
+//! Reads the lines of a planned unit or result: a title, then `NAME = VALUE` in a fixed order.
+
+use crate::util::format::printable;
+use crate::work::UnitError;
+
+/// The version of the unit file, the result file and the report.
+pub(super) const VERSION: u32 = 1;
+
+/// The lines that are not blank, without the spaces around them.
+pub(super) struct Lines<'a> {
+    text: &'a str,
+    rest: &'a str,
+}
+
+impl<'a> Lines<'a> {
+    /// Reads the title `decisieve planned WHAT VERSION`.
+    pub fn after_title(text: &'a str, what: &str) -> Result<Self, UnitError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let mut lines = Self { text, rest: text.trim_start() };
+        let words: Vec<_> = lines.peek().split_whitespace().take(5).collect();
+        let cause = match words[..] {
+            ["decisieve", "planned", other @ ("unit" | "result"), _] if other != what => {
+                format!("this is a planned {other}, not a {what}")
+            }
+            ["decisieve", "planned", noun, version] if noun == what => match version.parse::<u32>()
+            {
+                Ok(VERSION) => {
+                    lines.advance();
+                    return Ok(lines);
+                }
+                Ok(other) => format!(
+                    "the {what} has format version {other}, and this decisieve reads {VERSION}"
+                ),
+                Err(_) => format!("expected the format's version, found '{}'", printable(version)),
+            },
+            _ => format!("expected 'decisieve planned {what} {VERSION}'"),
+        };
+        Err(lines.error(cause))
+    }
+
+    /// The next line, which is empty at the end of the file.
+    pub fn peek(&self) -> &'a str {
+        self.rest.split(['\n', '\r']).next().unwrap_or_default().trim_end()
+    }
+
+    pub fn advance(&mut self) {
+        self.rest = self.rest[self.peek().len()..].trim_start();
+    }
+
+    /// Reads the line `name = VALUE`. An error of `parse` is placed at the value.
+    pub fn value<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, UnitError> {
+        let line = self.peek();
+        let value = line.strip_prefix(name).and_then(|rest| rest.trim_start().strip_prefix('='));
+        let Some(value) = value.map(str::trim_start) else {
+            let is_cut = name.starts_with(self.rest.trim_end());
+            let cause = if is_cut { "the file is cut short before" } else { "expected" };
+            return Err(self.error(format!("{cause} the line '{name} = …'")));
+        };
+        let place = Self { rest: &self.rest[line.len() - value.len()..], ..*self };
+        self.advance();
+        parse(value).map_err(|cause| place.error(cause))
+    }
+
+    pub fn expect_end(&self) -> Result<(), UnitError> {
+        if self.rest.is_empty() { Ok(()) } else { Err(self.error("expected the end of the file")) }
+    }
+
+    /// An error at the start of the next line.
+    pub fn error(&self, cause: impl Into<String>) -> UnitError {
+        UnitError::after(&self.text.as_bytes()[..self.text.len() - self.rest.len()], cause)
+    }
+}

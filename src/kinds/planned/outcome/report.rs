@@ -1,0 +1,55 @@
+//! A planned result as JSON, in which it is stored and sent.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::PlannedResult;
+use crate::kinds::planned::Planned;
+use crate::kinds::planned::lines::VERSION;
+use crate::kinds::planned::unit::PlannedUnit;
+use crate::math::Quintic;
+use crate::work::{Checksum, InvalidResult, Kind, Outcome, OutcomeContent};
+
+#[derive(Serialize, Deserialize)]
+struct Report {
+    version: u32,
+    kind: String,
+    unit_sha256: Checksum,
+    /// The unit's text as `plan` writes it, so that a report can be read without its unit.
+    unit: String,
+    quintics: Vec<Quintic>,
+    /// The SHA-256 of the result file.
+    sha256: Checksum,
+}
+
+pub(super) fn write(result: &PlannedResult, unit_sha256: Checksum) -> Box<RawValue> {
+    let report = Report {
+        version: VERSION,
+        kind: Planned.name().into(),
+        unit_sha256,
+        unit: result.unit.text(),
+        quintics: result.quintics.clone(),
+        sha256: result.checksum(unit_sha256),
+    };
+    to_raw_value(&report).expect("numbers and strings can be serialised")
+}
+
+/// What was reported, if its checksum agrees. This does not show that it is the right result.
+pub(crate) fn read(json: &str) -> Result<Outcome, InvalidResult> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let Versioned { version } = serde_json::from_str(json)?;
+    if version != VERSION {
+        let cause = format!("it has format version {version}, and this decisieve reads {VERSION}");
+        return Err(InvalidResult::Unreadable(cause));
+    }
+    let report: Report = serde_json::from_str(json)?;
+    let unit = PlannedUnit::parse(&report.unit, report.unit_sha256)
+        .map_err(|error| InvalidResult::False(format!("the result names no unit: {error}")))?;
+    let outcome = PlannedResult { unit, quintics: report.quintics }.into_outcome();
+    let mismatch =
+        || InvalidResult::False("the result's checksum does not match its content".into());
+    (outcome.checksum() == report.sha256).then_some(outcome).ok_or_else(mismatch)
+}
