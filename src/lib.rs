@@ -3,6 +3,7 @@
 //! A [`Unit`] describes a family of polynomials. An [`Engine`] searches it on CPUs and GPUs, and
 //! every device gives the same [`Outcome`].
 
+mod batch;
 mod boinc;
 pub mod cli;
 mod config;

@@ -2,17 +2,16 @@
 
 use clap::Parser;
 
-use super::{Cli, attach, verify};
+use super::{Cli, attach};
+use crate::batch::verify::differences_in;
 use crate::fuzzing::SAMPLE;
 
 /// A result in any form. It is accepted only if it has the true count.
 pub fn result(bytes: &[u8]) {
     let (unit, truth) = &*SAMPLE;
-    for claim in verify::read_claims(bytes, unit.checksum()).unwrap_or_default() {
-        if claim.differences(truth).is_ok_and(|differences| differences.is_empty()) {
-            let inspected = truth.counts().inspected.to_string();
-            assert!(String::from_utf8_lossy(bytes).contains(&inspected));
-        }
+    if differences_in(bytes, unit, truth).is_ok_and(|differences| differences.is_empty()) {
+        let inspected = truth.counts().inspected.to_string();
+        assert!(String::from_utf8_lossy(bytes).contains(&inspected));
     }
 }
 

@@ -25,7 +25,6 @@ mod selftest;
 mod serve;
 mod service;
 mod status;
-mod trial;
 mod verify;
 mod work;
 
@@ -76,7 +75,7 @@ enum Command {
     BoincInstall(boinc_install::Args),
     /// Print the flagged polynomials of a list of monic decics
     Flag(flag::Args),
-    /// Check a result against its unit
+    /// Check results by searching their units again
     Verify(verify::Args),
     /// List the devices, their launch shapes, and why any is unusable
     Devices(devices::Args),

@@ -5,6 +5,8 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::Context;
 
+pub(super) use crate::util::format::warn;
+
 /// Says whether anyone still reads. A reader that has left is no error.
 pub(super) fn print(text: impl Display) -> anyhow::Result<bool> {
     match write!(std::io::stdout(), "{text}") {

@@ -136,7 +136,7 @@ impl Device {
     }
 
     pub fn label(&self) -> String {
-        format!("{} ({})", self.status.id, self.status.name)
+        self.status.label()
     }
 
     pub fn record(&mut self, kind: &dyn Kind) -> &mut KindRecord {
@@ -180,6 +180,11 @@ impl Device {
 }
 
 impl DeviceStatus {
+    /// Its id and its name, as [`Finished::devices`](super::Finished::devices) gives them.
+    pub(crate) fn label(&self) -> String {
+        format!("{} ({})", self.id, self.name)
+    }
+
     /// The status of a device that is starting.
     pub(super) fn new(id: String, name: String) -> Self {
         Self {

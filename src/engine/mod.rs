@@ -128,6 +128,11 @@ impl Engine {
         self.0.thread_limit
     }
 
+    /// The devices that have been found, at less cost than a [`Engine::snapshot`].
+    pub(crate) fn devices(&self) -> Vec<DeviceStatus> {
+        self.0.lock().devices.iter().map(Device::status).collect()
+    }
+
     /// The state of the devices and the jobs.
     pub fn snapshot(&self) -> Snapshot {
         let (state, selector) = (self.0.lock(), &self.0.options.selector);

@@ -1,5 +1,7 @@
 //! Numbers, durations and outside text as people read them.
 
+use std::fmt::Display;
+use std::io::Write;
 use std::time::Duration;
 
 /// The most characters that [`printable`] keeps.
@@ -57,6 +59,13 @@ pub(crate) fn printable(text: &str) -> String {
         }
     }
     line
+}
+
+/// Prints a message on stderr. A closed stderr must not end the work, so its errors are dropped.
+pub(crate) fn warn(message: impl Display) {
+    // The line goes out in one write, since the tasks of a job array may share a log.
+    let line = format!("decisieve: {}\n", printable(&format!("{message:#}")));
+    std::io::stderr().write_all(line.as_bytes()).ok();
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! The first signal starts a clean stop. A later one ends the process at once.
 
 use std::io;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// Signals this soon after the first are copies of it. `timeout`, for one, signals its child and
@@ -14,7 +15,7 @@ const TERMINATED: u8 = 143;
 
 /// Calls `stop` at the first signal, on a thread of its own, with the exit status by which shells
 /// report that signal. `stop` returns the status with which a second signal ends the process.
-pub(crate) fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Result<()> {
+fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut next_signal = {
         let _context = runtime.enter();
@@ -34,6 +35,29 @@ pub(crate) fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Resul
         std::process::exit(status.into());
     })?;
     Ok(())
+}
+
+/// A flag that the first signal sets, for a loop that polls. The default one is never set.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StopFlag(Arc<OnceLock<u8>>);
+
+impl StopFlag {
+    /// Installs the handler. A second signal ends the process with `second_status`, or else with
+    /// [`StopFlag::status`].
+    pub fn install(second_status: Option<u8>) -> io::Result<Self> {
+        let flag = Self::default();
+        let first = flag.0.clone();
+        on_stop(move |status| {
+            first.set(status).ok();
+            second_status.unwrap_or(status)
+        })?;
+        Ok(flag)
+    }
+
+    /// The exit status by which shells report the signal, once one has come.
+    pub fn status(&self) -> Option<u8> {
+        self.0.get().copied()
+    }
 }
 
 /// A future that completes at the first signal. A second signal ends the process with status 1.

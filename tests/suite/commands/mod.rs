@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod flag;
+mod resume;
 mod run;
 mod scratch;
 mod shard;

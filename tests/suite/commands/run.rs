@@ -59,32 +59,6 @@ fn no_result_overwrites_another_of_the_same_run() {
 }
 
 #[test]
-fn resume_skips_complete_results_and_no_others() {
-    let scratch = Scratch::with_units(&["a.dat", "b.dat", "c.dat", "d.dat", "e.dat"]);
-    let whole = known_result(&sample(SMALL)) + "#   Elapsed Time = 777 (sec)\n";
-    scratch.write("out/a.out", &whole);
-    scratch.write("out/b.out", &whole[..whole.len() - 3]);
-    scratch.write("out/c.out", vec![0; whole.len()]);
-    scratch.write("out/d.out", whole.split_once('\n').unwrap().1);
-    let ran = scratch.expect(0, "run . --out out --resume");
-    ran.assert_says("b.out: line 9: expected '# Elapsed Time");
-    ran.assert_says("searched 4 of 5 units");
-    ran.assert_says("1 already finished");
-    assert_eq!(scratch.read("out/a.out"), whole);
-    for name in ["b", "c", "d", "e"] {
-        scratch.assert_result(&format!("out/{name}.out"), SMALL);
-    }
-    scratch.expect(0, "run . --out out --resume").assert_says("5 already finished");
-    scratch.expect(0, "run a.dat --out out");
-    assert_ne!(scratch.read("out/a.out"), whole);
-
-    scratch.write("out/a.out", &whole);
-    scratch.write("out/a.checkpoint", "of a search that was begun after that result");
-    scratch.expect(0, "run . --out out --resume").assert_says("4 already finished");
-    assert_ne!(scratch.read("out/a.out"), whole);
-}
-
-#[test]
 fn a_folder_that_takes_no_files_is_found_before_any_work() {
     let scratch = Scratch::with_units(&["a.dat"]);
     let ran = scratch.expect(1, "run a.dat --out a.dat/out");

@@ -10,6 +10,9 @@ use crate::testing::{known_result, repository, timeless};
 /// The smallest sample unit. It has three hits.
 pub const SMALL: &str = "sqrt-11_one_prime";
 
+/// The subfolder in which `run` records where each result came from.
+pub const RECORDS: &str = ".decisieve-records";
+
 pub fn sample(name: &str) -> PathBuf {
     repository(&format!("assets/units/{name}.dat"))
 }
@@ -47,11 +50,12 @@ impl Scratch {
         fs::read_to_string(self.path(path)).expect(path)
     }
 
-    /// All the names in a folder, sorted.
+    /// All the names in a folder but [`RECORDS`], sorted.
     pub fn names(&self, folder: &str) -> Vec<String> {
         let entries = self.path(folder).read_dir().expect(folder);
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| name != RECORDS);
         names.sort();
         names
     }

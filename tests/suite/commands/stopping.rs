@@ -60,6 +60,19 @@ fn a_killed_run_goes_on_from_its_checkpoint_on_another_device() {
 }
 
 #[test]
+fn a_checkpoint_may_be_larger_than_any_unit() {
+    let scratch = Scratch::new();
+    kill_after_a_checkpoint(&scratch);
+    let body = scratch.read("out/long.checkpoint").split_once('\n').unwrap().1.to_owned();
+    let body = body + &" ".repeat(65 << 20);
+    let checksum = hex::encode(Sha256::digest(&body));
+    scratch.write("out/long.checkpoint", format!("{checksum}\n{body}"));
+    let ran = scratch.expect(0, "run long.dat --out out --resume --device cpu");
+    assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
+    assert_eq!(scratch.names("out"), ["long.out"]);
+}
+
+#[test]
 fn a_damaged_or_foreign_checkpoint_is_set_aside() {
     let scratch = Scratch::with_units(&["damaged.dat", "foreign.dat"]);
     kill_after_a_checkpoint(&scratch);
@@ -105,6 +118,46 @@ fn sigterm_keeps_what_is_finished() {
     assert!(scratch.names("out").iter().all(|name| name == "a.out" || name == "b.checkpoint"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_doubled_signal_counts_once_and_the_summary_counts_unfinished_work() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let scratch = Scratch::new();
+    scratch.write("a.dat", long_unit());
+    let mut run = scratch.command("run a.dat --out out --device reference --checkpoint-every 0");
+    let mut running = Running::start(run.stderr(Stdio::piped()));
+    eventually("a checkpoint", || scratch.path("out/a.checkpoint").exists().then_some(()));
+    // Two of the same signal could be merged on their way.
+    for signal in [Signal::TERM, Signal::INT] {
+        kill_process(Pid::from_child(&running), signal).unwrap();
+    }
+    let said = std::io::read_to_string(running.stderr.take().unwrap()).unwrap();
+    assert!(said.contains("stopped by a signal"), "{said}");
+    assert!(said.contains(" polynomials, 0 hits") && !said.contains(" 0 polynomials"), "{said}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_second_signal_ends_a_run_that_cannot_stop() {
+    use std::io::Read;
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let scratch = Scratch::new();
+    // The messages about these empty folders fill the pipe, which nobody empties.
+    let folder = "f".repeat(200);
+    scratch.write(&format!("{folder}/notes.txt"), "");
+    let run = format!("run {}", vec![folder; 600].join(" "));
+    let mut running = Running::start(scratch.command(&run).stderr(Stdio::piped()));
+    running.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let status = eventually("the end", || {
+        kill_process(Pid::from_child(&running), Signal::TERM).unwrap();
+        running.try_wait().unwrap()
+    });
+    assert_eq!(status.code(), Some(143));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_terminal_shows_a_bar_and_ctrl_c_saves_a_checkpoint() {
@@ -115,8 +168,9 @@ fn a_terminal_shows_a_bar_and_ctrl_c_saves_a_checkpoint() {
         return;
     }
     let scratch = Scratch::new();
-    scratch.write("a.dat", long_unit());
-    let run = "exec \"$PROGRAM\" run a.dat --out out --device reference --threads 1";
+    scratch.write("small.dat", sample_text(SMALL));
+    scratch.write("a.dat", unit_with_target("40000000000000000"));
+    let run = "exec \"$PROGRAM\" run small.dat a.dat --out out --device reference --threads 1 --checkpoint-every 0";
     let mut terminal = scratch.wrapper("script");
     terminal.args(["-qec", run, "/dev/null"]).envs([("TERM", "xterm"), ("SHELL", "/bin/sh")]);
     terminal.stdin(Stdio::piped()).stdout(File::create(scratch.path("screen")).unwrap());
@@ -124,13 +178,15 @@ fn a_terminal_shows_a_bar_and_ctrl_c_saves_a_checkpoint() {
     eventually("a rate above 0", || {
         let screen = std::fs::read(scratch.path("screen")).unwrap();
         let screen = String::from_utf8_lossy(&screen);
-        let mut rates = screen.split("%  0/1 units, ").skip(1);
-        rates.any(|rate| rate.starts_with(|digit| ('1'..='9').contains(&digit))).then_some(())
+        // The finished unit is a tiny part of the work.
+        let mut rates = screen.split(" 0.0%  1/2 units, ").skip(1);
+        let has_rate = rates.any(|rate| rate.starts_with(|digit| ('1'..='9').contains(&digit)));
+        (has_rate && scratch.path("out/a.checkpoint").exists()).then_some(())
     });
     running.stdin.as_ref().unwrap().write_all(b"\x03").unwrap();
     assert_eq!(running.wait().unwrap().code(), Some(130));
     assert!(scratch.read("screen").contains("stopped by a signal; --resume goes on from here"));
-    assert_eq!(scratch.names("out"), ["a.checkpoint"]);
+    assert_eq!(scratch.names("out"), ["a.checkpoint", "small.out"]);
 }
 
 #[cfg(target_os = "linux")]
@@ -140,15 +196,17 @@ fn a_full_disk_stops_the_run_and_spoils_no_result() {
     let scratch = Scratch::new();
     (0..20).for_each(|number| scratch.write(&format!("in/{number}.dat"), sample_text(SMALL)));
     let steps = r#"
-        mkdir disk && mount -t tmpfs -o nr_blocks=5 disk disk
+        mkdir disk && mount -t tmpfs -o nr_blocks=14 disk disk
         "$PROGRAM" run in --out disk --device cpu
-        echo "$? $(ls -A disk | wc -l)"
-        mount -o remount,nr_blocks=50 disk
+        echo "$? $(ls disk | wc -l)"
+        mount -o remount,nr_blocks=100 disk
         "$PROGRAM" run in --out disk --device cpu --resume && cp -r disk out
     "#;
     let ran = crate::process::ran(scratch.wrapper("unshare").args(["--mount", "sh", "-c", steps]));
-    assert_eq!((ran.code, &*ran.stdout), (Some(0), "1 5\n"), "{ran:?}");
+    // A result and its record take a block each, and four writers race for the last ones.
+    let written = ran.stdout.trim().strip_prefix("1 ").filter(|count| *count != "0");
+    assert!(ran.code == Some(0) && written.is_some(), "{ran:?}");
     ran.assert_says(".out: No space left on device");
-    ran.assert_says("5 already finished");
+    ran.assert_says(&format!("; {} already finished", written.unwrap()));
     (0..20).for_each(|number| scratch.assert_result(&format!("out/{number}.out"), SMALL));
 }

@@ -129,7 +129,42 @@ fn what_a_coordinator_gives_out_is_accepted() {
     scratch.expect(0, "work units --state-dir state --device cpu --on-battery");
     let lines = scratch.expect(0, "results --state-dir state --json --out out").stdout;
     scratch.write("all.json", lines);
-    for files in ["a.dat all.json", "b.dat all.json", "b.dat out/b.out"] {
+    for files in
+        ["a.dat all.json", "b.dat all.json", "b.dat out/b.out", "a.dat out", " out", " all.json"]
+    {
         scratch.expect(0, &format!("verify units/{files}"));
     }
+}
+
+#[test]
+fn a_folder_is_verified_unit_by_unit() {
+    let scratch = Scratch::with_units(&["in/a.dat", "in/b.dat", "in/c.dat", "in/d.dat"]);
+    scratch.expect(0, "run in --out out");
+    let ran = scratch.expect(0, "verify in out");
+    assert!(ran.stdout.ends_with("hits 3\nverified 4 of 4 units\n"), "{ran:?}");
+
+    scratch.write("out/a.out", true_result().replace("1913", "1912"));
+    scratch.write("out/b.out", "");
+    fs::remove_file(scratch.path("out/c.out")).unwrap();
+    scratch.write("in/e.dat", "x^2");
+    let ran = scratch.expect(1, "verify in out");
+    for message in [
+        "a.out: inspected polynomials: it counts 1912",
+        "b.out: the file is cut short",
+        "c.dat has no result",
+        "e.dat: line ",
+        "verified 1 of 5 units",
+    ] {
+        ran.assert_says(message);
+    }
+    assert!(ran.stdout.lines().count() == 1 && ran.stdout.contains("d.out is the result"));
+    scratch.expect(1, "verify in out/d.out").assert_says("is one result, but in is a folder");
+}
+
+#[test]
+fn a_result_may_be_larger_than_any_unit() {
+    let (result, padding) = (true_result(), " ".repeat(64 << 20));
+    assert_accepted(&result.replacen('\n', &format!("\n{padding}\n"), 1));
+    let line = json_line(1913, &Vec::from_iter(result.lines().take(3)));
+    assert_accepted(&format!("{{}}{padding}{line}"));
 }

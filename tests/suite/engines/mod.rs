@@ -19,7 +19,7 @@ fn listed_devices() -> Vec<serde_json::Value> {
 }
 
 /// The selector of PoCL's device.
-fn pocl() -> Option<String> {
+pub fn pocl() -> Option<String> {
     let device = listed_devices().into_iter().find(|device| device["gpu"]["is_cpu"] == true);
     available("PoCL", device.is_some());
     device.map(|device| device["id"].as_str().unwrap().to_owned())

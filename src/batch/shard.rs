@@ -1,4 +1,4 @@
-//! `--shard`: dealing a list of units out to N jobs that never talk to each other.
+//! Dealing a list of units out to N jobs that never talk to each other.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use super::inputs::result_key;
 
 /// Share `index` of `count`, where `index < count`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Shard {
+pub(crate) struct Shard {
     index: usize,
     count: usize,
 }
@@ -55,7 +55,7 @@ impl Shard {
 
     /// Deals the names out in turn. They are sorted first, so the order of the arguments does not
     /// matter, and units of one name stay together, so that their clash is seen.
-    pub fn take(self, mut units: Vec<PathBuf>) -> Vec<PathBuf> {
+    pub(super) fn take(self, mut units: Vec<PathBuf>) -> Vec<PathBuf> {
         units.sort_by_cached_key(|unit| result_key(unit));
         let names = units.chunk_by(|a, b| result_key(a) == result_key(b));
         names.skip(self.index).step_by(self.count).flatten().cloned().collect()

@@ -1,0 +1,13 @@
+//! Work on unit files without a daemon: `run`, `verify`, `bench` and `selftest`.
+
+pub(crate) mod bench;
+mod inputs;
+mod run;
+pub(crate) mod selftest;
+mod shard;
+pub(crate) mod single_device;
+pub(crate) mod verify;
+
+pub(crate) use inputs::Inputs;
+pub(crate) use run::{ResultFolder, RunOptions, RunSummary, Stopped, run};
+pub(crate) use shard::Shard;

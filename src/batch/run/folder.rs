@@ -1,0 +1,184 @@
+//! The folder in which a run keeps its results and checkpoints, and what a later run finds there.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+
+use super::record::{FileRecord, Identities, RECORDS};
+use crate::batch::inputs::{file_for, result_path};
+use crate::engine::CheckpointFile;
+use crate::util::durable;
+use crate::work::Checksum;
+use crate::{Checkpoint, Finished, Unit};
+
+/// A quicker unit costs less to search again after a power cut than to sync every time.
+const WORTH_SYNCING: Duration = Duration::from_secs(1);
+
+/// A folder of `NAME.out` and `NAME.checkpoint` files, which many runs may share.
+#[derive(Clone, Debug)]
+pub(crate) struct ResultFolder {
+    path: PathBuf,
+    resume: bool,
+}
+
+/// What a resumed run finds in the place of a unit's result.
+pub(super) enum EarlierResult {
+    Missing,
+    Valid,
+    /// The file looks whole, but nothing says which unit it came from.
+    Unrecorded,
+    /// The file is the result of other content under the unit's name.
+    Stale,
+    /// The file is damaged or was replaced, as the error says.
+    Altered(anyhow::Error),
+}
+
+impl ResultFolder {
+    /// Makes the folder, and finds out before any work is done whether it takes files. With
+    /// `resume`, a run keeps the valid results that are there and goes on from the checkpoints.
+    pub fn open(path: PathBuf, resume: bool) -> anyhow::Result<Self> {
+        let records = path.join(RECORDS);
+        let takes_files = |folder: &Path| durable::plain_temporary_file(folder).map(drop);
+        fs::create_dir_all(&records)
+            .and_then(|()| takes_files(&path).and(takes_files(&records)))
+            .with_context(|| format!("cannot write results to {}", path.display()))?;
+        Ok(Self { path, resume })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn checkpoint_path(&self, unit_file: &Path) -> PathBuf {
+        file_for(&self.path, unit_file, ".checkpoint")
+    }
+
+    pub(super) fn earlier_result(&self, unit_file: &Path, unit: &Unit) -> EarlierResult {
+        let path = result_path(&self.path, unit_file);
+        let altered = |cause: anyhow::Error| {
+            EarlierResult::Altered(cause.context(path.display().to_string()))
+        };
+        let bytes = match self.resume.then(|| fs::read(&path)) {
+            Some(Ok(bytes)) => bytes,
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => {
+                return altered(error.into());
+            }
+            _ => return EarlierResult::Missing,
+        };
+        match FileRecord::read(&path) {
+            Some(record) if record.describes(&bytes) => {
+                if record.unit_sha256 != unit.checksum() {
+                    EarlierResult::Stale
+                } else if self.checkpoint_path(unit_file).exists() {
+                    // A later run without `resume` has begun to replace this result.
+                    EarlierResult::Missing
+                } else {
+                    EarlierResult::Valid
+                }
+            }
+            record => match unit.kind().check_result_file(&String::from_utf8_lossy(&bytes)) {
+                Err(cause) => altered(cause),
+                Ok(()) if record.is_none() => EarlierResult::Unrecorded,
+                Ok(()) => altered(anyhow!("the file is not the one that was recorded")),
+            },
+        }
+    }
+
+    pub(super) fn remove_result(&self, unit_file: &Path) -> anyhow::Result<()> {
+        remove_with_record(&result_path(&self.path, unit_file))
+    }
+
+    /// The checkpoint to go on from, and the devices whose work it may hold.
+    pub(super) fn checkpoint(
+        &self,
+        unit_file: &Path,
+        unit: &Unit,
+    ) -> anyhow::Result<Option<(Checkpoint, Identities)>> {
+        if !self.resume {
+            return Ok(None);
+        }
+        let file = CheckpointFile::new(self.checkpoint_path(unit_file));
+        let devices = || FileRecord::read(&file.path).map(|record| record.devices);
+        Ok(file.load(unit)?.map(|checkpoint| (checkpoint, devices().unwrap_or_default())))
+    }
+
+    pub(super) fn save_checkpoint(
+        &self,
+        unit_file: &Path,
+        unit_sha256: Checksum,
+        checkpoint: &Checkpoint,
+        devices: Identities,
+    ) -> anyhow::Result<()> {
+        let file = CheckpointFile::new(self.checkpoint_path(unit_file));
+        let record = FileRecord::new(unit_sha256, None, devices).to_bytes();
+        write(&FileRecord::path(&file.path), &record, true)
+            .with_context(|| format!("cannot write {}", file.path.display()))?;
+        file.save(checkpoint)
+    }
+
+    /// Writes the result under its name all at once, and removes the unit's checkpoint.
+    pub(super) fn save_result(
+        &self,
+        unit_file: &Path,
+        finished: &Finished,
+        devices: Identities,
+    ) -> anyhow::Result<()> {
+        let path = result_path(&self.path, unit_file);
+        let text = finished.outcome.result_file(finished.elapsed).into_bytes();
+        let record = FileRecord::new(finished.outcome.unit_checksum(), Some(&text), devices);
+        let checkpoint = Some(self.checkpoint_path(unit_file)).filter(|path| path.exists());
+        let sync = checkpoint.is_some() || finished.elapsed >= WORTH_SYNCING;
+        write(&FileRecord::path(&path), &record.to_bytes(), sync)
+            .and_then(|()| write(&path, &text, sync))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        // A checkpoint that stays behind only has the end of the unit searched again.
+        checkpoint.as_deref().map(remove_with_record);
+        Ok(())
+    }
+
+    /// Removes every result and checkpoint that one of these devices worked on, whichever run
+    /// wrote it. It returns the path of each removed result, or why it could not be removed.
+    pub(super) fn withdraw(&self, devices: &Identities) -> Vec<anyhow::Result<PathBuf>> {
+        let records = self.path.join(RECORDS);
+        let unlisted = |error| anyhow!("cannot list {}: {error}", records.display());
+        let withdraw_one = |entry: io::Result<fs::DirEntry>| {
+            let record_path = entry.map_err(unlisted)?.path();
+            let path = self.path.join(record_path.file_stem().unwrap_or_default());
+            let record = FileRecord::read(&path).filter(|it| !it.devices.is_disjoint(devices));
+            let Some(record) = record else { return Ok(None) };
+            let is_result = record.result_file_sha256.is_some();
+            // A file that someone has put in the place of ours is theirs.
+            if is_result && fs::read(&path).is_ok_and(|bytes| !record.describes(&bytes)) {
+                return Ok(None);
+            }
+            let was_there = path.exists();
+            remove_with_record(&path)?;
+            Ok((is_result && was_there).then_some(path))
+        };
+        let mut withdrawn: Vec<_> = match records.read_dir() {
+            Ok(entries) => entries.filter_map(|entry| withdraw_one(entry).transpose()).collect(),
+            Err(error) => vec![Err(unlisted(error))],
+        };
+        // A power cut must not bring the files back.
+        withdrawn.extend(durable::sync_folder(&self.path).err().map(|error| Err(error.into())));
+        withdrawn
+    }
+}
+
+fn write(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
+    if sync {
+        durable::replace(path, content, 0o666)
+    } else {
+        durable::replace_unsynced(path, content)
+    }
+}
+
+fn remove_with_record(file: &Path) -> anyhow::Result<()> {
+    [file, &FileRecord::path(file)].into_iter().try_for_each(|path| match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    })
+}
