@@ -5,20 +5,20 @@ use crate::device::{Access, Api, Card};
 
 /// A kind of card that BOINC schedules work for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Maker {
+pub(super) enum Vendor {
     Nvidia,
     Amd,
     Intel,
 }
 
-impl Maker {
+impl Vendor {
     pub const ALL: [Self; 3] = [Self::Nvidia, Self::Amd, Self::Intel];
 
-    /// From a driver's vendor string, or from [`Maker::coproc_type`].
+    /// Reads a driver's vendor string, or a [`Vendor::coproc_type`].
     pub fn of(vendor: &str) -> Option<Self> {
         let vendor = vendor.to_lowercase();
         let starts = |names: &[&str]| names.iter().any(|name| vendor.starts_with(name));
-        Self::ALL.into_iter().find(|maker| match maker {
+        Self::ALL.into_iter().find(|vendor| match vendor {
             Self::Nvidia => starts(&["nvidia"]),
             Self::Amd => starts(&["amd", "ati", "advanced micro devices"]),
             Self::Intel => starts(&["intel"]),
@@ -50,15 +50,15 @@ pub(super) struct Gpu {
     pub vendor: String,
     pub name: String,
     pub cuda: Option<usize>,
-    pub opencl: Option<OpenclPlace>,
+    pub opencl: Option<OpenclIndex>,
 }
 
 /// Where OpenCL lists a card.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct OpenclPlace {
-    /// As in `--device opencl:N`.
+pub(super) struct OpenclIndex {
+    /// The N of `--device opencl:N`.
     pub overall: usize,
-    /// Among the devices of its platform, which is how BOINC counts.
+    /// The index among the devices of its platform, which is how BOINC counts.
     pub in_platform: usize,
 }
 
@@ -85,7 +85,7 @@ pub(super) fn present() -> Vec<Gpu> {
             vendor: routes[0].vendor.clone(),
             name: routes[0].name.clone(),
             cuda: by(Api::Cuda).map(|card| card.index),
-            opencl: by(Api::OpenCl).map(|card| OpenclPlace {
+            opencl: by(Api::OpenCl).map(|card| OpenclIndex {
                 overall: card.index,
                 in_platform: card.index_in_platform,
             }),
@@ -94,37 +94,37 @@ pub(super) fn present() -> Vec<Gpu> {
     cards.map(gpu).collect()
 }
 
-/// The cards of one maker, which BOINC takes for one resource.
+/// The cards of one vendor, which BOINC takes for one resource.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Coprocessor {
-    pub maker: Maker,
-    /// That of the first card.
+    pub vendor: Vendor,
+    /// The name of the first card.
     pub name: String,
     pub count: usize,
     /// The stock client looks for `cuda` or `opencl` in it. These are NumberFields@home's.
     pub plan_class: &'static str,
 }
 
-/// Cards of other makers are left out: a server would take them for CPUs.
+/// Groups cards by vendor. Those of other vendors are left out, since a server would take them for CPUs.
 pub(super) fn coprocessors<'a>(gpus: impl Iterator<Item = &'a Gpu> + Clone) -> Vec<Coprocessor> {
-    let of_maker = |maker| {
-        let mut cards = gpus.clone().filter(|gpu| Maker::of(&gpu.vendor) == Some(maker));
+    let of_vendor = |vendor| {
+        let mut cards = gpus.clone().filter(|gpu| Vendor::of(&gpu.vendor) == Some(vendor));
         let first = cards.next()?;
-        let plan_class = match maker {
-            Maker::Nvidia if first.cuda.is_some() => "cuda30",
-            Maker::Nvidia => "opencl_nvidia",
-            Maker::Amd => "opencl_amd",
-            Maker::Intel => "opencl_intel_gpu",
+        let plan_class = match vendor {
+            Vendor::Nvidia if first.cuda.is_some() => "cuda30",
+            Vendor::Nvidia => "opencl_nvidia",
+            Vendor::Amd => "opencl_amd",
+            Vendor::Intel => "opencl_intel_gpu",
         };
-        Some(Coprocessor { maker, name: first.name.clone(), count: 1 + cards.count(), plan_class })
+        Some(Coprocessor { vendor, name: first.name.clone(), count: 1 + cards.count(), plan_class })
     };
-    Maker::ALL.into_iter().filter_map(of_maker).collect()
+    Vendor::ALL.into_iter().filter_map(of_vendor).collect()
 }
 
 /// The card that the stock client chose for a task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Assignment {
-    /// A [`Maker::coproc_type`], or an OpenCL vendor's name.
+    /// A [`Vendor::coproc_type`], or an OpenCL vendor's name.
     pub gpu_type: String,
     /// For NVIDIA, the CUDA ordinal.
     pub device_number: Option<usize>,
@@ -134,9 +134,9 @@ pub(super) struct Assignment {
 impl Assignment {
     /// The selector of that card and no other: any other may be running another project's task.
     pub fn selector(&self, gpus: &[Gpu]) -> Option<Selector> {
-        let maker = Maker::of(&self.gpu_type);
-        let mut cards = gpus.iter().filter(|gpu| match maker {
-            Some(_) => Maker::of(&gpu.vendor) == maker,
+        let vendor = Vendor::of(&self.gpu_type);
+        let mut cards = gpus.iter().filter(|gpu| match vendor {
+            Some(_) => Vendor::of(&gpu.vendor) == vendor,
             None => gpu.vendor.contains(&self.gpu_type) || gpu.name == self.gpu_type,
         });
         let cuda =
@@ -167,7 +167,7 @@ pub(super) mod tests {
             vendor: vendor.into(),
             name: format!("<card> {overall}"),
             cuda,
-            opencl: Some(OpenclPlace { overall, in_platform }),
+            opencl: Some(OpenclIndex { overall, in_platform }),
         };
         cards.into_iter().enumerate().map(gpu).collect()
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{read_versioned, write_owned};
 use super::gpu::{self, Coprocessor};
 use super::xml::Writer;
-use super::{APP_NAME, KERNEL_CACHE, write_app_version};
+use super::{APP_NAME, KERNEL_CACHE, TASK_HISTORY, write_app_version};
 use crate::work::Checksum;
 
 const RECORD: &str = "decisieve-install.json";
@@ -34,7 +34,7 @@ struct Record {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Installed {
-    /// Of what was written, to tell whether someone has changed it since.
+    /// The SHA-256 of what was written, which tells whether someone has changed it since.
     sha256: Checksum,
     /// The number of the backup that the first installation made.
     backup: Option<u32>,
@@ -96,8 +96,9 @@ pub(crate) fn undo(folder: &Path) -> anyhow::Result<Vec<String>> {
             done.push(format!("removed {}", path.display()));
         }
     }
-    // There is none unless a GPU was used.
+    // The cache exists only if a GPU was used.
     fs::remove_dir_all(folder.join(KERNEL_CACHE)).ok();
+    TASK_HISTORY.iter().for_each(|name| _ = fs::remove_file(folder.join(name)));
     fs::remove_file(folder.join(RECORD)).with_context(|| format!("cannot remove {RECORD}"))?;
     Ok(done)
 }

@@ -19,6 +19,8 @@ const APP_NAME: &str = "GetDecics";
 const WORKER: &str = concat!("decisieve ", env!("CARGO_PKG_VERSION"));
 /// The folder for built kernels, within the stock client's folder for the project.
 const KERNEL_CACHE: &str = "decisieve-kernels";
+/// The older and the newer half of the app's list of recent tasks, in that same folder.
+const TASK_HISTORY: [&str; 2] = ["decisieve-tasks.old", "decisieve-tasks.log"];
 
 /// The version numbers of NumberFields@home's own CPU and GPU apps; a project may set a minimum.
 fn version_number(on_gpu: bool) -> u32 {
@@ -31,7 +33,7 @@ fn write_app_version(xml: &mut Writer, coprocessor: Option<&Coprocessor>, flops:
     xml.field("avg_ncpus", 1).field("flops", format_args!("{flops:e}"));
     if let Some(coprocessor) = coprocessor {
         xml.field("plan_class", coprocessor.plan_class).group("coproc", |xml| {
-            xml.field("type", coprocessor.maker.coproc_type()).field("count", 1);
+            xml.field("type", coprocessor.vendor.coproc_type()).field("count", 1);
         });
     }
 }

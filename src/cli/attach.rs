@@ -37,7 +37,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     // Not left to clap, whose message would repeat a URL that holds a password.
     let master: MasterUrl = args.url.parse().map_err(usage)?;
     let state_dir = args.state.resolve()?;
-    native::check_vacant(&state_dir, &master)?;
+    native::check_no_other_project(&state_dir, &master)?;
     if master.is_exposed() {
         eprintln!("warning: this URL is not https://, so others on the way can read the key");
     }

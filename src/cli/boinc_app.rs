@@ -4,52 +4,53 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
+use clap::{CommandFactory, Parser};
+
+use super::Cli;
 use super::compute::engine_options;
 use crate::Selector;
+use crate::boinc::app;
+
+const COMMAND: &str = "boinc-app";
 
 #[derive(clap::Args)]
+#[command(args_override_self = true)]
 pub(super) struct Args {
-    /// The device of a task that the client gave no GPU [default: cpu]
-    #[arg(long, value_name = "DEVICE", value_parser = device)]
-    device: Vec<Device>,
-    /// Host threads [default: as many as the client reserved]
+    /// The device for a task to which the client assigned no GPU
+    #[arg(long, value_name = "DEVICE", default_value = "cpu")]
+    device: Selector,
+    /// The number of host threads [default: as many as the client reserved]
     #[arg(long, value_name = "N", alias = "nthreads")]
     threads: Option<NonZeroUsize>,
-    /// Whatever else the client adds
-    #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
-    ignored: Vec<OsString>,
-}
-
-#[derive(Clone)]
-enum Device {
-    Chosen(Selector),
-    /// The client's own `--device N`, which only repeats `init_data.xml`.
-    Assigned,
-}
-
-fn device(text: &str) -> Result<Device, String> {
-    match text.parse::<u32>() {
-        Ok(_) => Ok(Device::Assigned),
-        Err(_) => text.parse().map(Device::Chosen).map_err(|error| error.to_string()),
-    }
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let chosen = args.device.into_iter().find_map(|device| match device {
-        Device::Chosen(selector) => Some(selector),
-        Device::Assigned => None,
-    });
-    let selector = chosen.unwrap_or_else(|| "cpu".parse().expect("`cpu` is a selector"));
-    crate::boinc::app::run(engine_options(selector, args.threads))
+    app::run(engine_options(args.device, args.threads))
 }
 
-/// The process's arguments. In a slot, those before `boinc-app` are left out: the client puts the
-/// work unit's own command line there, which is meant for the project's app.
+/// The process's arguments, made into a valid `boinc-app` command if the client started it.
+///
+/// The client passes the work unit's command line, which is meant for the project's own app, and
+/// then ours or the one in the user's `app_config.xml`. A usage error would fail every task.
 pub(super) fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
-    let command = arguments.iter().position(|word| word == "boinc-app").filter(|&at| at > 1);
-    if let Some(command) = command.filter(|_| std::path::Path::new("init_data.xml").exists()) {
-        arguments.drain(1..command);
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
+    let is_ours = |word: &str| {
+        ["--help", "--version"].contains(&word) || Cli::command().find_subcommand(word).is_some()
+    };
+    let start = words.iter().position(|word| word == COMMAND);
+    if !app::is_in_slot() || start.is_none() && words.get(1).is_some_and(|word| is_ours(word)) {
+        return arguments;
     }
-    arguments
+    let mut kept = vec![arguments[0].clone(), COMMAND.into()];
+    let mut words = words[start.unwrap_or(0) + 1..].iter().peekable();
+    while let Some(word) = words.next() {
+        let value = words.next_if(|next| !word.contains('=') && !next.starts_with('-'));
+        let option = value.map_or_else(|| word.to_string(), |value| format!("{word}={value}"));
+        match Cli::try_parse_from(["decisieve", COMMAND, &option]) {
+            Ok(_) => kept.push(option.into()),
+            Err(_) => app::log(format_args!("the argument {option:?} is ignored")),
+        }
+    }
+    kept
 }

@@ -93,6 +93,8 @@ pub(crate) struct Reply {
     pub time: Option<SystemTime>,
     /// The user's account. `None` keeps what an earlier reply said.
     pub account: Option<Account>,
+    /// The ids of the devices that the account forbids. `None` keeps what an earlier reply said.
+    pub switched_off: Option<Vec<String>>,
     /// Work was asked for, there is none, and none is about to come back from other workers. It
     /// ends a daemon that is to exit when idle, once its queue is empty.
     pub all_done: bool,

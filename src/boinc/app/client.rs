@@ -6,7 +6,9 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::channels::{Channel, Channels};
 use super::slot::InitData;
+use super::{Stop, log};
 use crate::boinc::xml::Writer;
+use crate::util::signals::StopFlag;
 
 /// The time between two calls of [`Client::poll`].
 pub(super) const TICK: Duration = Duration::from_millis(100);
@@ -14,24 +16,17 @@ pub(super) const TICK: Duration = Duration::from_millis(100);
 const TICKS_A_SECOND: u32 = 10;
 /// After this much silence, a client whose process is gone is dead.
 const SUSPICIOUS_SILENCE: u32 = 5 * TICKS_A_SECOND;
-/// After this much, any client is.
+/// After this much silence, any client is taken for dead.
 const FATAL_SILENCE: u32 = 30 * TICKS_A_SECOND;
 
-/// What the client wants of the app.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Order {
-    Suspend,
-    Resume,
-    Quit,
-    Abort,
-}
-
-/// The client that started this process. Without shared memory it is deaf and silent.
+/// The client that started this process. Until it is connected, only a signal stops the app.
 #[derive(Default)]
 pub(super) struct Client {
+    stop: StopFlag,
     channels: Option<Channels>,
     pid: Option<Pid>,
     processes: System,
+    is_suspended: bool,
     ticks: u32,
     silent_ticks: u32,
     earlier_cpu_time: Duration,
@@ -39,40 +34,63 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn connect(data: &InitData) -> Self {
-        let channels = Channels::attach(&data.segment).inspect_err(|error| {
-            eprintln!("no memory is shared with the client, so it will see no progress: {error}");
-        });
-        Self {
-            channels: channels.ok(),
-            pid: data.client_pid.map(Pid::from),
-            earlier_cpu_time: data.earlier_cpu_time,
-            checkpoint_cpu_time: data.earlier_cpu_time,
-            ..Self::default()
-        }
+    pub fn new(stop: StopFlag) -> Self {
+        Self { stop, ..Self::default() }
     }
 
-    /// Takes the next order, and once a second sends the status. A dead client means `Quit`.
-    pub fn poll(&mut self, fraction_done: impl FnOnce() -> f64) -> Option<Order> {
-        let channels = self.channels.as_ref()?;
-        let message = channels.receive(Channel::Control).unwrap_or_default();
+    /// Maps the shared memory, unless that is done already.
+    pub fn connect(&mut self, data: &InitData) {
+        if self.channels.is_some() {
+            return;
+        }
+        let unshared = |error| {
+            log(format_args!(
+                "no memory is shared with the client, so it sees no progress: {error}"
+            ))
+        };
+        self.channels = Channels::attach(&data.segment).map_err(unshared).ok();
+        self.pid = data.client_pid.map(Pid::from);
+        self.earlier_cpu_time = data.earlier_cpu_time;
+        self.checkpoint_cpu_time = data.earlier_cpu_time;
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.is_suspended
+    }
+
+    /// Takes the next order, and once a second sends the status. An error means the app must end.
+    pub fn poll(&mut self, fraction_done: f64) -> Result<(), Stop> {
+        if let Some(status) = self.stop.status() {
+            return Err(Stop::Signal(status));
+        }
+        let Some(channels) = &self.channels else { return Ok(()) };
+        let order = channels.receive(Channel::Control).unwrap_or_default();
         self.silent_ticks =
             channels.receive(Channel::Heartbeat).map_or(self.silent_ticks + 1, |_| 0);
         if self.ticks.is_multiple_of(TICKS_A_SECOND) && !channels.is_full(Channel::Status) {
-            self.send_status(fraction_done());
+            self.send_status(fraction_done);
         }
         self.ticks = self.ticks.wrapping_add(1);
+        self.is_suspended |= order.contains("<suspend/>");
+        self.is_suspended &= !order.contains("<resume/>");
         if self.is_dead() {
-            eprintln!("no heartbeat from the client; stopping");
-            return Some(Order::Quit);
+            log("there is no heartbeat from the client, so the app stops");
+            Err(Stop::Quit)
+        } else if order.contains("<abort/>") {
+            Err(Stop::Aborted)
+        } else if order.contains("<quit/>") {
+            Err(Stop::Quit)
+        } else {
+            Ok(())
         }
-        let orders = [
-            ("<abort/>", Order::Abort),
-            ("<quit/>", Order::Quit),
-            ("<resume/>", Order::Resume),
-            ("<suspend/>", Order::Suspend),
-        ];
-        orders.into_iter().find(|(tag, _)| message.contains(tag)).map(|(_, order)| order)
+    }
+
+    /// Serves the client for about this long, and does nothing else.
+    pub fn wait(&mut self, time: Duration) -> Result<(), Stop> {
+        (0..time.as_secs() as u32 * TICKS_A_SECOND).try_for_each(|_| {
+            std::thread::sleep(TICK);
+            self.poll(0.0)
+        })
     }
 
     fn is_dead(&mut self) -> bool {

@@ -13,6 +13,7 @@ use crate::boinc::gpu::Assignment;
 use crate::boinc::xml::{Document, XmlError, one_line};
 use crate::engine::CheckpointFile;
 
+const INIT_DATA: &str = "init_data.xml";
 const LOCK: &str = "boinc_lockfile";
 const CHECKPOINT: &str = "decisieve.checkpoint";
 /// A soft link is one line with one path.
@@ -27,16 +28,16 @@ pub(super) struct InitData {
     pub gpu: Option<Assignment>,
     pub threads: NonZeroUsize,
     pub checkpoint_period: Duration,
-    /// Spent up to the last checkpoint.
+    /// The times that were spent up to the last checkpoint.
     pub earlier_cpu_time: Duration,
     pub earlier_elapsed: Duration,
     pub client_pid: Option<usize>,
 }
 
 impl InitData {
-    /// `None` if no client started this process.
+    /// Returns `None` if no client started this process.
     pub fn read() -> anyhow::Result<Option<Self>> {
-        let bytes = match fs::read("init_data.xml") {
+        let bytes = match fs::read(INIT_DATA) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.context("cannot read init_data.xml")?,
         };
@@ -70,6 +71,11 @@ impl InitData {
     }
 }
 
+/// Whether the current folder is a slot of the stock client.
+pub(crate) fn is_in_slot() -> bool {
+    Path::new(INIT_DATA).exists()
+}
+
 /// The file that `name` stands for: the target if it is a soft link, or else `name` itself.
 pub(super) fn resolve(name: &str) -> io::Result<PathBuf> {
     let mut bytes = Vec::new();
@@ -91,11 +97,6 @@ pub(super) fn write_output(path: &Path, content: &str) -> io::Result<()> {
 
 pub(super) fn mark_finished() -> io::Result<()> {
     fs::write("boinc_finish_called", "0\n")
-}
-
-/// Asks to be started again later. The client ignores the request if it gives no reason.
-pub(super) fn mark_temporary_exit(delay: Duration, reason: &str) -> io::Result<()> {
-    fs::write("boinc_temporary_exit", format!("{}\n{}\n", delay.as_secs(), one_line(reason)))
 }
 
 /// Takes the lock that libboinc takes, unless another process has it.

@@ -1,4 +1,4 @@
-//! What the state folder keeps of the attached project, in two files for their owner alone.
+//! What the state folder keeps of the attached project, in two files that only their owner reads.
 //!
 //! The account comes and goes with `attach` and `detach`. The host's identity outlives it, so that
 //! attaching again does not leave a second host on the project's list.
@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use super::switches::SwitchedOff;
 use crate::boinc::files::{inherit_owner, read_versioned, write_owned};
 
 const VERSION: u32 = 1;
@@ -30,11 +31,16 @@ impl Key {
         self.0.contains('_')
     }
 
+    /// The number of the user whose weak key this is.
+    pub(super) fn user(&self) -> Option<u64> {
+        self.0.split_once('_')?.0.parse().ok()
+    }
+
     pub(super) fn reveal(&self) -> &str {
         &self.0
     }
 
-    /// For text from the project, which may quote the key.
+    /// Removes the key from text that came from the project.
     pub(super) fn hide_in(&self, text: &str) -> String {
         text.replace(&self.0, "(the key)")
     }
@@ -47,28 +53,42 @@ impl fmt::Debug for Key {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Account {
+pub(super) struct StoredAccount {
     version: u32,
     pub master_url: String,
     pub schedulers: Vec<String>,
     pub weak_key: Key,
+    /// The names that `attach` was told, for `status` to show until a scheduler has answered.
+    pub project_name: Option<String>,
+    pub user_name: Option<String>,
 }
 
-impl Account {
+impl StoredAccount {
     pub fn new(master_url: String, schedulers: Vec<String>, weak_key: Key) -> Self {
-        Self { version: VERSION, master_url, schedulers, weak_key }
+        Self {
+            version: VERSION,
+            master_url,
+            schedulers,
+            weak_key,
+            project_name: None,
+            user_name: None,
+        }
     }
 }
 
 /// How the project knows this worker.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Host {
     version: u32,
     master_url: String,
-    /// Chosen here, once. It gets the host back if the reply that assigned `id` was lost.
+    /// This random name is chosen once. It gets the host back if the reply that assigned `id` was lost.
     pub cpid: String,
     pub id: Option<u64>,
-    /// That of the last request. A lower one would silently make a new host.
+    /// The user for whom the project has accepted `id`.
+    pub owner: Option<u64>,
+    #[serde(default)]
+    pub switched_off: SwitchedOff,
+    /// The number of the last request. A lower one would silently make a new host.
     pub sequence: u64,
     /// When the last request was sent.
     pub sent: SystemTime,
@@ -85,10 +105,17 @@ impl Host {
             master_url: master_url.into(),
             cpid: hex::encode(cpid),
             id: None,
+            owner: None,
+            switched_off: SwitchedOff::default(),
             sequence: 0,
             sent: SystemTime::UNIX_EPOCH,
             interval: Duration::ZERO,
         })
+    }
+
+    /// The same host, as it starts under another account.
+    pub fn without_id(self) -> Self {
+        Self { id: None, owner: None, switched_off: SwitchedOff::default(), sequence: 0, ..self }
     }
 
     /// What is left of the interval. A clock that was set back cannot lengthen it.
@@ -99,9 +126,9 @@ impl Host {
 
 /// The folder `boinc` of a state folder.
 #[derive(Clone)]
-pub(super) struct Store(PathBuf);
+pub(super) struct AccountFiles(PathBuf);
 
-impl Store {
+impl AccountFiles {
     const ACCOUNT: &str = "account.json";
     const HOST: &str = "host.json";
 
@@ -113,17 +140,17 @@ impl Store {
         &self.0
     }
 
-    pub fn account(&self) -> anyhow::Result<Option<Account>> {
+    pub fn account(&self) -> anyhow::Result<Option<StoredAccount>> {
         read_versioned(&self.0.join(Self::ACCOUNT), VERSION)
     }
 
-    /// `None` if no request was ever sent to this project.
+    /// Returns `None` if no request was ever sent to this project.
     pub fn host(&self, master_url: &str) -> anyhow::Result<Option<Host>> {
         let host: Option<Host> = read_versioned(&self.0.join(Self::HOST), VERSION)?;
         Ok(host.filter(|host| host.master_url == master_url))
     }
 
-    pub fn save_account(&self, account: &Account) -> anyhow::Result<()> {
+    pub fn save_account(&self, account: &StoredAccount) -> anyhow::Result<()> {
         (std::fs::create_dir_all(&self.0).and_then(|()| inherit_owner(&self.0)))
             .with_context(|| format!("cannot make {}", self.0.display()))?;
         self.save(Self::ACCOUNT, account)

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use reqwest::Url;
 
-use super::account::{Account, Key, Store};
+use super::account::{AccountFiles, Key, StoredAccount};
 use super::http::Http;
 use super::md5_hex;
 use crate::boinc::xml::{Document, Element, one_line};
-use crate::source::http::is_loopback;
+use crate::source::http::{is_loopback, loses_tls};
 
 /// BOINC's error numbers.
 const NOT_FOUND: f64 = -136.0;
@@ -45,6 +45,20 @@ impl MasterUrl {
         self.0.as_str()
     }
 
+    /// What to tell the user when a scheduler gives `named` as the project's URL.
+    pub(super) fn advice_on_move(&self, named: &str) -> Option<String> {
+        let Self(named) = named.parse().ok()?;
+        let place = |url: &Url| (url.host_str().map(str::to_owned), url.path().to_lowercase());
+        if loses_tls(&self.0, &named) {
+            // Many projects that serve https still give their plain address.
+            let advice = "the project names a new URL without https, so the present one is kept";
+            (place(&self.0) != place(&named)).then(|| advice.into())
+        } else {
+            (!self.as_str().eq_ignore_ascii_case(named.as_str()))
+                .then(|| format!("the project's URL is now {named}; detach, and attach there"))
+        }
+    }
+
     /// Whether others on the way can read what is sent there.
     pub fn is_exposed(&self) -> bool {
         self.0.scheme() == "http" && !self.0.host_str().is_some_and(is_loopback)
@@ -52,9 +66,9 @@ impl MasterUrl {
 }
 
 /// Fails if the state folder is attached to another project. The same one may get a new key.
-pub(crate) fn check_vacant(state_dir: &Path, master: &MasterUrl) -> anyhow::Result<()> {
-    match Store::of(state_dir).account()? {
-        Some(Account { master_url, .. }) if master_url != master.as_str() => {
+pub(crate) fn check_no_other_project(state_dir: &Path, master: &MasterUrl) -> anyhow::Result<()> {
+    match AccountFiles::of(state_dir).account()? {
+        Some(StoredAccount { master_url, .. }) if master_url != master.as_str() => {
             bail!("already attached to {master_url}; run `decisieve detach` first")
         }
         _ => Ok(()),
@@ -78,9 +92,11 @@ pub(crate) async fn attach(
         Credentials::Key(key) => key,
         Credentials::Login { email, password } => pages.log_in(&email, &password).await?,
     };
-    let weak_key = if key.is_weak() { key } else { pages.weaken(&key).await? };
-    let account = Account::new(master.as_str().into(), schedulers, weak_key);
-    Store::of(state_dir).save_account(&account)?;
+    let (weak_key, user_name) =
+        if key.is_weak() { (key, None) } else { pages.fetch_weak_key(&key).await? };
+    let mut account = StoredAccount::new(master.as_str().into(), schedulers, weak_key);
+    (account.project_name, account.user_name) = (name.clone(), user_name);
+    AccountFiles::of(state_dir).save_account(&account)?;
     Ok(name)
 }
 
@@ -141,12 +157,14 @@ impl AccountPages {
         })
     }
 
-    async fn weaken(&self, full: &Key) -> anyhow::Result<Key> {
-        let advice = "give the weak key instead, from \"Account keys\" on the project's site";
+    /// The account's weak key, and its user's name.
+    async fn fetch_weak_key(&self, full: &Key) -> anyhow::Result<(Key, Option<String>)> {
+        let advice = "give the weak key instead, from \"StoredAccount keys\" on the project's site";
         let text = self.get("am_get_info.php", &[("account_key", full.reveal())]).await;
         let text = text.map_err(|error| anyhow!("cannot get the weak key: {error}; {advice}"))?;
+        let name = Document::scan(&text).all("name").next().map(|name| one_line(&name.text()));
         match read_key(&text, "weak_auth") {
-            Ok(key) if key.is_weak() => Ok(key),
+            Ok(key) if key.is_weak() => Ok((key, name)),
             Ok(_) => bail!("what the project calls the weak key is not one; {advice}"),
             Err((Some(NOT_FOUND), _)) => bail!("the project does not know that account key"),
             Err((_, said)) => bail!("cannot get the weak key: {}; {advice}", full.hide_in(&said)),
@@ -181,6 +199,18 @@ mod tests {
         assert_eq!(read("http://example.org/P//#top").unwrap(), "http://example.org/P/");
         for bad in ["example.org", "file:///p", "http://me:pw@example.org", "http://a.org/?key=1"] {
             assert_eq!(read(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_move_from_https_to_http_is_never_advised() {
+        let advice = |from: &str, to| from.parse::<MasterUrl>().unwrap().advice_on_move(to);
+        assert_eq!(advice("https://a.example/P", "http://a.example/p/"), None);
+        assert_eq!(advice("https://a.example/P", "https://a.example/p"), None);
+        let elsewhere = advice("https://a.example/", "http://b.example/").unwrap();
+        assert!(elsewhere.contains("without https") && !elsewhere.contains("attach"));
+        for to in ["https://a.example/", "http://b.example/"] {
+            assert!(advice("http://a.example/", to).unwrap().contains(&format!("is now {to};")));
         }
     }
 

@@ -1,22 +1,23 @@
-//! Sharing out the work that is wanted between the CPU and each maker's cards.
+//! Sharing out the work that is wanted between the CPU and each vendor's cards.
 //!
 //! The scheduler adds tasks until it has filled both the instances and the seconds asked for. The
 //! instances are the number of tasks wanted. The seconds are their measured time, and the speed is
 //! stated so that the scheduler's estimate of a task is that time too.
 
-use crate::boinc::gpu::{self, Coprocessor, Gpu, Maker};
+use super::switches::SwitchedOff;
+use crate::boinc::gpu::{self, Coprocessor, Gpu, Vendor};
 use crate::source::{DeviceRate, Request};
 
 /// The operations that NumberFields@home rates a unit at. The figure in a reply cannot serve,
 /// since the server rescales it by the speed that was stated.
 const UNIT_OPERATIONS: f64 = 1e13;
-/// Keeps the stated speed finite.
+/// This floor keeps the stated speed finite.
 const LEAST_SECONDS_PER_TASK: f64 = 1e-3;
 
 /// What is asked for one resource, and so one app version.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Demand {
-    /// `None` for the CPU.
+    /// The cards that are meant, or `None` for the CPU.
     pub coprocessor: Option<Coprocessor>,
     pub tasks: usize,
     seconds_per_task: f64,
@@ -32,8 +33,13 @@ impl Demand {
     }
 }
 
-/// The CPU's demand, which is always there, and then one for each maker whose cards take work.
-pub(super) fn demands(request: &Request, gpus: &[Gpu]) -> Vec<Demand> {
+/// The vendor of a device's card. `None` means the CPU, or a card that BOINC would take for one.
+pub(super) fn vendor_of(device: &DeviceRate, gpus: &[Gpu]) -> Option<Vendor> {
+    Vendor::of(&gpus.iter().find(|gpu| gpu.has_id(&device.id))?.vendor)
+}
+
+/// The CPU's demand, which is always there, and then one for each vendor whose cards take work.
+pub(super) fn demands(request: &Request, gpus: &[Gpu], off: &SwitchedOff) -> Vec<Demand> {
     let devices = &request.capacity.devices;
     let card = |device: &DeviceRate| gpus.iter().find(|gpu| gpu.has_id(&device.id));
     let kinds = gpu::coprocessors(devices.iter().filter_map(card));
@@ -43,9 +49,8 @@ pub(super) fn demands(request: &Request, gpus: &[Gpu]) -> Vec<Demand> {
     let measured = |device: &DeviceRate| device.rate.filter(|&rate| rate > 0.0);
     let guess = devices.iter().filter_map(measured).reduce(f64::min).unwrap_or(1.0);
     let rate_of = |resource: &Option<Coprocessor>| -> f64 {
-        let maker = resource.as_ref().map(|coprocessor| coprocessor.maker);
-        let its =
-            |device: &&DeviceRate| card(device).and_then(|gpu| Maker::of(&gpu.vendor)) == maker;
+        let vendor = resource.as_ref().map(|coprocessor| coprocessor.vendor);
+        let its = |device: &&DeviceRate| vendor_of(device, gpus) == vendor && !off.contains(vendor);
         devices.iter().filter(its).map(|device| measured(device).unwrap_or(guess)).sum()
     };
     let rates: Vec<f64> = resources.iter().map(rate_of).collect();
@@ -57,13 +62,14 @@ pub(super) fn demands(request: &Request, gpus: &[Gpu]) -> Vec<Demand> {
     (resources.into_iter().zip(share_out(request.want.tasks, &rates)).zip(&rates))
         .map(|((coprocessor, tasks), &rate)| {
             let seconds_per_task = if rate > 0.0 { overall * total / rate } else { overall };
-            Demand { coprocessor, tasks, seconds_per_task }
+            let is_off = off.contains(coprocessor.as_ref().map(|cards| cards.vendor));
+            Demand { coprocessor, tasks: if is_off { 0 } else { tasks }, seconds_per_task }
         })
         .collect()
 }
 
-/// In proportion to the rates. While tasks last each working resource gets one, so that work still
-/// comes when the project or the user's preferences refuse another.
+/// Shares the tasks in proportion to the rates. While tasks last each working resource gets one, so that work still
+/// comes when the project refuses another.
 fn share_out(tasks: usize, rates: &[f64]) -> Vec<usize> {
     let total: f64 = rates.iter().sum();
     let fastest = (0..rates.len()).max_by(|&a, &b| rates[a].total_cmp(&rates[b])).unwrap_or(0);
@@ -105,7 +111,7 @@ pub(super) mod tests {
     }
 
     fn asked(tasks: usize, devices: &[(&str, Option<f64>)]) -> Vec<(usize, f64)> {
-        let demands = demands(&request(tasks, devices), &workstation());
+        let demands = demands(&request(tasks, devices), &workstation(), &SwitchedOff::default());
         demands.iter().map(|demand| (demand.tasks, demand.seconds().round())).collect()
     }
 
@@ -120,6 +126,17 @@ pub(super) mod tests {
     fn nothing_is_asked_for_a_resource_that_does_not_work() {
         assert_eq!(asked(50, &[("cuda:0", None)]), [(0, 0.0), (50, 5.0)]);
         assert_eq!(asked(0, &[]), [(0, 0.0)]);
+    }
+
+    #[test]
+    fn the_share_of_a_resource_that_is_switched_off_goes_to_the_others() {
+        let request = request(50, &[("cpu:avx2", Some(9.0)), ("cuda:0", Some(1.0))]);
+        let asked = |preferences| {
+            let off = crate::boinc::native::switches::tests::read(preferences, "");
+            Vec::from_iter(demands(&request, &workstation(), &off).iter().map(|it| it.tasks))
+        };
+        let preferences = ["<no_cpu/>", "<no_cuda/>", "<no_cpu/><no_cuda/>", "<no_ati/>"];
+        assert_eq!(preferences.map(asked), [[0, 50], [50, 0], [0, 0], [45, 5]]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use reqwest::{StatusCode, Url};
 
 use super::http::{Cause, Http, HttpError, MAX_PAGE_BYTES};
-use super::ticket::Input;
+use super::notes::Input;
 use super::{attach, file_url, md5_hex};
 use crate::source::SourceError;
 

@@ -1,13 +1,13 @@
 //! The native client's part of [`crate::fuzzing`].
 
-use super::ticket::{Ticket, from_note};
+use super::notes::{TaskNote, from_note};
 use super::{MAX_DELAY, MasterUrl, attach, reply, upload};
 
 pub(crate) fn read(text: &str) {
-    if let Ok(answer) = reply::read(text) {
+    if let Ok(answer) = reply::read(text, true) {
         assert!(answer.reply.delay <= MAX_DELAY);
         for offer in answer.reply.offers {
-            from_note::<Ticket>(&offer.task.note).unwrap();
+            from_note::<TaskNote>(&offer.task.note).unwrap();
         }
     }
     upload::read_reply(text).ok();

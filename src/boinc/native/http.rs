@@ -55,7 +55,7 @@ impl From<HttpError> for SourceError {
     }
 }
 
-/// A successful answer, which on a hostile network need not be the project's.
+/// A successful answer, which behind a hotspot or a filter need not be the project's.
 pub(super) struct Body {
     pub bytes: Vec<u8>,
     /// The time on the server's clock.
@@ -83,6 +83,7 @@ impl Body {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Http(Client);
 
 impl Http {

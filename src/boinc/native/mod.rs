@@ -9,29 +9,38 @@ mod encoding;
 pub(crate) mod fuzzing;
 mod http;
 mod machine;
+mod notes;
 mod project;
 mod reply;
 mod request;
-mod ticket;
+mod scheduler;
+mod switches;
 mod upload;
 
 use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use account::Key;
-pub(crate) use attach::{Credentials, MasterUrl, attach, check_vacant};
+pub(crate) use attach::{Credentials, MasterUrl, attach, check_no_other_project};
 use md5::{Digest, Md5};
 pub(crate) use project::Project;
 use reqwest::Url;
 
-use crate::source::SourceError;
+use crate::source::{Account, SourceError};
 
 /// The longest wait that a server may demand, as with the stock client.
 const MAX_DELAY: Duration = Duration::from_secs(2 * 86_400);
 
+/// The URL of the project that a state folder is attached to, and the names that `attach` learnt.
+pub(crate) fn attached(state_dir: &Path) -> Option<(String, Account)> {
+    let stored = account::AccountFiles::of(state_dir).account().ok()??;
+    let (project, name) = (stored.project_name, stored.user_name);
+    Some((stored.master_url, Account { project, name, ..Account::default() }))
+}
+
 /// Removes the account from a state folder.
 pub(crate) fn forget(state_dir: &Path) -> anyhow::Result<()> {
-    account::Store::of(state_dir).forget_account()
+    account::AccountFiles::of(state_dir).forget_account()
 }
 
 fn md5_hex(bytes: &[u8]) -> String {
@@ -47,8 +56,8 @@ fn file_url(url: &str, file: &str) -> Result<Url, SourceError> {
 
 /// The files of each task in a recorded reply.
 #[cfg(test)]
-fn recorded_files(name: &str) -> Vec<ticket::Files> {
-    let offers = reply::read(&super::capture(name).unwrap()).unwrap().reply.offers;
-    let ticket = |note: &str| ticket::from_note::<ticket::Ticket>(note).unwrap();
-    offers.iter().map(|offer| ticket(&offer.task.note).files.unwrap()).collect()
+fn recorded_files(name: &str) -> Vec<notes::TaskFiles> {
+    let offers = reply::read(&super::capture(name).unwrap(), true).unwrap().reply.offers;
+    let parse = |note: &str| notes::from_note::<notes::TaskNote>(note).unwrap();
+    offers.iter().map(|offer| parse(&offer.task.note).files.unwrap()).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::file_url;
 use super::http::Http;
-use super::ticket::Output;
+use super::notes::Output;
 use crate::boinc::xml::{Document, Writer};
 use crate::source::{Delivery, SourceError};
 

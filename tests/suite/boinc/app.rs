@@ -150,6 +150,33 @@ fn what_the_client_adds_to_the_command_line_is_passed_over() {
 }
 
 #[test]
+fn a_command_line_from_app_config_needs_no_command_and_fails_no_task() {
+    for (arguments, device) in [
+        ("--threads 1", "cpu:"),
+        (
+            "-x 1 --nthreads 2 --threads=1 --device cpu:portable --threads 0 --device abacus",
+            "cpu:portable",
+        ),
+    ] {
+        let Some(slot) = Slot::small() else { return };
+        assert_eq!(slot.exit_code(slot.start(arguments)), Some(0));
+        slot.assert_finished();
+        assert!(slot.read("stderr.txt").contains(&format!("device: {device}")));
+    }
+}
+
+#[test]
+fn a_signal_costs_no_error() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let Some(slot) = Slot::small() else { return };
+    let app = slot.start_suspended();
+    kill_process(Pid::from_child(&app), Signal::TERM).unwrap();
+    assert_eq!(slot.exit_code(app), Some(0));
+    slot.assert_unfinished();
+}
+
+#[test]
 fn without_a_client_the_files_are_taken_as_they_are() {
     let Some(slot) = Slot::small() else { return };
     ["init_data.xml", "out"].iter().for_each(|name| fs::remove_file(slot.path(name)).unwrap());
@@ -226,6 +253,35 @@ fn a_missing_card_or_an_unwritable_output_is_a_temporary_exit() {
         assert!(slot.read("boinc_temporary_exit").starts_with(&format!("600\n{reason}")));
         assert!(!slot.path(FINISHED).exists());
     }
+}
+
+#[test]
+fn a_lasting_fault_waits_ever_longer_and_a_lost_card_gives_way_to_the_cpu() {
+    let Some(slot) = Slot::small() else { return };
+    slot.set("gpu_type", "NVIDIA");
+    slot.set("gpu_device_num", "99");
+    fs::create_dir(slot.target("out")).unwrap();
+    let requests = [(); 9].map(|()| (slot.run(), slot.read("boinc_temporary_exit")).1);
+    let delays = requests.each_ref().map(|request| request.lines().next().unwrap());
+    assert_eq!(delays.join(" "), "600 1200 2400 4800 9600 19200 38400 76800 86400");
+    assert!(requests[2].contains("the assigned GPU") && requests[2].ends_with("\nnotice\n"));
+    assert!(requests[3].contains("cannot write the result"));
+    fs::remove_dir(slot.target("out")).unwrap();
+    assert_eq!(slot.run(), Some(0));
+    slot.assert_finished();
+}
+
+#[test]
+fn an_app_that_cannot_ask_for_a_postponement_waits_for_the_client() {
+    let Some(slot) = Slot::small() else { return };
+    for path in [slot.target("out"), slot.path("boinc_temporary_exit")] {
+        fs::create_dir(path).unwrap();
+    }
+    let app = slot.start("boinc-app");
+    eventually("the fault", || slot.read("stderr.txt").contains("tried again").then_some(()));
+    (0..2).for_each(|_| _ = slot.status("fraction_done"));
+    slot.send(CONTROL, "<abort/>");
+    assert_eq!(slot.exit_code(app), Some(194));
 }
 
 #[test]

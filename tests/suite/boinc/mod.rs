@@ -1,10 +1,12 @@
 //! The native client against recorded traffic, and the app under a made-up and a real client.
 
+mod account;
 #[cfg(unix)]
 mod app;
 mod attach;
 mod cycle;
 mod install;
+mod network;
 mod refusals;
 mod replay;
 #[cfg(target_os = "linux")]

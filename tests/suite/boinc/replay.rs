@@ -28,6 +28,7 @@ pub const DOWNLOADS: &str = "download";
 #[derive(Clone, Debug)]
 pub struct Request {
     pub target: String,
+    pub head: String,
     pub body: String,
     pub bytes: Vec<u8>,
     pub time: Instant,
@@ -35,7 +36,7 @@ pub struct Request {
 
 #[derive(Default)]
 struct Page {
-    script: VecDeque<String>,
+    script: VecDeque<Vec<u8>>,
     heard: Vec<Request>,
 }
 
@@ -63,6 +64,11 @@ impl Project {
         Some(project)
     }
 
+    /// Its `HOST:PORT`.
+    pub fn address(&self) -> String {
+        self.origin.trim_start_matches("http://").trim_end_matches('/').into()
+    }
+
     pub fn url(&self) -> String {
         format!("{}decic/", self.origin)
     }
@@ -88,8 +94,14 @@ impl Project {
     }
 
     /// The same with a whole HTTP response.
-    pub fn queue_http(&self, page: &str, response: String) {
-        self.pages.lock().unwrap().entry(page.into()).or_default().script.push_back(response);
+    pub fn queue_http(&self, page: &str, response: impl Into<Vec<u8>>) {
+        self.pages
+            .lock()
+            .unwrap()
+            .entry(page.into())
+            .or_default()
+            .script
+            .push_back(response.into());
     }
 
     /// The requests that a page has had.
@@ -120,11 +132,17 @@ impl Project {
         let mut bytes = vec![0; head.iter().find_map(length).unwrap_or(0)];
         reader.read_exact(&mut bytes)?;
         let body = String::from_utf8_lossy(&bytes).into_owned();
-        let response = self.answer(Request { target, body, bytes, time: Instant::now() });
-        (&stream).write_all(response.as_bytes())
+        let response = self.answer(Request {
+            target,
+            head: head.join("\n"),
+            body,
+            bytes,
+            time: Instant::now(),
+        });
+        (&stream).write_all(&response)
     }
 
-    fn answer(&self, request: Request) -> String {
+    fn answer(&self, request: Request) -> Vec<u8> {
         let path = request.target.split('?').next().unwrap();
         let name = path.rsplit('/').next().unwrap();
         let name = if path.contains("/download/") { DOWNLOADS } else { name };
@@ -132,8 +150,8 @@ impl Project {
         let page = pages.entry(name.into()).or_default();
         page.heard.push(request.clone());
         page.script.pop_front().unwrap_or_else(|| match self.usual(name, &request.body) {
-            Some(body) => http("200 OK", &body),
-            None => http("404 Not Found", ""),
+            Some(body) => http("200 OK", &body).into(),
+            None => http("404 Not Found", "").into(),
         })
     }
 

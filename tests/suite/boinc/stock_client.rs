@@ -22,6 +22,9 @@ const SETTINGS: &str = "<cc_config><options>
 const PREFERENCES: &str = "<global_preferences>
 <suspend_cpu_usage>0</suspend_cpu_usage><run_on_batteries>1</run_on_batteries>
 </global_preferences>";
+/// This command line replaces the installed one.
+const APP_CONFIG: &str = "<app_config><app_version><app_name>GetDecics</app_name>
+<cmdline>--threads 1 --device cpu:portable</cmdline></app_version></app_config>";
 
 fn run_again_in_a_namespace() {
     let test = std::thread::current().name().unwrap().to_owned();
@@ -68,6 +71,7 @@ fn the_stock_client_runs_the_installed_app_and_returns_its_results() {
     let project_folder = folder.join("projects").join(name);
     fs::create_dir_all(&project_folder).unwrap();
     stdout_of(&mut install(&project_folder));
+    fs::write(project_folder.join("app_config.xml"), APP_CONFIG).unwrap();
     let mut boinc = Command::new("boinc");
     let _boinc = Running::start(boinc.arg("--no_gui_rpc").current_dir(folder).env("no_proxy", "*"));
 
@@ -77,6 +81,7 @@ fn the_stock_client_runs_the_installed_app_and_returns_its_results() {
         assert_eq!(ending(&report), "5 0", "{report}");
         let stderr = first(&report, "stderr_txt");
         assert!(stderr.contains("result sha256: ") && !stderr.contains("no memory"), "{stderr}");
+        assert!(stderr.contains("device: cpu:portable"), "{stderr}");
     }
     let uploads = project.heard(UPLOADS);
     assert_eq!(uploads.len(), 5);

@@ -3,9 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use super::MAX_DELAY;
-use super::ticket::{Catalogue, to_note};
+use super::notes::{ReplyIndex, to_note};
+use super::switches::SwitchedOff;
 use crate::boinc::xml::{Document, Element, XmlError, one_line};
-use crate::source::{Abort, Offer, Reply, SourceError, Task};
+use crate::source::{Abort, Account, Offer, Reply, SourceError, Task};
 
 /// A refusal with a delay this long is for a cause that only a person can mend.
 const LONG_REFUSAL: Duration = Duration::from_secs(3600);
@@ -24,15 +25,17 @@ const PARTS: [&str; 9] = [
 
 /// A reply in which the scheduler took the request.
 #[derive(Debug)]
-pub(super) struct Answer {
-    /// Given only when it is assigned or changed.
+pub(super) struct SchedulerReply {
+    /// The host's id, which is given only when it is assigned or changed.
     pub host_id: Option<u64>,
     pub master_url: Option<String>,
+    /// The account's switches, if the server has looked the account up.
+    pub switched_off: Option<SwitchedOff>,
     pub reply: Reply,
 }
 
-/// A refusal, a project that is down and a broken reply are errors, each with its delay.
-pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
+/// Reads a reply. A refusal, a project that is down and a broken reply are errors with a delay.
+pub(super) fn read(text: &str, sent_host_id: bool) -> Result<SchedulerReply, SourceError> {
     let document = Document::scan(text);
     let root = well_formed(&document).map_err(|error| {
         let delay = document.all("request_delay").next().and_then(delay).unwrap_or_default();
@@ -49,8 +52,16 @@ pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
     }
     add_offers(root, &mut reply);
     let host_id = root.number("hostid").map(|id| id as u64).filter(|&id| id > 0);
+    let names_user = root.child("userid").is_some();
+    reply.account = names_user.then(|| Account {
+        project: root.string("project_name").map(|name| one_line(&name)),
+        name: root.string("user_name").map(|name| one_line(&name)),
+        credit: root.number("user_total_credit"),
+        recent_average: root.number("user_expavg_credit"),
+    });
     // A refusal has no code of its own. It shows in that the account is not named.
-    let taken = root.child("userid").is_some()
+    let taken = names_user
+        || is_only_out_of_work(root, reply.delay, sent_host_id)
         || host_id.is_some()
         || reply.offers.len() + reply.acknowledged.len() + reply.aborts.len() > 0;
     let said = reply.messages.join("; ");
@@ -59,8 +70,19 @@ pub(super) fn read(text: &str) -> Result<Answer, SourceError> {
     } else if !taken && !said.is_empty() {
         Err(refusal(&said, reply.delay))
     } else {
-        Ok(Answer { host_id, master_url: root.string("master_url"), reply })
+        let switched_off = names_user.then(|| SwitchedOff::in_reply(root));
+        Ok(SchedulerReply { host_id, master_url: root.string("master_url"), switched_off, reply })
     }
+}
+
+/// With `nowork_skip`, a server that has no work says so without looking the account up. That is
+/// one message of low priority, and it goes only to a request that gave a host id.
+fn is_only_out_of_work(root: Element, delay: Duration, sent_host_id: bool) -> bool {
+    let priorities: Vec<_> = root.named("message").map(|it| it.attribute("priority")).collect();
+    let is_low = matches!(&priorities[..], [one] if one.as_ref().is_none_or(|it| it == "low"));
+    // A server sends `dont_use_dcf` whenever it has been able to read the client's version.
+    let was_parsed = root.flag("dont_use_dcf") || root.child("scheduler_version").is_none();
+    is_low && was_parsed && (sent_host_id || delay < LONG_REFUSAL)
 }
 
 fn refusal(said: &str, delay: Duration) -> SourceError {
@@ -89,7 +111,7 @@ fn names(root: Element, tag: &str) -> impl Iterator<Item = String> {
     root.named(tag).filter_map(|element| element.string("name"))
 }
 
-/// Without the `_("…")` that marks parts of it for translation.
+/// The text of a message, without the `_("…")` that marks parts of it for translation.
 fn message(element: Element) -> String {
     let text = one_line(&element.text());
     let mut parts = text.split("_(\"");
@@ -99,19 +121,19 @@ fn message(element: Element) -> String {
 
 /// A task that cannot be done is offered too, so that it fails and the project hears why.
 fn add_offers(root: Element, reply: &mut Reply) {
-    let catalogue = Catalogue::of(root);
+    let index = ReplyIndex::of(root);
     for result in root.named("result") {
         let Some(name) = result.string("name") else {
             reply.messages.push("the scheduler sent a task without a name".into());
             continue;
         };
-        let ticket = catalogue.ticket(&name, result);
+        let note = index.task_note(&name, result);
         let deadline = (result.number("report_deadline").filter(|&seconds| seconds > 0.0))
             .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
             .and_then(|since_epoch| SystemTime::UNIX_EPOCH.checked_add(since_epoch));
         reply
             .offers
-            .push(Offer { task: Task { name, deadline, note: to_note(&ticket) }, unit: None });
+            .push(Offer { task: Task { name, deadline, note: to_note(&note) }, unit: None });
     }
 }
 

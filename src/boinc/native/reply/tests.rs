@@ -2,21 +2,21 @@
 
 use super::*;
 use crate::boinc::capture;
+use crate::boinc::native::notes::{TaskFiles, TaskNote, from_note};
 use crate::boinc::native::recorded_files;
-use crate::boinc::native::ticket::{Files, Ticket, from_note};
 
 const WORK: &str = "native-3-report-and-fetch.reply.xml";
 
-fn recorded(name: &str) -> Option<Result<Answer, SourceError>> {
-    capture(&format!("{name}.reply.xml")).map(|text| read(&text))
+fn recorded(name: &str) -> Option<Result<SchedulerReply, SourceError>> {
+    capture(&format!("{name}.reply.xml")).map(|text| read(&text, name.contains("known-host")))
 }
 
 /// The files of the one task in `WORK`, after `from` was replaced by `to`.
-fn files_after(from: &str, to: &str) -> Option<Result<Files, String>> {
+fn files_after(from: &str, to: &str) -> Option<Result<TaskFiles, String>> {
     let text = capture(WORK)?;
     assert!(text.contains(from), "{from}");
-    let offers = read(&text.replace(from, to)).unwrap().reply.offers;
-    Some(from_note::<Ticket>(&offers[0].task.note).unwrap().files)
+    let offers = read(&text.replace(from, to), true).unwrap().reply.offers;
+    Some(from_note::<TaskNote>(&offers[0].task.note).unwrap().files)
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn replies_that_take_the_request() {
         ("stock-16-lost-task-resent", (false, 7, 1, 0, 0)),
     ] {
         let Some(answer) = recorded(name) else { return };
-        let Answer { host_id, reply, .. } = answer.unwrap();
+        let SchedulerReply { host_id, reply, .. } = answer.unwrap();
         let Reply { offers, acknowledged, aborts, delay, .. } = reply;
         let found =
             (host_id.is_some(), delay.as_secs(), offers.len(), acknowledged.len(), aborts.len());
@@ -67,7 +67,7 @@ fn replies_that_give_a_reason_for_sending_nothing() {
 
 #[test]
 fn replies_that_refuse_the_request() {
-    for (name, lasting, delay, words) in [
+    for (name, permanent, delay, words) in [
         ("refused-bad-key-known-host", true, 3600, "request: Invalid or missing account key"),
         ("stock-18-bad-authenticator", true, 3600, "request: Invalid or missing account key"),
         ("refused-client-too-old", true, 86400, "too old"),
@@ -76,8 +76,19 @@ fn replies_that_refuse_the_request() {
     ] {
         let Some(answer) = recorded(name) else { return };
         let error = answer.unwrap_err();
-        assert_eq!((error.permanent, error.delay.as_secs()), (lasting, delay), "{name}");
+        assert_eq!((error.permanent, error.delay.as_secs()), (permanent, delay), "{name}");
         assert!(error.message.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_reply_with_no_work_and_no_user_is_no_refusal() {
+    let Some(text) = capture("stock-18-bad-authenticator.reply.xml") else { return };
+    let text = text.replace("Invalid or missing account key.", "No work available");
+    for (delay, sent_host_id) in [("7.0", true), ("3600.0", true), ("7.0", false)] {
+        let answer = read(&text.replace("3600.0", delay), sent_host_id).unwrap();
+        assert!(answer.reply.messages[0].starts_with("No work available"));
+        assert!(answer.switched_off.is_none() && answer.reply.account.is_none());
     }
 }
 
@@ -86,8 +97,8 @@ fn a_task_is_joined_with_its_unit_and_its_files() {
     let Some(answer) = recorded("native-4-gpu-work") else { return };
     let task = answer.unwrap().reply.offers.remove(0).task;
     assert_eq!(task.deadline, Some(SystemTime::UNIX_EPOCH + Duration::from_secs(1_798_824_308)));
-    let Ticket { plan_class, files } = from_note(&task.note).unwrap();
-    let Files { input, output } = files.unwrap();
+    let TaskNote { plan_class, files } = from_note(&task.note).unwrap();
+    let TaskFiles { input, output } = files.unwrap();
     assert_eq!((plan_class.as_str(), input.bytes), ("cuda30", 1102));
     assert!(input.urls[0].ends_with(&input.name) && output.name.starts_with(&task.name));
     assert_eq!(
@@ -101,7 +112,7 @@ fn a_reply_cut_at_any_byte_gives_nothing_but_its_delay() {
     let Some(text) = capture(WORK) else { return };
     let delay_ends = text.find("</request_delay>").unwrap() + "</request_delay>".len();
     for end in 0..text.trim_end().len() {
-        let error = read(&text[..end]).unwrap_err();
+        let error = read(&text[..end], true).unwrap_err();
         assert!(error.message.contains(if end < 17 { "not well-formed" } else { "cut short" }));
         assert_eq!(
             (error.permanent, error.delay.as_secs()),
@@ -114,7 +125,7 @@ fn a_reply_cut_at_any_byte_gives_nothing_but_its_delay() {
 fn a_part_without_its_end_tag_spoils_the_reply() {
     let Some(text) = capture("stock-06-work-five-tasks.reply.xml") else { return };
     for part in ["result", "workunit", "file_info"] {
-        let error = read(&text.replacen(&format!("</{part}>"), "", 1)).unwrap_err();
+        let error = read(&text.replacen(&format!("</{part}>"), "", 1), true).unwrap_err();
         assert!(error.message.ends_with(&format!("a <{part}> has no end tag")), "{error}");
     }
 }
@@ -126,7 +137,7 @@ fn markup_in_a_message_or_in_preferences_is_not_obeyed() {
         "<scheduler_reply><userid>1</userid><message>a & {ack}</message><request_delay>1e99\
          </request_delay><project_preferences><b>{ack}</project_preferences></scheduler_reply>"
     );
-    let reply = read(&text).unwrap().reply;
+    let reply = read(&text, true).unwrap().reply;
     assert!(reply.acknowledged.is_empty());
     assert_eq!((reply.messages, reply.delay), (vec![format!("a & {ack}")], MAX_DELAY));
 }

@@ -6,12 +6,12 @@
 use super::account::{Host, Key};
 use super::demand::Demand;
 use super::machine::{Machine, platform};
-use super::ticket::{Success, Ticket, from_note};
+use super::notes::{ResultNote, TaskNote, from_note};
 use crate::boinc::xml::Writer;
 use crate::boinc::{WORKER, version_number, write_app_version};
 use crate::source::{Ended, Ending, Request, Task};
 
-/// As for a CPU core, a usual figure and no measurement.
+/// No benchmark is run; this is a usual figure for one card.
 const NOMINAL_CARD_FLOPS: &str = "1e12";
 /// A server drops a `<stderr_out>` of 64 KiB whole. Escaping makes a character at most 6 bytes.
 const MAX_STDERR_CHARACTERS: usize = 4000;
@@ -27,7 +27,7 @@ const UNSTARTED_LATE: i32 = 200;
 const ABORTED_BY_PROJECT: i32 = 202;
 const ABORTED_BY_USER: i32 = 203;
 
-/// `demands` starts with the CPU's. It fails if a note in the queue cannot be read.
+/// Writes a request. `demands` starts with the CPU's. It fails if a note in the queue cannot be read.
 pub(super) fn write(
     key: &Key,
     host: &Host,
@@ -39,12 +39,15 @@ pub(super) fn write(
     xml.line("<scheduler_request>").field("authenticator", key.reveal());
     if let Some(id) = host.id {
         xml.field("hostid", id).field("rpc_seqno", host.sequence);
+    } else if !request.ended.is_empty() {
+        // Otherwise the server may mark the host's tasks as abandoned before it reads the reports.
+        xml.field("allow_multiple_clients", 1);
     }
     xml.field("core_client_major_version", 8)
         .field("core_client_minor_version", 0)
         .field("core_client_release", 0)
         .field("platform_name", "anonymous");
-    // Without it the scheduler gives no reason for sending nothing.
+    // Without this element the scheduler gives no reason for sending nothing.
     xml.field("work_req_seconds", demands.iter().map(Demand::seconds).fold(0.0, f64::max));
     xml.group("host_info", |xml| machine.write(xml.field("host_cpid", &host.cpid)));
     write_demands(&mut xml, demands);
@@ -63,7 +66,7 @@ fn write_demands(xml: &mut Writer, demands: &[Demand]) {
     if demands.len() > 1 {
         xml.group("coprocs", |xml| {
             for (coprocessor, demand) in cards {
-                xml.group(coprocessor.maker.element(), |xml| {
+                xml.group(coprocessor.vendor.element(), |xml| {
                     xml.field("count", coprocessor.count).field("name", &coprocessor.name);
                     xml.field("req_secs", demand.seconds()).field("req_instances", demand.tasks);
                     xml.field("peak_flops", NOMINAL_CARD_FLOPS);
@@ -87,9 +90,9 @@ fn write_demands(xml: &mut Writer, demands: &[Demand]) {
 }
 
 fn write_held(xml: &mut Writer, held: &Task, demands: &[Demand]) -> Result<(), String> {
-    let ticket: Ticket = from_note(&held.note)?;
+    let note: TaskNote = from_note(&held.note)?;
     let version = demands.iter().position(|demand| {
-        demand.coprocessor.as_ref().is_some_and(|kind| kind.plan_class == ticket.plan_class)
+        demand.coprocessor.as_ref().is_some_and(|kind| kind.plan_class == note.plan_class)
     });
     xml.group("other_result", |xml| {
         xml.field("name", &held.name).field("app_version", version.unwrap_or(0));
@@ -98,11 +101,11 @@ fn write_held(xml: &mut Writer, held: &Task, demands: &[Demand]) -> Result<(), S
 }
 
 fn write_report(xml: &mut Writer, ended: &Ended) -> Result<(), String> {
-    let ticket: Ticket = from_note(&ended.task.note)?;
+    let note: TaskNote = from_note(&ended.task.note)?;
     let mut success = None;
     let (state, exit_status, text) = match &ended.ending {
         Ending::Uploaded(note) => {
-            (UPLOADED, 0, success.insert(from_note::<Success>(note)?).description.clone())
+            (UPLOADED, 0, success.insert(from_note::<ResultNote>(note)?).description.clone())
         }
         Ending::Refused(cause) => (FAILED, 1, format!("the unit was refused: {cause}")),
         Ending::DownloadFailed(cause) => (FAILED, DOWNLOAD_ERROR, cause.clone()),
@@ -119,12 +122,13 @@ fn write_report(xml: &mut Writer, ended: &Ended) -> Result<(), String> {
             .field("final_elapsed_time", elapsed_seconds)
             .field("exit_status", exit_status)
             .field("state", state)
-            .field("app_version_num", version_number(!ticket.plan_class.is_empty()));
+            .field("app_version_num", version_number(!note.plan_class.is_empty()));
         xml.group("stderr_out", |xml| {
             xml.line("<![CDATA[");
-            xml.group("stderr_txt", |xml| _ = xml.line(WORKER).line(inert(&text))).line("]]>");
+            xml.group("stderr_txt", |xml| _ = xml.line(WORKER).line(escape_stderr(&text)))
+                .line("]]>");
         });
-        if let (Some(success), Ok(files)) = (&success, &ticket.files) {
+        if let (Some(success), Ok(files)) = (&success, &note.files) {
             xml.group("file_info", |xml| {
                 xml.field("name", &files.output.name);
                 xml.field("nbytes", success.bytes).field("md5_cksum", &success.md5);
@@ -134,8 +138,8 @@ fn write_report(xml: &mut Writer, ended: &Ended) -> Result<(), String> {
     Ok(())
 }
 
-/// The server copies `<stderr_out>` raw up to its end tag, and puts it on a web page.
-fn inert(text: &str) -> String {
+/// Makes text safe for `<stderr_out>`, which the server copies raw and puts on a web page.
+fn escape_stderr(text: &str) -> String {
     let plain = |c: char| if c == '\n' || (' '..='~').contains(&c) { c } else { '?' };
     let text: String = text.chars().take(MAX_STDERR_CHARACTERS).map(plain).collect();
     quick_xml::escape::partial_escape(text).into_owned()

@@ -7,8 +7,8 @@ use super::*;
 use crate::boinc::capture;
 use crate::boinc::gpu::tests::workstation;
 use crate::boinc::native::demand::{self, demands};
+use crate::boinc::native::notes::to_note;
 use crate::boinc::native::reply;
-use crate::boinc::native::ticket::to_note;
 use crate::boinc::xml::{Document, Element};
 use crate::source::Task;
 
@@ -16,7 +16,7 @@ fn written(request: &Request) -> String {
     let mut host = Host::new("http://example.org/").unwrap();
     host.id = Some(36);
     let machine = Machine::measure(&std::env::temp_dir(), 8).unwrap();
-    let demands = demands(request, &workstation());
+    let demands = demands(request, &workstation(), &host.switched_off);
     write(&Key::parse("1_abc").unwrap(), &host, &machine, &demands, request).unwrap()
 }
 
@@ -30,14 +30,15 @@ fn shape(text: &str) -> BTreeSet<String> {
 }
 
 fn recorded_task(name: &str) -> Option<Arc<Task>> {
-    Some(Arc::new(reply::read(&capture(name)?).unwrap().reply.offers.remove(0).task))
+    Some(Arc::new(reply::read(&capture(name)?, true).unwrap().reply.offers.remove(0).task))
 }
 
 #[test]
 fn a_report_has_the_elements_of_the_recorded_one() {
     let Some(task) = recorded_task("native-1-first-contact.reply.xml") else { return };
     let (description, md5) = (String::new(), String::new());
-    let success = Success { cpu_seconds: 2.5, elapsed_seconds: 2.6, description, bytes: 718, md5 };
+    let success =
+        ResultNote { cpu_seconds: 2.5, elapsed_seconds: 2.6, description, bytes: 718, md5 };
     let mut request = demand::tests::request(3, &[("cpu:avx2", None)]);
     request.held.push(task.clone());
     request.ended.push(Ended { task, ending: Ending::Uploaded(to_note(&success)) });
@@ -65,7 +66,7 @@ fn a_request_for_a_card_has_the_elements_of_the_recorded_one() {
 #[test]
 fn each_ending_has_its_state_and_status_and_outside_text_stays_text() {
     let hostile = format!("</stderr_out>]]></result>é\0{}", "<".repeat(70_000));
-    let note = to_note(&Ticket { plan_class: String::new(), files: Err(String::new()) });
+    let note = to_note(&TaskNote { plan_class: String::new(), files: Err(String::new()) });
     let task = Arc::new(Task { name: "a</name><b>&".into(), deadline: None, note });
     for (ending, state, exit_status) in [
         (Ending::Refused(hostile.clone()), 3.0, 1.0),

@@ -14,15 +14,15 @@ const MAX_NAME_BYTES: usize = 230;
 
 /// The note of a task.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Ticket {
-    /// That of the app version it was sent for. It is empty for the CPU.
+pub(super) struct TaskNote {
+    /// The plan class of the app version that it was sent for. It is empty for the CPU.
     pub plan_class: String,
     /// Its files, or why it cannot be done.
-    pub files: Result<Files, String>,
+    pub files: Result<TaskFiles, String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Files {
+pub(super) struct TaskFiles {
     pub input: Input,
     pub output: Output,
 }
@@ -40,14 +40,14 @@ pub(super) struct Output {
     pub name: String,
     pub urls: Vec<String>,
     pub max_bytes: Option<u64>,
-    /// Its lines. There are none if the project's upload certificates are off.
+    /// The lines of the upload's signature. There are none if the project's upload certificates are off.
     pub signature: Vec<String>,
     pub gzip: bool,
 }
 
 /// The note of a package: what the report of a success says.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Success {
+pub(super) struct ResultNote {
     pub cpu_seconds: f64,
     pub elapsed_seconds: f64,
     pub description: String,
@@ -72,9 +72,9 @@ pub(super) fn from_note<T: DeserializeOwned>(note: &str) -> Result<T, String> {
 }
 
 /// The work units and files of a reply, which come as siblings of the tasks, by name.
-pub(super) struct Catalogue<'a>(HashMap<(&'a str, String), Element<'a>>);
+pub(super) struct ReplyIndex<'a>(HashMap<(&'a str, String), Element<'a>>);
 
-impl<'a> Catalogue<'a> {
+impl<'a> ReplyIndex<'a> {
     pub fn of(reply: Element<'a>) -> Self {
         let listed =
             reply.children().filter(|child| matches!(child.name(), "workunit" | "file_info"));
@@ -85,10 +85,10 @@ impl<'a> Catalogue<'a> {
         )
     }
 
-    /// The ticket of the `<result>` that is called `name`.
-    pub fn ticket(&self, name: &str, result: Element<'a>) -> Ticket {
+    /// The note of the `<result>` that is called `name`.
+    pub fn task_note(&self, name: &str, result: Element<'a>) -> TaskNote {
         let files = check_name("task", name).and_then(|()| self.files(result));
-        Ticket { plan_class: result.string("plan_class").unwrap_or_default(), files }
+        TaskNote { plan_class: result.string("plan_class").unwrap_or_default(), files }
     }
 
     fn find(&self, kind: &'a str, name: &str) -> Result<Element<'a>, String> {
@@ -96,12 +96,12 @@ impl<'a> Catalogue<'a> {
         found.ok_or_else(|| format!("the reply has no <{kind}> named \"{name}\""))
     }
 
-    fn files(&self, result: Element<'a>) -> Result<Files, String> {
+    fn files(&self, result: Element<'a>) -> Result<TaskFiles, String> {
         let workunit = self.find("workunit", &result.string("wu_name").unwrap_or_default())?;
         if let Some(app) = workunit.string("app_name").filter(|app| app != APP_NAME) {
             return Err(format!("it is for the app \"{app}\", not for {APP_NAME}"));
         }
-        Ok(Files { input: self.input(workunit)?, output: self.output(result)? })
+        Ok(TaskFiles { input: self.input(workunit)?, output: self.output(result)? })
     }
 
     fn input(&self, workunit: Element<'a>) -> Result<Input, String> {
@@ -152,7 +152,7 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-/// No name is used as a path here. But no sound project sends one like these.
+/// Refuses a name that no sound project sends, although no name is used as a path here.
 fn check_name(kind: &str, name: &str) -> Result<(), String> {
     if name.len() > MAX_NAME_BYTES {
         Err(format!("a {kind} name is past the limit of {MAX_NAME_BYTES} bytes"))

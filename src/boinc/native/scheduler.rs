@@ -1,0 +1,244 @@
+//! Requests to the project's scheduler, and the host's record that they keep up to date.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use reqwest::Url;
+
+use super::account::{AccountFiles, Host, StoredAccount};
+use super::attach::{MasterUrl, schedulers};
+use super::http::Http;
+use super::machine::Machine;
+use super::reply::{self, SchedulerReply};
+use super::{demand, request};
+use crate::boinc::gpu::{self, Gpu};
+use crate::source::{Capacity, Ended, Ending, Reply, Request, SourceError};
+
+/// The wait after a reply that names none.
+const LEAST_DELAY: Duration = Duration::from_secs(1);
+/// The most of a delay that is taken for the project's least interval between any two requests.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
+/// After this many failed exchanges in a row the scheduler may have moved.
+const FAILURES_PER_MASTER_FETCH: usize = 5;
+const ALL_SWITCHED_OFF: &str = "the account's project preferences switch off every device here, \
+                                so no work is asked for";
+
+/// The project's schedulers, and what one exchange with them leaves for the next.
+pub(super) struct Scheduler {
+    master: MasterUrl,
+    files: AccountFiles,
+    http: Http,
+    /// The scheduler to use, as an index that wraps.
+    turn: usize,
+    failures: usize,
+    cards: Vec<Gpu>,
+    /// The ids of the working devices when `cards` was looked up.
+    card_ids: Vec<String>,
+    has_reported_move: bool,
+}
+
+impl Scheduler {
+    pub fn new(master: MasterUrl, files: AccountFiles, http: Http) -> Self {
+        let (cards, card_ids) = (Vec::new(), Vec::new());
+        Self {
+            master,
+            files,
+            http,
+            turn: 0,
+            failures: 0,
+            cards,
+            card_ids,
+            has_reported_move: false,
+        }
+    }
+
+    pub async fn exchange(&mut self, request: Request) -> Result<Reply, SourceError> {
+        if self.failures > 0
+            && self.failures.is_multiple_of(FAILURES_PER_MASTER_FETCH)
+            && let Err(error) = self.look_for_schedulers().await
+        {
+            tracing::warn!("{error:#}");
+        }
+        self.refresh_cards(&request.capacity).await;
+        let (account, mut host) =
+            self.load().map_err(|error| SourceError::permanent(format!("{error:#}")))?;
+        let (wants_work, devices) = (request.want.tasks > 0, request.capacity.devices.clone());
+        let answered = self.send_all(&account, &mut host, request).await;
+        let SchedulerReply { mut reply, master_url, .. } = answered.inspect_err(|_| {
+            (self.turn, self.failures) = (self.turn + 1, self.failures + 1);
+        })?;
+        self.failures = 0;
+        let moved = master_url.and_then(|url| self.master.advice_on_move(&url));
+        if let Some(advice) = moved.filter(|_| !self.has_reported_move) {
+            self.has_reported_move = true;
+            reply.messages.insert(0, advice);
+        }
+        let off = devices
+            .iter()
+            .filter(|device| host.switched_off.contains(demand::vendor_of(device, &self.cards)));
+        let off: Vec<_> = off.map(|device| device.id.clone()).collect();
+        if wants_work && !off.is_empty() && off.len() == devices.len() {
+            reply.messages.push(ALL_SWITCHED_OFF.into());
+        }
+        reply.switched_off = Some(off);
+        reply.delay = reply.delay.max(LEAST_DELAY);
+        reply.all_done = wants_work && reply.offers.is_empty();
+        Ok(reply)
+    }
+
+    /// Reads the account for every exchange, so that a new key needs no restart.
+    fn load(&self) -> anyhow::Result<(StoredAccount, Host)> {
+        let url = self.master.as_str();
+        let account = self.files.account()?.filter(|account| account.master_url == url);
+        let account = account.with_context(|| format!("detached from {url}"))?;
+        let mut host = self.files.host(url)?.map_or_else(|| Host::new(url), Ok)?;
+        // A server checks a weak key only against the owner of the host id that comes with it.
+        if host.owner.is_some() && host.owner != account.weak_key.user() {
+            host = host.without_id();
+        }
+        Ok((account, host))
+    }
+
+    /// Reads the master page again. If that fails, the known schedulers stay.
+    async fn look_for_schedulers(&self) -> anyhow::Result<()> {
+        let found = schedulers(&self.http, &self.master.0).await?;
+        let (mut account, _) = self.load()?;
+        if account.schedulers != found {
+            account.schedulers = found;
+            self.files.save_account(&account)?;
+        }
+        Ok(())
+    }
+
+    /// Looks for cards again only when the working devices have changed.
+    async fn refresh_cards(&mut self, capacity: &Capacity) {
+        let ids = capacity.devices.iter().map(|device| device.id.clone());
+        let ids: Vec<_> = ids.filter(|id| gpu::may_be_card(id)).collect();
+        if !ids.is_empty() && ids != self.card_ids {
+            (self.card_ids, self.cards) = (ids, blocking(gpu::present).await);
+        }
+    }
+
+    /// Sends the request, and gives tasks back without the loss of quota that a report would bring.
+    ///
+    /// A server marks all of a host's tasks as abandoned, at no cost, when it gets the host's
+    /// `host_cpid` with neither its id nor a list of tasks. A result that it hears of afterwards
+    /// earns nothing, so that request must wait until all others are acknowledged.
+    async fn send_all(
+        &self,
+        account: &StoredAccount,
+        host: &mut Host,
+        mut request: Request,
+    ) -> Result<SchedulerReply, SourceError> {
+        let is_leaving = request.want.tasks == 0 && host.id.is_some();
+        let is_given_back = |ended: &mut Ended| is_leaving && ended.ending == Ending::GivenBack;
+        let given_back: Vec<_> = request.ended.extract_if(.., is_given_back).collect();
+        let can_abandon = !given_back.is_empty() && request.held.is_empty();
+        let mut acknowledged = Vec::new();
+        if !can_abandon || !request.ended.is_empty() {
+            request.held.extend(given_back.iter().map(|ended| ended.task.clone()));
+            let answer = self.send(account, host, &request).await?;
+            let is_done = |ended: &Ended| answer.reply.acknowledged.contains(&ended.task.name);
+            let is_due = request.ended.iter().all(is_done) && answer.reply.delay <= host.interval;
+            if !(can_abandon && is_due) {
+                return Ok(answer);
+            }
+            acknowledged = answer.reply.acknowledged;
+        }
+        let mut request = Request { capacity: request.capacity, ..Request::default() };
+        let mut answer = self.send_once(account, host, None, &request).await?;
+        if answer.host_id == host.id {
+            self.record(account, host, &answer).await?;
+            acknowledged.extend(given_back.iter().map(|ended| ended.task.name.clone()));
+        } else {
+            // The server did not take the request for this host's, so the tasks must be reported.
+            request.ended = given_back;
+            answer = self.send(account, host, &request).await?;
+        }
+        answer.reply.acknowledged.extend(acknowledged);
+        Ok(answer)
+    }
+
+    /// Sends a request under the host's id, and records what the reply says of the host.
+    async fn send(
+        &self,
+        account: &StoredAccount,
+        host: &mut Host,
+        request: &Request,
+    ) -> Result<SchedulerReply, SourceError> {
+        let answer = match self.send_once(account, host, host.id, request).await {
+            // A record that names no owner may hold the id that another account was given.
+            Err(error) if error.permanent && host.id.is_some() && host.owner.is_none() => {
+                let answer = self.send_once(account, host, None, request).await;
+                answer.map_err(|_| error)?
+            }
+            answer => answer?,
+        };
+        self.record(account, host, &answer).await?;
+        Ok(answer)
+    }
+
+    /// The host's record is on disk, with a higher sequence number, before the request is sent.
+    async fn send_once(
+        &self,
+        account: &StoredAccount,
+        host: &mut Host,
+        id: Option<u64>,
+        request: &Request,
+    ) -> Result<SchedulerReply, SourceError> {
+        let url = account.schedulers.iter().cycle().nth(self.turn).map_or("", String::as_str);
+        let url = Url::parse(url).context("the scheduler's address is no URL").map_err(local)?;
+        let (files, threads) = (self.files.clone(), request.capacity.threads);
+        let machine = blocking(move || Machine::measure(files.folder(), threads)).await;
+        let machine = machine.context("cannot measure the free disk space").map_err(local)?;
+        // The daemon waits between exchanges, but not within one or after a lost reply.
+        tokio::time::sleep(host.wait()).await;
+        (host.sequence, host.sent) = (host.sequence + 1, SystemTime::now());
+        self.save(host).await?;
+        let demands = demand::demands(request, &self.cards, &host.switched_off);
+        let mut sender = host.clone();
+        sender.id = id;
+        let body = request::write(&account.weak_key, &sender, &machine, &demands, request);
+        let body = body.map_err(SourceError::permanent)?;
+        let page = self.http.page(&url, Some(body.as_bytes())).await?;
+        // A project may quote the key, and `status` shows its words to every user.
+        let text = account.weak_key.hide_in(&page.text());
+        let mut answer = reply::read(&text, id.is_some()).map_err(|error| page.explain(error))?;
+        answer.reply.time = page.date;
+        Ok(answer)
+    }
+
+    async fn record(
+        &self,
+        account: &StoredAccount,
+        host: &mut Host,
+        answer: &SchedulerReply,
+    ) -> Result<(), SourceError> {
+        let before = host.clone();
+        if answer.host_id.is_some() {
+            (host.id, host.sequence) = (answer.host_id, 0);
+        }
+        if let Some(switched_off) = &answer.switched_off {
+            (host.switched_off, host.owner) = (switched_off.clone(), account.weak_key.user());
+        }
+        host.interval = answer.reply.delay.min(LONGEST_INTERVAL);
+        if *host != before {
+            self.save(host).await.map_err(|error| error.with_delay(answer.reply.delay))?;
+        }
+        Ok(())
+    }
+
+    async fn save(&self, host: &Host) -> Result<(), SourceError> {
+        let (files, host) = (self.files.clone(), host.clone());
+        blocking(move || files.save_host(&host)).await.map_err(local)
+    }
+}
+
+/// A fault on this machine, such as a full disk.
+fn local(error: anyhow::Error) -> SourceError {
+    SourceError::transient(format!("{error:#}"))
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.expect("the work does not panic")
+}
