@@ -37,7 +37,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     // Not left to clap, whose message would repeat a URL that holds a password.
     let master: MasterUrl = args.url.parse().map_err(usage)?;
     let state_dir = args.state.resolve()?;
-    native::check_no_other_project(&state_dir, &master)?;
+    native::check_vacant(&state_dir, &master)?;
     if master.is_exposed() {
         eprintln!("warning: this URL is not https://, so others on the way can read the key");
     }
@@ -56,7 +56,7 @@ fn usage(message: impl std::fmt::Display) -> clap::Error {
     clap::Error::raw(ErrorKind::InvalidValue, format!("{message}\n"))
 }
 
-fn credentials(file: Option<&Path>) -> anyhow::Result<Credentials> {
+pub(super) fn credentials(file: Option<&Path>) -> anyhow::Result<Credentials> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let from_stdin = || read(std::io::stdin()).context("standard input");
     match (file, variable(KEY), variable(EMAIL), variable(PASSWORD)) {

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::json;
 use crate::work::{
-    Checksum, Counts, Decic, Kinds, Outcome, Unit, count_differences, list_differences,
+    Checksum, Counts, Decic, InvalidResult, Kinds, Outcome, Unit, count_differences,
+    list_differences,
 };
 
 /// This much of a result file is read before the search. The true result sets the limit on the rest.
@@ -66,7 +67,11 @@ impl Content {
         };
         for stated in &results {
             match &**stated {
-                StatedResult::ResultFile(text) => unit.kind().check_result_file(text)?,
+                StatedResult::ResultFile(text) => match unit.kind().check_result_file(text) {
+                    // The search will show which side of a contradiction is wrong.
+                    Err(error) if error.is::<InvalidResult>() => {}
+                    checked => checked?,
+                },
                 StatedResult::Invalid(cause) => bail!("{cause}"),
                 _ => {}
             }

@@ -66,7 +66,7 @@ impl MasterUrl {
 }
 
 /// Fails if the state folder is attached to another project. The same one may get a new key.
-pub(crate) fn check_no_other_project(state_dir: &Path, master: &MasterUrl) -> anyhow::Result<()> {
+pub(crate) fn check_vacant(state_dir: &Path, master: &MasterUrl) -> anyhow::Result<()> {
     match AccountFiles::of(state_dir).account()? {
         Some(StoredAccount { master_url, .. }) if master_url != master.as_str() => {
             bail!("already attached to {master_url}; run `decisieve detach` first")

@@ -21,7 +21,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use account::Key;
-pub(crate) use attach::{Credentials, MasterUrl, attach, check_no_other_project};
+pub(crate) use attach::{Credentials, MasterUrl, attach, check_vacant};
 use md5::{Digest, Md5};
 pub(crate) use project::Project;
 use reqwest::Url;

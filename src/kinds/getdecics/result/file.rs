@@ -107,7 +107,8 @@ impl<'a> ResultFile<'a> {
     /// Checks that as many hits are listed as are counted.
     pub fn check_hit_count(&self) -> anyhow::Result<()> {
         let (listed, counted) = (self.hits.len() as u64, self.counts.hits);
-        ensure!(listed == counted, "{listed} hits are listed, but {counted} are counted");
+        let cause = format!("{listed} hits are listed, but {counted} are counted");
+        ensure!(listed == counted, crate::work::InvalidResult::False(cause));
         Ok(())
     }
 }
