@@ -15,7 +15,7 @@ pub(super) fn write_owned(path: &Path, content: &[u8], mode: u32) -> anyhow::Res
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// What root makes in a service's folder would be closed to the service.
+/// Gives a file that root made to its folder's owner, since a service could not read it otherwise.
 #[cfg(unix)]
 pub(super) fn inherit_owner(path: &Path) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, lchown};

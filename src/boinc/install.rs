@@ -27,7 +27,7 @@ const CPU_FLOPS: f64 = 1e12;
 const GPU_FLOPS: f64 = 1e13;
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct InstallRecord {
     version: u32,
     files: BTreeMap<String, Installed>,
 }
@@ -52,17 +52,17 @@ pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<Strin
     let coprocessors = gpu::coprocessors(gpu::present().iter());
     let app_info = app_info(&coprocessors).into_bytes();
     let mut record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
-        .unwrap_or(Record { version: RECORD_VERSION, files: BTreeMap::new() });
+        .unwrap_or(InstallRecord { version: RECORD_VERSION, files: BTreeMap::new() });
     let mut done = Vec::new();
     for (name, content, mode) in [(PROGRAM, binary, 0o755), (APP_INFO, app_info, 0o644)] {
         let earlier = record.files.get(name).copied();
-        let backup = is_foreign(folder, name, earlier)?.then(|| free_backup(folder, name));
+        let backup = is_not_ours(folder, name, earlier)?.then(|| free_backup(folder, name));
         let first_backup = earlier.map_or(backup, |earlier| earlier.backup);
         let installed = Installed { sha256: Checksum::of(&content), backup: first_backup };
         record.files.insert(name.into(), installed);
         write_owned(&folder.join(RECORD), &serde_json::to_vec_pretty(&record)?, 0o644)?;
         if let Some(number) = backup {
-            done.push(keep(folder, name, number)?);
+            done.push(move_to_backup(folder, name, number)?);
         }
         write_owned(&folder.join(name), &content, mode)?;
         done.push(format!("wrote {}", folder.join(name).display()));
@@ -74,19 +74,19 @@ pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<Strin
 
 /// Removes what [`install`] wrote and brings back what it replaced.
 pub(crate) fn undo(folder: &Path) -> anyhow::Result<Vec<String>> {
-    let record: Record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
+    let record: InstallRecord = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
         .with_context(|| format!("nothing to undo: {} has no {RECORD}", folder.display()))?;
     let mut done = Vec::new();
     for name in [APP_INFO, PROGRAM] {
         let Some(&installed) = record.files.get(name) else { continue };
-        let (path, changed) = (folder.join(name), is_foreign(folder, name, Some(installed))?);
+        let (path, changed) = (folder.join(name), is_not_ours(folder, name, Some(installed))?);
         let backup = installed.backup.map(|number| folder.join(backup_name(name, number)));
         if changed && backup.as_ref().is_some_and(|backup| !backup.exists()) {
             // The original was never moved, or is back already.
             continue;
         }
         if changed {
-            done.push(keep(folder, name, free_backup(folder, name))?);
+            done.push(move_to_backup(folder, name, free_backup(folder, name))?);
         }
         if let Some(backup) = backup.filter(|backup| backup.exists()) {
             fs::rename(backup, &path).with_context(|| format!("cannot restore {name}"))?;
@@ -104,7 +104,7 @@ pub(crate) fn undo(folder: &Path) -> anyhow::Result<Vec<String>> {
 }
 
 /// Whether a file is there that is not what was installed.
-fn is_foreign(folder: &Path, name: &str, installed: Option<Installed>) -> anyhow::Result<bool> {
+fn is_not_ours(folder: &Path, name: &str, installed: Option<Installed>) -> anyhow::Result<bool> {
     let ours = |bytes: Vec<u8>| installed.is_some_and(|file| file.sha256 == Checksum::of(&bytes));
     match fs::read(folder.join(name)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
@@ -120,7 +120,7 @@ fn free_backup(folder: &Path, name: &str) -> u32 {
     (1..).find(|&number| !folder.join(backup_name(name, number)).exists()).expect("one is free")
 }
 
-fn keep(folder: &Path, name: &str, number: u32) -> io::Result<String> {
+fn move_to_backup(folder: &Path, name: &str, number: u32) -> io::Result<String> {
     let backup = folder.join(backup_name(name, number));
     fs::rename(folder.join(name), &backup)?;
     Ok(format!("kept the existing {name} as {}", backup.display()))

@@ -19,7 +19,7 @@ pub(super) struct Document<'a> {
 struct Tag<'a> {
     name: &'a str,
     attributes: &'a str,
-    /// Empty if there is no end tag.
+    /// The range of the content, which is empty if there is no end tag.
     content: Range<usize>,
     /// The index of the first tag after this element, if it has an end.
     after: Option<usize>,
@@ -148,7 +148,7 @@ impl<'a> Element<'a> {
     }
 }
 
-/// Text with a bare ampersand was never escaped, and stays as it is.
+/// Undoes XML escapes. Text with a bare ampersand was never escaped, and stays as it is.
 fn unescaped(text: &str) -> String {
     unescape(text).map_or_else(|_| text.to_owned(), Into::into)
 }
@@ -158,19 +158,19 @@ fn unescaped(text: &str) -> String {
 pub(super) struct Writer(String);
 
 impl Writer {
-    /// An element whose value stays text and on its line, whatever it holds.
+    /// Writes an element whose value stays text and on its line, whatever it holds.
     pub fn field(&mut self, name: &str, value: impl Display) -> &mut Self {
         let value = escape(one_line(&value.to_string())).into_owned();
         self.line(format_args!("<{name}>{value}</{name}>"))
     }
 
-    /// An element around whatever `content` writes.
+    /// Writes an element around whatever `content` writes.
     pub fn group(&mut self, name: &str, content: impl FnOnce(&mut Self)) -> &mut Self {
         content(self.line(format_args!("<{name}>")));
         self.line(format_args!("</{name}>"))
     }
 
-    /// Markup, as it stands.
+    /// Writes a line of markup as it stands.
     pub fn line(&mut self, markup: impl Display) -> &mut Self {
         writeln!(self.0, "{markup}").expect("a string takes any text");
         self

@@ -14,7 +14,7 @@ pub(crate) fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> 
     sync_folder(folder)
 }
 
-/// The same without the syncs, for a file that can be made again: a kill leaves it whole or as it
+/// Replaces a file without syncing. That suits a file that can be made again: a kill leaves it whole or as it
 /// was, but a power cut may damage it.
 pub(crate) fn replace_unsynced(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = plain_temporary_file(path.parent().unwrap_or(Path::new(".")))?;
@@ -23,7 +23,7 @@ pub(crate) fn replace_unsynced(path: &Path, content: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// With the usual permissions, and errors that do not name it.
+/// A temporary file with the usual permissions, whose errors leave out its random name.
 pub(crate) fn plain_temporary_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))
 }

@@ -21,9 +21,9 @@ pub(super) enum Channel {
 /// How `init_data.xml` names the segment.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct SegmentName {
-    /// On Unix, a System V key. Without one the segment is `boinc_mmap_file`.
+    /// The System V key, on Unix. Without one the segment is `boinc_mmap_file`.
     pub key: Option<i32>,
-    /// On Windows, part of the name of a file mapping.
+    /// Part of the name of the file mapping, on Windows.
     pub object: String,
 }
 
@@ -60,7 +60,7 @@ impl Channels {
         Some(message)
     }
 
-    /// Leaves a message, over any that is unread.
+    /// Writes a message, replacing any that is unread.
     pub fn send(&self, channel: Channel, message: &str) {
         let (full, text) = self.parts(channel);
         for (place, byte) in text.iter().zip(message.bytes().take(text.len() - 1).chain([0])) {
@@ -81,7 +81,7 @@ fn map(name: &SegmentName) -> io::Result<*mut u8> {
         }
         return Ok(std::mem::ManuallyDrop::new(mapping).as_mut_ptr());
     };
-    // SAFETY: it takes no pointer. It fails if the segment is smaller than the size given.
+    // SAFETY: the call takes no pointer. It fails if the segment is smaller than the size given.
     let segment = unsafe { libc::shmget(key, SEGMENT_BYTES, 0) };
     if segment < 0 {
         return Err(io::Error::last_os_error());

@@ -99,12 +99,12 @@ impl Client {
                 && self.pid.is_some_and(|pid| self.cpu_time_of(pid).is_none())
     }
 
-    /// The client learns of a checkpoint from the next status.
+    /// Notes that a checkpoint was written. The client learns of it from the next status.
     pub fn note_checkpoint(&mut self) {
         self.checkpoint_cpu_time = self.cpu_time();
     }
 
-    /// Writes over a status that is unread. The client reads the last one after the exit.
+    /// Sends the status, replacing one that is unread. The client reads the last one after the exit.
     pub fn send_status(&mut self, fraction_done: f64) {
         let status = Writer::default()
             .field("current_cpu_time", self.cpu_time().as_secs_f64())

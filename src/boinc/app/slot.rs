@@ -88,7 +88,7 @@ pub(super) fn resolve(name: &str) -> io::Result<PathBuf> {
     Ok(target.unwrap_or_else(|_| name.into()).into())
 }
 
-/// Writes in place, since `path` may be a real symlink. The finish file says that it is whole.
+/// Writes the result in place, since `path` may be a real symlink. The finish file says that it is whole.
 pub(super) fn write_output(path: &Path, content: &str) -> io::Result<()> {
     let mut file = File::create(path)?;
     file.write_all(content.as_bytes())?;
@@ -124,7 +124,7 @@ pub(super) fn try_lock() -> io::Result<Option<File>> {
     }
 }
 
-/// On Windows the client leaves it to the app to send its messages to `stderr.txt`.
+/// Sends stderr to `stderr.txt`, which on Windows the client leaves to the app.
 #[cfg(windows)]
 #[allow(unsafe_code)]
 pub(super) fn redirect_stderr() -> io::Result<()> {

@@ -15,7 +15,7 @@ use crate::source::http::{is_loopback, loses_tls};
 const NOT_FOUND: f64 = -136.0;
 const WRONG_PASSWORD: f64 = -206.0;
 
-/// What proves an account.
+/// What a user gives to show that an account is theirs.
 pub(crate) enum Credentials {
     Key(Key),
     Login { email: String, password: String },
@@ -100,7 +100,7 @@ pub(crate) async fn attach(
     Ok(name)
 }
 
-/// The addresses that the master page lists. There is at least one.
+/// Fetches the schedulers' addresses from the master page. There is at least one.
 pub(super) async fn schedulers(http: &Http, master: &Url) -> anyhow::Result<Vec<String>> {
     let page = http.page(master, None).await?;
     let found = read_master_page(&page.text(), master);

@@ -25,7 +25,7 @@ pub(super) struct Machine {
 }
 
 impl Machine {
-    /// The disk is the one that holds `folder`. With 0 `threads`, all are counted.
+    /// Measures this machine, and the disk that holds `folder`. If `threads` is 0, all are counted.
     pub fn measure(folder: &Path, threads: usize) -> std::io::Result<Self> {
         let wanted = (RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()))
             .with_memory(MemoryRefreshKind::nothing().with_ram());
@@ -46,7 +46,7 @@ impl Machine {
         })
     }
 
-    /// The content of `<host_info>`.
+    /// Writes the content of `<host_info>`.
     pub fn write(&self, xml: &mut Writer) {
         let os_name = match OS {
             "linux" => "Linux",

@@ -53,7 +53,7 @@ fn size_request(name: &str) -> String {
         .finish()
 }
 
-/// Header lines, then the raw bytes. No tag is closed after them.
+/// An upload is header lines and then the raw bytes. No tag is closed after them.
 fn upload_request(output: &Output, bytes: &[u8], offset: usize) -> Vec<u8> {
     let mut xml = Writer::default();
     xml.line("<data_server_request>").line("<file_upload>").field("name", &output.name);
@@ -81,7 +81,7 @@ pub(super) fn read_reply(text: &str) -> Result<usize, SourceError> {
     match reply.number("status").ok_or_else(|| broken(&"has no <status>"))? {
         0.0 => Ok(reply.number("file_size").unwrap_or_default() as usize),
         ..0.0 => Err(SourceError::permanent(format!("the project refused the upload: {said}"))),
-        _ => Err(SourceError::transient(format!("the project put off the upload: {said}"))),
+        _ => Err(SourceError::transient(format!("the project postponed the upload: {said}"))),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use tempfile::TempDir;
 
-use super::replay::{FULL_KEY, UNIT, first, set};
+use super::replay::{FULL_KEY, PLANNED_UNIT, UNIT, first, set};
 use crate::process::{Running, decisieve, eventually};
 use crate::testing::{known_result, repository, shared, timeless};
 
@@ -140,6 +140,13 @@ fn a_task_goes_through_the_soft_links_and_leaves_a_last_status() {
     assert_eq!(slot.status("fraction_done"), 1.0);
     slot.memory.write_all_at(&[1], STATUS).unwrap();
     assert!(slot.status("current_cpu_time") >= 1000.0);
+}
+
+#[test]
+fn a_planned_unit_is_searched_too() {
+    let Some(slot) = Slot::new(repository(PLANNED_UNIT)) else { return };
+    assert_eq!(slot.run(), Some(0));
+    slot.assert_finished();
 }
 
 #[test]

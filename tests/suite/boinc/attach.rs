@@ -124,14 +124,7 @@ fn detach_returns_what_is_finished_and_reports_the_rest_if_it_cannot_be_abandone
 fn detach_abandons_the_rest_once_every_result_is_acknowledged_and_so_keeps_the_quota() {
     let Some(project) = Project::start() else { return };
     let volunteer = holding_two_tasks(&project);
-    let tasks = task_names(&project.recorded("native-1-first-contact"));
-    let uploaded = first(&project.request(UPLOADS, 0).body, "name");
-    let done = tasks.iter().find(|task| uploaded.starts_with(*task)).unwrap();
-    let ack = format!("<name>{done}</name>");
-    project
-        .queue(SCHEDULER, &set(&project.recorded("stock-15-report-aborted"), "result_ack", &ack));
-    let same_host = set(&project.recorded("stock-05-first-contact-no-work"), "hostid", "36");
-    project.queue(SCHEDULER, &same_host);
+    project.finds_host_by_cpid.store(true, std::sync::atomic::Ordering::Relaxed);
     let said = stdout_of(&mut volunteer.command("detach"));
     assert!(said.contains("Returned 1 result and gave back 1 task"), "{said}");
     assert_eq!(Vec::from_iter(project.reports().iter().map(|report| ending(report))), ["5 0"]);

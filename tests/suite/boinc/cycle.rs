@@ -56,6 +56,23 @@ fn recorded_tasks_are_searched_uploaded_and_reported() {
 }
 
 #[test]
+fn a_planned_unit_is_returned_and_more_work_is_asked_for() {
+    let Some(project) = Project::start() else { return };
+    let planned = std::fs::read_to_string(repository(PLANNED_UNIT)).unwrap();
+    let work = set(&project.recorded("minimal-1-work"), "md5_cksum", &md5(&planned));
+    project.queue(SCHEDULER, &set(&work, "nbytes", &planned.len().to_string()));
+    project.queue(DOWNLOADS, &planned);
+    assert_eq!(Volunteer::attached_to(&project).work_to_the_end().code, Some(0));
+    assert_eq!(data(&project.request(UPLOADS, 0)), known_result(&repository(PLANNED_UNIT)));
+    assert_eq!(ending(&project.reports()[0]), "5 0");
+    let last = project.heard(SCHEDULER).pop().unwrap().body;
+    for tag in ["cpu_req_secs", "cpu_req_instances", "flops"] {
+        let asked: f64 = first(&last, tag).parse().unwrap();
+        assert!(asked.is_normal() && asked > 0.0, "{last}");
+    }
+}
+
+#[test]
 fn a_report_is_repeated_until_it_is_acknowledged() {
     let Some(project) = Project::start() else { return };
     project.queue(SCHEDULER, &project.recorded("minimal-1-work"));

@@ -7,6 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -19,6 +20,7 @@ pub const FULL_KEY: &str = "0123456789abcdef0123456789abcdef";
 pub const WEAK_KEY: &str = "1_fedcba9876543210fedcba9876543210";
 /// The sample that stands in for every unit.
 pub const UNIT: &str = "assets/units/sqrt5_one_prime.dat";
+pub const PLANNED_UNIT: &str = "assets/planned/units/planned_real_tiny.dat";
 
 /// The last part of a request's path.
 pub const SCHEDULER: &str = "cgi";
@@ -44,6 +46,8 @@ struct Page {
 pub struct Project {
     origin: String,
     captures: PathBuf,
+    /// Whether the scheduler takes a request with no host id for one of host 36.
+    pub finds_host_by_cpid: Arc<AtomicBool>,
     pages: Arc<Mutex<HashMap<String, Page>>>,
 }
 
@@ -53,7 +57,8 @@ impl Project {
         let captures = shared("boinc/captures")?;
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let origin = format!("http://{}/", listener.local_addr().unwrap());
-        let project = Self { origin, captures, pages: Arc::default() };
+        let project =
+            Self { origin, captures, finds_host_by_cpid: Arc::default(), pages: Arc::default() };
         let server = project.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -167,6 +172,12 @@ impl Project {
                 self.recorded("stock-09-file-size-zero")
             }
             UPLOADS => self.recorded("native-2-upload"),
+            SCHEDULER
+                if self.finds_host_by_cpid.load(Ordering::Relaxed)
+                    && !request.contains("<hostid>") =>
+            {
+                set(&self.recorded("stock-05-first-contact-no-work"), "hostid", "36")
+            }
             SCHEDULER => {
                 let name = |result: &String| format!("\n<name>{}</name>\n", first(result, "name"));
                 let names: Vec<_> = all(request, "result").iter().map(name).collect();

@@ -63,7 +63,21 @@ fn bench_counts_each_stage_and_checks_its_results() {
 }
 
 #[test]
+fn bench_gives_a_rate_for_each_kind_and_keeps_getdecics_at_the_top() {
+    let units = ["assets/planned/units/planned_real_tiny.dat", "assets/units/real_tiny.dat"];
+    let mut bench = decisieve();
+    bench.args(["bench", "--json", "--device", "cpu", "--at-least", "0"]);
+    let report: Value =
+        serde_json::from_str(&stdout_of(bench.args(units.map(repository)))).unwrap();
+    let (device, kinds) = (&report["devices"][0], &report["devices"][0]["kinds"]);
+    assert_eq!(device["rate"], kinds["getdecics"]["rate"]);
+    assert_eq!([&device["counts"]["inspected"], &kinds["planned"]["units"]], [7955, 1]);
+    assert!(kinds["planned"]["rate"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
 fn selftest_passes_on_the_cpu() {
     let report = stdout_of(decisieve().args(["selftest", "--device", "cpu"]));
     assert!(report.contains("passed, on 14 units"), "{report}");
+    assert!(report.lines().any(|line| line.contains("passed") && line.ends_with("[planned]")));
 }

@@ -10,8 +10,8 @@ use crate::source::{Abort, Account, Offer, Reply, SourceError, Task};
 
 /// A refusal with a delay this long is for a cause that only a person can mend.
 const LONG_REFUSAL: Duration = Duration::from_secs(3600);
-/// If one of these lacks its end tag, what is in it cannot be told from what follows it.
-const PARTS: [&str; 9] = [
+/// The elements that must have an end tag, or their content cannot be told from what follows.
+const MUST_BE_CLOSED: [&str; 9] = [
     "result",
     "workunit",
     "file_info",
@@ -96,7 +96,8 @@ fn refusal(said: &str, delay: Duration) -> SourceError {
 
 fn well_formed<'a>(document: &'a Document) -> Result<Element<'a>, XmlError> {
     let root = document.root("scheduler_reply")?;
-    match root.children().find(|part| !part.is_complete() && PARTS.contains(&part.name())) {
+    match root.children().find(|part| !part.is_complete() && MUST_BE_CLOSED.contains(&part.name()))
+    {
         Some(part) => Err(XmlError::Unclosed(part.name().into())),
         None => Ok(root),
     }
@@ -119,7 +120,7 @@ fn message(element: Element) -> String {
     parts.fold(start, |text, marked| text + &marked.replacen("\")", "", 1))
 }
 
-/// A task that cannot be done is offered too, so that it fails and the project hears why.
+/// Adds the tasks of a reply. One that cannot be done is added too, so that it fails and the project hears why.
 fn add_offers(root: Element, reply: &mut Reply) {
     let index = ReplyIndex::of(root);
     for result in root.named("result") {
