@@ -8,6 +8,6 @@ mod shard;
 pub(crate) mod single_device;
 pub(crate) mod verify;
 
-pub(crate) use inputs::Inputs;
+pub(crate) use inputs::{Inputs, result_path};
 pub(crate) use run::{ResultFolder, RunOptions, RunSummary, Stopped, run};
 pub(crate) use shard::Shard;

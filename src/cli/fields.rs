@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output::print;
+use super::output::{print, warn};
 use crate::kinds::planned::plan::Primes;
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::table::{Gp, Results, Table};
@@ -42,12 +42,12 @@ impl FormatArgs {
             Some(Format::Csv) => table.csv(),
         })?;
         if self.json || self.format.is_some() {
-            eprint!("{}", table.verdict());
+            warn(table.verdict().trim_end());
         }
         // A unit that lacks many quintics must not hide the others.
         let files = table.faults.chunk_by(|a, b| a.path == b.path);
         for fault in files.flat_map(|faults| faults.iter().take(MAX_FAULTS)) {
-            eprintln!("decisieve: {}", printable(&fault.message));
+            warn(printable(&fault.message));
         }
         Ok(u8::from(!table.faults.is_empty()).into())
     }
@@ -74,6 +74,6 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     Gp::start()?;
     let results = Results::read(&args.paths)?;
-    results.warnings.iter().for_each(|warning| eprintln!("decisieve: {}", printable(warning)));
+    results.warnings.iter().for_each(|warning| warn(printable(warning)));
     args.format.print(&Table::new(results, args.primes.as_ref(), &args.field, args.threads)?)
 }

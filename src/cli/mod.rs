@@ -10,6 +10,7 @@ mod detach;
 mod devices;
 mod driver_host;
 mod fields;
+mod find;
 mod finish;
 mod flag;
 #[cfg(any(test, fuzzing))]
@@ -41,7 +42,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Plan the search for all the fields that are unramified outside a set of primes
+    /// Find all the fields that are unramified outside a set of primes
+    Find(find::Args),
+    /// Estimate the search for a set of primes, and write its units
     Plan(plan::Args),
     /// Reduce results to a table of distinct fields, and say whether it is complete
     Fields(fields::Args),
@@ -93,6 +96,7 @@ enum Command {
 /// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse_from(boinc_app::arguments()).command {
+        Command::Find(args) => find::main(args),
         Command::Plan(args) => plan::main(args),
         Command::Fields(args) => fields::main(args),
         Command::Run(args) => run::main(args),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::compute::ComputeArgs;
-use super::output::{print, print_line};
+use super::output::{print, print_line, warn};
 use crate::kinds::planned::family::Scale;
 use crate::kinds::planned::plan::{Plan, PlanSize, Primes, Scope};
 use crate::kinds::planned::subfield::Subfield;
@@ -49,7 +49,6 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let plan = args.scope.plan()?;
     let (size, total) = (plan.check_size(), plan.size(None));
     let (pace, heading) = if size.is_ok() && total.cost >= LEAST_MEASURED_COST {
-        let warn = |message| eprintln!("decisieve: {message}");
         (plan.measure_pace(args.compute.engine_options(), warn)?, "Time on this machine")
     } else {
         (1.0, "Time on one core")

@@ -15,7 +15,7 @@ const TERMINATED: u8 = 143;
 
 /// Calls `stop` at the first signal, on a thread of its own, with the exit status by which shells
 /// report that signal. `stop` returns the status with which a second signal ends the process.
-fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Result<()> {
+pub(crate) fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut next_signal = {
         let _context = runtime.enter();

@@ -9,5 +9,6 @@ mod engines;
 mod exact;
 mod process;
 mod service;
+mod tables;
 #[path = "../../src/testing.rs"]
 mod testing;

@@ -7,6 +7,7 @@
 
 mod exact;
 pub(crate) mod family;
+pub(crate) mod find;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod lines;

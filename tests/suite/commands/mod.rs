@@ -4,7 +4,7 @@ mod bad_input;
 mod flag;
 mod resume;
 mod run;
-mod scratch;
+pub mod scratch;
 mod shard;
 mod stopping;
 mod verify;
