@@ -1,8 +1,10 @@
 //! A coordinator under load, on loopback: `cargo bench --bench load`.
 //!
 //! The workers compute nothing. Each leases a batch and uploads a recorded result of 20 flagged
-//! polynomials for each unit, one to a request, as fast as the receipts come.
+//! polynomials for each unit, one to a request, as fast as the receipts come. They start on
+//! probation, so some of the uploads are checks of each other's results.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -61,8 +63,9 @@ async fn main() -> Result<()> {
     let start = Instant::now();
     let end = options.seconds.map(|seconds| start + Duration::from_secs(seconds));
     let workers: JoinSet<_> = (0..options.workers).map(|n| link.clone().work(n, end)).collect();
-    let sum = async { workers.join_all().await.into_iter().sum::<Result<usize>>() };
-    let (results, waits) = link.while_watched(sum).await?;
+    let all = async { workers.join_all().await.into_iter().collect::<Result<Vec<_>>>() };
+    let (names, waits) = link.while_watched(all).await?;
+    let results = names.iter().flatten().count();
     let (seconds, cpu) = (start.elapsed().as_secs_f64(), process.cpu_seconds()? - scan_cpu);
     println!("uploads      {results} results from {} workers in {seconds:.1} s", options.workers);
     let (rate, cost) = (results as f64 / seconds, 1e3 * cpu / results as f64);
@@ -73,10 +76,14 @@ async fn main() -> Result<()> {
     println!("ledger       {:.0} MB", ledger.metadata()?.len() as f64 / 1e6);
 
     let status = link.status().await?;
-    let is_whole = status["units"]["done"] == results
-        && status["polynomials"]["flagged"] == 20 * results
+    let units = HashSet::<_>::from_iter(names.iter().flatten()).len();
+    let is_whole = status["units"]["done"] == units
+        && status["polynomials"]["flagged"] == 20 * units
         && status["recomputed"]["mismatches"] == 0;
     ensure!(is_whole, "the ledger does not agree with the receipts");
+    let workers = status["workers"].as_array().context("a status has workers")?;
+    let trusted = workers.iter().filter(|worker| worker["trust"] == "trusted").count();
+    println!("checks       {} uploads; {trusted} workers trusted", results - units);
     println!("recomputed   {}", status["recomputed"]);
     Ok(())
 }
@@ -151,11 +158,11 @@ impl Link {
         Ok(self.call("v1/status", None).await?.json().await?)
     }
 
-    /// One worker. It returns its number of receipts.
-    async fn work(self, number: usize, end: Option<Instant>) -> Result<usize> {
+    /// One worker. It returns the names of the units for which it has receipts.
+    async fn work(self, number: usize, end: Option<Instant>) -> Result<Vec<String>> {
         let worker = json!({"id": number.to_string(), "name": format!("worker {number}")});
         let request = json!({"worker": worker, "want": BATCH}).to_string();
-        let mut receipts = 0;
+        let mut receipts = Vec::new();
         loop {
             let lease: Value = self.call("v1/lease", Some(request.clone())).await?.json().await?;
             let units = lease["units"].as_array().context("a lease has units")?;
@@ -170,7 +177,7 @@ impl Link {
                 let upload = format!(r#"{{"worker":{worker},"results":[{result}]}}"#);
                 let reply: Value = self.call("v1/results", Some(upload)).await?.json().await?;
                 ensure!(reply["receipts"][0]["status"] == "accepted", "{reply}");
-                receipts += 1;
+                receipts.push(unit["name"].to_string());
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The command line: arguments and printing, a file per command.
 
+mod admin;
 mod attach;
 mod bench;
 mod boinc_app;
@@ -16,6 +17,7 @@ mod flag;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod generate;
+mod job_status;
 mod output;
 mod pause;
 mod plan;
@@ -68,6 +70,8 @@ enum Command {
     Serve(serve::Args),
     /// Write out the results that a coordinator has accepted
     Results(results::Args),
+    /// Manage a coordinator's tokens, workers and results, from its own machine
+    Admin(admin::Args),
     /// Join a BOINC project
     Attach(attach::Args),
     /// Report or give back what is held, and leave the BOINC project
@@ -109,6 +113,7 @@ pub fn main() -> ExitCode {
         Command::Service(args) => service::main(args),
         Command::Serve(args) => serve::main(args),
         Command::Results(args) => results::main(args),
+        Command::Admin(args) => admin::main(args),
         Command::Attach(args) => attach::main(args),
         Command::Detach(args) => detach::main(args),
         Command::BoincApp(args) => boinc_app::main(args),

@@ -1,19 +1,16 @@
 //! `results`: what a coordinator has accepted, as result files or as lines of JSON.
 
-use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use serde::Serialize;
 
 use crate::config::state_dir::StateArgs;
-use crate::coordinator::{Export, StoredResult};
-use crate::util::durable;
+use crate::coordinator::{Export, ResultFolder, StoredResult};
 use crate::util::format::printable;
-use crate::work::Checksum;
-use crate::{Counts, Outcome};
+use crate::work::{Checksum, Counts, DEFAULT_KIND, Outcome};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["out", "json"]).required(true).multiple(true))]
@@ -24,6 +21,9 @@ pub(super) struct Args {
     /// Print a line of JSON for each unit, with its flagged polynomials and its checksums
     #[arg(long)]
     json: bool,
+    /// The job, by its folder of units or its number [default: the latest]
+    #[arg(long, value_name = "JOB")]
+    job: Option<PathBuf>,
     #[command(flatten)]
     state: StateArgs,
 }
@@ -40,61 +40,67 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 }
 
 fn export(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut export = Export::open(&args.state.resolve()?)?;
-    if let Some(folder) = &args.out {
-        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    }
+    let export = Export::open(&args.state.resolve()?, args.job.as_deref(), crate::kinds::ALL)?;
+    let mut folder = args.out.as_deref().map(ResultFolder::create).transpose()?;
     let mut stdout = BufWriter::new(io::stdout().lock());
-    let (mut written, mut status) = (0, ExitCode::SUCCESS);
-    for stored in &mut export {
-        let stored = stored?;
+    let (mut twice, mut once, mut status) = (0, 0, ExitCode::SUCCESS);
+    export.for_each(|stored| {
         let damaged = |error| {
             eprintln!("decisieve: {}: the ledger is damaged: {error}", printable(&stored.name));
             status = ExitCode::FAILURE;
         };
-        let Ok(outcome) = stored.report.result().map_err(damaged) else { continue };
-        let outcome = outcome.into_outcome(stored.report.unit_sha256);
-        if let Some(folder) = &args.out {
-            write_file(folder, &stored, &outcome)?;
+        let Ok(outcome) = export.outcome(stored).map_err(damaged) else { return Ok(()) };
+        if let Some(folder) = &mut folder {
+            folder.write(stored, &outcome)?;
         }
         if args.json {
-            let line = serde_json::to_string(&Line::new(&stored, &outcome))?;
+            let line = serde_json::to_string(&Line::new(stored, &outcome))?;
             writeln!(stdout, "{line}").context("cannot print the results")?;
         }
-        written += 1;
-    }
+        *(if stored.recomputed { &mut twice } else { &mut once }) += 1;
+        Ok(())
+    })?;
     stdout.flush().context("cannot print the results")?;
-    if let Some(folder) = &args.out {
-        eprintln!("Result files written to {}: {written}", folder.display());
+
+    let job = export.status()?;
+    eprintln!("Job {}", printable(&job.job.to_string()));
+    if let Some(path) = &args.out {
+        eprintln!("Result files written to {}: {}", path.display(), twice + once);
     }
-    let [unfinished, refused, due] = export.outstanding()?;
-    if unfinished > 0 {
-        eprintln!("Units with no result yet: {unfinished}");
+    eprintln!("Results computed twice: {twice}; resting on one worker: {once}");
+    let left = folder.map(|folder| folder.remove_stale(&export)).transpose()?.unwrap_or_default();
+    for (count, what) in [
+        (left.stale as u64, "Files removed, since their results were withdrawn or are in doubt"),
+        (left.of_other_jobs as u64, "Files in that folder that belong to another job"),
+        (job.recomputed.due, "Results held back until they are checked"),
+        (job.units.waiting + job.units.leased, "Units with no result yet"),
+        (job.units.refused, "Units that were refused, and get no result until they are mended"),
+    ] {
+        if count > 0 {
+            eprintln!("{what}: {count}");
+        }
     }
-    if refused > 0 {
-        eprintln!("Units that were refused, and get no result until they are mended: {refused}");
+    for name in export.missing()? {
+        let name = printable(&name);
+        eprintln!("Result missing: {name} must be computed again, but has left the folder");
     }
-    if due > 0 {
-        eprintln!("Results that `serve` has yet to recompute: {due}");
+    for other in &job.other_jobs {
+        eprintln!("Another job, for --job: {}", printable(&other.to_string()));
     }
     Ok(status)
-}
-
-/// The file is whole or absent. It is not synced, since the ledger can give it again.
-fn write_file(folder: &Path, stored: &StoredResult, outcome: &Outcome) -> anyhow::Result<()> {
-    let path = stored.path_in(folder)?;
-    durable::replace_unsynced(&path, outcome.result_file(stored.elapsed).as_bytes())
-        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[derive(Serialize)]
 struct Line<'a> {
     version: u32,
     name: &'a str,
+    /// It is left out for the default kind, as in a report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<&'a str>,
     unit_sha256: Checksum,
     counts: Counts,
     flagged: Vec<String>,
-    hits: &'a [String],
+    hits: Vec<String>,
     sha256: Checksum,
     worker: &'a str,
     device: &'a str,
@@ -104,15 +110,15 @@ struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn new(stored: &'a StoredResult, outcome: &Outcome) -> Self {
-        let report = &stored.report;
         Self {
-            version: report.version,
+            version: 1,
             name: &stored.name,
-            unit_sha256: report.unit_sha256,
-            counts: report.counts,
+            kind: Some(outcome.kind().name()).filter(|&kind| kind != DEFAULT_KIND),
+            unit_sha256: outcome.unit_checksum(),
+            counts: outcome.counts(),
             flagged: outcome.flagged().map(|decic| decic.to_string()).collect(),
-            hits: &report.hits,
-            sha256: report.sha256,
+            hits: outcome.hits().map(|decic| decic.to_string()).collect(),
+            sha256: outcome.checksum(),
             worker: &stored.worker,
             device: &stored.device,
             elapsed_seconds: stored.elapsed.as_secs_f64(),

@@ -17,7 +17,7 @@ use crate::Selector;
 use crate::config::logging::LogArgs;
 use crate::config::settings::TokenPlace;
 use crate::config::state_dir::StateArgs;
-use crate::coordinator::{self, Access, Coordinator, Options, Status};
+use crate::coordinator::{self, Coordinator, Options, Server, Status};
 use crate::util::{parse, signals};
 
 /// How often progress is logged, if there is any.
@@ -31,20 +31,19 @@ pub(super) struct Args {
     /// Where to listen. Any address but loopback needs a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7410", value_parser = address)]
     listen: SocketAddr,
-    /// A file that holds the token that every request must give; DECISIEVE_TOKEN may hold it
-    /// instead
+    /// A file that holds a token for all workers to share; DECISIEVE_TOKEN may hold it instead
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// How long a silent worker keeps its units: seconds, or a time such as 10m
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = lease_time)]
     lease_time: Duration,
-    /// The share of the results to compute again, as 5% or 0.05
+    /// The share of the trusted workers' results to compute again, as 5% or 0.05
     #[arg(long, value_name = "SHARE", default_value = "1%", value_parser = share)]
     recompute: f64,
-    /// What computes them, named as for `run`
+    /// The device with which the coordinator itself checks results, named as for `run`
     #[arg(long, value_name = "DEVICE", default_value = "cpu")]
     device: Selector,
-    /// Host threads for computing them
+    /// Host threads for those checks
     #[arg(long, value_name = "N", default_value = "1")]
     threads: NonZeroUsize,
     #[command(flatten)]
@@ -74,14 +73,14 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let mut layers = args.state.layers()?;
     let state_dir = args.state.resolve_in(&mut layers)?;
     let token = TokenPlace::resolve(&mut layers, args.token_file)?.read()?;
-    let access = Access::new(args.listen, token.as_deref()).ok_or_else(|| {
+    if token.is_none() && coordinator::needs_token(args.listen, &state_dir) {
         let cause = format!(
             "other machines can reach {}, so it needs a token; give one in DECISIEVE_TOKEN or with \
-             --token-file\n",
+             --token-file, or issue one for each worker with `decisieve admin issue NAME`\n",
             args.listen
         );
-        clap::Error::raw(ErrorKind::MissingRequiredArgument, cause)
-    })?;
+        return Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, cause).into());
+    }
     args.log.resolve(&mut layers)?.start()?;
     allow_many_connections();
     let runtime =
@@ -95,10 +94,11 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         let coordinator = Arc::new(Coordinator::open(&args.folder, &state_dir, options)?);
         let (folder, state_dir) = (coordinator.folder().display(), state_dir.display());
         tracing::info!("serving {folder}, with the ledger in the state folder {state_dir}");
+        let server = Server::new(coordinator.clone(), listener.local_addr()?, token.as_deref())?;
         // It goes on serving when nobody reads this.
         writeln!(io::stdout(), "Listening on http://{}/", listener.local_addr()?).ok();
         tokio::select! {
-            never = coordinator::serve(listener, coordinator.clone(), access) => match never {},
+            never = server.serve(listener) => match never {},
             () = log_progress(&coordinator) => {}
             () = signal => {}
         }
@@ -121,9 +121,14 @@ async fn log_progress(coordinator: &Coordinator) {
     let mut logged = String::new();
     loop {
         tokio::time::sleep(PROGRESS_PERIOD).await;
-        let Ok(Status { units, polynomials, .. }) = coordinator.status().await else { continue };
+        let Ok(Status { units, polynomials, recomputed, .. }) = coordinator.status().await else {
+            continue;
+        };
         let (done, total, hits) = (units.done, units.total, polynomials.hits);
-        let line = format!("{done} of {total} units done, {} refused; hits: {hits}", units.refused);
+        let (due, refused) = (recomputed.due, units.refused);
+        let line = format!(
+            "{done} of {total} units done, {due} to be checked, {refused} refused; hits: {hits}"
+        );
         if line != logged {
             tracing::info!("{line}");
             logged = line;

@@ -110,13 +110,14 @@ async fn work(
             daemon.run(project, options, exit_when_idle).await?
         }
         Some(Address::Url(url)) => {
-            let token = settings.token.read()?;
-            let open = move || CoordinatorSource::remote(url.clone(), token.clone(), &name, &state);
+            let (token, kinds) = (settings.token.clone(), options.kinds);
+            let open =
+                move || CoordinatorSource::remote(url.clone(), token.clone(), &name, &state, kinds);
             let Some(source) = daemon.prepare(open).await? else { return Ok(ExitCode::SUCCESS) };
             daemon.run(source, options, exit_when_idle).await?
         }
         Some(Address::Folder(folder)) => {
-            let open = move || CoordinatorSource::embedded(&folder, &state);
+            let open = move || CoordinatorSource::embedded(&folder, &state, crate::kinds::ALL);
             let Some(source) = daemon.prepare(open).await? else { return Ok(ExitCode::SUCCESS) };
             let summary = daemon.run(source.clone(), options, true).await?;
             let job = source.status().await?;

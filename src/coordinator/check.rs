@@ -1,25 +1,36 @@
-//! Checking an upload: its checksum, and each polynomial against the unit.
+//! Checking an uploaded result against its checksum and its unit.
 //!
 //! This shows that all that was reported is true. Only recomputing shows that nothing was left out.
 
-use super::folder::Folder;
-use super::ledger::{Claim, Evidence};
-use super::wire::{MAX_NAME_BYTES, Submission, UnitKey};
+use serde_json::value::RawValue;
 
-/// Reads and checks one result of an upload. An error says why it is false.
-pub(super) fn examine(folder: &Folder, json: &[u8]) -> Result<Claim, String> {
-    let submission: Submission = serde_json::from_slice(json)
-        .map_err(|error| format!("the result cannot be read: {error}"))?;
+use super::folder::Folder;
+use super::ledger::{CheckedResult, Rejection};
+use super::wire::{MAX_CAUSE_BYTES, MAX_NAME_BYTES, Submission, UnitKey, clipped};
+use crate::work::InvalidResult;
+
+/// Reads and checks the JSON of one [`Submission`].
+pub(super) fn check_submission(folder: &Folder, json: &[u8]) -> Result<CheckedResult, Rejection> {
+    let submission: Submission<&RawValue> =
+        serde_json::from_slice(json).map_err(|error| rejection("", error.into()))?;
     if submission.name.len().max(submission.device.len()) > MAX_NAME_BYTES {
-        return Err(format!("a name is past the limit of {MAX_NAME_BYTES} bytes"));
+        let cause = format!("a name is past the limit of {MAX_NAME_BYTES} bytes");
+        return Err(Rejection { cause, proves_error: false });
     }
-    let key = UnitKey { name: submission.name.clone(), sha256: submission.report.unit_sha256 };
-    let about = |cause: &dyn std::fmt::Display| format!("{}: {cause}", key.name);
-    let json = serde_json::to_string(&submission.report).expect("it was read");
-    let outcome = crate::kinds::ALL.read_report(&json).map_err(|error| about(&error))?;
-    let evidence = match folder.load(&key) {
-        Ok(unit) => unit.check(&outcome).map(|()| Evidence::Checked),
-        Err(error) => Ok(Evidence::NoUnit(format!("{error:#}"))),
+    let prefix = format!("{}: ", submission.name);
+    let reject = |error| rejection(&prefix, error);
+    let outcome = folder.kinds.read_report(submission.report.get()).map_err(reject)?;
+    let key = UnitKey { name: submission.name.clone(), sha256: outcome.unit_checksum() };
+    let unit_error = match folder.load(&key) {
+        Ok(unit) => unit.check(&outcome).map(|()| None).map_err(reject)?,
+        Err(error) => Some(format!("{error:#}")),
     };
-    Ok(Claim::new(submission, evidence.map_err(|error| about(&error))?))
+    let mut checked = CheckedResult::new(submission, &outcome);
+    checked.unit_error = unit_error;
+    Ok(checked)
+}
+
+fn rejection(prefix: &str, error: InvalidResult) -> Rejection {
+    let cause = clipped(&format!("{prefix}{error}"), MAX_CAUSE_BYTES);
+    Rejection { cause, proves_error: matches!(error, InvalidResult::False(_)) }
 }

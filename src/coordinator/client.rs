@@ -1,20 +1,23 @@
-//! Talking to a coordinator over HTTP.
+//! One request to a coordinator over HTTP, and what its failure means.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
 use super::wire::{Failure, MAX_CAUSE_BYTES, VERSION, clipped};
 use crate::Unit;
+use crate::config::settings::TokenPlace;
 use crate::source::SourceError;
-use crate::source::http::client_for;
+use crate::source::http::{client_for, describe_answer, describe_error};
 
 /// How long the coordinator may be silent.
-const PATIENCE: Duration = Duration::from_secs(15);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
 /// The slowest upload that is waited for, in bytes a second.
 const SLOWEST_UPLOAD: usize = 16_000;
 /// Room for the largest unit, and for the escapes that JSON adds to it.
@@ -22,48 +25,68 @@ const MAX_REPLY_BYTES: usize = 3 * Unit::MAX_BYTES;
 
 pub(super) struct Client {
     http: reqwest::Client,
-    /// It ends in a slash.
+    /// This URL ends in a slash.
     base: Url,
+    token: Mutex<Option<String>>,
+    /// Where to read the token again once it has been refused.
+    token_place: Option<TokenPlace>,
+    is_token_refused: AtomicBool,
+    /// Whether a coordinator has ever answered, which shows that the URL is right.
+    has_answered: AtomicBool,
+}
+
+/// A failed request.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub(super) struct CallError {
+    /// The status of the answer, if one came.
+    pub status: Option<StatusCode>,
+    pub error: SourceError,
+}
+
+impl From<CallError> for SourceError {
+    fn from(failed: CallError) -> Self {
+        failed.error
+    }
 }
 
 impl Client {
-    pub fn new(mut base: Url, token: Option<&str>) -> anyhow::Result<Self> {
+    pub fn new(
+        mut base: Url,
+        token: Option<String>,
+        token_place: Option<TokenPlace>,
+    ) -> anyhow::Result<Self> {
         if !base.path().ends_with('/') {
             base.set_path(&format!("{}/", base.path()));
         }
-        let mut headers = HeaderMap::new();
-        if let Some(token) = token {
-            let mut value = HeaderValue::try_from(format!("Bearer {token}"))?;
-            value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
-        }
-        let mut builder = client_for(&base)?
-            .default_headers(headers)
-            // Before the coordinator closes an idle connection.
-            .pool_idle_timeout(Duration::from_secs(20));
+        // An idle connection is dropped before the coordinator would close it.
+        let mut builder = client_for(&base)?.pool_idle_timeout(Duration::from_secs(20));
         if base.scheme() == "http" {
             // Without this it fails on a machine that has no certificates.
             builder = builder.tls_certs_only([]);
         }
-        Ok(Self { http: builder.build().context("cannot set up the HTTP client")?, base })
+        let http = builder.build().context("cannot set up the HTTP client")?;
+        let (is_token_refused, has_answered) = Default::default();
+        Ok(Self { http, base, token: token.into(), token_place, is_token_refused, has_answered })
     }
 
     pub fn address(&self) -> &Url {
         &self.base
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, SourceError> {
-        self.call(self.http.get(self.url(route)), PATIENCE).await
+    pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, CallError> {
+        self.call(self.http.get(self.url(route)), 0).await
     }
 
+    /// `bytes` is how much the coordinator must receive or read before it can answer.
     pub async fn post<T: DeserializeOwned>(
         &self,
         route: &str,
-        json: Vec<u8>,
-    ) -> Result<T, SourceError> {
-        let patience = PATIENCE + Duration::from_secs((json.len() / SLOWEST_UPLOAD) as u64);
+        body: impl Into<reqwest::Body>,
+        bytes: usize,
+    ) -> Result<T, CallError> {
         let request = self.http.post(self.url(route)).header(CONTENT_TYPE, "application/json");
-        self.call(request.body(json), patience).await
+        self.call(request.body(body), bytes).await
     }
 
     fn url(&self, route: &str) -> Url {
@@ -73,42 +96,75 @@ impl Client {
     async fn call<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
-        patience: Duration,
-    ) -> Result<T, SourceError> {
-        let (status, body) = receive(request, patience).await.map_err(|error| {
-            let cause = error.root_cause();
-            SourceError::transient(format!("no answer from the coordinator {}: {cause}", self.base))
+        bytes: usize,
+    ) -> Result<T, CallError> {
+        let request = self.with_token(request).map_err(|error| CallError {
+            status: Some(StatusCode::UNAUTHORIZED),
+            error: SourceError::permanent(format!("{error:#}")),
         })?;
-        if !status.is_success() {
-            return Err(self.failure(status, &body));
+        let wait = SILENCE_TIMEOUT + Duration::from_secs((bytes / SLOWEST_UPLOAD) as u64);
+        let (status, headers, body) = self.receive(request, wait).await.map_err(|cause| {
+            let message = format!("no answer from the coordinator {}: {cause}", self.base);
+            CallError { status: None, error: SourceError::transient(message) }
+        })?;
+        self.is_token_refused.store(status == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
+        match serde_json::from_slice(&body) {
+            Ok(reply) if status.is_success() => {
+                self.has_answered.store(true, Ordering::Relaxed);
+                Ok(reply)
+            }
+            _ => Err(CallError {
+                status: Some(status),
+                error: self.failure(status, &headers, &body),
+            }),
         }
-        serde_json::from_slice(&body).map_err(|error| {
-            SourceError::transient(format!("the answer from {} cannot be read: {error}", self.base))
-        })
     }
 
-    fn failure(&self, status: StatusCode, body: &[u8]) -> SourceError {
-        let cause = match serde_json::from_slice::<Failure>(body) {
-            Ok(failure) => clipped(&failure.error, MAX_CAUSE_BYTES),
-            Err(_) => "the answer is not a coordinator's".into(),
+    fn with_token(&self, request: RequestBuilder) -> anyhow::Result<RequestBuilder> {
+        let mut token: MutexGuard<_> = self.token.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(place) = &self.token_place
+            && self.is_token_refused.load(Ordering::Relaxed)
+        {
+            *token = place.read()?;
+        }
+        Ok(token.iter().fold(request, RequestBuilder::bearer_auth))
+    }
+
+    fn failure(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> SourceError {
+        // A request that was damaged or cut short on its way gets 400 or 408, and 409 says that
+        // its pieces must be sent again.
+        let mut is_transient = matches!(status.as_u16(), 200..300 | 400 | 408 | 409 | 429 | 500..);
+        let message = match serde_json::from_slice::<Failure>(body) {
+            Ok(Failure { error }) => {
+                format!("{} answered {status}: {}", self.base, clipped(&error, MAX_CAUSE_BYTES))
+            }
+            Err(_) => {
+                // Something on the way has answered, such as a hotspot or a proxy.
+                is_transient |= self.has_answered.load(Ordering::Relaxed);
+                let answer = describe_answer(status, headers, &self.base);
+                format!("{} {answer}; the answer is not a coordinator's", self.base)
+            }
         };
-        let message = format!("{} answered {status}: {cause}", self.base);
-        // A request that was damaged or cut short on its way gets 400 or 408.
-        let may_pass = matches!(status.as_u16(), 400 | 408 | 429 | 500..);
-        if may_pass { SourceError::transient(message) } else { SourceError::permanent(message) }
+        if is_transient { SourceError::transient(message) } else { SourceError::permanent(message) }
     }
-}
 
-async fn receive(
-    request: RequestBuilder,
-    patience: Duration,
-) -> anyhow::Result<(StatusCode, Vec<u8>)> {
-    let silence = |_| anyhow::anyhow!("it timed out");
-    let mut response = timeout(patience, request.send()).await.map_err(silence)??;
-    let mut body = Vec::new();
-    while let Some(chunk) = timeout(PATIENCE, response.chunk()).await.map_err(silence)?? {
-        body.extend_from_slice(&chunk);
-        anyhow::ensure!(body.len() <= MAX_REPLY_BYTES, "its reply is too large");
+    async fn receive(
+        &self,
+        request: RequestBuilder,
+        wait: Duration,
+    ) -> Result<(StatusCode, HeaderMap, Vec<u8>), String> {
+        let silence = |_| String::from("it timed out");
+        let cause = |error| describe_error(error, &self.base);
+        let mut response = timeout(wait, request.send()).await.map_err(silence)?.map_err(cause)?;
+        let mut body = Vec::new();
+        while let Some(chunk) =
+            timeout(SILENCE_TIMEOUT, response.chunk()).await.map_err(silence)?.map_err(cause)?
+        {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                return Err("its reply is too large".into());
+            }
+        }
+        Ok((response.status(), std::mem::take(response.headers_mut()), body))
     }
-    Ok((response.status(), body))
 }

@@ -7,29 +7,33 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::ledger::{Content, Sighting};
+use super::ledger::{ScannedFile, ScannedUnit};
 use super::wire::UnitKey;
-use crate::Unit;
-use crate::work::Checksum;
+use crate::engine::unit_files;
+use crate::work::{Checksum, Kinds, Unit};
 
 #[derive(Clone, Debug)]
-pub(super) struct Folder(PathBuf);
+pub(super) struct Folder {
+    path: PathBuf,
+    pub kinds: Kinds,
+}
 
 impl Folder {
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, kinds: Kinds) -> anyhow::Result<Self> {
         let canonical = path.read_dir().and_then(|_| path.canonicalize());
-        canonical.map(Self).with_context(|| format!("cannot read the folder {}", path.display()))
+        let context = || format!("cannot read the folder {}", path.display());
+        Ok(Self { path: canonical.with_context(context)?, kinds })
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// The names of the units, in the ledger's order. A million whole paths would be too large.
     pub fn names(&self) -> anyhow::Result<Vec<Box<str>>> {
-        let context = || self.0.display().to_string();
+        let context = || self.path.display().to_string();
         let mut names: Vec<Box<str>> = Vec::new();
-        for entry in self.0.read_dir().with_context(context)? {
+        for entry in self.path.read_dir().with_context(context)? {
             let entry = entry.with_context(context)?;
             let file = entry.file_name();
             let is_wanted = !file.as_encoded_bytes().starts_with(b".")
@@ -44,30 +48,33 @@ impl Folder {
 
     /// A number that changes whenever the file does.
     pub fn stamp(&self, name: &str) -> Option<i64> {
-        let metadata = self.file(name).metadata().ok()?;
-        let mut hasher = DefaultHasher::new();
-        (metadata.len(), metadata.modified().ok(), last_change(&metadata)).hash(&mut hasher);
-        Some(hasher.finish().cast_signed())
+        stamp_of(&self.file(name))
+    }
+
+    /// A number that changes whenever a file is added, removed or renamed.
+    pub fn own_stamp(&self) -> Option<i64> {
+        stamp_of(&self.path)
     }
 
     /// Reads a new or changed file, to see whether it is a unit. It may have gone meanwhile.
-    pub fn inspect(&self, name: &str) -> Option<Sighting> {
-        // Taken first, so that a change during the reading is seen by the next scan.
+    pub fn inspect(&self, name: &str) -> Option<ScannedFile> {
+        // The stamp is taken first, so that a change during the reading is seen by the next scan.
         let stamp = self.stamp(name);
-        let content = self.read(name).and_then(|bytes| {
+        let unit = self.read(name).and_then(|bytes| {
             let unit = self.parse(name, &bytes)?;
-            Ok(Content { sha256: Checksum(unit.sha256()), bytes: bytes.len() })
+            let (sha256, kind) = (unit.checksum(), unit.kind().name());
+            Ok(ScannedUnit { sha256, bytes: bytes.len(), kind, group: unit.group() })
         });
         // A failure of the disk may pass. With no stamp, every scan tries again.
-        let may_pass = content.as_ref().is_err_and(|error| error.is::<io::Error>());
+        let is_transient = unit.as_ref().is_err_and(|error| error.is::<io::Error>());
         let is_gone = || {
             let entry = self.file(name).symlink_metadata();
             entry.is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
         };
-        (!may_pass || !is_gone()).then(|| Sighting {
+        (!is_transient || !is_gone()).then(|| ScannedFile {
             name: name.into(),
-            stamp: stamp.filter(|_| !may_pass),
-            content: content.map_err(|error| format!("{error:#}")),
+            stamp: stamp.filter(|_| !is_transient),
+            unit: unit.map_err(|error| format!("{error:#}")),
         })
     }
 
@@ -84,17 +91,17 @@ impl Folder {
     }
 
     fn parse(&self, name: &str, bytes: &[u8]) -> anyhow::Result<Unit> {
-        Unit::parse(bytes).with_context(|| self.place(name))
+        self.kinds.parse(bytes).with_context(|| self.place(name))
     }
 
     fn read(&self, name: &str) -> anyhow::Result<Vec<u8>> {
-        let path = file_in(&self.0, name, "dat")?;
+        let path = file_in(&self.path, name, "dat")?;
         let is_text = !name.contains(char::REPLACEMENT_CHARACTER);
         ensure!(is_text, "{}: the file's name is not UTF-8", self.place(name));
         // Opening a pipe would wait for ever.
         let is_file = path.metadata().with_context(|| self.place(name))?.is_file();
         ensure!(is_file, "{}: it is not a plain file", self.place(name));
-        crate::engine::unit_files::read(&path)
+        unit_files::read(&path)
     }
 
     fn place(&self, name: &str) -> String {
@@ -102,7 +109,7 @@ impl Folder {
     }
 
     fn file(&self, name: &str) -> PathBuf {
-        self.0.join(format!("{name}.dat"))
+        self.path.join(format!("{name}.dat"))
     }
 }
 
@@ -112,6 +119,13 @@ pub(super) fn file_in(folder: &Path, name: &str, extension: &str) -> anyhow::Res
     let is_plain = Path::new(&file).file_name().is_some_and(|last| *last == *file);
     ensure!(is_plain && !file.starts_with('.'), "{name:?} is not the name of a unit");
     Ok(folder.join(file))
+}
+
+fn stamp_of(path: &Path) -> Option<i64> {
+    let metadata = path.metadata().ok()?;
+    let mut hasher = DefaultHasher::new();
+    (metadata.len(), metadata.modified().ok(), last_change(&metadata)).hash(&mut hasher);
+    Some(hasher.finish().cast_signed())
 }
 
 /// Unlike the time of modification, this cannot be carried over by a copy.

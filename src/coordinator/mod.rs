@@ -5,20 +5,36 @@
 
 mod check;
 mod client;
-mod desk;
+mod core;
 mod folder;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod ledger;
+mod log_limit;
+mod lookup;
 mod rates;
 mod recompute;
+mod result_files;
+mod scanner;
 mod server;
 mod source;
-mod watch;
+mod status;
+#[cfg(test)]
+mod tests;
+mod uploader;
 mod wire;
 
-pub(crate) use desk::{Coordinator, Options};
-pub(crate) use ledger::{Export, StoredResult};
-pub(crate) use server::{Access, serve};
+pub(crate) use self::core::{Coordinator, Options};
+pub(crate) use ledger::{Admin, Export, StoredResult};
+pub(crate) use lookup::{status_at, status_in};
+pub(crate) use result_files::ResultFolder;
+pub(crate) use server::{Server, needs_token};
 pub(crate) use source::CoordinatorSource;
-pub(crate) use wire::Status;
+pub(crate) use status::{GroupProgress, Job, Status, WorkerStatus};
+
+/// 128 random bits in hexadecimal, for an id or a token.
+fn random_word() -> anyhow::Result<String> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random)?;
+    Ok(hex::encode(random))
+}

@@ -3,99 +3,132 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use reqwest::Url;
 
 use super::client::Client;
+use super::ledger::Credential;
+use super::lookup::AddressFile;
+use super::uploader::Uploader;
 use super::wire::{
-    LeaseReply, LeaseRequest, LeasedUnit, MAX_CAUSE_BYTES, MAX_NAME_BYTES, MAX_REQUEST_BYTES,
-    Receipt, Refusal, Status, Submission, UnitKey, UploadReply, UploadRequest, Worker, clipped,
+    LeaseReply, LeaseRequest, LeasedUnit, MAX_CAUSE_BYTES, MAX_NAME_BYTES, Receipt, Refusal,
+    Submission, UnitKey, UploadRequest, Worker, WorkerReport, clipped,
 };
-use super::{Coordinator, Options};
+use super::{Coordinator, Options, Status, random_word};
+use crate::config::settings::TokenPlace;
 use crate::source::{
     Abort, Delivery, Ended, Ending, Offer, Package, Reply, Request, Source, SourceError,
     SourcePolicy, Task, Upload,
 };
 use crate::util::durable;
-use crate::work::Checksum;
-use crate::{EngineOptions, Finished, Unit};
-
-const TOO_LARGE: &str = "its result is past the coordinator's limit on a request";
-/// What an upload needs beside one result.
-const ENVELOPE_BYTES: usize = 4096;
+use crate::work::{Checksum, Kinds, Unit};
+use crate::{EngineOptions, Finished};
 
 #[derive(Clone)]
 pub(crate) struct CoordinatorSource {
     link: Arc<Link>,
-    worker: Worker,
+    kinds: Kinds,
+    worker: Arc<Mutex<Worker>>,
     /// The units of which a result has been rejected.
     rejected: Arc<Mutex<HashSet<String>>>,
 }
 
 enum Link {
-    Remote(Client),
+    /// The path is that of the file with the worker's id.
+    Remote(Box<Uploader>, PathBuf),
     /// It opens no socket, so nobody else can reach it.
     Embedded(Box<Coordinator>),
 }
 
 impl CoordinatorSource {
     /// The worker's id is kept in `state_dir`, so that it gets its leases back after a restart.
+    /// The token is read again whenever the coordinator has refused it.
     pub fn remote(
         url: Url,
-        token: Option<String>,
+        token: TokenPlace,
         worker_name: &str,
         state_dir: &Path,
+        kinds: Kinds,
     ) -> anyhow::Result<Self> {
         let path = state_dir.join("worker-id");
-        let id = worker_id(&path).with_context(|| format!("cannot keep {}", path.display()))?;
-        let link = Link::Remote(Client::new(url, token.as_deref())?);
-        Ok(Self::new(link, Worker { id, name: clipped(worker_name, MAX_NAME_BYTES) }))
+        let id = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => new_id(&path)?,
+            read => Checksum::of(&read.with_context(|| format!("cannot read {}", path.display()))?)
+                .into(),
+        };
+        let name = clipped(worker_name, MAX_NAME_BYTES);
+        let worker = Worker { id, name, session: Some(random_word()?), version: None };
+        let client = Client::new(url, token.read()?, Some(token))?;
+        Ok(Self::new(Link::Remote(Uploader::new(client).into(), path), worker, kinds))
     }
 
     /// Starts a coordinator for `folder`, with its ledger in `state_dir`. It logs each unit that it
-    /// refuses. The worker audits itself, so it recomputes only to decide between two results.
-    pub fn embedded(folder: &Path, state_dir: &Path) -> anyhow::Result<Self> {
-        let selector = "cpu".parse().expect("cpu is a selector");
-        let engine =
-            EngineOptions { selector, threads: Some(NonZeroUsize::MIN), ..Default::default() };
+    /// refuses. The worker audits itself, so it is trusted, and none of its results is sampled.
+    pub fn embedded(folder: &Path, state_dir: &Path, kinds: Kinds) -> anyhow::Result<Self> {
+        let (selector, threads) =
+            ("cpu".parse().expect("cpu is a selector"), Some(NonZeroUsize::MIN));
+        let engine = EngineOptions { selector, threads, kinds, ..Default::default() };
         let options = Options { lease_time: Duration::from_secs(60), recompute: 0.0, engine };
-        let coordinator = Coordinator::open(folder, state_dir, options)?;
-        coordinator.end_all_leases();
-        let worker = Worker { id: "embedded".into(), name: "local".into() };
-        Ok(Self::new(Link::Embedded(Box::new(coordinator)), worker))
+        let coordinator = Coordinator::start(folder, state_dir, options, None)?;
+        // A `serve` that was killed may have left its address and its workers' leases. If the
+        // ledger cannot be written, those expire instead.
+        std::fs::remove_file(AddressFile::path_in(state_dir)).ok();
+        drop(coordinator.ledger.write(|ledger| ledger.end_all_leases()));
+        Ok(Self::new(Link::Embedded(coordinator.into()), Worker::local("embedded", "local"), kinds))
     }
 
-    fn new(link: Link, worker: Worker) -> Self {
-        Self { link: Arc::new(link), worker, rejected: Arc::default() }
+    fn new(link: Link, worker: Worker, kinds: Kinds) -> Self {
+        Self { link: link.into(), kinds, worker: Arc::new(worker.into()), rejected: Arc::default() }
     }
 
     /// What the coordinator's page shows.
     pub async fn status(&self) -> Result<Status, SourceError> {
         match &*self.link {
-            Link::Remote(client) => client.get("status").await,
-            Link::Embedded(coordinator) => coordinator.status().await.map_err(passing),
+            Link::Remote(uploader, _) => Ok(uploader.client.get("status").await?),
+            Link::Embedded(coordinator) => coordinator.status().await.map_err(transient),
         }
     }
 
-    async fn lease(&self, request: LeaseRequest) -> Result<LeaseReply, SourceError> {
-        match &*self.link {
-            Link::Remote(client) => {
-                client.post("lease", serde_json::to_vec(&request).map_err(passing)?).await
+    async fn lease(&self, mut request: LeaseRequest) -> Result<LeaseReply, SourceError> {
+        let (uploader, id_file) = match &*self.link {
+            Link::Remote(uploader, id_file) => (uploader, id_file),
+            Link::Embedded(coordinator) => {
+                return coordinator.lease(request, Credential::Local).await.map_err(transient);
             }
-            Link::Embedded(coordinator) => coordinator.lease(request).await.map_err(passing),
+        };
+        for _ in 0..2 {
+            let json = serde_json::to_vec(&request).map_err(transient)?;
+            let reply: LeaseReply = uploader.post("lease", json.into()).await?;
+            if !reply.id_in_use {
+                return Ok(reply);
+            }
+            tracing::warn!(
+                "another worker has a copy of this state folder, so this one takes a new id"
+            );
+            request.worker.id = new_id(id_file).map_err(|error| transient(format!("{error:#}")))?;
+            *locked(&self.worker) = request.worker.clone();
         }
+        Err(transient("the coordinator says that a new id is in use"))
     }
 
-    async fn send(&self, parcels: &[Upload]) -> Result<UploadReply, SourceError> {
-        let results = parcels.iter().map(|parcel| Json(parcel.package.clone())).collect();
-        let request = UploadRequest { worker: self.worker.clone(), results };
+    async fn send(&self, uploads: &[Upload]) -> Result<Vec<Receipt>, SourceError> {
+        let worker = locked(&self.worker).clone();
         match &*self.link {
-            Link::Remote(client) => client.post("results", splice(&request)).await,
-            Link::Embedded(coordinator) => coordinator.upload(request).await.map_err(passing),
+            Link::Remote(uploader, _) => {
+                let results =
+                    Vec::from_iter(uploads.iter().map(|upload| &upload.package.bytes[..]));
+                uploader.upload(&worker, &results).await
+            }
+            Link::Embedded(coordinator) => {
+                let results = uploads.iter().map(|upload| Json(upload.package.clone())).collect();
+                let reply =
+                    coordinator.upload(UploadRequest { worker, results }, Credential::Local);
+                Ok(reply.await.map_err(transient)?.receipts)
+            }
         }
     }
 
@@ -106,16 +139,12 @@ impl CoordinatorSource {
         Some(format!("units refused: {}; the first is {}", units.refused, refused.first()?.cause))
     }
 
-    /// A unit that would end the same way every time must not be leased again. A rejected result
-    /// usually says nothing of its unit, but an embedded coordinator has no other worker to try.
+    /// A unit that would end the same way every time must not be leased to this worker again. One
+    /// rejected result says little of its unit, but a second does.
     fn refusal(&self, Ended { task, ending }: &Ended) -> Option<Refusal> {
-        let rejected_before = || {
-            let rejected = self.rejected.lock().unwrap_or_else(PoisonError::into_inner);
-            matches!(*self.link, Link::Embedded(_)) && rejected.contains(&task.name)
-        };
         let cause = match ending {
             Ending::Refused(cause) => cause,
-            Ending::Rejected(cause) if cause.contains(TOO_LARGE) || rejected_before() => cause,
+            Ending::Rejected(cause) if locked(&self.rejected).contains(&task.name) => cause,
             _ => return None,
         };
         let UnitKey { name, sha256 } = key_of(task)?;
@@ -126,7 +155,7 @@ impl CoordinatorSource {
 impl Source for CoordinatorSource {
     fn address(&self) -> String {
         match &*self.link {
-            Link::Remote(client) => client.address().to_string(),
+            Link::Remote(uploader, _) => uploader.client.address().to_string(),
             Link::Embedded(coordinator) => coordinator.folder().display().to_string(),
         }
     }
@@ -149,12 +178,16 @@ impl Source for CoordinatorSource {
     }
 
     async fn exchange(&self, request: Request) -> Result<Reply, SourceError> {
-        let Request { want, held, ended, .. } = request;
+        let (report, worker) = (report_of(&request), locked(&self.worker).clone());
+        let Request { want, held, ended, distrusted, .. } = request;
         let lease = self.lease(LeaseRequest {
-            worker: self.worker.clone(),
+            worker,
             want: want.tasks,
             held: held.iter().filter_map(|held| key_of(held)).collect(),
             refused: ended.iter().filter_map(|ended| self.refusal(ended)).collect(),
+            kinds: self.kinds.iter().map(|kind| kind.name().into()).collect(),
+            distrusted,
+            report,
         });
         let reply = lease.await?;
         let offers: Vec<_> = reply.units.into_iter().map(offer).collect::<Result<_, _>>()?;
@@ -167,7 +200,7 @@ impl Source for CoordinatorSource {
             .collect();
         let rejected = ended.iter().filter(|ended| matches!(ended.ending, Ending::Rejected(_)));
         let rejected = rejected.map(|ended| ended.task.name.clone());
-        self.rejected.lock().unwrap_or_else(PoisonError::into_inner).extend(rejected);
+        locked(&self.rejected).extend(rejected);
         let refusals = if reply.waiting == 0 { self.refusals_in_folder().await } else { None };
         Ok(Reply {
             offers,
@@ -179,40 +212,54 @@ impl Source for CoordinatorSource {
                 (reply.lease_seconds / 4.0).clamp(0.1, 60.0),
             )),
             unleased: Some(reply.waiting),
+            unleased_work: reply.waiting_work,
             all_done: reply.all_done,
             ..Reply::default()
         })
     }
 
-    fn pack(&self, task: &Task, unit: &Unit, finished: &Finished) -> anyhow::Result<Package> {
-        let key = UnitKey { name: task.name.clone(), sha256: Checksum(unit.sha256()) };
-        let submission = Submission::new(&key, finished);
-        let bytes = serde_json::to_vec(&submission)?;
-        let fits = bytes.len() + ENVELOPE_BYTES <= MAX_REQUEST_BYTES;
-        ensure!(fits || matches!(*self.link, Link::Embedded(_)), TOO_LARGE);
-        Ok(Package { bytes, checksum: submission.report.sha256.into(), note: String::new() })
+    fn pack(&self, task: &Task, _: &Unit, finished: &Finished) -> anyhow::Result<Package> {
+        let bytes = serde_json::to_vec(&Submission::new(&task.name, finished))?;
+        Ok(Package { bytes, checksum: finished.outcome.checksum().into(), note: String::new() })
     }
 
-    async fn upload(&self, parcels: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
-        let receipts = self.send(&parcels).await?.receipts;
-        if receipts.len() != parcels.len() {
-            return Err(passing("the coordinator did not answer for every result"));
+    async fn upload(&self, uploads: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
+        let receipts = self.send(&uploads).await?;
+        if receipts.len() != uploads.len() {
+            return Err(transient("the coordinator did not answer for every result"));
         }
-        let delivery = |(receipt, parcel): (Receipt, &Upload)| match receipt {
+        let delivery = |(receipt, upload): (Receipt, &Upload)| match receipt {
             // Copies of a unit have one checksum, so the name must match too.
-            Receipt::Accepted { name, .. } if name != parcel.task.name => {
-                Delivery::Failed(passing("the receipt is for another unit"))
+            Receipt::Accepted { name, .. } if name != upload.task.name => {
+                Delivery::Failed(transient("the receipt is for another unit"))
             }
             Receipt::Accepted { sha256, .. } => Delivery::Receipt(sha256.into()),
             Receipt::Rejected { cause } => Delivery::Rejected(cause),
-            Receipt::Later { cause } => Delivery::Failed(passing(cause)),
+            Receipt::Later { cause } => Delivery::Failed(transient(cause)),
         };
-        Ok(receipts.into_iter().zip(&parcels).map(delivery).collect())
+        Ok(receipts.into_iter().zip(&uploads).map(delivery).collect())
     }
 }
 
-fn passing(cause: impl ToString) -> SourceError {
+fn transient(cause: impl ToString) -> SourceError {
     SourceError::transient(cause.to_string())
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn report_of(Request { capacity, condition, progress, .. }: &Request) -> WorkerReport {
+    let devices = capacity.devices.iter().map(|device| format!("{} ({})", device.id, device.name));
+    let said = |word: &String| Some(word.clone()).filter(|word| !word.is_empty());
+    WorkerReport {
+        state: said(&condition.state),
+        health: said(&condition.health),
+        problem: condition.problems.first().cloned(),
+        devices: devices.collect(),
+        rates: capacity.rates.clone(),
+        progress: progress.iter().map(|(_, fraction)| fraction).sum(),
+    }
 }
 
 /// A task's note is its unit's checksum.
@@ -222,7 +269,7 @@ fn key_of(task: &Task) -> Option<UnitKey> {
 
 fn offer(LeasedUnit { name, sha256, text }: LeasedUnit) -> Result<Offer, SourceError> {
     if Checksum::of(text.as_bytes()) != sha256 {
-        return Err(passing(format!("the unit {name} arrived damaged")));
+        return Err(transient(format!("the unit {name} arrived damaged")));
     }
     let task = Task { name, deadline: None, note: sha256.into() };
     Ok(Offer { task, unit: Some(text.into_bytes()) })
@@ -237,25 +284,11 @@ impl AsRef<[u8]> for Json {
     }
 }
 
-/// The JSON of an upload, without reading its results again.
-fn splice(request: &UploadRequest<Json>) -> Vec<u8> {
-    let start = format!(r#"{{"worker":{},"results":["#, serde_json::json!(request.worker));
-    let results: Vec<_> = request.results.iter().map(Json::as_ref).collect();
-    [start.as_bytes(), &results.join(&b','), b"]}"].concat()
-}
-
-/// Reads the id, or makes one.
-fn worker_id(path: &Path) -> anyhow::Result<String> {
-    match std::fs::read(path) {
-        Ok(stored) => Ok(Checksum::of(&stored).into()),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let mut random = [0; 16];
-            getrandom::fill(&mut random)?;
-            let stored = format!("{}\n", hex::encode(random));
-            std::fs::create_dir_all(path.with_file_name(""))?;
-            durable::replace(path, stored.as_bytes(), 0o600)?;
-            Ok(Checksum::of(stored.as_bytes()).into())
-        }
-        Err(error) => Err(error.into()),
-    }
+/// Stores a new id. What is sent is the file's hash, so any content will do.
+fn new_id(path: &Path) -> anyhow::Result<String> {
+    let stored = random_word()? + "\n";
+    std::fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| durable::replace(path, stored.as_bytes(), 0o600))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(Checksum::of(stored.as_bytes()).into())
 }

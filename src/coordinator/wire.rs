@@ -1,29 +1,36 @@
-//! What workers and the coordinator say to each other, as JSON. `docs/coordinator.md` explains it.
+//! What workers and the coordinator say to each other, as JSON.
+//! `docs/internals/protocol.md` explains it.
 //!
 //! A unit is known by its name and its checksum together, so a message keeps its meaning when the
 //! folder changes or the ledger is replaced.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 
-use crate::kinds::getdecics::result::report::Report;
-use crate::work::Checksum;
-use crate::{Counts, Finished};
+use crate::Finished;
+use crate::work::{Checksum, DEFAULT_KIND};
 
-/// It stands in every route, as `/v1/…`. A new field that can be ignored does not change it.
+/// The protocol's version stands in every route, as `/v1/…`. A new field that can be ignored does not change it.
 pub(super) const VERSION: u32 = 1;
 
-/// The largest request body. It holds a result of about 800,000 flagged polynomials.
+/// The largest request body. A larger request comes in pieces.
 pub(super) const MAX_REQUEST_BYTES: usize = 32 << 20;
+/// The largest request that comes in pieces. Compressed, its result fits in one SQLite value.
+pub(super) const MAX_JOINED_BYTES: u64 = 4 << 30;
 /// The most units in one list of a request, and in one reply.
 pub(super) const MAX_UNITS: usize = 10_000;
 /// The longest name or id of a worker, and the longest name of a unit or a device.
 pub(super) const MAX_NAME_BYTES: usize = 255;
 /// The longest cause that is kept or sent.
 pub(super) const MAX_CAUSE_BYTES: usize = 1000;
+
+/// The most kinds, and the most devices, that a worker's report keeps.
+const MAX_REPORTED: usize = 64;
 
 /// As much of the start of `text` as fits in `bytes`.
 pub(super) fn clipped(text: &str, bytes: usize) -> String {
@@ -55,10 +62,24 @@ fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<V
 /// Who is asking.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Worker {
-    /// Its own choice, and the same after a restart.
+    /// The worker chooses its id, and keeps it across restarts.
     pub id: String,
-    /// For people.
+    /// The name that people see.
     pub name: String,
+    /// A word that is new at each start, by which two copies of one state folder are told apart.
+    #[serde(default)]
+    pub session: Option<String>,
+    /// The version of its program, which comes in the header `User-Agent`.
+    #[serde(skip)]
+    pub version: Option<String>,
+}
+
+impl Worker {
+    /// A worker in this process.
+    pub fn local(id: &str, name: &str) -> Self {
+        let version = Some(env!("CARGO_PKG_VERSION").into());
+        Self { id: id.into(), name: name.into(), session: None, version }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,13 +99,56 @@ pub(crate) struct LeaseRequest {
     pub held: Vec<UnitKey>,
     #[serde(default, deserialize_with = "bounded")]
     pub refused: Vec<Refusal>,
+    /// The kinds of unit that the worker can search.
+    #[serde(default = "default_kinds", deserialize_with = "bounded")]
+    pub kinds: Vec<String>,
+    /// The labels of its devices that have given a wrong answer.
+    #[serde(default, deserialize_with = "bounded")]
+    pub distrusted: Vec<String>,
+    #[serde(default)]
+    pub report: WorkerReport,
+}
+
+fn default_kinds() -> Vec<String> {
+    vec![DEFAULT_KIND.into()]
+}
+
+/// How a worker says that it is doing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct WorkerReport {
+    /// This and `health` are in the words of the worker's `status --json`.
+    pub state: Option<String>,
+    pub health: Option<String>,
+    pub problem: Option<String>,
+    pub devices: Vec<String>,
+    /// Its work a second, by the name of the kind.
+    pub rates: BTreeMap<String, f64>,
+    /// A number that changes whenever the search of a held unit moves on.
+    pub progress: f64,
+}
+
+impl WorkerReport {
+    /// As much of the report as is worth keeping in memory.
+    pub fn clipped(self) -> Self {
+        let name = |text: String| clipped(&text, MAX_NAME_BYTES);
+        let rates = self.rates.into_iter().take(MAX_REPORTED);
+        Self {
+            state: self.state.map(name),
+            health: self.health.map(name),
+            problem: self.problem.map(|text| clipped(&text, MAX_CAUSE_BYTES)),
+            devices: self.devices.into_iter().take(MAX_REPORTED).map(name).collect(),
+            rates: rates.map(|(kind, rate)| (name(kind), rate.max(0.0))).collect(),
+            progress: self.progress,
+        }
+    }
 }
 
 /// A unit that cannot be worked on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Refusal {
     pub name: String,
-    /// Absent if the file could not be read.
+    /// It is absent if the file could not be read.
     pub sha256: Option<Checksum>,
     /// In a status it starts with the file.
     pub cause: String,
@@ -99,11 +163,17 @@ pub(crate) struct LeaseReply {
     pub reassigned: Vec<String>,
     /// How long the leases last from now.
     pub lease_seconds: f64,
-    /// How many units are yet to be leased.
+    /// How many units of the worker's kinds are yet to be leased.
     pub waiting: u64,
-    /// No unit is waiting, and none is leased to another worker.
+    /// Their estimated work, by the name of the kind.
+    #[serde(default)]
+    pub waiting_work: BTreeMap<String, f64>,
+    /// No unit is waiting or leased to another worker, and no result waits for a check.
     pub all_done: bool,
-    /// For the worker's user.
+    /// Another worker has this id. The request changed nothing, and should be made with a new id.
+    #[serde(default)]
+    pub id_in_use: bool,
+    /// Text for the worker's user.
     pub message: Option<String>,
 }
 
@@ -115,7 +185,7 @@ pub(crate) struct LeasedUnit {
     pub text: String,
 }
 
-/// `R` is a [`Submission`], or its JSON, so that each can be read and judged on its own.
+/// Each `R` is the JSON of a [`Submission`], so that it can be read and checked on its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct UploadRequest<R> {
     pub worker: Worker,
@@ -123,21 +193,22 @@ pub(crate) struct UploadRequest<R> {
     pub results: Vec<R>,
 }
 
+/// One result of an upload. `R` is the JSON of its report, which only its kind can read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Submission {
+pub(crate) struct Submission<R = Box<RawValue>> {
     pub name: String,
     pub device: String,
     pub elapsed_ms: u32,
-    pub report: Report,
+    pub report: R,
 }
 
 impl Submission {
-    pub fn new(key: &UnitKey, finished: &Finished) -> Self {
+    pub fn new(name: &str, finished: &Finished) -> Self {
         Self {
-            name: key.name.clone(),
+            name: name.into(),
             device: clipped(&finished.devices, MAX_NAME_BYTES),
             elapsed_ms: finished.elapsed.as_millis().try_into().unwrap_or(u32::MAX),
-            report: serde_json::from_str(finished.outcome.report().get()).expect("it is a report"),
+            report: finished.outcome.report(),
         }
     }
 }
@@ -165,74 +236,9 @@ pub(super) struct Failure {
     pub error: String,
 }
 
-/// All that the page and the metrics show.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Status {
-    pub version: u32,
-    /// Whether changes to the folder are still being read.
-    pub scanning: bool,
-    /// Why the ledger cannot be written, or the folder read.
-    pub problem: Option<String>,
-    pub units: UnitCounts,
-    /// Summed over the units that are done.
-    pub polynomials: Counts,
-    pub recomputed: Recomputed,
-    /// Over the last minute.
-    pub rate: Rate,
-    /// Over the last hour, oldest first, in equal steps.
-    pub history: Vec<Rate>,
-    /// Those heard from most lately.
-    pub workers: Vec<WorkerStatus>,
-    /// The latest.
-    pub hits: Vec<Hit>,
-    /// The first.
-    pub refused: Vec<Refusal>,
-}
-
-/// The units now in the folder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct UnitCounts {
-    pub total: u64,
-    pub waiting: u64,
-    pub leased: u64,
-    pub done: u64,
-    pub refused: u64,
-}
-
-/// The results that the coordinator computes again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Recomputed {
-    pub due: u64,
-    pub confirmed: u64,
-    pub mismatches: u64,
-}
-
-/// What was accepted, per second, in a span of time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Rate {
-    pub seconds: u64,
-    pub units: f64,
-    pub polynomials: f64,
-}
-
+/// The reply to a piece of a large request.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct WorkerStatus {
-    /// Its row in the ledger. Its id is not shown, since that lets anyone speak for it.
-    pub number: u64,
-    pub name: String,
-    /// Absent if it has not been heard since the coordinator started.
-    pub seconds_since_contact: Option<u64>,
-    pub leased: u64,
-    pub results: u64,
-    pub inspected: u64,
-    /// Results that got a rejection.
-    pub rejected: u64,
-    /// Results that differed when recomputed.
-    pub mismatches: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Hit {
-    pub unit: String,
-    pub polynomial: String,
+pub(super) struct PieceReply {
+    /// How many of the request's bytes the coordinator has. The next piece starts there.
+    pub received: u64,
 }

@@ -34,6 +34,12 @@ impl BlockingEngine {
         self.engine.submit(job, unit, resume);
     }
 
+    /// See [`Engine::cancel`]. No result of the job is handed out after this.
+    pub fn cancel(&mut self, job: JobId) {
+        self.units.remove(&job);
+        self.engine.cancel(job);
+    }
+
     /// The labels of the devices that have given a wrong answer so far.
     pub fn distrusted(&self) -> &[String] {
         &self.distrusted
@@ -52,7 +58,8 @@ impl BlockingEngine {
                     self.distrusted.iter().any(|it| names_device(&finished.devices, it));
                 match self.units.remove(&finished.job) {
                     Some(unit) if is_suspect => self.submit(finished.job, unit, None),
-                    _ => return Ok(Some(finished)),
+                    Some(_) => return Ok(Some(finished)),
+                    None => {}
                 }
             }
             Ok(Event::Failed { job, error }) => {

@@ -1,123 +1,139 @@
-//! Reading the accepted results, whether or not a coordinator is running.
+//! Reading a job's results, whether or not a coordinator is running.
 
-use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use rusqlite::{Connection, OpenFlags, Row};
+use anyhow::{Context, ensure};
+use rusqlite::{Row, params};
 
-use super::{Statements, connect, counts, packing, path_in};
-use crate::coordinator::folder::file_in;
-use crate::kinds::getdecics::result::report::Report;
-use crate::math::Field;
+use super::{Ledger, Statements, counts, file, jobs};
+use crate::coordinator::status::Status;
+use crate::work::{Checksum, Counts, Kinds, Outcome};
 
-/// Results read at a time. The coordinator cannot commit meanwhile.
+/// How many results are read at a time. The coordinator cannot commit meanwhile.
 const PAGE: usize = 64;
 
+/// A row of `results`. [`Export::outcome`] gives its content.
 pub(crate) struct StoredResult {
+    /// The name of its unit.
     pub name: String,
-    /// Unchecked since it was stored; [`Report::outcome`] shows any damage.
-    pub report: Report,
     pub elapsed: Duration,
     pub worker: String,
     pub device: String,
-    /// Whether the coordinator computed it too.
+    /// Whether the coordinator or a second worker computed it too.
     pub recomputed: bool,
+    /// Whether `results` gives it, for its own job.
+    pub is_exported: bool,
+    id: i64,
+    sha256: Checksum,
+    counts: Counts,
 }
 
-impl StoredResult {
-    /// Where its result file goes.
-    pub fn path_in(&self, folder: &Path) -> anyhow::Result<PathBuf> {
-        file_in(folder, &self.name, "out")
-    }
-}
-
-/// For each name in order, the result of the latest unit of that name. A result from a worker that
-/// has been wrong comes only once it has been recomputed.
-pub(crate) struct Export {
-    connection: Connection,
-    page: VecDeque<StoredResult>,
-    /// The last name read, until there are no more.
-    after: Option<String>,
-}
-
-impl Export {
-    pub fn open(state_dir: &Path) -> anyhow::Result<Self> {
-        let path = path_in(state_dir);
-        let context = || format!("cannot read the ledger {}", path.display());
-        let exists = path.try_exists().with_context(context)?;
-        let opened = exists.then(|| connect(&path, OpenFlags::empty())).transpose();
-        let Some((connection, 1..)) = opened.with_context(context)? else {
-            bail!(
-                "there is no ledger in {}; give the --state-dir of `serve` or of `work FOLDER`",
-                state_dir.display()
-            );
-        };
-        Ok(Self { connection, page: VecDeque::new(), after: Some(String::new()) })
-    }
-
-    /// How many units of the folder have no result yet, how many were refused, and how many
-    /// results wait to be recomputed.
-    pub fn outstanding(&self) -> anyhow::Result<[u64; 3]> {
-        let sql = "SELECT total(count) FILTER (WHERE kind IN ('waiting', 'leased')),
-                          total(count) FILTER (WHERE kind = 'refused'),
-                          total(count) FILTER (WHERE kind = 'due')
-                   FROM tally";
-        let sums: Option<(f64, f64, f64)> = self.connection.first(sql, [], |row| row.try_into())?;
-        Ok(sums.map_or([0.0; 3], Into::into).map(|sum| sum as u64))
-    }
-
-    fn read_page(&self, after: &str) -> rusqlite::Result<Vec<StoredResult>> {
-        self.connection.all(
-            "SELECT units.name AS name, unit_sha256, standing.sha256 AS sha256, w_trace, w_norm,
-                    standing.inspected AS inspected, standing.flagged AS flagged,
-                    standing.irreducible AS irreducible, standing.hits AS hits,
-                    polynomials.flagged AS witnesses, polynomials.hits AS lines,
-                    elapsed_ms, workers.name AS worker, device, review = 'confirmed' AS recomputed
-             FROM units
-             CROSS JOIN standing ON unit = units.id AND unit_sha256 = units.sha256
-             CROSS JOIN workers ON number = standing.worker
-             CROSS JOIN polynomials ON polynomials.result = standing.id
-             WHERE units.name > ? AND (mismatches = 0 OR review = 'confirmed')
-             ORDER BY units.name LIMIT ?",
-            rusqlite::params![after, PAGE as i64],
-            stored_result,
+macro_rules! select_results {
+    ($results:literal, $rest:literal) => {
+        concat!(
+            "SELECT units.name AS name, results.id AS id, results.sha256 AS sha256, elapsed_ms,
+                    inspected, flagged, irreducible, hits, workers.name AS worker, device,
+                    review = 'confirmed' AS recomputed,
+                    review IN ('accepted', 'confirmed') AND unit_sha256 IS units.sha256 AS exported
+             FROM units CROSS JOIN results INDEXED BY ",
+            $results,
+            " CROSS JOIN workers ON number = results.worker WHERE unit = units.id AND ",
+            $rest
         )
-    }
+    };
 }
 
 fn stored_result(row: &Row) -> rusqlite::Result<StoredResult> {
     Ok(StoredResult {
         name: row.get("name")?,
-        report: Report {
-            version: 1,
-            unit_sha256: row.get("unit_sha256")?,
-            field: Field { w_trace: row.get("w_trace")?, w_norm: row.get("w_norm")? },
-            counts: counts(row)?,
-            flagged: packing::unpack(row.get_ref("witnesses")?.as_blob()?),
-            hits: row.get_ref("lines")?.as_str()?.lines().map(String::from).collect(),
-            sha256: row.get("sha256")?,
-        },
         elapsed: Duration::from_millis(row.get::<_, u32>("elapsed_ms")?.into()),
         worker: row.get("worker")?,
         device: row.get("device")?,
         recomputed: row.get("recomputed")?,
+        is_exported: row.get("exported")?,
+        id: row.get("id")?,
+        sha256: row.get("sha256")?,
+        counts: counts(row)?,
     })
 }
 
-impl Iterator for Export {
-    type Item = anyhow::Result<StoredResult>;
+/// The results of one job that may be handed out: the confirmed ones, and those of trusted workers.
+pub(crate) struct Export {
+    ledger: Ledger,
+    kinds: Kinds,
+}
 
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.page.is_empty() {
-            let after = self.after.take()?;
-            match self.read_page(&after).context("cannot read the ledger") {
-                Ok(page) => self.page = page.into(),
-                Err(error) => return Some(Err(error)),
-            }
-            self.after = self.page.get(PAGE - 1).map(|last| last.name.clone());
+impl Export {
+    /// Opens the job with this folder or number, or else the latest.
+    pub fn open(state_dir: &Path, job: Option<&Path>, kinds: Kinds) -> anyhow::Result<Self> {
+        let connection = file::open_required(state_dir)?;
+        let job = jobs::choose(&connection, job)?.context("the ledger has no job yet")?;
+        Ok(Self { ledger: Ledger::new(connection, job, Duration::ZERO), kinds })
+    }
+
+    pub fn status(&self) -> anyhow::Result<Status> {
+        Ok(self.ledger.status()?)
+    }
+
+    /// Visits, for each name in order, the result of the latest unit of that name.
+    pub fn for_each(
+        &self,
+        mut visit: impl FnMut(&StoredResult) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let sql = select_results!(
+            "one_result_a_unit",
+            "units.job = ? AND units.name > ? AND unit_sha256 = units.sha256
+             AND review != 'withdrawn' AND NOT unchecked ORDER BY units.name LIMIT ?"
+        );
+        let mut after = String::new();
+        loop {
+            let values = params![self.ledger.job, after, PAGE as i64];
+            let page = self.ledger.connection.all(sql, values, stored_result);
+            let page = page.context("cannot read the ledger")?;
+            page.iter().try_for_each(&mut visit)?;
+            let Some(last) = page.get(PAGE - 1) else { return Ok(()) };
+            after.clone_from(&last.name);
         }
-        self.page.pop_front().map(Ok)
+    }
+
+    /// Reads a result's content. An error says how the ledger is damaged.
+    pub fn outcome(&self, stored: &StoredResult) -> anyhow::Result<Outcome> {
+        let sql = "SELECT report FROM reports WHERE result = ?";
+        let compressed: Vec<u8> = self.ledger.connection.value(sql, [stored.id])?;
+        let report = std::io::read_to_string(flate2::read::ZlibDecoder::new(&compressed[..]))?;
+        let outcome = self.kinds.read_report(&report)?;
+        let is_whole = (outcome.checksum(), outcome.counts()) == (stored.sha256, stored.counts);
+        ensure!(is_whole, "the result's checksum or counts do not match its content");
+        Ok(outcome)
+    }
+
+    /// Every result of a unit with this name, in any job, that could be exported at some time.
+    pub fn ever_exported(&self, name: &str) -> anyhow::Result<Vec<StoredResult>> {
+        let standing = select_results!(
+            "one_result_a_unit",
+            "units.job IN (SELECT id FROM jobs) AND units.name = ? AND released
+             AND review != 'withdrawn'"
+        );
+        let withdrawn = select_results!(
+            "withdrawn_results",
+            "units.job IN (SELECT id FROM jobs) AND units.name = ? AND released
+             AND review = 'withdrawn'"
+        );
+        let mut results = self.ledger.connection.all(standing, [name], stored_result)?;
+        results.extend(self.ledger.connection.all(withdrawn, [name], stored_result)?);
+        Ok(results)
+    }
+
+    /// The units that have left the folder with a result that is withdrawn or was never checked.
+    pub fn missing(&self) -> anyhow::Result<Vec<String>> {
+        Ok(self.ledger.connection.column(
+            "SELECT name FROM units WHERE job = ? AND state = 'removed' AND ifnull(
+                 (SELECT unchecked FROM standing WHERE unit = units.id AND unit_sha256 = units.sha256),
+                 EXISTS (SELECT 1 FROM results WHERE review = 'withdrawn' AND unit = units.id
+                                                 AND unit_sha256 = units.sha256))
+             ORDER BY name",
+            [self.ledger.job],
+        )?)
     }
 }

@@ -1,150 +1,270 @@
 //! Leases. They only keep workers from doing the same unit: a result is taken with or without one.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::time::Instant;
 
 use rusqlite::{Result, params};
 
-use super::{Ledger, Statements, count};
+use super::workers::{Credential, Member};
+use super::{Event, Ledger, Statements};
+use crate::coordinator::status::Trust;
 use crate::coordinator::wire::{
-    LeaseReply, LeaseRequest, MAX_CAUSE_BYTES, MAX_UNITS, Refusal, UnitKey, Worker, clipped,
+    LeaseReply, LeaseRequest, MAX_CAUSE_BYTES, MAX_UNITS, Refusal, UnitKey, clipped,
 };
+use crate::util::format::counted;
 use crate::work::Checksum;
 
 /// A reply takes no further unit once it holds this many bytes of them.
 const REPLY_BYTES: i64 = 8 << 20;
+/// After this many lease terms without a sign of progress, a worker's units go to any worker that
+/// has nothing else to do. The first result counts, so a slow worker loses nothing.
+const STALLED_TERMS: u32 = 5;
 
-const SUSPECT_NOTICE: &str = "a result of this worker was wrong, so the coordinator now computes \
-    each of its units again, and gives it one at a time; check the machine with `decisieve selftest`";
+const SUSPECT_NOTICE: &str = "a result of this worker was wrong, so each of its units is now \
+    computed again, and it gets one at a time; check the machine with `decisieve selftest`";
+const COPY_NOTICE: &str = "another worker has the same id, so the two end each other's leases; \
+    stop this one, and delete the file worker-id in its state folder";
 
+/// A unit to lease: its row, its name, its SHA-256 and its size.
+pub(super) type Candidate = (i64, String, Checksum, i64);
+
+#[derive(Default)]
 pub(crate) struct Grant {
-    /// The reply, but for its units.
+    /// The reply, but for its units. Its `all_done` does not yet allow for the folder.
     pub reply: LeaseReply,
     pub units: Vec<UnitKey>,
-    /// The causes of the refusals that were new.
-    pub refused: Vec<String>,
-}
-
-/// A worker as the ledger knows it.
-#[derive(Clone, Copy)]
-pub(super) struct Member {
-    pub number: i64,
-    /// One of its results has differed from the coordinator's own.
-    pub is_suspect: bool,
 }
 
 impl Ledger {
-    /// Finds or adds a worker, and renews its leases.
-    pub(super) fn greet(&mut self, worker: &Worker) -> Result<Member> {
-        self.connection.run(
-            "INSERT INTO workers (id, name) VALUES (?1, ?2)
-             ON CONFLICT (id) DO UPDATE SET name = ?2 WHERE name != ?2",
-            [&worker.id, &worker.name],
-        )?;
-        let sql = "SELECT number, mismatches > 0 FROM workers WHERE id = ?";
-        let found = self.connection.first(sql, [&worker.id], |row| row.try_into())?;
-        let (number, is_suspect) = found.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-        self.contacts.insert(number, Instant::now());
-        Ok(Member { number, is_suspect })
-    }
-
-    /// `scanned` says whether a unit that the ledger lacks is known not to be in the folder.
-    pub fn lease(&mut self, request: &LeaseRequest, scanned: bool) -> Result<Grant> {
-        let member = self.greet(&request.worker)?;
-        let mut refused = Vec::new();
-        for refusal in &request.refused {
-            refused.extend(self.refuse(&request.worker, refusal)?);
+    /// Answers a lease request, unless the worker is banned. `scanned` says whether a unit that
+    /// the ledger lacks is known not to be in the folder.
+    pub fn lease(
+        &mut self,
+        request: &LeaseRequest,
+        credential: Credential,
+        scanned: bool,
+    ) -> Result<Option<Grant>> {
+        let member = self.greet(&request.worker, credential)?;
+        if member.trust == Trust::Banned {
+            return Ok(None);
         }
-        let mut reply = self.reconcile(member, &request.held, scanned)?;
-        let want = if member.is_suspect {
+        let lease_seconds = self.lease_time.as_secs_f64();
+        let mut reply = LeaseReply { lease_seconds, ..LeaseReply::default() };
+        let session = request.worker.session.as_ref();
+        if self.contacts.of(member.number).is_copy(session.unwrap_or(&member.name)) {
+            if session.is_some() {
+                self.events.push(Event::Warning(format!(
+                    "the worker {} has a copy of the state folder of worker number {}, and gets \
+                     an id of its own",
+                    member.name, member.number
+                )));
+                reply.id_in_use = true;
+                return Ok(Some(Grant { reply, units: Vec::new() }));
+            }
+            reply.message = Some(COPY_NOTICE.into());
+        }
+        self.hear_news(&member, request)?;
+        self.reconcile(&member, &request.held, scanned, &mut reply)?;
+        let mut want = request.want.min(MAX_UNITS);
+        if member.trust == Trust::Suspect {
             reply.message = Some(SUSPECT_NOTICE.into());
-            let sql = "SELECT 1 FROM units WHERE state = 'leased' AND holder = ?1
-                       UNION ALL SELECT 1 FROM recomputable WHERE worker = ?1";
-            request.want.min(usize::from(!self.connection.any(sql, [member.number])?))
-        } else {
-            request.want.min(MAX_UNITS)
-        };
-        let units = self.grant(member, want)?;
-        let sql = "SELECT count FROM tally WHERE kind = 'waiting'";
-        reply.waiting = self.connection.first(sql, [], |row| count(row, "count"))?.unwrap_or(0);
-        let sql = "SELECT 1 FROM units WHERE state = 'leased' AND holder < ?1
-                   UNION ALL SELECT 1 FROM units WHERE state = 'leased' AND holder > ?1";
-        let none_left = request.want > 0 && units.is_empty() && reply.waiting == 0;
-        reply.all_done = none_left && !self.connection.any(sql, [member.number])?;
-        Ok(Grant { reply, units, refused })
+            want = want.min(usize::from(!self.has_unit_under_way(&member)?));
+        }
+        let mut units = self.grant(&member, &request.kinds, want)?;
+        if units.is_empty() && want > 0 && self.end_stalled_leases(&member)? {
+            units = self.grant(&member, &request.kinds, want)?;
+        }
+        let is_left = self.describe_rest(&request.kinds, &mut reply)?;
+        let sql =
+            "SELECT 1 FROM units WHERE holder < ?1 UNION ALL SELECT 1 FROM units WHERE holder > ?1";
+        reply.all_done = request.want > 0
+            && units.is_empty()
+            && !is_left
+            && !self.connection.any(sql, [member.number])?;
+        Ok(Some(Grant { reply, units }))
     }
 
-    fn refuse(&self, worker: &Worker, refusal: &Refusal) -> Result<Option<String>> {
-        let Refusal { name, sha256, cause } = refusal;
-        let cause = clipped(cause, MAX_CAUSE_BYTES);
-        let cause = format!("{name}.dat: {cause} (said by the worker {})", worker.name);
-        let changes = self.connection.run(
-            "UPDATE units SET state = 'refused', holder = NULL, cause = ?
-             WHERE name = ? AND sha256 = ? AND state IN ('waiting', 'leased')",
-            params![cause, name, sha256],
-        )?;
-        Ok((changes > 0).then_some(cause))
+    /// Takes in what a request says of the worker, its devices and the units that it refuses.
+    fn hear_news(&mut self, member: &Member, request: &LeaseRequest) -> Result<()> {
+        let report = request.report.clone().clipped();
+        if !report.devices.is_empty() {
+            self.note_devices(member.number, &report.devices.join(", "))?;
+        }
+        let contact = self.contacts.of(member.number);
+        contact.hear_report(report);
+        contact.asked = (request.want > 0).then(Instant::now).or(contact.asked);
+        for label in &request.distrusted {
+            self.recall_device(member, label)?;
+        }
+        request.refused.iter().try_for_each(|refusal| self.refuse(member, refusal))
+    }
+
+    /// Keeps a unit from the worker that refuses it. It counts as refused until another takes it.
+    fn refuse(&mut self, member: &Member, Refusal { name, sha256, cause }: &Refusal) -> Result<()> {
+        let unit = self.find_unit(name)?;
+        let Some(unit) = unit.filter(|unit| sha256.is_some_and(|sha256| unit.has_content(sha256)))
+        else {
+            return Ok(());
+        };
+        let sql = "INSERT OR IGNORE INTO refusals VALUES (?, ?)";
+        if self.connection.run(sql, [unit.id, member.number])? > 0 {
+            let cause = clipped(cause, MAX_CAUSE_BYTES);
+            let cause = format!("{name}.dat: {cause} (said by the worker {})", member.name);
+            self.events.push(Event::Error(format!("refused {cause}")));
+            let sql = "UPDATE units SET cause = ?, state = iif(state = 'waiting', 'refused', state)
+                       WHERE id = ? AND result IS NULL";
+            self.connection.run(sql, params![cause, unit.id])?;
+        }
+        self.end_lease(unit.id, member.number)
     }
 
     /// Makes the worker's leases what it says it holds, as far as those units are free.
-    fn reconcile(&self, member: Member, held: &[UnitKey], scanned: bool) -> Result<LeaseReply> {
-        let lease_seconds = self.lease_time.as_secs_f64();
-        let mut reply = LeaseReply { lease_seconds, ..LeaseReply::default() };
-        let sql = "SELECT name, sha256, id FROM units WHERE state = 'leased' AND holder = ?";
-        let read = |row: &rusqlite::Row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?));
-        let mut unclaimed: HashMap<(String, Checksum), i64> =
-            self.connection.all(sql, [member.number], read)?.into_iter().collect();
+    fn reconcile(
+        &mut self,
+        member: &Member,
+        held: &[UnitKey],
+        scanned: bool,
+        reply: &mut LeaseReply,
+    ) -> Result<()> {
+        let sql = "SELECT id FROM units WHERE holder = ?";
+        let mut unclaimed =
+            HashSet::<i64>::from_iter(self.connection.column(sql, [member.number])?);
         for UnitKey { name, sha256 } in held {
-            if unclaimed.remove(&(name.clone(), *sha256)).is_some() {
+            let Some(unit) = self.find_unit(name)? else {
+                reply.obsolete.extend(scanned.then(|| name.clone()));
+                continue;
+            };
+            let is_present = unit.has_content(*sha256);
+            if (is_present && unclaimed.contains(&unit.id)) || self.may_come_back(&unit) {
+                unclaimed.remove(&unit.id);
                 continue;
             }
-            let sql = "SELECT id, state FROM units WHERE name = ? AND sha256 = ?";
-            let found: Option<(i64, String)> =
-                self.connection.first(sql, params![name, sha256], |row| row.try_into())?;
-            match found.as_ref().map(|(id, state)| (*id, state.as_str())) {
-                Some((id, "waiting")) if !member.is_suspect => self.assign(id, member)?,
-                Some((_, "waiting" | "leased")) => reply.reassigned.push(name.clone()),
-                None | Some((_, "removed")) if !scanned => {}
+            match unit.state.as_str() {
+                "waiting" | "refused" if is_present && member.trust != Trust::Suspect => {
+                    self.assign(unit.id, member)?
+                }
+                "waiting" | "refused" | "leased" if is_present => {
+                    reply.reassigned.push(name.clone())
+                }
                 _ => reply.obsolete.push(name.clone()),
             }
         }
-        for id in unclaimed.into_values() {
-            let sql = "UPDATE units SET state = 'waiting', holder = NULL WHERE id = ?";
-            self.connection.run(sql, [id])?;
-        }
-        Ok(reply)
+        unclaimed.into_iter().try_for_each(|unit| self.end_lease(unit, member.number))
     }
 
-    fn grant(&self, member: Member, want: usize) -> Result<Vec<UnitKey>> {
-        let waiting: Vec<(i64, String, Checksum, i64)> = self.connection.all(
-            "SELECT id, name, sha256, bytes FROM units INDEXED BY waiting_units
-             WHERE state = 'waiting' ORDER BY id LIMIT ?",
-            [want as i64],
-            |row| row.try_into(),
-        )?;
+    /// Whether a worker holds a lease, or has a result that waits for its check.
+    fn has_unit_under_way(&self, member: &Member) -> Result<bool> {
+        self.connection.any(
+            "SELECT 1 FROM units WHERE holder = ?1 UNION ALL
+             SELECT 1 FROM results CROSS JOIN units ON units.id = unit AND result = results.id
+             WHERE worker = ?1 AND review IN ('probation', 'due', 'disputed') AND units.job = ?2",
+            [member.number, self.job],
+        )
+    }
+
+    /// A trusted worker gets checks first, since results wait on them. A new one gets them last.
+    fn grant(&mut self, member: &Member, kinds: &[String], want: usize) -> Result<Vec<UnitKey>> {
+        if want == 0 {
+            return Ok(Vec::new());
+        }
+        let kinds_json = serde_json::json!(kinds).to_string();
+        let mut candidates = Vec::new();
+        if member.trust == Trust::Trusted {
+            candidates = self.checks_for(member, &kinds_json, want)?;
+        }
+        candidates.extend(self.refused_by_others(member, &kinds_json, want)?);
+        candidates.extend(self.waiting(kinds, want)?);
+        if member.trust == Trust::New && candidates.is_empty() {
+            candidates = self.checks_for(member, &kinds_json, want)?;
+        }
         let (mut units, mut total) = (Vec::new(), 0);
-        for (id, name, sha256, bytes) in waiting {
+        for (id, name, sha256, bytes) in candidates.into_iter().take(want) {
             if total >= REPLY_BYTES {
                 break;
             }
             self.assign(id, member)?;
+            self.rates.begin();
+            self.contacts.of(member.number).progressed = Instant::now();
             units.push(UnitKey { name, sha256 });
             total += bytes;
         }
         Ok(units)
     }
 
-    fn assign(&self, unit: i64, member: Member) -> Result<()> {
-        let sql = "UPDATE units SET state = 'leased', holder = ? WHERE id = ?";
+    /// The first waiting units of each kind, in the order in which they were first seen.
+    fn waiting(&self, kinds: &[String], most: usize) -> Result<Vec<Candidate>> {
+        let mut units: Vec<Candidate> = Vec::new();
+        for kind in HashSet::<&String>::from_iter(kinds) {
+            units.extend(self.connection.all(
+                "SELECT id, name, sha256, bytes FROM units INDEXED BY waiting_units
+                 WHERE job = ? AND kind = ? AND state = 'waiting' ORDER BY id LIMIT ?",
+                params![self.job, kind, most as i64],
+                |row| Candidate::try_from(row),
+            )?);
+        }
+        units.sort_by_key(|(id, ..)| *id);
+        Ok(units)
+    }
+
+    fn refused_by_others(
+        &self,
+        member: &Member,
+        kinds: &str,
+        most: usize,
+    ) -> Result<Vec<Candidate>> {
+        self.connection.all(
+            "SELECT id, name, sha256, bytes FROM units INDEXED BY refused_units
+             WHERE job = ? AND state = 'refused' AND kind IN (SELECT value FROM json_each(?))
+               AND sha256 NOT NULL
+               AND NOT EXISTS (SELECT 1 FROM refusals WHERE unit = id AND worker = ?)
+             LIMIT ?",
+            params![self.job, kinds, member.number, most as i64],
+            |row| row.try_into(),
+        )
+    }
+
+    fn assign(&self, unit: i64, member: &Member) -> Result<()> {
+        let sql = "UPDATE units SET holder = ?, state = iif(result IS NULL, 'leased', state) WHERE id = ?";
         self.connection.run(sql, [member.number, unit]).map(drop)
     }
 
-    pub(super) fn expire_leases(&self, now: Instant) -> Result<()> {
+    /// Ends a worker's lease of a unit, if it has one.
+    pub(super) fn end_lease(&self, unit: i64, holder: i64) -> Result<()> {
+        self.connection.run(
+            "UPDATE units SET holder = NULL,
+                 state = iif(state != 'leased', state, iif(cause IS NULL, 'waiting', 'refused'))
+             WHERE id = ? AND holder = ?",
+            [unit, holder],
+        )?;
+        Ok(())
+    }
+
+    pub(super) fn end_leases_of(&self, holder: i64) -> Result<usize> {
+        let units = self.connection.column("SELECT id FROM units WHERE holder = ?", [holder])?;
+        units.iter().try_for_each(|&unit| self.end_lease(unit, holder)).map(|()| units.len())
+    }
+
+    /// Says whether there were any. A stalled worker takes back those that nobody else is given.
+    fn end_stalled_leases(&self, asking: &Member) -> Result<bool> {
+        let limit = self.lease_time.saturating_mul(STALLED_TERMS);
+        let mut stalled = self.holders()?;
+        stalled.retain(|&holder| {
+            let progressed = self.contacts.time(holder, |contact| contact.progressed);
+            holder != asking.number && progressed.elapsed() > limit
+        });
+        stalled.iter().try_for_each(|&holder| self.end_leases_of(holder).map(drop))?;
+        Ok(!stalled.is_empty())
+    }
+
+    pub(super) fn expire_leases(&mut self, now: Instant) -> Result<()> {
         for holder in self.holders()? {
-            let heard = self.contacts.get(&holder).map_or(self.opened, |&at| at.max(self.opened));
+            let heard = self.contacts.time(holder, |contact| contact.heard);
             if now.duration_since(heard) > self.lease_time {
-                let ended = self.end_leases_of(holder)?;
-                tracing::info!("worker number {holder} is silent; leases expired: {ended}");
+                let leases = counted(self.end_leases_of(holder)? as u64, "lease");
+                let name = self.member(holder)?.name;
+                let line =
+                    format!("the worker {name} (number {holder}) is silent; expired: {leases}");
+                self.events.push(Event::Warning(line));
             }
         }
         Ok(())
@@ -155,43 +275,6 @@ impl Ledger {
     }
 
     fn holders(&self) -> Result<Vec<i64>> {
-        let sql = "SELECT DISTINCT holder FROM units WHERE state = 'leased'";
-        self.connection.all(sql, [], |row| row.get(0))
-    }
-
-    pub(super) fn end_leases_of(&self, holder: i64) -> Result<usize> {
-        let sql = "UPDATE units SET state = 'waiting', holder = NULL
-                   WHERE state = 'leased' AND holder = ?";
-        self.connection.run(sql, [holder])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-    use crate::coordinator::ledger::{Content, Sighting};
-
-    #[test]
-    fn a_renewal_keeps_a_lease_that_would_have_expired() {
-        let term = Duration::from_secs(60);
-        let mut ledger = Ledger::open(":memory:".as_ref(), term).unwrap();
-        let sighting = |name: &str| {
-            let content = Ok(Content { sha256: Checksum([0; 32]), bytes: 1 });
-            Sighting { name: name.into(), stamp: None, content }
-        };
-        ledger.record(&["a", "b"].map(sighting)).unwrap();
-        let ask = |ledger: &mut Ledger, id: &str, want, held| {
-            let worker = Worker { id: id.into(), name: id.into() };
-            ledger.lease(&LeaseRequest { worker, want, held, refused: vec![] }, true).unwrap().units
-        };
-        let lost = ask(&mut ledger, "silent", 1, vec![]);
-        let kept = ask(&mut ledger, "busy", 1, vec![]);
-        std::thread::sleep(Duration::from_millis(2));
-        let between = Instant::now();
-        ask(&mut ledger, "busy", 0, kept);
-        ledger.expire_leases(between + term).unwrap();
-        assert_eq!(ask(&mut ledger, "third", 2, vec![]), lost);
+        self.connection.column("SELECT DISTINCT holder FROM units WHERE holder NOT NULL", [])
     }
 }

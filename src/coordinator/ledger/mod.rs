@@ -1,81 +1,96 @@
-//! The ledger: units, leases and results, in one SQLite file.
+//! The ledger: jobs, units, leases, results and trust, in one SQLite file.
 //!
 //! It uses a rollback journal, because a write-ahead log needs shared memory, which is not safe on
-//! NFS. The [`Clerk`] makes up for the slower commits by sharing each among many requests.
+//! NFS. [`LedgerHandle`] makes up for the slower commits by sharing each among many requests.
 
-mod clerk;
+mod admin;
+mod checks;
+mod contacts;
 mod export;
+mod file;
+mod jobs;
 mod leases;
-pub(super) mod packing;
+mod migration;
 mod results;
 mod status;
+#[cfg(test)]
+mod tests;
+mod trust;
 mod units;
+mod workers;
+mod writer;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Result, Row, ToSql};
+use rusqlite::{Connection, OptionalExtension, Params, Result, Row, ToSql};
 
-pub(super) use clerk::{Clerk, Unavailable};
+pub(crate) use admin::Admin;
+pub(super) use checks::DueCheck;
 pub(crate) use export::{Export, StoredResult};
-pub(super) use results::{Claim, Evidence, Verdict};
-pub(super) use units::{Content, Sighting};
+pub(super) use file::{folder_in, is_in_use};
+pub(super) use leases::Grant;
+pub(super) use results::{CheckedResult, Rejection};
+pub(super) use status::stored_status;
+pub(super) use units::{ScannedFile, ScannedUnit};
+pub(super) use workers::Credential;
+pub(super) use writer::{LedgerHandle, Unavailable};
 
-use crate::work::Checksum;
+use super::rates::Rates;
+use crate::work::{Checksum, Counts};
+use contacts::Contacts;
 
-/// As `schema.sql` sets it.
-const VERSION: i64 = 1;
-/// How long the coordinator and `results` wait for each other.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
-
-fn path_in(state_dir: &Path) -> PathBuf {
-    state_dir.join("coordinator").join("ledger.sqlite")
-}
-
-/// Opens the file, and gives its version, which is 0 while it has no tables.
-fn connect(path: &Path, flags: OpenFlags) -> anyhow::Result<(Connection, i64)> {
-    let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    ensure!(
-        version <= VERSION,
-        "it has format version {version}, and this decisieve reads {VERSION}; use a newer one"
-    );
-    Ok((connection, version))
-}
-
-fn connect_to_write(path: &Path) -> anyhow::Result<Connection> {
-    let (connection, version) = connect(path, OpenFlags::SQLITE_OPEN_CREATE)?;
-    // With `temp_store` in memory, nothing depends on the room in another folder.
-    connection.execute_batch(
-        "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY;",
-    )?;
-    connection.set_prepared_statement_cache_capacity(64);
-    if version == 0 {
-        connection.execute_batch(concat!("BEGIN;", include_str!("schema.sql"), "COMMIT;"))?;
-    }
-    Ok(connection)
-}
-
-/// The open ledger. Only the clerk's thread has one.
+/// An open ledger, turned to one job.
 pub(super) struct Ledger {
     connection: Connection,
+    job: i64,
     lease_time: Duration,
-    /// When each worker was last heard. The ledger holds no deadline, so that setting the clock
-    /// changes nothing; after a restart every lease gets a new term, from `opened`.
-    contacts: HashMap<i64, Instant>,
-    opened: Instant,
+    /// The ledger holds no deadline, so that setting the clock changes nothing. Silence is timed
+    /// here, and after a restart every lease has a full term.
+    contacts: Contacts,
+    /// For each unit whose file is missing or unreadable, when a worker first asked about it.
+    away_since: HashMap<i64, Instant>,
+    rates: Rates,
+    /// What the open transaction has done. It is announced only after the commit.
+    events: Vec<Event>,
+}
+
+enum Event {
+    Joined(String),
+    Warning(String),
+    Error(String),
+    Accepted { worker: i64, kind: &'static str, inspected: u64, work: u64, estimate: Option<f64> },
 }
 
 impl Ledger {
-    fn open(path: &Path, lease_time: Duration) -> anyhow::Result<Self> {
-        let connection = connect_to_write(path)?;
-        Ok(Self { connection, lease_time, contacts: HashMap::new(), opened: Instant::now() })
+    fn new(connection: Connection, job: i64, lease_time: Duration) -> Self {
+        Self {
+            connection,
+            job,
+            lease_time,
+            contacts: Contacts::new(),
+            away_since: HashMap::new(),
+            rates: Rates::new(),
+            events: Vec::new(),
+        }
+    }
+
+    /// Logs and counts what a transaction did, once it is on disk.
+    fn announce(&mut self) {
+        for event in self.events.drain(..) {
+            match event {
+                Event::Joined(line) => {
+                    self.contacts.joins.log(line, |line| tracing::info!("{line}"))
+                }
+                Event::Warning(line) => tracing::warn!("{line}"),
+                Event::Error(line) => tracing::error!("{line}"),
+                Event::Accepted { worker, kind, inspected, work, estimate } => {
+                    self.rates.add(kind, inspected, work, estimate);
+                    self.contacts.of(worker).add_work(kind, work);
+                }
+            }
+        }
     }
 }
 
@@ -96,6 +111,16 @@ trait Statements {
         values: impl Params,
         read: impl FnOnce(&Row) -> Result<T>,
     ) -> Result<Option<T>>;
+
+    /// The first column of every row.
+    fn column<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Vec<T>> {
+        self.all(sql, values, |row| row.get(0))
+    }
+
+    /// The first column of a query that always gives a row.
+    fn value<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<T> {
+        self.first(sql, values, |row| row.get(0))?.ok_or(rusqlite::Error::QueryReturnedNoRows)
+    }
 
     /// Whether a query gives any row.
     fn any(&self, sql: &str, values: impl Params) -> Result<bool> {
@@ -135,8 +160,8 @@ fn count(row: &Row, column: &str) -> Result<u64> {
     })
 }
 
-fn counts(row: &Row) -> Result<crate::Counts> {
-    Ok(crate::Counts {
+fn counts(row: &Row) -> Result<Counts> {
+    Ok(Counts {
         inspected: count(row, "inspected")?,
         flagged: count(row, "flagged")?,
         irreducible: count(row, "irreducible")?,

@@ -1,69 +1,62 @@
-//! Taking results into the ledger, and withdrawing those of a worker that was wrong.
+//! Taking uploaded results into the ledger, and comparing two results of one unit.
 
-use std::fmt;
+use std::io::Write;
+use std::time::Instant;
 
+use flate2::{Compression, write::ZlibEncoder};
 use rusqlite::{Result, params};
 
-use super::leases::Member;
-use super::{Ledger, Statements, packing};
+use super::status::LISTED;
+use super::trust::COORDINATOR;
+use super::workers::{Credential, Member};
+use super::{Event, Ledger, Statements};
+use crate::coordinator::status::Trust;
 use crate::coordinator::wire::{Receipt, Submission, UnitKey, Worker};
-use crate::work::Checksum;
+use crate::work::{Checksum, Counts, Outcome};
 
-/// A result that agrees with itself, and that its unit does not contradict.
-pub(crate) struct Claim {
-    /// Its flagged polynomials have moved to `packed`.
-    submission: Submission,
-    packed: Vec<u8>,
-    evidence: Evidence,
+/// A result that agrees with itself, and that its unit does not contradict, ready to be stored.
+pub(crate) struct CheckedResult {
+    pub key: UnitKey,
+    pub sha256: Checksum,
+    /// Why the unit could not be read, if it could not. Then the result is not stored.
+    pub unit_error: Option<String>,
+    kind: &'static str,
+    counts: Counts,
+    work: u64,
+    device: String,
+    elapsed_ms: u32,
+    first_hits: String,
+    report: Vec<u8>,
 }
 
-pub(crate) enum Evidence {
-    /// Its polynomials were checked against the unit.
-    Checked,
-    /// The unit could not be read, for this reason.
-    NoUnit(String),
-}
-
-impl Claim {
-    pub fn new(mut submission: Submission, evidence: Evidence) -> Self {
-        let packed = packing::pack(&std::mem::take(&mut submission.report.flagged));
-        Self { submission, packed, evidence }
+impl CheckedResult {
+    pub fn new<R>(submission: Submission<R>, outcome: &Outcome) -> Self {
+        let first_hits = Vec::from_iter(outcome.hits().take(LISTED).map(|hit| hit.to_string()));
+        Self {
+            key: UnitKey { name: submission.name, sha256: outcome.unit_checksum() },
+            sha256: outcome.checksum(),
+            unit_error: None,
+            kind: outcome.kind().name(),
+            counts: outcome.counts(),
+            work: outcome.work(),
+            device: submission.device,
+            elapsed_ms: submission.elapsed_ms,
+            first_hits: first_hits.join("\n"),
+            report: compress(outcome.report().get()),
+        }
     }
 }
 
-/// A receipt, and what follows from it.
-pub(crate) struct Verdict {
-    pub receipt: Receipt,
-    /// The result's count, if it was not in the ledger before.
-    pub newly_inspected: Option<u64>,
-    /// Whether the unit has become due to be recomputed.
-    pub recompute: bool,
-    pub conviction: Option<Conviction>,
+pub(super) fn compress(report: &str) -> Vec<u8> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(report.as_bytes()).and_then(|()| encoder.finish()).expect("memory takes all")
 }
 
-impl From<Receipt> for Verdict {
-    fn from(receipt: Receipt) -> Self {
-        Self { receipt, newly_inspected: None, recompute: false, conviction: None }
-    }
-}
-
-/// A worker's result differed from the coordinator's own.
-pub(crate) struct Conviction {
-    unit: String,
-    worker: String,
-    withdrawn: usize,
-}
-
-impl fmt::Display for Conviction {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { unit, worker, withdrawn } = self;
-        write!(
-            out,
-            "mismatch: the worker {worker} gave a wrong result for {unit}; the recomputed one \
-             stands, {withdrawn} more of its units will be done again, and from now on all its \
-             results are recomputed"
-        )
-    }
+/// Why an uploaded result failed its checks.
+pub(crate) struct Rejection {
+    pub cause: String,
+    /// Whether the result was false, and not merely unreadable.
+    pub proves_error: bool,
 }
 
 /// The result that a unit has.
@@ -71,139 +64,208 @@ struct Standing {
     id: i64,
     unit: i64,
     sha256: Checksum,
-    worker: i64,
     is_confirmed: bool,
+    /// Whether the coordinator has computed it, which no worker's word outweighs.
+    is_certain: bool,
 }
 
 impl Ledger {
-    /// Judges an upload, in which an error is a result that was found false. `share` of the new
-    /// results become due to be recomputed. `scanned` is as for [`Ledger::lease`].
-    pub fn judge(
+    /// Gives a receipt for each result of an upload, unless the worker is banned. `share` of the
+    /// new results are drawn to be computed again. `scanned` is as for [`Ledger::lease`].
+    pub fn take_upload(
         &mut self,
-        worker: &Worker,
-        claims: Vec<std::result::Result<Claim, String>>,
+        (worker, credential): (&Worker, Credential),
+        results: Vec<std::result::Result<CheckedResult, Rejection>>,
         share: f64,
         scanned: bool,
-    ) -> Result<Vec<Verdict>> {
-        let mut member = self.greet(worker)?;
-        let judge = |claim| {
-            let due = member.is_suspect || fastrand::f64() < share;
-            let verdict = match claim {
-                Ok(claim) => self.judge_claim(member, &claim, due, scanned)?,
-                Err(cause) => Receipt::Rejected { cause }.into(),
+    ) -> Result<Option<Vec<Receipt>>> {
+        let Member { number, trust, .. } = self.greet(worker, credential)?;
+        if trust == Trust::Banned {
+            return Ok(None);
+        }
+        self.contacts.of(number).progressed = Instant::now();
+        let take = |result| {
+            // Each result may change the worker's trust.
+            let member = self.member(number)?;
+            let receipt = match result {
+                Ok(result) => self.take_result(&member, &result, share, scanned)?,
+                Err(Rejection { cause, proves_error }) => {
+                    if proves_error {
+                        self.distrust(&member, "sent a false result")?;
+                    }
+                    Receipt::Rejected { cause }
+                }
             };
-            member.is_suspect |= verdict.conviction.is_some();
-            if matches!(verdict.receipt, Receipt::Rejected { .. }) {
-                let sql = "UPDATE workers SET rejected = rejected + 1 WHERE number = ?";
-                self.connection.run(sql, [member.number])?;
+            if matches!(receipt, Receipt::Rejected { .. }) {
+                let sql =
+                    "UPDATE contributions SET rejected = rejected + 1 WHERE job = ? AND worker = ?";
+                self.connection.run(sql, [self.job, number])?;
             }
-            Ok(verdict)
+            Ok(receipt)
         };
-        claims.into_iter().map(judge).collect()
+        results.into_iter().map(take).collect::<Result<_>>().map(Some)
     }
 
-    fn judge_claim(&self, by: Member, claim: &Claim, due: bool, scanned: bool) -> Result<Verdict> {
-        let Submission { name, report, .. } = &claim.submission;
-        let accepted = Receipt::Accepted { name: name.clone(), sha256: report.sha256 };
-        let standing = self.standing(claim)?;
-        if standing.as_ref().is_some_and(|standing| standing.sha256 == report.sha256) {
-            return Ok(accepted.into());
+    fn take_result(
+        &mut self,
+        by: &Member,
+        result: &CheckedResult,
+        share: f64,
+        scanned: bool,
+    ) -> Result<Receipt> {
+        let UnitKey { name, sha256 } = &result.key;
+        let standing = self.standing(&result.key)?;
+        if let Some(standing) = &standing
+            && (standing.sha256 == result.sha256 || result.unit_error.is_none())
+        {
+            return self.compare(by, result, standing);
         }
-        let unit: Option<i64> = self.connection.first(
-            "SELECT id FROM units WHERE name = ? AND sha256 = ? AND state != 'removed'",
-            params![name, report.unit_sha256],
-            |row| row.get(0),
-        )?;
-        Ok(match (&claim.evidence, unit, standing) {
-            (Evidence::Checked, Some(unit), None) => {
-                self.insert(unit, by.number, claim, if due { "due" } else { "checked" })?;
-                let newly_inspected = Some(report.counts.inspected);
-                Verdict { newly_inspected, recompute: due, ..accepted.into() }
+        let unit = self.find_unit(name)?;
+        let present = unit.as_ref().filter(|unit| unit.has_content(*sha256));
+        Ok(match (&result.unit_error, present) {
+            (None, Some(unit)) => {
+                let review = match by.trust {
+                    _ if fastrand::f64() < share => "due",
+                    Trust::Trusted => "accepted",
+                    _ => "probation",
+                };
+                self.insert(unit.id, by.number, result, review)?;
+                let CheckedResult { kind, work, counts: Counts { inspected, .. }, .. } = *result;
+                let (worker, estimate) = (by.number, unit.estimate);
+                self.events.push(Event::Accepted { worker, kind, inspected, work, estimate });
+                accepted(result)
             }
-            (Evidence::Checked, Some(_), Some(standing)) => self.dispute(name, by, &standing)?,
-            (Evidence::NoUnit(_), None, _) if scanned => {
+            (None, None) => {
+                Receipt::Later { cause: format!("{name}: the folder is still being read") }
+            }
+            (Some(_), None)
+                if scanned && !unit.as_ref().is_some_and(|unit| self.may_come_back(unit)) =>
+            {
                 let cause = format!("{name}: the folder has no unit with this name and checksum");
-                Receipt::Rejected { cause }.into()
+                Receipt::Rejected { cause }
             }
-            // The ledger and the folder disagree, which a scan will mend.
-            (Evidence::NoUnit(cause), ..) => Receipt::Later { cause: cause.clone() }.into(),
-            (Evidence::Checked, None, _) => {
-                Receipt::Later { cause: format!("{name}: the folder is still being read") }.into()
-            }
+            // The file is away, or the ledger and the folder disagree until the next scan.
+            (Some(cause), _) => Receipt::Later { cause: cause.clone() },
         })
     }
 
-    /// Two results of one unit differ, and only the coordinator's own can decide between them.
-    fn dispute(&self, name: &str, challenger: Member, standing: &Standing) -> Result<Verdict> {
-        if standing.is_confirmed {
-            let cause = format!("{name}: the result differs from the recomputed one");
-            let conviction = Some(self.convict(challenger.number, name)?);
-            return Ok(Verdict { conviction, ..Receipt::Rejected { cause }.into() });
+    /// Takes a further result of a unit as a check of the standing one.
+    fn compare(&mut self, by: &Member, new: &CheckedResult, old: &Standing) -> Result<Receipt> {
+        let (name, agrees) = (&new.key.name, new.sha256 == old.sha256);
+        let rejected = Receipt::Rejected {
+            cause: format!("{name}: the result differs from the recomputed one"),
+        };
+        let later = Receipt::Later {
+            cause: format!("{name}: another result differs, so the unit is being recomputed"),
+        };
+        if agrees && old.is_confirmed {
+            return Ok(accepted(new));
         }
-        self.review(standing.id, "due")?;
-        let cause = format!("{name}: another result differs, so the unit is being recomputed");
-        Ok(Verdict { recompute: true, ..Receipt::Later { cause }.into() })
-    }
-
-    /// The oldest result that is due to be recomputed.
-    pub fn next_due(&self) -> Result<Option<UnitKey>> {
-        let sql = "SELECT name, unit_sha256 FROM recomputable ORDER BY id LIMIT 1";
-        self.connection.first(sql, [], |row| Ok(UnitKey { name: row.get(0)?, sha256: row.get(1)? }))
+        if old.is_certain {
+            return self.blame(by.number, old.unit, new.sha256).map(|()| rejected);
+        }
+        self.end_lease(old.unit, by.number)?;
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.answers(old.id)?.into_iter().partition(|(member, _)| member.is_same_party(by));
+        if own.iter().any(|(_, sha256)| *sha256 == new.sha256) {
+            // A repeated upload is no further evidence.
+            return Ok(match (agrees, old.is_confirmed) {
+                (true, _) => accepted(new),
+                (_, true) => rejected,
+                _ => later,
+            });
+        }
+        self.add_check(old.id, by.number, new)?;
+        let backers = others.iter().filter(|(_, sha256)| *sha256 == new.sha256).count();
+        let has_majority = backers > 0 && 2 * backers >= others.len();
+        if by.trust == Trust::Trusted && own.is_empty() && has_majority {
+            return self.decide(old, new, by.number).map(|()| accepted(new));
+        }
+        if !agrees {
+            self.set_review(old.id, "disputed")?;
+        }
+        if !own.is_empty() {
+            self.distrust(by, &format!("gave two different results for {name}"))?;
+        }
+        Ok(if agrees { accepted(new) } else { later })
     }
 
     /// Confirms a unit's result with the coordinator's own, or replaces it.
-    pub fn settle(&mut self, own: &Claim) -> Result<Option<Conviction>> {
-        let Some(standing) = self.standing(own)? else { return Ok(None) };
-        if standing.sha256 == own.submission.report.sha256 {
-            return self.review(standing.id, "confirmed").map(|()| None);
+    pub fn take_own_result(&mut self, own: &CheckedResult) -> Result<()> {
+        let Some(old) = self.standing(&own.key)? else { return Ok(()) };
+        self.decide(&old, own, COORDINATOR)?;
+        let sql = "UPDATE results SET own_device = ? WHERE unit = ? AND unit_sha256 = ?
+                   AND review != 'withdrawn'";
+        self.connection.run(sql, params![own.device, old.unit, own.key.sha256]).map(drop)
+    }
+
+    /// Makes `right` the unit's confirmed result.
+    fn decide(&mut self, old: &Standing, right: &CheckedResult, confirmer: i64) -> Result<()> {
+        if right.sha256 == old.sha256 {
+            return self.confirm(old.id, confirmer);
         }
-        self.review(standing.id, "withdrawn")?;
-        let coordinator = self.greet(&Worker { id: String::new(), name: "coordinator".into() })?;
-        self.insert(standing.unit, coordinator.number, own, "confirmed")?;
-        self.convict(standing.worker, &own.submission.name).map(Some)
+        let author = match confirmer {
+            COORDINATOR => self.greet(&Worker::local("", "coordinator"), Credential::Local)?.number,
+            worker => worker,
+        };
+        self.set_review(old.id, "withdrawn")?;
+        let new = self.insert(old.unit, author, right, "due")?;
+        // The old result and its checks become checks of the new one, to be blamed or credited.
+        self.connection.run(
+            "INSERT OR IGNORE INTO checks
+             SELECT ?2, worker, sha256, device FROM results WHERE id = ?1 UNION ALL
+             SELECT ?2, worker, sha256, device FROM checks WHERE result = ?1",
+            [old.id, new],
+        )?;
+        self.confirm(new, confirmer)
     }
 
-    /// Nothing that rests on this worker's word alone is kept. What is due will be recomputed.
-    fn convict(&self, worker: i64, unit: &str) -> Result<Conviction> {
-        let sql = "UPDATE results SET review = 'withdrawn' WHERE worker = ? AND review = 'checked'";
-        let withdrawn = self.connection.run(sql, [worker])?;
-        self.end_leases_of(worker)?;
-        let sql = "UPDATE workers SET mismatches = mismatches + 1 WHERE number = ? RETURNING name";
-        let name = self.connection.first(sql, [worker], |row| row.get(0))?;
-        Ok(Conviction { unit: unit.into(), worker: name.unwrap_or_default(), withdrawn })
+    /// Who has computed a result's unit, its own worker included, and what each got.
+    fn answers(&self, result: i64) -> Result<Vec<(Member, Checksum)>> {
+        self.connection.all(
+            "SELECT worker, sha256 FROM results WHERE id = ?1 UNION
+             SELECT worker, sha256 FROM checks WHERE result = ?1",
+            [result],
+            |row| Ok((self.member(row.get(0)?)?, row.get(1)?)),
+        )
     }
 
-    fn standing(&self, claim: &Claim) -> Result<Option<Standing>> {
+    fn add_check(&mut self, result: i64, worker: i64, check: &CheckedResult) -> Result<()> {
+        let values = params![result, worker, check.sha256, check.device];
+        self.connection.run("INSERT INTO checks VALUES (?, ?, ?, ?)", values)?;
+        self.contacts.of(worker).add_work(check.kind, check.work);
+        Ok(())
+    }
+
+    fn standing(&self, key: &UnitKey) -> Result<Option<Standing>> {
         self.connection.first(
-            "SELECT standing.id, unit, standing.sha256, worker, review = 'confirmed'
-             FROM units JOIN standing ON unit = units.id WHERE name = ? AND unit_sha256 = ?",
-            params![claim.submission.name, claim.submission.report.unit_sha256],
+            "SELECT standing.id, unit, standing.sha256, review = 'confirmed', confirmer IS ?
+             FROM units JOIN standing ON unit = units.id
+             WHERE units.job = ? AND name = ? AND unit_sha256 = ?",
+            params![COORDINATOR, self.job, key.name, key.sha256],
             |row| {
-                let (id, unit, sha256, worker, is_confirmed) = row.try_into()?;
-                Ok(Standing { id, unit, sha256, worker, is_confirmed })
+                let (id, unit, sha256, is_confirmed, by_coordinator): (_, _, _, bool, bool) =
+                    row.try_into()?;
+                let is_certain = is_confirmed && by_coordinator;
+                Ok(Standing { id, unit, sha256, is_confirmed, is_certain })
             },
         )
     }
 
-    fn review(&self, result: i64, review: &str) -> Result<()> {
-        let sql = "UPDATE results SET review = ?2 WHERE id = ?1 AND review != ?2";
-        self.connection.run(sql, params![result, review]).map(drop)
-    }
-
-    fn insert(&self, unit: i64, worker: i64, claim: &Claim, review: &str) -> Result<()> {
-        let Submission { device, elapsed_ms, report, .. } = &claim.submission;
-        let counts = report.counts;
+    fn insert(&self, unit: i64, worker: i64, result: &CheckedResult, review: &str) -> Result<i64> {
+        let CheckedResult { key, sha256, device, elapsed_ms, counts, .. } = result;
         let [inspected, flagged, irreducible, hits] =
             [counts.inspected, counts.flagged, counts.irreducible, counts.hits]
-                .map(u64::cast_signed);
+                .map(|count| i64::try_from(count).unwrap_or(i64::MAX));
         self.connection.run(
-            "INSERT INTO results (unit, unit_sha256, sha256, review, worker, device, elapsed_ms,
-                                  inspected, flagged, irreducible, hits)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO results (job, unit, unit_sha256, sha256, review, released, worker, device,
+                                  elapsed_ms, inspected, flagged, irreducible, hits)
+             VALUES (?, ?, ?, ?, ?, ?5 = 'accepted', ?, ?, ?, ?, ?, ?, ?)",
             params![
+                self.job,
                 unit,
-                report.unit_sha256,
-                report.sha256,
+                key.sha256,
+                sha256,
                 review,
                 worker,
                 device,
@@ -214,11 +276,16 @@ impl Ledger {
                 hits
             ],
         )?;
-        let field = report.field;
-        self.connection.run(
-            "INSERT INTO polynomials VALUES (last_insert_rowid(), ?, ?, ?, ?)",
-            params![field.w_trace, field.w_norm, report.hits.join("\n"), claim.packed],
-        )?;
-        Ok(())
+        let id = self.connection.last_insert_rowid();
+        let values = params![id, result.first_hits, result.report];
+        self.connection.run("INSERT INTO reports VALUES (?, ?, ?)", values)?;
+        if self.contacts.get(worker).is_none_or(|contact| contact.report.devices.is_empty()) {
+            self.note_devices(worker, device)?;
+        }
+        Ok(id)
     }
+}
+
+fn accepted(result: &CheckedResult) -> Receipt {
+    Receipt::Accepted { name: result.key.name.clone(), sha256: result.sha256 }
 }

@@ -1,51 +1,89 @@
 //! Who may make a request. One rule covers every route.
 
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use axum::extract::{Request, State};
+use axum::extract::{Extension, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
-use super::Denial;
+use super::{ApiError, Server};
+use crate::coordinator::Admin;
+use crate::coordinator::ledger::Credential;
+use crate::coordinator::log_limit::LogLimit;
 use crate::source::http::is_loopback;
 use crate::work::Checksum;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Access {
-    /// Any program on this machine.
-    Local,
-    /// Whoever has the token with this hash.
-    Token(Checksum),
+const REFUSALS_LOGGED_A_MINUTE: u32 = 10;
+
+/// Whether other machines could reach the address while the ledger has issued no token, so that
+/// the coordinator must be given a shared one.
+pub(crate) fn needs_token(address: SocketAddr, state_dir: &Path) -> bool {
+    let tokens = || Admin::open(state_dir, None)?.tokens();
+    !is_local(address) && !tokens().is_ok_and(|tokens| !tokens.is_empty())
+}
+
+fn is_local(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+/// The hashes of the tokens that the ledger does not hold.
+pub(super) struct Access {
+    shared: Option<Checksum>,
+    /// This one is for `status` on the state folder, and can only read.
+    reader: Checksum,
+    /// Whether programs on this machine need no token, for as long as none has been issued.
+    is_open: bool,
+    refusals: Mutex<LogLimit>,
 }
 
 impl Access {
-    /// `None` if other machines could reach the address, and there is no token.
-    pub fn new(address: SocketAddr, token: Option<&str>) -> Option<Self> {
-        match token {
-            Some(token) => Some(Self::Token(Checksum::of(token.as_bytes()))),
-            None => address.ip().to_canonical().is_loopback().then_some(Self::Local),
+    pub fn new(address: SocketAddr, shared: Option<&str>, reader: &str) -> Self {
+        Self {
+            shared: shared.map(|token| Checksum::of(token.as_bytes())),
+            reader: Checksum::of(reader.as_bytes()),
+            is_open: shared.is_none() && is_local(address),
+            refusals: LogLimit::new(REFUSALS_LOGGED_A_MINUTE).into(),
         }
     }
+}
 
-    fn admit(self, headers: &HeaderMap) -> Result<(), Denial> {
-        let unauthorized = |cause| Err(Denial::new(StatusCode::UNAUTHORIZED, cause));
-        match (self, token_in(headers)) {
-            (Self::Local, _) if names_this_machine(headers) => Ok(()),
-            (Self::Local, _) => Err(Denial::new(
-                StatusCode::FORBIDDEN,
-                "with no token, the coordinator answers only to localhost or a loopback address",
-            )),
-            (Self::Token(wanted), Some(given)) if wanted.0.ct_eq(&given.0).into() => Ok(()),
-            (Self::Token(_), Some(_)) => unauthorized("the token is wrong"),
-            (Self::Token(_), None) => {
-                unauthorized("it needs a token; give it in DECISIEVE_TOKEN or with --token-file")
-            }
-        }
+async fn admit(
+    server: &Server,
+    method: &Method,
+    headers: &HeaderMap,
+) -> Result<Credential, ApiError> {
+    let (access, given) = (&server.access, token_in(headers));
+    let matches = |wanted: Checksum| given.is_some_and(|given| wanted.0.ct_eq(&given.0).into());
+    if access.shared.is_some_and(matches) || (method == Method::GET && matches(access.reader)) {
+        return Ok(Credential::Shared);
     }
+    // The ledger is asked each time, so that a token is issued or revoked at once.
+    let asked = server.coordinator.ledger.read(move |ledger| {
+        Ok((given.map_or(Ok(None), |token| ledger.account_of(token))?, ledger.has_tokens()?))
+    });
+    let (account, has_tokens) = asked.get().await?;
+    let (status, cause) = match (account, access.is_open && !has_tokens) {
+        (Some(account), _) => return Ok(Credential::Issued(account)),
+        (_, true) if names_this_machine(headers) => return Ok(Credential::Shared),
+        (_, true) => (
+            StatusCode::FORBIDDEN,
+            "with no token, the coordinator answers only to localhost or a loopback address",
+        ),
+        _ if given.is_some() => {
+            (StatusCode::UNAUTHORIZED, "the token is wrong, or has been revoked")
+        }
+        _ => (
+            StatusCode::UNAUTHORIZED,
+            "it needs a token; give it in DECISIEVE_TOKEN or with --token-file",
+        ),
+    };
+    Err(ApiError::new(status, cause))
 }
 
 /// A web page can point a name of its own at 127.0.0.1, but cannot hide that name.
@@ -68,10 +106,29 @@ fn token_in(headers: &HeaderMap) -> Option<Checksum> {
     }
 }
 
-pub(super) async fn guard(State(access): State<Access>, request: Request, next: Next) -> Response {
-    let mut response = match access.admit(request.headers()) {
-        Ok(()) => next.run(request).await,
-        Err(denial) => denial.into_response(),
+pub(super) async fn guard(
+    State(server): State<Arc<Server>>,
+    Extension(peer): Extension<SocketAddr>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let (method, headers) = (request.method().clone(), request.headers().clone());
+    let mut response = match admit(&server, &method, &headers).await {
+        Ok(credential) => {
+            request.extensions_mut().insert(credential);
+            next.run(request).await
+        }
+        Err(error) => {
+            // A browser's first request has no token, and is no news.
+            let has_tried = method != Method::GET || headers.contains_key(header::AUTHORIZATION);
+            if error.0 == StatusCode::UNAUTHORIZED && has_tried {
+                let line = format!("refused a request from {}: {}", peer.ip(), error.1);
+                let mut limit =
+                    server.access.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+                limit.log(line, |line| tracing::warn!("{line}"));
+            }
+            error.into_response()
+        }
     };
     let is_challenge = response.status() == StatusCode::UNAUTHORIZED;
     let mut set =
@@ -90,12 +147,13 @@ mod tests {
 
     #[test]
     fn only_loopback_goes_without_a_token() {
-        let allowed = |address: &str, token| Access::new(address.parse().unwrap(), token).is_some();
+        let folder = tempfile::tempdir().unwrap();
+        let allowed = |address: &str| !needs_token(address.parse().unwrap(), folder.path());
         for address in ["127.0.0.1:1", "127.3.2.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
-            assert!(allowed(address, None), "{address}");
+            assert!(allowed(address), "{address}");
         }
         for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[2001:db8::1]:1"] {
-            assert!(!allowed(address, None) && allowed(address, Some("token")), "{address}");
+            assert!(!allowed(address), "{address}");
         }
     }
 
@@ -103,7 +161,7 @@ mod tests {
     fn without_a_token_the_host_must_be_this_machine() {
         let admitted = |host| {
             let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
-            Access::Local.admit(&headers).is_ok()
+            names_this_machine(&headers)
         };
         assert!(["localhost", "LocalHost:80", "127.0.0.1:7", "[::1]:7"].into_iter().all(admitted));
         assert!(

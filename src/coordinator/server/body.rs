@@ -1,6 +1,12 @@
 //! Reading a request's body, within limits on its size, its silences and the memory of all.
+//!
+//! A large body goes to disk as it arrives, and takes memory only once it is whole. So no peer,
+//! however slow, holds up another.
 
+use std::fs::File;
 use std::future::poll_fn;
+use std::io::{Read, Seek, Write};
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -8,68 +14,106 @@ use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::block_in_place;
 
-use super::{Denial, PATIENCE};
+use super::pieces::PieceFile;
+use super::{ApiError, SILENCE_TIMEOUT};
 use crate::coordinator::wire::MAX_REQUEST_BYTES;
 
-/// So much of a body is outside the budget, so that a stalled upload holds up no small request.
-const FREE_BYTES: usize = 256 << 10;
+/// A body up to this size stays in memory, outside the budget.
+const SMALL_BYTES: usize = 256 << 10;
 
-/// The bytes of large requests that may be in memory at once.
-#[derive(Clone)]
-pub(super) struct Budget(Arc<Semaphore>);
+pub(super) struct Bodies {
+    folder: PathBuf,
+    /// The bytes of large requests that may be in memory at once.
+    budget: Arc<Semaphore>,
+    /// Requests past [`MAX_REQUEST_BYTES`] are outside the budget, and go one at a time.
+    oversize: Arc<Semaphore>,
+}
 
 /// A whole body. It has its part of the budget until it is dropped.
 pub(super) struct Received {
     pub bytes: Bytes,
-    _part: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Budget {
-    pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(2 * MAX_REQUEST_BYTES)))
+impl Bodies {
+    pub fn new(folder: PathBuf) -> Self {
+        let budget = Semaphore::new(2 * MAX_REQUEST_BYTES).into();
+        Self { folder, budget, oversize: Semaphore::new(1).into() }
     }
 
-    pub async fn read(&self, request: Request) -> Result<Received, Denial> {
-        // A browser sends this type to another site only by that site's leave.
+    /// Reads a request's own body, or the `pieces` that stand in for it.
+    pub async fn read(
+        &self,
+        request: Request,
+        pieces: Option<&PieceFile>,
+    ) -> Result<Received, ApiError> {
+        let own = self.read_own(request).await?;
+        let Some(pieces) = pieces else { return Ok(own) };
+        drop(own);
+        let joined = self.load(pieces.open()?).await?;
+        block_in_place(|| pieces.verify(&joined.bytes))?;
+        Ok(joined)
+    }
+
+    async fn read_own(&self, request: Request) -> Result<Received, ApiError> {
+        // Requiring JSON forces a CORS preflight, which blocks CSRF.
         let kind = request.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let kind = kind.and_then(|kind| kind.split(';').next()).unwrap_or_default();
         if !kind.trim().eq_ignore_ascii_case("application/json") {
             let cause = "a request needs the header Content-Type: application/json";
-            return Err(Denial::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
+            return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
         }
         let mut body = request.into_body();
-        let most = body.size_hint().upper().unwrap_or(MAX_REQUEST_BYTES as u64);
-        check_size(most)?;
-        let (mut bytes, mut part) = (Vec::new(), None);
+        check_size(body.size_hint().lower())?;
+        let (mut bytes, mut size, mut file) = (Vec::new(), 0, None::<File>);
         while let Some(chunk) = next_chunk(&mut body).await? {
-            let size = bytes.len() + chunk.len();
-            check_size(size as u64)?;
-            if size > FREE_BYTES && part.is_none() {
-                // All at once, or several bodies could each hold a part and wait for the rest.
-                part = self.0.clone().acquire_many_owned(most as u32).await.ok();
-                bytes.reserve_exact(most as usize - bytes.len());
-            }
+            size += chunk.len() as u64;
+            check_size(size)?;
             bytes.extend_from_slice(&chunk);
+            if bytes.len() > SMALL_BYTES {
+                block_in_place(|| {
+                    let spool = file.take().map_or_else(|| tempfile::tempfile_in(&self.folder), Ok);
+                    file.insert(spool?).write_all(&std::mem::take(&mut bytes))
+                })?;
+            }
         }
-        Ok(Received { bytes: bytes.into(), _part: part })
+        let Some(mut file) = file else {
+            return Ok(Received { bytes: bytes.into(), _permit: None });
+        };
+        block_in_place(|| file.write_all(&std::mem::take(&mut bytes)))?;
+        self.load(file).await
+    }
+
+    async fn load(&self, mut file: File) -> Result<Received, ApiError> {
+        let size = file.metadata()?.len();
+        let permit = match size > MAX_REQUEST_BYTES as u64 {
+            true => self.oversize.clone().acquire_owned().await,
+            false => self.budget.clone().acquire_many_owned(size as u32).await,
+        };
+        let mut bytes = Vec::new();
+        block_in_place(|| file.rewind().and_then(|()| file.read_to_end(&mut bytes)))?;
+        Ok(Received { bytes: bytes.into(), _permit: permit.ok() })
     }
 }
 
-fn check_size(bytes: u64) -> Result<(), Denial> {
+fn check_size(bytes: u64) -> Result<(), ApiError> {
     if bytes <= MAX_REQUEST_BYTES as u64 {
         return Ok(());
     }
     let cause = format!("the request is past the limit of {} MiB", MAX_REQUEST_BYTES >> 20);
-    Err(Denial::new(StatusCode::PAYLOAD_TOO_LARGE, cause))
+    Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, cause))
 }
 
-async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Denial> {
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, ApiError> {
     let frame = poll_fn(|context| Pin::new(&mut *body).poll_frame(context));
-    match tokio::time::timeout(PATIENCE, frame).await {
+    match tokio::time::timeout(SILENCE_TIMEOUT, frame).await {
         Ok(None) => Ok(None),
         Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-        Ok(Some(Err(_))) => Err(Denial::new(StatusCode::BAD_REQUEST, "the request was cut short")),
-        Err(_) => Err(Denial::new(StatusCode::REQUEST_TIMEOUT, "the request has stalled")),
+        Ok(Some(Err(_))) => {
+            Err(ApiError::new(StatusCode::BAD_REQUEST, "the request was cut short"))
+        }
+        Err(_) => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request has stalled")),
     }
 }

@@ -1,6 +1,6 @@
 //! The status, for Prometheus. What a withdrawn result can lower is a gauge.
 
-use crate::coordinator::wire::{Status, WorkerStatus};
+use crate::coordinator::status::{Status, Trust, WorkerStatus};
 use crate::util::prometheus::{Metrics, labels};
 
 pub(super) fn render(status: &Status) -> String {
@@ -50,5 +50,10 @@ pub(super) fn render(status: &Status) -> String {
     per_worker("worker_silence_seconds", "The time since it was last heard.", |worker| {
         worker.seconds_since_contact
     });
+    per_worker("worker_trusted", "Whether its results are only sampled.", |worker| {
+        Some((worker.trust == Trust::Trusted).into())
+    });
+    let rates = status.kinds.iter().map(|kind| (labels([("kind", &kind.name)]), kind.rate));
+    metrics.family("work_per_second", "Work accepted lately, in its kind's measure.", rates);
     metrics.text
 }

@@ -1,160 +1,192 @@
 //! The status as one page. It has no script, loads nothing else, and reloads itself.
 
-use std::time::Duration;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use quick_xml::escape::escape;
-
-use crate::coordinator::wire::{Rate, Status, UnitCounts};
-use crate::util::format::{duration, grouped, magnitude};
+use crate::coordinator::status::{Rate, Status, Trust, WorkerStatus};
+use crate::util::format::{counted, duration, grouped, magnitude};
+use crate::work::Kinds;
 
 const RELOAD_SECONDS: u32 = 10;
 
-pub(super) fn render(status: &Status) -> String {
-    let UnitCounts { done, total, .. } = status.units;
-    let style = include_str!("page.css");
-    let sections = [alerts, progress, plot, workers, hits, refusals].map(|part| part(status));
-    format!(
-        r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="refresh" content="{RELOAD_SECONDS}">
-<link rel="icon" href="data:,">
-<title>{done} of {total} units · decisieve</title>
-<style>{style}</style>
-<h1>decisieve coordinator</h1>
-{}
-<p class="note">Also as <a href="v1/status">JSON</a> and as <a href="metrics">metrics</a>.</p>
-</html>
-"#,
-        sections.concat()
-    )
-}
-
-fn alerts(status: &Status) -> String {
-    let mismatches = (status.recomputed.mismatches > 0).then(|| {
-        "A worker has given a wrong result; see Mismatches below. Its units are done again.".into()
-    });
-    let alerts = status.problem.iter().chain(&mismatches);
-    alerts.map(|text| format!("<p role=\"alert\">{}</p>\n", escape(text))).collect()
-}
-
-fn progress(status: &Status) -> String {
-    let Status { units, polynomials, recomputed, rate, .. } = status;
-    let left = units.waiting + units.leased;
-    let outlook = match Duration::try_from_secs_f64(left as f64 / rate.units) {
-        _ if status.scanning => "The folder is still being read.".into(),
-        _ if units.total == 0 => "The folder has no *.dat files.".into(),
-        _ if left == 0 => "None is left to do.".into(),
-        Ok(time) => {
-            format!("About {} left at the last minute's rate.", duration(time.as_secs_f64()))
+pub(super) fn render(status: &Status, kinds: Kinds) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            meta http-equiv="refresh" content=(RELOAD_SECONDS);
+            link rel="icon" href="data:,";
+            title { (status.units.done) " of " (status.units.total) " units · decisieve" }
+            style { (PreEscaped(include_str!("page.css"))) }
+            h1 { "decisieve coordinator" }
+            p.note { "Job " (status.job.to_string()) }
+            @if let Some(problem) = &status.problem { p role="alert" { (problem) } }
+            @if status.workers.iter().any(|worker| worker.trust == Trust::Suspect) {
+                p role="alert" {
+                    "A worker has given a wrong result, and is marked as suspect below. "
+                    "Its units are done again."
+                }
+            }
+            (progress(status))
+            (groups(status))
+            (plot(status, kinds))
+            (workers(&status.workers, kinds))
+            (hits(status))
+            (refusals(status))
+            p.note { "Also as " a href="v1/status" { "JSON" } " and as " a href="metrics" { "metrics" } "." }
         }
-        Err(_) => "No result has come in the last minute.".into(),
     };
-    let refused = match units.refused {
-        0 => String::new(),
-        count => format!(", <a href=\"#refused\">{} refused</a>", grouped(count)),
-    };
-    let figures = [
+    page.into_string()
+}
+
+fn progress(status: &Status) -> Markup {
+    let Status { units, polynomials, recomputed, .. } = status;
+    let mut figures = vec![
         ("Waiting", units.waiting),
         ("Leased", units.leased),
-        ("Recomputed", recomputed.confirmed),
-        ("Due to be recomputed", recomputed.due),
-        ("Polynomials inspected", polynomials.inspected),
-        ("Flagged", polynomials.flagged),
-        ("Irreducible", polynomials.irreducible),
+        ("Waiting for a check", recomputed.due),
+        ("Computed twice", recomputed.confirmed),
         ("Hits", polynomials.hits),
     ];
-    let figure = |(name, count)| format!("<div><dt>{name}</dt><dd>{}</dd></div>", grouped(count));
-    format!(
-        r#"<p id="progress"><strong>{} of {} units done</strong>{refused}. {outlook}</p>
-<progress aria-labelledby="progress" value="{}" max="{}"></progress>
-<dl>{}</dl>
-"#,
-        grouped(units.done),
-        grouped(units.total),
-        units.done,
-        units.total.max(1),
-        figures.map(figure).concat()
-    )
+    // Not every kind of unit has these counts.
+    if polynomials.inspected > 0 {
+        figures.extend([
+            ("Irreducible", polynomials.irreducible),
+            ("Flagged", polynomials.flagged),
+            ("Polynomials inspected", polynomials.inspected),
+        ]);
+    }
+    html! {
+        p #progress {
+            strong { (grouped(units.done)) " of " (counted(units.total, "unit")) " done" }
+            @if units.refused > 0 { ", " a href="#refused" { (grouped(units.refused)) " refused" } }
+            ". " (status.outlook())
+        }
+        progress aria-labelledby="progress" value=(status.fraction) {}
+        dl { @for (name, count) in figures { div { dt { (name) } dd { (grouped(count)) } } } }
+    }
 }
 
-/// A bar for each step of the history.
-fn plot(Status { history, rate, .. }: &Status) -> String {
-    let peak = history.iter().map(|step| step.polynomials).fold(0.0, f64::max);
-    let bar = |(x, step): (usize, &Rate)| {
-        let height = 100.0 * step.polynomials / peak.max(1.0);
-        format!(
-            r#"<rect x="{x}.1" y="{:.1}" width="0.8" height="{height:.1}"><title>{}</title></rect>"#,
-            100.0 - height,
-            magnitude(step.polynomials)
-        )
+fn groups(status: &Status) -> Markup {
+    html! {
+        @if !status.groups.is_empty() {
+            h2 { "Progress by subfield" }
+            div #groups {
+                @for group in &status.groups {
+                    label {
+                        span { (group.name) }
+                        span.note { (grouped(group.done)) " of " (grouped(group.total)) }
+                        progress value=(group.fraction) {}
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The plot has a bar for each step of the history.
+fn plot(status: &Status, kinds: Kinds) -> Markup {
+    let history = &status.history;
+    let (measure, value): (_, fn(&Rate) -> f64) = match status.polynomials.inspected {
+        0 => ("units a second", |rate| rate.units),
+        _ => ("polynomials a second", |rate| rate.polynomials),
     };
-    format!(
-        r#"<h2>Rate</h2>
-<p>{} polynomials and {} units a second over the last minute.</p>
-<p class="axis note">{} polynomials a second</p>
-<svg role="img" aria-label="Polynomials a second" viewBox="0 0 {} 100" preserveAspectRatio="none">
-{}</svg>
-<p class="axis note"><span>{} ago</span><span>now</span></p>
-"#,
-        magnitude(rate.polynomials),
-        magnitude(rate.units),
-        magnitude(peak),
-        history.len().max(1),
-        history.iter().enumerate().map(bar).collect::<String>(),
-        duration(history.iter().map(|step| step.seconds as f64).sum())
-    )
-}
-
-fn workers(status: &Status) -> String {
-    let rows = status.workers.iter().map(|worker| {
-        let silence = worker.seconds_since_contact;
-        [
-            worker.name.clone(),
-            silence.map_or("before the start".into(), |seconds| duration(seconds as f64) + " ago"),
-            grouped(worker.leased),
-            grouped(worker.results),
-            grouped(worker.inspected),
-            grouped(worker.rejected),
-            grouped(worker.mismatches),
-        ]
-    });
-    let heads = ["Name", "Heard", "Leased", "Results", "Inspected", "Rejected", "Mismatches"];
-    format!("<h2>Workers</h2>\n{}", table("workers", heads, rows))
-}
-
-fn hits(status: &Status) -> String {
-    let rows = status.hits.iter().map(|hit| [hit.unit.clone(), hit.polynomial.clone()]);
-    let note = shortened("latest", status.hits.len(), status.polynomials.hits);
-    format!("<h2>Hits</h2>\n{note}{}", table("hits", ["Unit", "Polynomial"], rows))
-}
-
-fn refusals(status: &Status) -> String {
-    if status.refused.is_empty() {
-        return String::new();
+    let peak = history.iter().map(value).fold(0.0, f64::max);
+    html! {
+        h2 { "Rate" }
+        @if peak > 0.0 {
+            p {
+                "Lately " (status.rate_text(kinds)) ", and "
+                (magnitude(status.rate.units)) " units a second over the last minute."
+            }
+            p.axis.note { (magnitude(peak)) " " (measure) }
+            svg role="img" aria-label=(measure) viewBox={ "0 0 " (history.len()) " 100" }
+                preserveAspectRatio="none" {
+                @for (x, step) in history.iter().enumerate() {
+                    @let height = (100.0 * value(step) / peak).ceil();
+                    rect x={ (x) ".1" } y=(100.0 - height) width="0.8" height=(height) {
+                        title { (magnitude(value(step))) }
+                    }
+                }
+            }
+            p.axis.note {
+                span { (duration(history.iter().map(|step| step.seconds as f64).sum())) " ago" }
+                span { "now" }
+            }
+        } @else {
+            p.note { "No result has come lately." }
+        }
     }
-    let rows = status.refused.iter().map(|unit| [unit.name.clone(), unit.cause.clone()]);
-    let note = shortened("first", status.refused.len(), status.units.refused);
-    format!("<h2>Refused units</h2>\n{note}{}", table("refused", ["Unit", "Cause"], rows))
 }
 
-fn shortened(which: &str, shown: usize, all: u64) -> String {
-    let note = || format!("<p class=\"note\">The {which} {shown} of {}.</p>\n", grouped(all));
-    if all > shown as u64 { note() } else { String::new() }
-}
-
-/// Every cell is taken as text.
-fn table<const N: usize>(
-    id: &str,
-    heads: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
-) -> String {
-    let cell = |text: String| format!("<td>{}</td>", escape(text));
-    let rows: String = rows.map(|row| format!("<tr>{}</tr>\n", row.map(cell).concat())).collect();
-    if rows.is_empty() {
-        return "<p class=\"note\">None yet.</p>\n".into();
+/// On a narrow screen each row becomes a card, whose cells show their `data-label`.
+fn workers(workers: &[WorkerStatus], kinds: Kinds) -> Markup {
+    const COUNTS: [&str; 4] = ["Leased", "Results", "Rejected", "Mismatches"];
+    html! {
+        h2 { "Workers" }
+        @if workers.is_empty() { p.note { "None yet." } } @else {
+            table #workers {
+                tr {
+                    @for head in ["Worker", "Health", "Trust", "Rate"] { th { (head) } }
+                    @for head in COUNTS { th.count { (head) } }
+                }
+                @for worker in workers {
+                    @let is_unwell = worker.silent || worker.problem.is_some();
+                    @let counts = [worker.leased, worker.results, worker.rejected, worker.mismatches];
+                    tr.silent[worker.silent] {
+                        td {
+                            strong { (worker.name) } " #" (worker.number)
+                            @if let Some(devices) = &worker.devices { small { (devices) } }
+                            @if let Some(version) = &worker.version { small { "version " (version) } }
+                            @if let Some(token) = &worker.token { small { "token " (token) } }
+                        }
+                        td.bad[is_unwell] data-label="Health" {
+                            (worker.health_text())
+                            @if let Some(problem) = &worker.problem { small { (problem) } }
+                        }
+                        td.bad[matches!(worker.trust, Trust::Suspect | Trust::Banned)] data-label="Trust" {
+                            (worker.trust_text())
+                        }
+                        td data-label="Rate" { (worker.rate_text(kinds)) }
+                        @for (label, count) in COUNTS.iter().zip(counts) {
+                            td.count data-label=(label) { (grouped(count)) }
+                        }
+                    }
+                }
+            }
+        }
     }
-    let heads = heads.map(|head| format!("<th>{head}</th>")).concat();
-    format!("<div class=\"scroll\"><table id=\"{id}\"><tr>{heads}</tr>\n{rows}</table></div>\n")
+}
+
+fn hits(status: &Status) -> Markup {
+    let rows = Vec::from_iter(status.hits.iter().map(|hit| [&hit.unit, &hit.polynomial]));
+    html! {
+        h2 { "Hits" }
+        (list("hits", "Polynomial", &rows, ("latest", status.polynomials.hits)))
+    }
+}
+
+fn refusals(status: &Status) -> Markup {
+    let rows = Vec::from_iter(status.refused.iter().map(|unit| [&unit.name, &unit.cause]));
+    html! {
+        @if !rows.is_empty() {
+            h2 { "Refused units" }
+            (list("refused", "Cause", &rows, ("first", status.units.refused)))
+        }
+    }
+}
+
+/// A table with a text for each of some units. They are the `which` of `all`.
+fn list(id: &str, head: &str, rows: &[[&String; 2]], (which, all): (&str, u64)) -> Markup {
+    html! {
+        @if all > rows.len() as u64 {
+            p.note { "The " (which) " " (rows.len()) " of " (grouped(all)) "." }
+        }
+        @if rows.is_empty() { p.note { "None yet." } } @else {
+            table.list id=(id) {
+                tr { th { "Unit" } th { (head) } }
+                @for [unit, text] in rows { tr { td { (unit) } td { (text) } } }
+            }
+        }
+    }
 }

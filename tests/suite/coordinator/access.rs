@@ -61,7 +61,7 @@ fn the_token_can_come_from_the_environment_and_is_never_empty() {
     drop(server);
     site.replace("token", "\n");
     let empty = ran(&mut site.serve_command(&["--token-file", "token"]));
-    assert!(empty.code == Some(1) && empty.stderr.contains("token file token"), "{empty:?}");
+    assert!(empty.code == Some(1) && empty.stderr.contains("token file"), "{empty:?}");
 }
 
 #[test]

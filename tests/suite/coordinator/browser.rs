@@ -35,7 +35,6 @@ impl Browser {
         let mut args = vec![
             "--headless",
             "--disable-gpu",
-            "--window-size=500,900",
             "--remote-debugging-pipe",
             // It is to reach nothing but the test's own server.
             "--no-proxy-server",
@@ -44,8 +43,9 @@ impl Browser {
             "--disable-component-update",
         ];
         args.extend(geteuid().is_root().then_some("--no-sandbox"));
-        let wanted =
-            json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}}}});
+        let phone = json!({"deviceMetrics": {"width": 390, "height": 844, "pixelRatio": 1}});
+        let options = json!({"args": args, "mobileEmulation": phone});
+        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": options}}});
         let id = http.post("/session", &wanted).json()["value"]["sessionId"].take();
         browser.session = format!("/session/{}", id.as_str().unwrap());
         Some(browser)

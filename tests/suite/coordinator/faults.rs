@@ -13,6 +13,7 @@ fn assert_receipts_outlast(kills: usize) {
     let site = Site::with_units(&names);
     let mut random = fastrand::Rng::with_seed(6);
     let (mut receipted, mut span) = (BTreeSet::new(), Duration::from_millis(10));
+    site.trusted(&site.serve(&[]), "worker");
     for _ in 0..kills {
         let server = site.serve(&[]);
         let worker = Worker::new(&server, "worker");
@@ -68,7 +69,7 @@ fn while_the_ledger_cannot_be_written_no_receipt_is_given() {
         let process = Some(Pid::from_child(&server.process));
         prlimit(process, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
     };
-    let worker = Worker::new(&server, "worker");
+    let worker = site.trusted(&server, "worker");
     worker.deliver(&[right("a")]);
     // The first stops the journal. With the second, the commit fails partway through the ledger.
     for bytes in [0, 60_000] {
@@ -122,6 +123,6 @@ fn setting_the_clock_neither_ends_a_lease_nor_prolongs_it() {
     let server = serve("2").unwrap();
     site.replace("clock", "-400d");
     server.until("/units/waiting", 2);
-    Worker::new(&server, "first").deliver(&[right("a"), right("b"), right("a")]);
+    site.trusted(&server, "first").deliver(&[right("a"), right("b"), right("a")]);
     assert_eq!(each(&site.results(), "name"), ["a", "b"]);
 }

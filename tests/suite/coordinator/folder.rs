@@ -48,7 +48,7 @@ fn a_unit_is_served_byte_for_byte_however_it_was_saved() {
 fn units_can_be_added_changed_and_removed_while_it_serves() {
     let site = Site::with_units(["changed", "removed", "taken"]);
     let server = site.serve(&[]);
-    let worker = Worker::new(&server, "worker");
+    let worker = site.trusted(&server, "worker");
     worker.deliver(&[right("changed"), right("removed")]);
     assert_eq!(worker.take(1, &[]), ["taken"]);
 
@@ -58,13 +58,32 @@ fn units_can_be_added_changed_and_removed_while_it_serves() {
     }
     site.put("added", sample_text());
     server.until("/units", json!({"total": 2, "waiting": 2, "leased": 0, "done": 0, "refused": 0}));
-    assert_eq!(worker.lease(0, &["taken"])["obsolete"], json!(["taken"]));
+    let reply = worker.lease(0, &["changed", "taken"]);
+    assert_eq!(reply["obsolete"], json!(["changed"]), "a file that is away may come back");
+    assert_eq!(worker.upload(&[right("taken")])[0]["status"], "later");
     assert_eq!(each(&site.results(), "name"), ["removed"], "a changed unit has no result yet");
 
     site.put("changed", sample_text());
     site.put("removed", sample_text());
     let status = server.until("/units/done", 2);
     assert_eq!(status["polynomials"]["inspected"], 2 * 4633, "the old results count again");
+}
+
+#[test]
+fn all_done_is_not_said_of_a_folder_that_has_just_changed() {
+    let site = Site::with_units([""; 0]);
+    let server = site.serve(&[]);
+    let worker = site.trusted(&server, "worker");
+    for name in ["a", "b", "c", "d", "e"] {
+        fs::write(site.path(&format!("units/{name}.dat")), "half written").unwrap();
+        eventually("the end", || (worker.lease(1, &[])["all_done"] == true).then_some(()));
+        // Writing in place leaves the folder's own time as it is.
+        fs::write(site.path(&format!("units/{name}.dat")), sample_text()).unwrap();
+        assert_eq!(worker.lease(1, &[])["all_done"], false);
+        eventually("a receipt", || {
+            (worker.upload(&[right(name)])[0]["status"] == "accepted").then_some(())
+        });
+    }
 }
 
 #[test]
@@ -110,8 +129,8 @@ fn what_keeps_it_from_starting_is_named() {
     assert_fails(&["serve", "units", free, "--lease-time", "0"], 2, "a second or more");
     drop(server);
     let ledger = rusqlite::Connection::open(site.path("state/coordinator/ledger.sqlite"));
-    ledger.unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
-    assert_fails(&["serve", "units", free], 1, "format version 2");
+    ledger.unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
+    assert_fails(&["serve", "units", free], 1, "format version 3");
     site.replace("state/coordinator/ledger.sqlite", "Not a ledger. ".repeat(100));
     assert_fails(&["serve", "units", free], 1, "ledger.sqlite: file is not a database");
 }

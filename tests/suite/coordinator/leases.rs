@@ -48,7 +48,7 @@ fn an_expired_lease_passes_on_and_the_late_result_counts_once() {
     // From here on no lease may expire, however slowly the test runs.
     drop(server);
     let server = site.serve(&["--lease-time", "1h"]);
-    let [slow, quick] = ["slow", "quick"].map(|name| Worker::new(&server, name));
+    let [slow, quick] = ["slow", "quick"].map(|name| site.trusted(&server, name));
     assert_eq!(quick.take(1, &[]), ["a"]);
     assert_eq!(slow.lease(0, &["a"])["reassigned"], json!(["a"]));
     slow.deliver(&[right("a")]);
@@ -73,7 +73,7 @@ fn leases_outlast_a_kill_of_the_coordinator() {
 }
 
 #[test]
-fn a_unit_that_a_worker_refuses_is_left_out_until_a_restart() {
+fn a_unit_that_a_worker_refuses_goes_to_others_and_to_it_again_after_a_restart() {
     let site = Site::with_units(["a"]);
     let server = site.serve(&[]);
     let worker = Worker::new(&server, "old");
@@ -82,6 +82,10 @@ fn a_unit_that_a_worker_refuses_is_left_out_until_a_restart() {
         json!([{"name": "a", "sha256": sha256(&sample_text()), "cause": "too new"}]);
     assert_eq!(server.http.post("/v1/lease", &request).json()["units"], json!([]));
     assert_eq!(server.status()["refused"][0]["cause"], "a.dat: too new (said by the worker old)");
+    let other = Worker::new(&server, "new");
+    assert_eq!(other.take(1, &[]), ["a"]);
+    other.lease(0, &[]);
+    assert!(worker.take(1, &[]).is_empty());
     drop(server);
-    assert_eq!(Worker::new(&site.serve(&[]), "new").take(1, &[]), ["a"]);
+    assert_eq!(Worker::new(&site.serve(&[]), "old").take(1, &[]), ["a"]);
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::http::{finish, with_header};
 use super::site::Site;
-use super::worker::{Worker, right};
+use super::worker::{Worker, right, sha256};
 
 const LIMIT: usize = 32 << 20;
 
@@ -32,16 +32,18 @@ fn a_request_past_the_size_limit_is_refused_unread() {
 }
 
 #[test]
-fn large_requests_take_their_turns() {
+fn slow_large_requests_hold_up_no_others() {
     let site = Site::with_units(["a"]);
     let server = site.serve(&[]);
     let body = json!({"worker": {"id": "1", "name": "worker"}, "results": [right("a")]});
-    // With no length given, each is allowed for at the full limit, and only two fit at a time.
     let body = " ".repeat(300_000) + &body.to_string();
     let head = server.http.request("POST /v1/results", "");
     let head = head.replace("Content-Length: 0", "Transfer-Encoding: chunked");
     let request = format!("{head}{:x}\r\n{body}\r\n0\r\n\r\n", body.len());
     let http = server.http;
+    let slow =
+        http.request("POST /v1/results", "").replace("Length: 0", &format!("Length: {LIMIT}"));
+    let slow = [(); 3].map(|()| http.begin(&format!("{slow}{body}")));
     std::thread::scope(|threads| {
         for _ in 0..6 {
             threads.spawn(|| {
@@ -49,6 +51,31 @@ fn large_requests_take_their_turns() {
             });
         }
     });
+    slow[0].set_nonblocking(true).unwrap();
+    assert!(slow[0].peek(&mut [0]).is_err(), "the slow ones have not been given up");
+}
+
+#[test]
+fn a_request_of_any_size_arrives_in_pieces() {
+    let site = Site::with_units(["a"]);
+    let server = site.serve(&[]);
+    let body = json!({"worker": {"id": "1", "name": "worker"}, "results": [right("a")]});
+    let body = " ".repeat(LIMIT) + &body.to_string();
+    let name = sha256(&body);
+    let piece = |start: usize, end: usize| {
+        let request =
+            server.http.request(&format!("POST /v1/pieces/{name}/{start}"), &body[start..end]);
+        server.http.send(&request).json()["received"].take()
+    };
+    let whole = || server.http.post(&format!("/v1/results/{name}"), &json!({}));
+    assert_eq!(piece(0, 100), 100);
+    whole().assert_denied(409, "send them again");
+    assert_eq!([piece(0, 100), piece(0, 50), piece(200, 300)], [100, 100, 100]);
+    assert_eq!(piece(100, LIMIT), LIMIT);
+    assert_eq!(piece(LIMIT, body.len()), body.len());
+    assert_eq!(whole().json()["receipts"][0]["status"], "accepted");
+    assert_eq!(site.path("state/coordinator/pieces").read_dir().unwrap().count(), 0);
+    server.http.post("/v1/pieces/..%2Fledger.sqlite/0", &json!({})).assert_denied(422, "SHA-256");
 }
 
 #[test]

@@ -1,17 +1,22 @@
-//! `serve` and `results`. The workers here are made by hand, from `docs/coordinator.md`.
+//! `serve`, `results` and `admin`. The workers here are made by hand, from `docs/internals/protocol.md`.
 
 mod access;
+mod admin;
 #[cfg(unix)]
 mod browser;
 mod faults;
 mod folder;
 mod http;
+mod jobs;
 mod leases;
 mod limits;
 #[cfg(unix)]
 mod page;
+#[cfg(unix)]
+mod proxy;
 mod real;
 mod recompute;
+mod released;
 mod results;
 mod site;
 mod uploads;

@@ -18,7 +18,7 @@ fn busy_site() -> (Site, Server) {
     let site = Site::with_units([UNIT, "next"]);
     site.put("<u>bad", "<s>");
     let server = site.serve(&["--log-level", "debug"]);
-    let worker = Worker::new(&server, WORKER);
+    let worker = site.trusted(&server, WORKER);
     worker.deliver(&[right(UNIT)]);
     assert_eq!(worker.take(1, &[]), ["next"]);
     (site, server)
@@ -67,7 +67,8 @@ const READ_PAGE: &str = "
         tallest: Math.max(...all('svg rect').map(height)) / height(all('svg')[0]),
         workers: rows('workers'), hits: rows('hits'), refused: rows('refused'),
         markup: all('b, i, u, s').length,
-        overflows: document.documentElement.scrollWidth > innerWidth,
+        overflows: innerWidth != 390 || document.documentElement.scrollWidth > innerWidth
+            || all('td, dd').some(cell => cell.scrollWidth > cell.clientWidth),
     };";
 
 #[test]
@@ -81,10 +82,11 @@ fn a_browser_shows_progress_the_plot_workers_and_hits() {
     });
     assert_eq!(page["title"], "1 of 3 units · decisieve");
     assert!(page["summary"].as_str().unwrap().starts_with("1 of 3 units done, 1 refused."));
-    assert_eq!(page["progress"], 1.0 / 3.0);
+    assert!((page["progress"].as_f64().unwrap() - 1.0 / 3.0).abs() < 1e-9);
     let worker = page["workers"][0].as_array().unwrap();
-    assert_eq!(worker[0], WORKER);
-    assert_eq!(worker[2..], ["1", "1", "4,633", "0", "0"]);
+    assert!(worker[0].as_str().unwrap().starts_with(&format!("{WORKER} #1cpu:")), "{worker:?}");
+    assert_eq!(worker[2], "trusted");
+    assert_eq!(worker[4..], ["1", "1", "0", "0"]);
     let known = known_result(&sample());
     assert_eq!(page["hits"], json!(Vec::from_iter(known.lines().take(3).map(|hit| [UNIT, hit]))));
     assert_eq!(page["refused"][0][0], "<u>bad");

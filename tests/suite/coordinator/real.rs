@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::site::Site;
-use crate::process::{Running, decisieve, eventually, stdout_of};
+use super::site::{Site, assert_succeeds};
+use crate::process::{Running, stdout_of};
 use crate::testing::{known_result, repository, shared, timeless, units_in};
 
 fn assert_two_workers_share(units: &[PathBuf], recompute: &str) {
@@ -13,16 +13,9 @@ fn assert_two_workers_share(units: &[PathBuf], recompute: &str) {
     units.iter().for_each(|unit| site.put(&name(unit), fs::read(unit).unwrap()));
     // The workers start while the folder may still be being read.
     let server = site.start(&mut site.serve_command(&["--recompute", recompute]));
-    let workers = ["first", "second"].map(|worker| {
-        let mut work = decisieve();
-        work.args(["work", &format!("http://{}", server.http.0), "--exit-when-idle"]);
-        work.args(["--device=cpu", "--threads=1", "--on-battery", "--low-priority=false"]);
-        Running::start(work.arg("--log-level=warn").arg("--state-dir").arg(site.path(worker)))
-    });
-    for mut worker in workers {
-        assert!(eventually("a worker's end", || worker.try_wait().unwrap()).success());
-    }
-    assert_eq!(server.until("/recomputed/due", 0)["recomputed"]["mismatches"], 0);
+    let start = |name| Running::start(site.work(&server.url(), name).arg("--exit-when-idle"));
+    ["first", "second"].map(start).into_iter().for_each(assert_succeeds);
+    assert_eq!(server.status()["recomputed"]["mismatches"], 0);
     assert!(!site.log().contains("rejected"));
     stdout_of(&mut site.command(&["results", "--out", "out"]));
     for unit in units {

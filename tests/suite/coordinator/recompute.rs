@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::site::{Site, each};
-use super::worker::{Worker, altered, incomplete, right};
+use super::worker::{Worker, altered, incomplete, right, sha256};
+use crate::process::{eventually, ran};
 
 fn assert_all_right(site: &Site, units: usize) {
     let checksum = right("")["report"]["sha256"].take();
@@ -34,7 +35,7 @@ fn the_share_is_kept_to() {
     for (share, expected) in [("0%", 0..=0), ("0.25", 13..=92)] {
         let site = Site::with_units(&names);
         let server = site.serve(&["--recompute", share]);
-        Worker::new(&server, "worker").deliver(&results);
+        site.trusted(&server, "worker").deliver(&results);
         let status = server.status();
         let chosen = ["due", "confirmed"].map(|key| status["recomputed"][key].as_u64().unwrap());
         assert!(expected.contains(&chosen.iter().sum::<u64>()), "{share}: {chosen:?}");
@@ -45,7 +46,7 @@ fn the_share_is_kept_to() {
 fn a_worker_that_was_wrong_once_has_all_its_work_done_again() {
     let site = Site::with_units(["a", "b", "c", "d"]);
     let server = site.serve(&[]);
-    let [faulty, sound] = ["faulty", "sound"].map(|name| Worker::new(&server, name));
+    let [faulty, sound] = ["faulty", "sound"].map(|name| site.trusted(&server, name));
     faulty.deliver(&[incomplete("a"), incomplete("b"), right("c")]);
     assert_eq!(sound.upload(&[right("a")])[0]["status"], "later");
     server.until("/recomputed/mismatches", 1);
@@ -56,9 +57,9 @@ fn a_worker_that_was_wrong_once_has_all_its_work_done_again() {
     assert_eq!(each(reply["units"].as_array().unwrap(), "name"), ["b"]);
     assert!(reply["message"].as_str().unwrap().contains("decisieve selftest"));
     faulty.deliver(&[incomplete("b")]);
+    server.until("/recomputed/mismatches", 2);
     assert_eq!(sound.take(10, &[]), ["c", "d"]);
     sound.deliver(&[right("c"), right("d")]);
-    server.until("/recomputed/mismatches", 2);
     assert_all_right(&site, 4);
 }
 
@@ -66,7 +67,7 @@ fn a_worker_that_was_wrong_once_has_all_its_work_done_again() {
 fn a_wrong_result_does_not_unseat_a_right_one() {
     let site = Site::with_units(["a"]);
     let server = site.serve(&[]);
-    let [faulty, sound] = ["faulty", "sound"].map(|name| Worker::new(&server, name));
+    let [faulty, sound] = ["faulty", "sound"].map(|name| site.trusted(&server, name));
     sound.deliver(&[right("a")]);
     assert_eq!(faulty.upload(&[incomplete("a")])[0]["status"], "later");
     server.until("/recomputed/confirmed", 1);
@@ -74,6 +75,60 @@ fn a_wrong_result_does_not_unseat_a_right_one() {
     let workers = server.status()["workers"].take();
     assert_eq!([&workers[0]["mismatches"], &workers[1]["mismatches"]], [1, 0]);
     assert_all_right(&site, 1);
+}
+
+#[test]
+fn a_new_worker_that_does_not_search_finishes_nothing() {
+    let names = Vec::from_iter((0..24).map(|number| format!("unit{number}")));
+    let site = Site::with_units(&names);
+    let server = site.serve(&[]);
+    let nothing = |report: &mut serde_json::Value| {
+        (report["flagged"], report["counts"]["inspected"]) = (json!([]), json!(0));
+    };
+    let lazy = Worker::new(&server, "lazy");
+    lazy.deliver(&Vec::from_iter(names.iter().map(|name| altered(name, nothing))));
+    assert!(site.results().iter().all(|result| result["worker"] == "coordinator"));
+    assert_eq!(server.until("/recomputed/mismatches", 1)["units"]["waiting"], 23);
+    assert_all_right(&site, 1);
+}
+
+#[test]
+fn a_lone_worker_earns_trust_and_the_job_ends_with_its_checks() {
+    let names = Vec::from_iter((0..12).map(|number| format!("unit{number}")));
+    let site = Site::with_units(&names);
+    let server = site.serve(&[]);
+    let worker = Worker::new(&server, "worker");
+    worker.deliver(&Vec::from_iter(names[..10].iter().map(|name| right(name))));
+    server.until("/workers/0/trust", "trusted");
+    worker.deliver(&[right("unit10"), right("unit11")]);
+    eventually("the end", || (worker.lease(1, &[])["all_done"] == true).then_some(()));
+    let said = ran(&mut site.command(&["results", "--json"])).stderr;
+    assert!(said.contains("computed twice: 10; resting on one worker: 2"), "{said}");
+}
+
+#[test]
+fn a_long_unit_holds_up_no_other_check_and_keeps_the_job_open() {
+    let site = Site::with_units(["short"]);
+    let long = "x^2 - 5\n[5]\n[Mat([[5, [1, 2]~, 2, 1, [1, 2; 2, -1]], 2]), 95367431640625, \
+                [[0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~, [1, 1]~]]\n";
+    site.put("long", long);
+    let server = site.serve(&[]);
+    let first = Worker::new(&server, "first");
+    first.deliver(&[altered("long", |report| {
+        (report["unit_sha256"], report["flagged"]) = (sha256(long).into(), json!([]));
+        report["field"] = json!({"w_trace": -1, "w_norm": -1});
+    })]);
+    // By now the coordinator has begun it.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    Worker::new(&server, "second").deliver(&[incomplete("short")]);
+    let status = server.until("/recomputed", json!({"due": 1, "confirmed": 1, "mismatches": 1}));
+    assert!(status["finished"] == false && first.lease(1, &[])["all_done"] == false);
+    assert_all_right(&site, 1);
+    std::fs::remove_file(site.path("units/long.dat")).unwrap();
+    server.until("/finished", true);
+    assert!(
+        ran(&mut site.command(&["results", "--json"])).stderr.contains("Result missing: long ")
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::site::{Site, each, sample, sample_text};
-use super::worker::{Worker, passing, right, sha256};
+use super::worker::{altered, passing, right, sha256};
 use crate::process::ran;
 use crate::testing::{known_result, timeless};
 
@@ -13,7 +13,7 @@ use crate::testing::{known_result, timeless};
 fn result_files_are_the_known_ones_and_what_is_missing_is_counted() {
     let site = Site::with_units(["a b.c", "undone"]);
     let server = site.serve(&[]);
-    Worker::new(&server, "worker").deliver(&[right("a b.c")]);
+    site.trusted(&server, "worker").deliver(&[right("a b.c")]);
     let export = ran(&mut site.command(&["results", "--out", "new/folder"]));
     assert!(export.code == Some(0) && export.stderr.contains("no result yet: 1"), "{export:?}");
     assert_eq!(site.path("new/folder").read_dir().unwrap().count(), 1);
@@ -26,7 +26,7 @@ fn a_line_of_json_holds_the_whole_result() {
     let names = Vec::from_iter((0..130).map(|number| format!("unit{number:03}")));
     let site = Site::with_units(&names);
     let results = Vec::from_iter(names.iter().rev().map(|name| right(name)));
-    Worker::new(&site.serve(&[]), "worker").deliver(&results);
+    site.trusted(&site.serve(&[]), "worker").deliver(&results);
     let (lines, sent) = (site.results(), right(""));
     assert_eq!(each(&lines, "name"), names);
     let known = known_result(&sample());
@@ -49,7 +49,7 @@ fn a_line_of_json_holds_the_whole_result() {
 #[test]
 fn damage_to_a_stored_result_is_reported_and_the_others_are_written() {
     let site = Site::with_units(["a", "b"]);
-    Worker::new(&site.serve(&[]), "worker").deliver(&[right("a"), right("b")]);
+    site.trusted(&site.serve(&[]), "worker").deliver(&[right("a"), right("b")]);
     let ledger = rusqlite::Connection::open(site.path("state/coordinator/ledger.sqlite"));
     ledger.unwrap().execute_batch("UPDATE results SET inspected = 4632 WHERE id = 1").unwrap();
     let export = ran(&mut site.command(&["results", "--out", "out"]));
@@ -58,6 +58,41 @@ fn damage_to_a_stored_result_is_reported_and_the_others_are_written() {
         "{export:?}"
     );
     assert!(!site.path("out/a.out").exists() && site.path("out/b.out").exists());
+}
+
+#[test]
+fn files_of_withdrawn_results_are_removed_and_no_others() {
+    let site = Site::with_units(["edited", "gone", "kept", "withdrawn"]);
+    let server = site.serve(&[]);
+    let faulty = site.trusted(&server, "faulty");
+    faulty.deliver(&["edited", "gone", "withdrawn"].map(right));
+    site.trusted(&server, "sound").deliver(&[right("kept")]);
+    let export = || ran(&mut site.command(&["results", "--out", "out"])).stderr;
+    assert!(export().contains("computed twice: 0; resting on one worker: 4"));
+    site.replace("out/edited.out", "The user's own.");
+    fs::copy(site.path("out/withdrawn.out"), site.path("out/copy.out")).unwrap();
+    fs::remove_file(site.path("units/gone.dat")).unwrap();
+    server.until("/units/total", 3);
+
+    let false_result = altered("kept", |report| report["flagged"][0][2] = 16.into());
+    assert_eq!(faulty.upload(&[false_result])[0]["status"], "rejected");
+    let said = export();
+    assert!(said.contains("in doubt: 2") && said.contains("Result missing: gone "), "{said}");
+    let files = site.path("out").read_dir().unwrap().map(|file| file.unwrap().file_name());
+    let files = std::collections::BTreeSet::from_iter(files);
+    assert_eq!(Vec::from_iter(&files), ["copy.out", "edited.out", "kept.out"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn only_its_owner_can_read_the_ledger() {
+    use std::os::unix::fs::PermissionsExt;
+    let site = Site::with_units(["a"]);
+    let _server = site.serve(&[]);
+    for path in ["", "/ledger.sqlite", "/address.json"] {
+        let metadata = site.path(&format!("state/coordinator{path}")).metadata().unwrap();
+        assert_eq!(metadata.permissions().mode() & 0o077, 0, "{path}");
+    }
 }
 
 #[test]

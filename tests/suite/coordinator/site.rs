@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::http::Endpoint;
+use super::worker::Worker;
 use crate::process::{Running, decisieve, eventually, stdout_of};
 use crate::testing::repository;
 
@@ -76,6 +77,28 @@ impl Site {
         self.start(&mut self.serve_command(options)).scanned()
     }
 
+    /// A worker that is spared its probation.
+    pub fn trusted(&self, server: &Server, name: &str) -> Worker {
+        let worker = Worker::new(server, name);
+        worker.upload(&[]);
+        self.admin(&["trust", name]);
+        worker
+    }
+
+    /// What an order that must succeed prints.
+    pub fn admin(&self, order: &[&str]) -> String {
+        stdout_of(&mut self.command(&[&["admin"], order].concat())).trim().into()
+    }
+
+    /// A real worker with a state folder and a log of this name.
+    pub fn work(&self, url: &str, name: &str) -> Command {
+        let mut work = decisieve();
+        work.current_dir(self.0.path()).args(["work", url, "--state-dir", name, "--name", name]);
+        work.args(["--device=cpu", "--threads=1", "--on-battery", "--low-priority=false"]);
+        work.stderr(File::create(self.path(&format!("{name}.log"))).unwrap());
+        work
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()
     }
@@ -103,6 +126,10 @@ pub struct Server {
 }
 
 impl Server {
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.http.0)
+    }
+
     pub fn status(&self) -> Value {
         self.http.get("/v1/status").json()
     }
@@ -118,6 +145,10 @@ impl Server {
         self.until("/scanning", false);
         self
     }
+}
+
+pub fn assert_succeeds(mut process: Running) {
+    assert!(eventually("a process's end", || process.try_wait().unwrap()).success());
 }
 
 /// A text field of each object.

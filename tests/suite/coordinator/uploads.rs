@@ -17,7 +17,7 @@ fn the_recorded_upload_has_the_documented_checksum() {
 fn a_result_counts_once_however_often_it_comes() {
     let site = Site::with_units(["a"]);
     let server = site.serve(&[]);
-    let workers = ["first", "second"].map(|name| Worker::new(&server, name));
+    let workers = ["first", "second"].map(|name| site.trusted(&server, name));
     std::thread::scope(|threads| {
         for worker in workers.iter().cycle().take(6) {
             threads.spawn(|| worker.deliver(&[right("a"), right("a")]));
@@ -32,19 +32,24 @@ fn a_result_counts_once_however_often_it_comes() {
     assert_eq!(each(&site.results(), "name"), ["a"]);
 }
 
-/// Uploads each result between two right ones, and checks that it alone is rejected.
+/// Uploads each result between two right ones, and checks that it alone is rejected. If it is
+/// false, the worker's other results are withdrawn; if it is only unreadable or of no unit, not.
 fn assert_rejected(cases: &[(Value, &str)]) {
     let site = Site::with_units(["a", "b", "c"]);
     let server = site.serve(&[]);
-    let worker = Worker::new(&server, "worker");
-    for (result, cause) in cases {
+    for (number, (result, cause)) in cases.iter().enumerate() {
+        let worker = site.trusted(&server, &format!("worker {number:02}"));
         let receipts = worker.upload(&[right("b"), result.clone(), right("c")]);
         assert_eq!(each(&receipts, "status"), ["accepted", "rejected", "accepted"], "{cause}");
         assert!(receipts[1]["cause"].as_str().unwrap().contains(cause), "{}: {cause}", receipts[1]);
+        let is_excused = ["cannot be read", "version", "limit of", "no unit with"];
+        let is_excused = is_excused.iter().any(|excuse| cause.contains(excuse));
+        let known = server.status()["workers"][number].take();
+        assert_eq!(known["trust"], if is_excused { "trusted" } else { "suspect" }, "{cause}");
+        assert_eq!(known["rejected"], 1);
     }
     assert_eq!(each(&site.results(), "name"), ["b", "c"]);
-    assert_eq!(server.status()["workers"][0]["rejected"], cases.len());
-    assert_eq!(worker.take(3, &[]), ["a"], "the unit is still to be done");
+    assert_eq!(Worker::new(&server, "next").take(3, &[]), ["a"], "the unit is still to be done");
 }
 
 #[test]
@@ -106,7 +111,7 @@ fn a_false_result_is_rejected_though_its_checksum_fits() {
 fn a_cut_or_stalled_upload_changes_nothing_and_holds_up_nobody() {
     let site = Site::with_units(["a", "b"]);
     let server = site.serve(&[]);
-    let worker = Worker::new(&server, "worker");
+    let worker = site.trusted(&server, "worker");
     let request = worker.upload_request(&[right("a")]);
     let stalled = server.http.begin(&request[..request.len() - 1]);
     worker.deliver(&[right("b")]);

@@ -4,17 +4,32 @@ use decisieve::Decic;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::http::Endpoint;
+use super::http::{Endpoint, Response, with_header};
 use super::site::{Server, each, sample_text};
 
 pub struct Worker {
     http: Endpoint,
     who: Value,
+    token: Option<String>,
 }
 
 impl Worker {
     pub fn new(server: &Server, name: &str) -> Self {
-        Self { http: server.http, who: json!({"id": format!("id of {name}"), "name": name}) }
+        Self {
+            http: server.http,
+            who: json!({"id": format!("id of {name}"), "name": name}),
+            token: None,
+        }
+    }
+
+    pub fn with_token(self, token: &str) -> Self {
+        Self { token: Some(token.into()), ..self }
+    }
+
+    fn request(&self, line: &str, body: &Value) -> String {
+        let request = self.http.request(line, &body.to_string());
+        let authorized = |token| with_header(&request, &format!("Authorization: Bearer {token}"));
+        self.token.as_ref().map_or(request.clone(), authorized)
     }
 
     /// The units in `held` are copies of the sample.
@@ -24,7 +39,11 @@ impl Worker {
     }
 
     pub fn lease(&self, want: usize, held: &[&str]) -> Value {
-        self.http.post("/v1/lease", &self.lease_request(want, held)).json()
+        self.try_lease(want, held).json()
+    }
+
+    pub fn try_lease(&self, want: usize, held: &[&str]) -> Response {
+        self.http.send(&self.request("POST /v1/lease", &self.lease_request(want, held)))
     }
 
     /// The names of the units that a lease brings.
@@ -34,8 +53,7 @@ impl Worker {
     }
 
     pub fn upload_request(&self, results: &[Value]) -> String {
-        let body = json!({"worker": self.who, "results": results});
-        self.http.request("POST /v1/results", &body.to_string())
+        self.request("POST /v1/results", &json!({"worker": self.who, "results": results}))
     }
 
     /// The receipts.

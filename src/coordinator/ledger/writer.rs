@@ -1,20 +1,22 @@
-//! The one thread that uses the ledger.
+//! The one thread of a coordinator that uses the ledger, and the handle that sends it operations.
 //!
 //! All the writes that are waiting share a transaction, and each is answered only after its commit.
 //! If it fails, as on a full disk, none of them happened and their callers are told to try again.
 
 use std::fmt::Display;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
+use rusqlite::OpenFlags;
 use tokio::sync::oneshot;
 
-use super::{Ledger, connect_to_write, path_in};
+use super::{Ledger, file, jobs};
+use crate::coordinator::folder::Folder;
 
 /// How often leases are looked at for expiry.
 const TICK: Duration = Duration::from_millis(500);
@@ -30,19 +32,19 @@ impl Unavailable {
     }
 }
 
-/// Does its part, and gives back what delivers its answer.
-type Job = Box<dyn FnOnce(&mut Ledger) -> rusqlite::Result<Delivery> + Send>;
-type Delivery = Box<dyn FnOnce()>;
+/// An operation on the ledger. It returns the function that sends its answer.
+type Operation = Box<dyn FnOnce(&mut Ledger) -> rusqlite::Result<SendAnswer> + Send>;
+type SendAnswer = Box<dyn FnOnce()>;
 
 enum Message {
-    Read(Job),
-    Write(Job),
+    Read(Operation),
+    Write(Operation),
 }
 
 /// A handle to the thread, which ends with the last of them.
 #[derive(Clone)]
-pub(crate) struct Clerk {
-    // Dropped first, since the thread runs until its inbox closes.
+pub(crate) struct LedgerHandle {
+    // This is dropped first, since the thread runs until its inbox closes.
     inbox: mpsc::Sender<Message>,
     problem: Problem,
     _thread: Arc<Joined>,
@@ -70,7 +72,7 @@ impl Problem {
     }
 }
 
-/// An answer on its way. The job runs whether or not anyone waits for it.
+/// An answer on its way. The operation runs whether or not anyone waits for it.
 pub(crate) struct Answer<T>(oneshot::Receiver<T>, Problem);
 
 impl<T> Answer<T> {
@@ -84,44 +86,50 @@ impl<T> Answer<T> {
     }
 }
 
-impl Clerk {
-    pub fn start(state_dir: &Path, lease_time: Duration) -> anyhow::Result<Self> {
-        let path = path_in(state_dir);
-        let context = || format!("cannot use the ledger {}", path.display());
-        let lock = lock(&path).with_context(context)?;
-        let ledger = Ledger::open(&path, lease_time).with_context(context)?;
+impl LedgerHandle {
+    /// Locks the ledger, and turns it to the job of `folder`.
+    pub(in crate::coordinator) fn start(
+        state_dir: &Path,
+        folder: &Folder,
+        lease_time: Duration,
+    ) -> anyhow::Result<Self> {
+        let path = file::path_in(state_dir);
+        let (lock, connection) = file::lock_and_open(state_dir)?;
+        let job = jobs::begin(&connection, folder)
+            .with_context(|| format!("cannot use the ledger {}", path.display()))?;
+        let ledger = Ledger::new(connection, job, lease_time);
         let (inbox, messages) = mpsc::channel();
         let problem = Problem::default();
-        let office = Office { ledger, path, problem: problem.clone(), _lock: lock };
-        let thread = std::thread::spawn(move || office.run(&messages));
+        let writer = WriterThread { ledger, path, problem: problem.clone(), _lock: lock };
+        let thread = std::thread::spawn(move || writer.run(&messages));
         Ok(Self { inbox, problem, _thread: Arc::new(Joined(Some(thread))) })
     }
 
-    /// Runs outside any transaction, so it works on a disk that is full.
+    /// A read runs outside any transaction, so it works on a disk that is full.
     pub(in crate::coordinator) fn read<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&Ledger) -> rusqlite::Result<T> + Send + 'static,
+        operation: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
     ) -> Answer<T> {
-        self.send(Message::Read, |ledger| job(ledger))
+        self.send(Message::Read, operation)
     }
 
     pub(in crate::coordinator) fn write<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
+        operation: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
     ) -> Answer<T> {
-        self.send(Message::Write, job)
+        self.send(Message::Write, operation)
     }
 
     fn send<T: Send + 'static>(
         &self,
-        kind: fn(Job) -> Message,
-        job: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
+        kind: fn(Operation) -> Message,
+        operation: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
     ) -> Answer<T> {
         let (sender, receiver) = oneshot::channel();
         let problem = self.problem.clone();
         let message = kind(Box::new(move |ledger| {
-            // Noted before `sender` is dropped, which is what tells the caller to look.
-            let value = job(ledger).inspect_err(|error| problem.note(error))?;
+            // The error is noted before `sender` is dropped, which is what tells the caller to look.
+            let value = operation(ledger).inspect_err(|error| problem.note(error))?;
             Ok(Box::new(move || drop(sender.send(value))))
         }));
         self.inbox.send(message).ok();
@@ -148,28 +156,14 @@ impl Problem {
     }
 }
 
-/// The sole right to write a ledger. The system frees it when the process ends.
-fn lock(ledger: &Path) -> anyhow::Result<File> {
-    std::fs::create_dir_all(ledger.with_file_name(""))?;
-    let file = File::create(ledger.with_extension("lock"))?;
-    // A coordinator that was just killed holds it a moment longer.
-    for _ in 0..50 {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-            result => return Ok(result.map(|()| file)?),
-        }
-    }
-    bail!("another coordinator is running on it; give another --state-dir")
-}
-
-struct Office {
+struct WriterThread {
     ledger: Ledger,
     path: PathBuf,
     problem: Problem,
     _lock: File,
 }
 
-impl Office {
+impl WriterThread {
     fn run(mut self, messages: &mpsc::Receiver<Message>) {
         let mut next_tick = Instant::now();
         loop {
@@ -181,8 +175,10 @@ impl Office {
             let waiting: Vec<_> = first.into_iter().chain(messages.try_iter()).collect();
             for message in waiting {
                 match message {
-                    Message::Read(job) => job(&mut self.ledger).map_or((), |deliver| deliver()),
-                    Message::Write(job) => writes.push(job),
+                    Message::Read(operation) => {
+                        operation(&mut self.ledger).map_or((), |send| send())
+                    }
+                    Message::Write(operation) => writes.push(operation),
                 }
             }
             let expire = Instant::now() >= next_tick;
@@ -195,42 +191,46 @@ impl Office {
         }
     }
 
-    fn write(&mut self, mut jobs: Vec<Job>, expire: bool) {
-        let mut deliveries = Vec::new();
-        match self.transact(&mut jobs, &mut deliveries, expire) {
+    fn write(&mut self, mut writes: Vec<Operation>, expire: bool) {
+        let mut answers = Vec::new();
+        match self.transact(&mut writes, &mut answers, expire) {
             Ok(changed) => {
                 if changed {
                     self.problem.clear();
                 }
-                deliveries.into_iter().for_each(|deliver| deliver());
+                self.ledger.announce();
+                answers.into_iter().for_each(|send| send());
             }
             Err(error) => {
                 self.problem.note(&error);
                 self.ledger.connection.execute_batch("ROLLBACK").ok();
                 // A connection that was opened on a read-only disk would stay read-only.
-                if let Ok(connection) = connect_to_write(&self.path) {
+                if let Ok((connection, _)) = file::connect(&self.path, OpenFlags::empty()) {
                     self.ledger.connection = connection;
                 }
                 // Workers could not renew meanwhile.
-                self.ledger.opened = Instant::now();
+                self.ledger.contacts.listening_since = Instant::now();
+                self.ledger.events.clear();
             }
         }
     }
 
-    /// Whether anything changed. What it leaves in the two lists is dropped by the caller, after
+    /// Returns whether anything changed. What it leaves in the two lists is dropped by the caller, after
     /// the failure has been noted.
     fn transact(
         &mut self,
-        jobs: &mut Vec<Job>,
-        deliveries: &mut Vec<Delivery>,
+        writes: &mut Vec<Operation>,
+        answers: &mut Vec<SendAnswer>,
         expire: bool,
     ) -> rusqlite::Result<bool> {
         let before = self.ledger.connection.total_changes();
-        self.ledger.connection.execute_batch("BEGIN")?;
-        for job in jobs.drain(..) {
-            deliveries.push(job(&mut self.ledger)?);
+        // An administrator's command may be writing too, and only an immediate lock waits for it.
+        let begin = if writes.is_empty() { "BEGIN" } else { "BEGIN IMMEDIATE" };
+        self.ledger.connection.execute_batch(begin)?;
+        for operation in writes.drain(..) {
+            answers.push(operation(&mut self.ledger)?);
         }
-        // Last, so that a renewal that was waiting in the inbox counts.
+        // Expiry comes last, so that a renewal that was waiting in the inbox counts.
         if expire {
             self.ledger.expire_leases(Instant::now())?;
         }

@@ -1,0 +1,284 @@
+//! The coordinator's three services: leases, uploads and its status.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Semaphore, watch};
+use tokio::task::spawn_blocking;
+
+use super::check::check_submission;
+use super::folder::Folder;
+use super::ledger::{CheckedResult, Credential, Grant, LedgerHandle, Rejection, Unavailable};
+use super::recompute::Recomputer;
+use super::scanner::{Scan, Scanner};
+use super::status::Status;
+use super::wire::{
+    LeaseReply, LeaseRequest, LeasedUnit, MAX_NAME_BYTES, Receipt, UnitKey, UploadReply,
+    UploadRequest, Worker,
+};
+use crate::EngineOptions;
+use crate::engine::BlockingEngine;
+
+/// How long a request that finds no work waits for a scan of the folder.
+const SCAN_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    /// How long a silent worker keeps its leases.
+    pub lease_time: Duration,
+    /// The share of the trusted workers' results that is computed again, from 0 to 1.
+    pub recompute: f64,
+    /// The engine with which the coordinator computes results itself. It also gives the kinds.
+    pub engine: EngineOptions,
+}
+
+/// Why a whole request failed.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RequestError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("the coordinator's administrator has banned this worker")]
+    Banned,
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+}
+
+/// A folder of units and its ledger. Dropping it stops its threads and frees the ledger.
+pub(crate) struct Coordinator {
+    pub(super) folder: Folder,
+    pub(super) state_dir: PathBuf,
+    pub(super) ledger: LedgerHandle,
+    recompute: f64,
+    scan: watch::Receiver<Scan>,
+    /// For each worker that waits only for a scan to hear that all is done, when it first asked.
+    awaiting_scan: Mutex<HashMap<String, Instant>>,
+    /// A permit for each result that may be checked at one time.
+    cores: Arc<Semaphore>,
+    stop: Arc<AtomicBool>,
+    scanner: HelperThread,
+    _recomputer: HelperThread,
+}
+
+impl Coordinator {
+    /// Returns at once. Units can be leased while the folder is still being read.
+    pub fn open(folder: &Path, state_dir: &Path, options: Options) -> anyhow::Result<Self> {
+        // A device that cannot be had is reported now, not at the first result.
+        let engine = BlockingEngine::start(options.engine.clone())?;
+        Self::start(folder, state_dir, options, Some(engine))
+    }
+
+    /// Without `engine`, one is started when it is first needed.
+    pub(super) fn start(
+        folder: &Path,
+        state_dir: &Path,
+        options: Options,
+        engine: Option<BlockingEngine>,
+    ) -> anyhow::Result<Self> {
+        let folder = Folder::open(folder, options.engine.kinds)?;
+        let ledger = LedgerHandle::start(state_dir, &folder, options.lease_time)?;
+        let stop = Arc::new(AtomicBool::new(false));
+        let (sender, scan) = watch::channel(Scan::Reading);
+        let scanner = Scanner {
+            folder: folder.clone(),
+            ledger: ledger.clone(),
+            scan: sender,
+            stop: stop.clone(),
+        };
+        let recomputer = Recomputer {
+            folder: folder.clone(),
+            ledger: ledger.clone(),
+            options: options.engine,
+            stop: stop.clone(),
+        };
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Ok(Self {
+            folder,
+            state_dir: state_dir.into(),
+            ledger,
+            recompute: options.recompute,
+            scan,
+            awaiting_scan: Mutex::default(),
+            cores: Arc::new(Semaphore::new(cores)),
+            stop,
+            scanner: HelperThread(Some(thread::spawn(|| scanner.run()))),
+            _recomputer: HelperThread(Some(thread::spawn(move || recomputer.run(engine)))),
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub(super) async fn lease(
+        &self,
+        request: LeaseRequest,
+        credential: Credential,
+    ) -> Result<LeaseReply, RequestError> {
+        check_names(&request.worker)?;
+        let (mut request, asked) = (Arc::new(request), Instant::now());
+        let first_asked = self.awaiting_scan().remove(&request.worker.id).unwrap_or(asked);
+        let mut scans = self.scan.clone();
+        loop {
+            let scan = scans.borrow_and_update().clone();
+            let (asking, scanned) = (request.clone(), matches!(scan, Scan::Done { .. }));
+            let grant = self.ledger.write(move |ledger| ledger.lease(&asking, credential, scanned));
+            let Grant { mut reply, units } = grant.get().await?.ok_or(RequestError::Banned)?;
+            let granted = units.len();
+            reply.units = self.read_units(units).await?;
+            if request.want == 0 || !reply.units.is_empty() || reply.id_in_use {
+                return Ok(reply);
+            }
+            // Before a worker hears that there is nothing, the folder gets another look. A scan
+            // of a large folder outlasts a request, so it may date from the worker's first.
+            let is_current = granted == 0
+                && matches!(scan, Scan::Done { began, stamp } if began >= asked
+                    || (began >= first_asked && stamp == self.folder.own_stamp()));
+            if is_current {
+                return Ok(reply);
+            }
+            self.scanner.wake();
+            let changed = tokio::time::timeout_at((asked + SCAN_TIMEOUT).into(), scans.changed());
+            let mut gives_up = !matches!(changed.await, Ok(Ok(())));
+            if let Scan::Failed(problem) = &*scans.borrow() {
+                reply.message = Some(format!("the coordinator cannot scan for units: {problem}"));
+                gives_up = true;
+            }
+            if gives_up {
+                if std::mem::take(&mut reply.all_done) {
+                    let has_news = matches!(scan, Scan::Done { began, .. } if began >= first_asked);
+                    let since = if has_news { asked } else { first_asked };
+                    self.awaiting_scan().insert(request.worker.id.clone(), since);
+                }
+                return Ok(reply);
+            }
+            Arc::make_mut(&mut request).distrusted.clear();
+        }
+    }
+
+    fn awaiting_scan(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
+        self.awaiting_scan.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A file that is no longer what the ledger says is left out, for the next scan to read again.
+    async fn read_units(&self, keys: Vec<UnitKey>) -> Result<Vec<LeasedUnit>, Unavailable> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = self.folder.clone();
+        let read = move || {
+            let (mut units, mut changed) = (Vec::new(), Vec::new());
+            for key in keys {
+                match folder.text(&key) {
+                    Ok(text) => units.push(LeasedUnit { name: key.name, sha256: key.sha256, text }),
+                    Err(_) => changed.push(key.name),
+                }
+            }
+            (units, changed)
+        };
+        let (units, changed) = spawn_blocking(read).await.map_err(Unavailable::new)?;
+        if !changed.is_empty() {
+            self.ledger.write(move |ledger| ledger.remove(&changed)).get().await?;
+            self.scanner.wake();
+        }
+        Ok(units)
+    }
+
+    /// Each result is the JSON of a submission. No receipt is given before the ledger is synced.
+    pub(super) async fn upload<R: AsRef<[u8]> + Send + 'static>(
+        &self,
+        UploadRequest { worker, results }: UploadRequest<R>,
+        credential: Credential,
+    ) -> Result<UploadReply, RequestError> {
+        check_names(&worker)?;
+        let scanned = matches!(*self.scan.borrow(), Scan::Done { .. });
+        let results = self.check_all(results).await?;
+        let (name, share) = (worker.name.clone(), self.recompute);
+        let taken = (self.ledger).write(move |ledger| {
+            ledger.take_upload((&worker, credential), results, share, scanned)
+        });
+        let receipts = taken.get().await?.ok_or(RequestError::Banned)?;
+        for receipt in &receipts {
+            match receipt {
+                Receipt::Accepted { name: unit, .. } => {
+                    tracing::debug!("accepted {unit} from {name}")
+                }
+                Receipt::Rejected { cause } => tracing::warn!("rejected from {name}: {cause}"),
+                Receipt::Later { cause } => tracing::debug!("put off from {name}: {cause}"),
+            }
+        }
+        Ok(UploadReply { receipts })
+    }
+
+    async fn check_all<R: AsRef<[u8]> + Send + 'static>(
+        &self,
+        results: Vec<R>,
+    ) -> Result<Vec<Result<CheckedResult, Rejection>>, Unavailable> {
+        let mut checks = Vec::new();
+        for json in results {
+            let core = self.cores.clone().acquire_owned().await.map_err(Unavailable::new)?;
+            let folder = self.folder.clone();
+            checks.push(spawn_blocking(move || {
+                let _core = core;
+                check_submission(&folder, json.as_ref())
+            }));
+        }
+        let mut checked = Vec::new();
+        for check in checks {
+            checked.push(check.await.map_err(Unavailable::new)?);
+        }
+        Ok(checked)
+    }
+
+    pub async fn status(&self) -> Result<Status, Unavailable> {
+        let scan = self.scan.borrow().clone();
+        let stored = self.ledger.read(|ledger| ledger.status()).get().await?;
+        Ok(Status {
+            running: true,
+            scanning: matches!(scan, Scan::Reading),
+            finished: stored.finished && matches!(scan, Scan::Done { .. }),
+            problem: match scan {
+                Scan::Failed(problem) => Some(problem),
+                _ => self.ledger.problem(),
+            },
+            ..stored
+        })
+    }
+}
+
+impl Drop for Coordinator {
+    fn drop(&mut self) {
+        self.stop.store(true, Ordering::Relaxed);
+    }
+}
+
+fn check_names(Worker { id, name, session, .. }: &Worker) -> Result<(), RequestError> {
+    let cause = if id.is_empty() {
+        "the worker has no id".into()
+    } else if [id, name].into_iter().chain(session).any(|text| text.len() > MAX_NAME_BYTES) {
+        format!("the worker's id, name or session is past the limit of {MAX_NAME_BYTES} bytes")
+    } else {
+        return Ok(());
+    };
+    Err(RequestError::Invalid(cause))
+}
+
+/// A thread that parks when it has nothing to do, and is joined when this is dropped.
+struct HelperThread(Option<JoinHandle<()>>);
+
+impl HelperThread {
+    fn wake(&self) {
+        self.0.iter().for_each(|helper| helper.thread().unpark());
+    }
+}
+
+impl Drop for HelperThread {
+    fn drop(&mut self) {
+        self.wake();
+        self.0.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,71 @@
+//! A folder into which `results` writes result files, and from which it takes back stale ones.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::folder::file_in;
+use super::ledger::{Export, StoredResult};
+use crate::util::durable;
+use crate::work::Outcome;
+
+pub(crate) struct ResultFolder {
+    path: PathBuf,
+    /// The names of the result files that were there before, and have not been written over.
+    earlier: HashSet<String>,
+}
+
+/// What became of the files that were not written over.
+#[derive(Default)]
+pub(crate) struct Leftovers {
+    /// How many were removed.
+    pub stale: usize,
+    /// How many hold good results of another job.
+    pub of_other_jobs: usize,
+}
+
+impl ResultFolder {
+    pub fn create(path: &Path) -> anyhow::Result<Self> {
+        let entries = fs::create_dir_all(path).and_then(|()| path.read_dir());
+        let entries = entries.with_context(|| format!("cannot make {}", path.display()))?;
+        let name =
+            |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".out")?.into());
+        Ok(Self { path: path.into(), earlier: entries.flatten().filter_map(name).collect() })
+    }
+
+    /// The file is whole or absent. It is not synced, since the ledger can give it again.
+    pub fn write(&mut self, stored: &StoredResult, outcome: &Outcome) -> anyhow::Result<()> {
+        let path = file_in(&self.path, &stored.name, "out")?;
+        self.earlier.remove(&stored.name);
+        durable::replace_unsynced(&path, outcome.result_file(stored.elapsed).as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Removes each file that is, byte for byte, what `results` wrote for a result that it no
+    /// longer gives. This needs no record in the folder, and holds for a folder that was moved.
+    pub fn remove_stale(self, export: &Export) -> anyhow::Result<Leftovers> {
+        let mut leftovers = Leftovers::default();
+        for name in self.earlier {
+            let (mut results, path) = (export.ever_exported(&name)?, self.path.join(name + ".out"));
+            if results.is_empty() || !path.is_file() {
+                continue;
+            }
+            let bytes =
+                fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            results.retain(|stored| {
+                let outcome = export.outcome(stored);
+                outcome.is_ok_and(|outcome| outcome.result_file(stored.elapsed).as_bytes() == bytes)
+            });
+            if results.iter().any(|stored| stored.is_exported) {
+                leftovers.of_other_jobs += 1;
+            } else if !results.is_empty() {
+                fs::remove_file(&path)
+                    .with_context(|| format!("cannot remove {}", path.display()))?;
+                leftovers.stale += 1;
+            }
+        }
+        Ok(leftovers)
+    }
+}

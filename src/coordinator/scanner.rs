@@ -1,0 +1,174 @@
+//! Keeping the ledger in step with the folder.
+//!
+//! A scan walks the sorted names of both together, and reads only the files whose stamps differ.
+//! It polls, since notifications miss what other hosts do to a folder on NFS.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::folder::Folder;
+use super::ledger::{LedgerHandle, ScannedFile};
+
+/// The most names in one read or write of the ledger. More would hold up the uploads behind it.
+const PAGE: usize = 500;
+/// How long files are read before those so far can be leased.
+const READING_TIME: Duration = Duration::from_millis(100);
+/// The shortest wait between scans that nobody asked for.
+const LEAST_PAUSE: Duration = Duration::from_secs(2);
+/// Scans are this many times as far apart as they are long, so that they take 5% of a core.
+const PAUSE_FACTOR: u32 = 20;
+/// How much of that pause may be saved up, so that a small folder is scanned whenever it is asked.
+const SAVED_PAUSE: Duration = Duration::from_secs(10);
+/// The time after each scan that goes on estimating units' work. Doing that as they are read would
+/// delay a million units by an hour.
+const ESTIMATING_TIME: Duration = Duration::from_millis(100);
+
+/// What is known of the folder.
+#[derive(Clone, Debug)]
+pub(super) enum Scan {
+    /// The ledger is catching up with the folder.
+    Reading,
+    /// The ledger has all that the folder held at `began`, when it had this [`Folder::own_stamp`].
+    Done {
+        began: Instant,
+        stamp: Option<i64>,
+    },
+    Failed(String),
+}
+
+pub(super) struct Scanner {
+    pub folder: Folder,
+    pub ledger: LedgerHandle,
+    pub scan: watch::Sender<Scan>,
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Scanner {
+    /// Scans until stopped. Unparking the thread asks for a scan now.
+    pub fn run(self) {
+        let (mut is_first, mut next_estimates) = (true, Instant::now());
+        // The pauses that past scans call for last until this time.
+        let mut paused_until = Instant::now();
+        while !self.is_stopped() {
+            let (began, stamp) = (Instant::now(), self.folder.own_stamp());
+            match self.scan_once(is_first) {
+                Ok(reading) => {
+                    is_first = false;
+                    let cost = began.elapsed().saturating_sub(reading);
+                    paused_until = paused_until.max(began) + cost * PAUSE_FACTOR;
+                    self.scan.send_replace(Scan::Done { began, stamp });
+                }
+                Err(error) => {
+                    let problem = format!("{error:#}");
+                    let before = self.scan.send_replace(Scan::Failed(problem.clone()));
+                    if !matches!(before, Scan::Failed(_)) && !self.is_stopped() {
+                        tracing::warn!("cannot scan for units: {problem}");
+                    }
+                }
+            }
+            let mut is_wanted = false;
+            while !self.is_stopped() {
+                if Instant::now() >= next_estimates {
+                    // The writer has logged any failure.
+                    self.estimate().ok();
+                    next_estimates = Instant::now() + LEAST_PAUSE;
+                }
+                let pause = paused_until.saturating_duration_since(Instant::now() + SAVED_PAUSE);
+                if is_wanted && pause.is_zero() {
+                    break;
+                }
+                std::thread::park_timeout(if is_wanted {
+                    pause.min(LEAST_PAUSE)
+                } else {
+                    LEAST_PAUSE
+                });
+                is_wanted = true;
+            }
+        }
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    /// Estimates the work of some units. One that cannot be read is left to the next scan.
+    fn estimate(&self) -> anyhow::Result<()> {
+        let keys = self.ledger.read(|ledger| ledger.unestimated(PAGE)).wait()?;
+        let start = Instant::now();
+        let estimates: Vec<_> = (keys.into_iter())
+            .take_while(|_| start.elapsed() < ESTIMATING_TIME)
+            .filter_map(|key| self.folder.load(&key).ok().map(|unit| (key, unit.estimated_work())))
+            .filter(|(_, work)| work.is_finite())
+            .collect();
+        if !estimates.is_empty() {
+            self.ledger.write(move |ledger| ledger.record_estimates(&estimates)).wait()?;
+        }
+        Ok(())
+    }
+
+    /// Returns the time that went on changes.
+    fn scan_once(&self, is_first: bool) -> anyhow::Result<Duration> {
+        let names = self.folder.names()?;
+        if is_first {
+            // This may be a newer program, and each run should say what it leaves out.
+            self.ledger.write(|ledger| ledger.forget_refusals(None)).wait()?;
+        }
+        let (mut rest, mut after, mut reading) = (&names[..], String::new(), Duration::ZERO);
+        loop {
+            let known = self.ledger.read(move |ledger| ledger.stamps_after(&after, PAGE)).wait()?;
+            // A full page says nothing of the names beyond its last.
+            let end = known.get(PAGE - 1).map(|(name, _)| name.clone());
+            let present;
+            (present, rest) = rest.split_at(match &end {
+                Some(end) => rest.partition_point(|name| **name <= **end),
+                None => rest.len(),
+            });
+            let stamp_of = |name: &str| {
+                let found = known.binary_search_by(|(known, _)| known.as_str().cmp(name));
+                known[found.ok()?].1
+            };
+            let is_changed = |name: &&str| {
+                stamp_of(name).is_none_or(|stamp| self.folder.stamp(name) != Some(stamp))
+            };
+            let is_gone = |name: &&String| present.binary_search_by(|p| (**p).cmp(name)).is_err();
+            let gone: Vec<_> =
+                known.iter().map(|(name, _)| name).filter(is_gone).cloned().collect();
+            if !gone.is_empty() {
+                self.ledger.write(move |ledger| ledger.remove(&gone)).wait()?;
+            }
+            for page in present.chunks(PAGE) {
+                let changed: Vec<_> = page.iter().map(|name| &**name).filter(is_changed).collect();
+                let start = Instant::now();
+                self.read(&changed)?;
+                reading += start.elapsed();
+            }
+            let Some(end) = end else { return Ok(reading) };
+            after = end;
+        }
+    }
+
+    fn read(&self, names: &[&str]) -> anyhow::Result<()> {
+        let mut names = names.iter();
+        loop {
+            anyhow::ensure!(!self.is_stopped(), "the coordinator is stopping");
+            let start = Instant::now();
+            let in_time =
+                std::iter::from_fn(|| (start.elapsed() < READING_TIME).then(|| names.next())?);
+            self.record(in_time.filter_map(|name| self.folder.inspect(name)).collect())?;
+            if names.len() == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn record(&self, files: Vec<ScannedFile>) -> anyhow::Result<()> {
+        if !files.is_empty() && self.ledger.write(move |ledger| ledger.record(&files)).wait()? {
+            // This also wakes the workers that are waiting for units.
+            self.scan.send_replace(Scan::Reading);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! A job and its workers at one moment: all that the page, the metrics and `status` show.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::wire::Refusal;
+use crate::util::format::{counted, duration, grouped, magnitude};
+use crate::work::{Counts, Kinds};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub version: u32,
+    pub job: Job,
+    /// The ledger's other jobs, the latest first.
+    pub other_jobs: Vec<Job>,
+    /// Whether this comes from a running coordinator. If not, it has no rates and no contacts.
+    pub running: bool,
+    /// Whether changes to the folder are still being read.
+    pub scanning: bool,
+    /// Whether every unit is refused or has a result, and no result waits for a check.
+    pub finished: bool,
+    /// Why the ledger cannot be written, or the folder read.
+    pub problem: Option<String>,
+    pub units: UnitCounts,
+    /// The share of the estimated work that has a result.
+    pub fraction: f64,
+    /// The time until every unit has a result, if the rates tell.
+    pub seconds_left: Option<f64>,
+    pub kinds: Vec<KindProgress>,
+    /// The units by the headings that their kind gives them, such as subfields.
+    pub groups: Vec<GroupProgress>,
+    /// The sums over the units that are done.
+    pub polynomials: Counts,
+    pub recomputed: Recomputed,
+    /// The rate over the last minute.
+    pub rate: Rate,
+    /// The rates over the last hour, oldest first, in equal steps.
+    pub history: Vec<Rate>,
+    /// The workers that were heard most lately.
+    pub workers: Vec<WorkerStatus>,
+    /// The latest hits.
+    pub hits: Vec<Hit>,
+    /// The first refused units.
+    pub refused: Vec<Refusal>,
+}
+
+/// A folder of units in a ledger.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub number: u64,
+    /// It is absent if the job comes from a ledger of version 1.
+    pub folder: Option<String>,
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} ({})", self.number, self.folder.as_deref().unwrap_or("folder unknown"))
+    }
+}
+
+/// The units now in the folder. `done` includes those whose results wait for a check.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct UnitCounts {
+    pub total: u64,
+    pub waiting: u64,
+    pub leased: u64,
+    pub done: u64,
+    pub refused: u64,
+}
+
+/// One kind of unit, in its own measure of work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct KindProgress {
+    pub name: String,
+    /// The estimated work of its waiting and leased units.
+    pub work_left: f64,
+    /// The work accepted in a second, over the last few minutes.
+    pub rate: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct GroupProgress {
+    pub name: String,
+    pub total: u64,
+    pub done: u64,
+    /// The share of its estimated work that has a result.
+    pub fraction: f64,
+}
+
+/// The results that are computed again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Recomputed {
+    /// The results that are held back until they are checked or their worker is trusted.
+    pub due: u64,
+    pub confirmed: u64,
+    pub mismatches: u64,
+}
+
+/// What was accepted, per second, in a span of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rate {
+    pub seconds: u64,
+    pub units: f64,
+    pub polynomials: f64,
+}
+
+/// What a worker's word is worth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Trust {
+    /// It is on probation: its results are computed again.
+    #[default]
+    New,
+    /// Its results are sampled, and it can confirm those of others.
+    Trusted,
+    /// It has erred, and is on a longer probation with one unit at a time.
+    Suspect,
+    Banned,
+}
+
+impl fmt::Display for Trust {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct WorkerStatus {
+    /// Its row in the ledger. Its id is not shown, since that lets anyone speak for it.
+    pub number: u64,
+    pub name: String,
+    /// The name of its issued token.
+    pub token: Option<String>,
+    pub version: Option<String>,
+    pub devices: Option<String>,
+    pub trust: Trust,
+    /// How many more of its results must be confirmed before it is trusted.
+    pub confirmations_needed: u64,
+    /// It is absent if the worker has not been heard since the coordinator started.
+    pub seconds_since_contact: Option<u64>,
+    /// Whether it has not been heard for a lease term. The next four are then empty.
+    pub silent: bool,
+    pub state: Option<String>,
+    pub health: Option<String>,
+    pub problem: Option<String>,
+    /// Its work a second, by the name of the kind.
+    pub rates: BTreeMap<String, f64>,
+    pub leased: u64,
+    pub results: u64,
+    pub inspected: u64,
+    /// Its results that got a rejection.
+    pub rejected: u64,
+    /// Its results that differed when recomputed.
+    pub mismatches: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Hit {
+    pub unit: String,
+    pub polynomial: String,
+}
+
+/// The phrases that the page and `status` share.
+impl Status {
+    /// A sentence on what is left to do.
+    pub fn outlook(&self) -> String {
+        let to_do = self.units.waiting + self.units.leased;
+        match self.seconds_left {
+            _ if self.scanning => "The folder is still being read.".into(),
+            _ if self.units.total == 0 => "The folder has no *.dat files.".into(),
+            _ if self.finished => "None is left to do.".into(),
+            _ if to_do == 0 => {
+                format!("{} yet to be checked.", counted(self.recomputed.due, "result"))
+            }
+            Some(seconds) => format!("About {} left.", duration(seconds)),
+            None => format!("{} yet to be searched.", counted(to_do, "unit")),
+        }
+    }
+
+    /// The job's rate, as `1.20e9 polynomials a second`.
+    pub fn rate_text(&self, kinds: Kinds) -> String {
+        rates_text(self.kinds.iter().map(|kind| (&kind.name, &kind.rate)), kinds)
+    }
+}
+
+impl WorkerStatus {
+    /// Its rate, as `1.20e9 polynomials a second`.
+    pub fn rate_text(&self, kinds: Kinds) -> String {
+        rates_text(self.rates.iter(), kinds)
+    }
+
+    /// Its health and state, or how long it has been silent.
+    pub fn health_text(&self) -> String {
+        let said = [&self.health, &self.state].into_iter().flatten().map(String::as_str);
+        match (self.silent, self.seconds_since_contact) {
+            (true, Some(seconds)) => format!("silent for {}", duration(seconds as f64)),
+            (true, None) => "silent".into(),
+            _ if self.health.is_none() => "in contact".into(),
+            _ => Vec::from_iter(said).join(", "),
+        }
+    }
+
+    pub fn trust_text(&self) -> String {
+        match self.trust {
+            Trust::New | Trust::Suspect => {
+                format!("{}, {} checks to go", self.trust, grouped(self.confirmations_needed))
+            }
+            trust => trust.to_string(),
+        }
+    }
+}
+
+fn rates_text<'a>(rates: impl Iterator<Item = (&'a String, &'a f64)>, kinds: Kinds) -> String {
+    let text = |(name, rate): (&String, &f64)| {
+        let measure = kinds.named(name).map_or(name.as_str(), |kind| kind.work_name());
+        format!("{} {measure}", magnitude(*rate))
+    };
+    match Vec::from_iter(rates.filter(|(_, rate)| **rate >= 0.005).map(text)) {
+        parts if parts.is_empty() => "0".into(),
+        parts => parts.join(" and ") + " a second",
+    }
+}
