@@ -1,7 +1,8 @@
 //! Graphics cards as BOINC names and counts them.
 
 use crate::Selector;
-use crate::device::{Access, Api, Card};
+use crate::device::{Access, Api, Card, DeviceId};
+use crate::work::{DEFAULT_KIND, Kinds};
 
 /// A kind of card that BOINC schedules work for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +52,8 @@ pub(super) struct Gpu {
     pub name: String,
     pub cuda: Option<usize>,
     pub opencl: Option<OpenclIndex>,
+    /// The card's id with each of its drivers, since the engine may use any.
+    pub ids: Vec<DeviceId>,
 }
 
 /// Where OpenCL lists a card.
@@ -65,8 +68,7 @@ pub(super) struct OpenclIndex {
 impl Gpu {
     /// Whether the engine's id for a device, such as `cuda:0`, means this card.
     pub fn has_id(&self, id: &str) -> bool {
-        self.cuda.is_some_and(|ordinal| id == format!("cuda:{ordinal}"))
-            || self.opencl.is_some_and(|at| id == format!("opencl:{}", at.overall))
+        self.ids.iter().any(|own| own.to_string() == id)
     }
 }
 
@@ -75,23 +77,44 @@ pub(super) fn may_be_card(id: &str) -> bool {
     id.starts_with("cuda") || id.starts_with("opencl")
 }
 
-/// The cards of this machine.
+/// The cards of this machine, but for those whose drivers are too old.
 pub(super) fn present() -> Vec<Gpu> {
-    let access = Access { driver_host: std::env::current_exe().ok(), cache_dir: None };
-    let cards = access.survey().0.into_iter().filter(|routes| !routes[0].is_cpu);
-    let gpu = |routes: Vec<Card>| {
-        let by = |api| routes.iter().find(|card| card.api == api);
-        Gpu {
-            vendor: routes[0].vendor.clone(),
-            name: routes[0].name.clone(),
-            cuda: by(Api::Cuda).map(|card| card.index),
-            opencl: by(Api::OpenCl).map(|card| OpenclIndex {
-                overall: card.index,
-                in_platform: card.index_in_platform,
-            }),
-        }
+    routes_of_cards().iter().map(|routes| described(routes)).collect()
+}
+
+/// The cards on which the kernels for BOINC's units can be built. That takes a while.
+pub(super) fn usable() -> Vec<Gpu> {
+    let kind = Kinds::default().named(DEFAULT_KIND);
+    let programs = Vec::from_iter(kind.and_then(|kind| kind.gpu_program()));
+    let examined = |mut routes: Vec<Card>| {
+        let found = access().gpu_with_routes(routes.clone(), &Selector::ANY).examine(&programs);
+        routes.retain(|route| found.failures.iter().all(|(failed, _)| failed != route));
+        found.shapes.iter().all(Result::is_ok).then(|| described(&routes))
     };
-    cards.map(gpu).collect()
+    routes_of_cards().into_iter().filter_map(examined).collect()
+}
+
+fn access() -> Access {
+    Access { driver_host: std::env::current_exe().ok(), cache_dir: None }
+}
+
+fn routes_of_cards() -> Vec<Vec<Card>> {
+    let mut cards = access().survey().0;
+    // A route that is too old comes last, so the first speaks for all.
+    cards.retain(|routes| !routes[0].is_cpu && routes[0].too_old.is_none());
+    cards
+}
+
+fn described(routes: &[Card]) -> Gpu {
+    let by = |api| routes.iter().find(|card| card.api == api);
+    Gpu {
+        vendor: routes[0].vendor.clone(),
+        name: routes[0].name.clone(),
+        cuda: by(Api::Cuda).map(|card| card.index),
+        opencl: by(Api::OpenCl)
+            .map(|card| OpenclIndex { overall: card.index, in_platform: card.index_in_platform }),
+        ids: routes.iter().map(Card::id).collect(),
+    }
 }
 
 /// The cards of one vendor, which BOINC takes for one resource.
@@ -168,6 +191,9 @@ pub(super) mod tests {
             name: format!("<card> {overall}"),
             cuda,
             opencl: Some(OpenclIndex { overall, in_platform }),
+            ids: (cuda.map(|ordinal| DeviceId::Gpu(Api::Cuda, ordinal)).into_iter())
+                .chain([DeviceId::Gpu(Api::OpenCl, overall)])
+                .collect(),
         };
         cards.into_iter().enumerate().map(gpu).collect()
     }

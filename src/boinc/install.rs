@@ -49,7 +49,7 @@ pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<Strin
         folder.display()
     );
     let binary = fs::read(program).with_context(|| format!("cannot read {}", program.display()))?;
-    let coprocessors = gpu::coprocessors(gpu::present().iter());
+    let coprocessors = gpu::coprocessors(gpu::usable().iter());
     let app_info = app_info(&coprocessors).into_bytes();
     let mut record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
         .unwrap_or(InstallRecord { version: RECORD_VERSION, files: BTreeMap::new() });

@@ -7,8 +7,8 @@ use crate::{EngineOptions, Selector};
 
 #[derive(clap::Args, Clone, Debug)]
 pub(super) struct ComputeArgs {
-    /// auto, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, cuda[:N], opencl[:N]
-    /// or a card's UUID [default: auto]
+    /// auto, gpu, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, cuda[:N],
+    /// opencl[:N] or a card's UUID [default: auto]
     #[arg(long, value_name = "DEVICE")]
     pub device: Option<Selector>,
     /// Host threads, of which at most 1024 are used [default: all that this process may use]

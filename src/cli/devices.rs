@@ -1,15 +1,21 @@
 //! `devices`: what was found, its launch shape, and why anything is unusable.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::compute::ComputeArgs;
 use super::output::{print, print_line};
-use crate::device::{Access, Card, Isa, Shape, cpu_name, host_threads};
+use crate::device::{Access, Card, Examination, Isa, Shape, cpu_name, host_threads};
 use crate::{EngineOptions, Selector, kinds};
+
+/// The user is told what a wait is for once it has lasted this long.
+const NOTICE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -31,6 +37,12 @@ struct Entry {
     /// Whether `--device`, by default `auto`, allows it.
     selected: bool,
     problem: Option<String>,
+    /// Why a usable card cannot search a kind of unit, by the kind's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    unusable_kinds: BTreeMap<&'static str, String>,
+    /// Why the drivers that come before the one in use failed, by their values of `--device`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    failed_drivers: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cpu: Option<Cpu>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,17 +60,26 @@ struct Cpu {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let options = args.compute.engine_options();
     let (access, selector) = (&options.access(), &options.selector);
-    let (cards, absent) = access.survey();
-    if !cards.is_empty() && std::io::stderr().is_terminal() {
-        eprintln!("Opening each device; the first time, its kernels are built ...");
-    }
+    // A program that reads the JSON may have joined stderr to it.
+    let is_watched = !args.json || std::io::stderr().is_terminal();
+    let notice = |text: String| _ = is_watched.then(|| eprintln!("{text} ..."));
+    let (cards, absent) = access.survey_with_notice(&mut |driver| {
+        notice(format!("Waiting for a driver to list its devices ({driver})"))
+    });
     let mut entries = vec![cpu(&options)];
     std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            cards.into_iter().map(|routes| scope.spawn(|| gpu(routes, access, selector))).collect();
-        entries.extend(
-            threads.into_iter().map(|thread| thread.join().expect("opening does not panic")),
-        );
+        let start = |routes: Vec<Card>| {
+            let (label, (sender, entry)) = (routes[0].label(), mpsc::channel());
+            scope.spawn(move || sender.send(gpu(routes, access, selector)).is_ok());
+            (label, entry)
+        };
+        for (label, entry) in cards.into_iter().map(start).collect::<Vec<_>>() {
+            let entry = entry.recv_timeout(NOTICE_AFTER).or_else(|_| {
+                notice(format!("Building the kernels for {label}, which is slow the first time"));
+                entry.recv()
+            });
+            entries.push(entry.expect("opening does not panic"));
+        }
     });
     entries.extend(absent.cards.into_iter().map(|card| Entry {
         id: format!("pci:{}", card.pci),
@@ -99,22 +120,28 @@ fn cpu(options: &EngineOptions) -> Entry {
     }
 }
 
-/// Opens a card by the first of its `routes` that is selected.
-fn gpu(mut routes: Vec<Card>, access: &Access, selector: &Selector) -> Entry {
-    let card = routes.remove(routes.iter().position(|card| selector.allows(card)).unwrap_or(0));
-    let shape = access.gpu(card.clone()).open().and_then(|mut slots| {
-        let programs = kinds::ALL.iter().filter_map(|kind| kind.gpu_program());
-        let shapes = programs.map(|program| slots[0].load(program)).collect::<Result<Vec<_>, _>>();
-        Ok(shapes?.pop().expect("a kind has kernels"))
-    });
+/// Builds every kind's program on a card. The card is usable if any builds.
+fn gpu(routes: Vec<Card>, access: &Access, selector: &Selector) -> Entry {
+    let (kinds, programs): (Vec<_>, Vec<_>) =
+        kinds::ALL.iter().filter_map(|kind| Some((kind.name(), kind.gpu_program()?))).unzip();
+    let Examination { card, failures, shapes } =
+        access.gpu_with_routes(routes.clone(), selector).examine(&programs);
+    let shape = shapes.iter().flatten().last().copied();
+    let problems = kinds.into_iter().zip(shapes);
+    let mut problems = problems.filter_map(|(kind, shape)| Some((kind, shape.err()?.to_string())));
+    let others = routes.iter().filter(|&route| *route != card).map(|route| route.id().to_string());
+    let failures =
+        failures.iter().map(|(route, fault)| (route.id().to_string(), fault.to_string()));
     Entry {
         id: card.id().to_string(),
-        also: routes.iter().map(|route| route.id().to_string()).chain(card.uuid.clone()).collect(),
+        also: others.chain(card.uuid.clone()).collect(),
         name: card.name.clone(),
-        usable: shape.is_ok(),
-        selected: selector.allows(&card),
-        problem: shape.as_ref().err().map(ToString::to_string),
-        shape: shape.ok(),
+        usable: shape.is_some(),
+        selected: routes.iter().any(|route| selector.allows(route)),
+        problem: shape.is_none().then(|| problems.by_ref().last()).flatten().map(|(_, why)| why),
+        unusable_kinds: problems.collect(),
+        failed_drivers: failures.collect(),
+        shape,
         gpu: Some(card),
         cpu: None,
     }
@@ -145,6 +172,12 @@ impl fmt::Display for Entry {
         }
         if !self.also.is_empty() {
             line(format!("also: {}", self.also.join(", ")))?;
+        }
+        for (id, problem) in &self.failed_drivers {
+            line(format!("not as {id}: {problem}"))?;
+        }
+        for (kind, problem) in &self.unusable_kinds {
+            line(format!("unusable for {kind} units: {problem}"))?;
         }
         match &self.problem {
             Some(problem) => line(format!("unusable: {problem}")),

@@ -2,16 +2,17 @@
 
 use std::process::ExitCode;
 
-use crate::device::{Api, serve_parent};
+use crate::device::serve_parent;
 use crate::kinds;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    api: Api,
+    /// Names the API in a list of processes; the parent's orders say what to do
+    api: String,
 }
 
-pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    serve_parent(args.api, |name| {
+pub(super) fn main(_: Args) -> anyhow::Result<ExitCode> {
+    serve_parent(|name| {
         kinds::ALL.iter().filter_map(|kind| kind.gpu_program()).find(|program| program.name == name)
     })
 }

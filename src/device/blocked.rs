@@ -16,17 +16,17 @@ pub(crate) struct Blocked {
     pub problem: String,
 }
 
-/// PCI's number for each maker, its name, and a word of its OpenCL vendor string.
+/// Each maker's PCI number, its name, and words by which its OpenCL vendor string is known.
 const MAKERS: [(&str, &str, &[&str]); 3] = [
     ("0x10de", "NVIDIA", &["NVIDIA"]),
     ("0x1002", "AMD", &["AMD", "Advanced Micro"]),
     ("0x8086", "Intel", &["Intel"]),
 ];
-/// Nearly every Intel PC has one here, and few people mean to compute on it.
+/// Nearly every Intel PC has a built-in GPU at this address, and few people mean to compute on it.
 const INTEL_BUILT_IN: &str = "0000:00:02.0";
 
-/// The cards under `root` of makers that have none among `found`. A container or a job sees the
-/// whole machine's cards there, but is often given only some.
+/// Lists the cards under `root` whose maker has none among `found`. Single cards are not compared,
+/// since a container or a job sees the whole machine's cards there but is often given only some.
 pub(super) fn blocked(root: &Path, found: &[Card], apis: &[Api]) -> Vec<Blocked> {
     let entries = fs::read_dir(root.join("sys/bus/pci/devices")).into_iter().flatten().flatten();
     let examine = |entry: fs::DirEntry| {
@@ -58,7 +58,7 @@ pub(super) fn blocked(root: &Path, found: &[Card], apis: &[Api]) -> Vec<Blocked>
     cards
 }
 
-/// The first of these device nodes that this user may not open.
+/// Names the first of these device nodes that this user may not open, with the fix.
 fn denied(root: &Path, nodes: impl IntoIterator<Item = PathBuf>) -> Option<String> {
     let is_denied = |node: &PathBuf| {
         let opened = fs::File::options().read(true).write(true).open(root.join(node));

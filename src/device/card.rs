@@ -2,22 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::DeviceId;
+use super::{DeviceId, Driver};
+
+/// NVIDIA's number as a maker of PCI devices.
+pub(super) const NVIDIA: u32 = 0x10de;
+/// This OpenCL platform runs on Direct3D. It lists every card again, with no UUID or PCI address, and
+/// under the name that Windows shows.
+const LAYER: &str = "OpenCLOn12";
 
 /// A way to reach a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[value(rename_all = "lower")]
 pub(crate) enum Api {
     Cuda,
     OpenCl,
 }
 
 impl Api {
-    /// The preferred one first.
+    /// Both APIs, with the preferred one first.
     pub const ALL: [Self; 2] = [Self::Cuda, Self::OpenCl];
 
-    /// As in `--device`.
+    /// The API's word in `--device`.
     pub fn word(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",
@@ -33,24 +38,42 @@ impl Api {
     }
 }
 
-/// A device as one API describes it.
+/// An OpenCL platform. CUDA's cards have an empty one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Platform {
+    pub name: String,
+    pub version: String,
+    /// The place of the platform among those of its [`Driver`].
+    pub index: usize,
+}
+
+/// A device as one driver describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Card {
     pub api: Api,
     /// The N of `cuda:N` or `opencl:N`.
     pub index: usize,
-    /// Its place among the CPUs or among the other devices of its OpenCL platform, or its CUDA
-    /// ordinal.
+    /// The device's CUDA ordinal, or its place in its OpenCL platform, where CPUs count apart.
     pub index_in_platform: usize,
+    /// The driver that lists the device.
+    pub source: Driver,
+    pub platform: Platform,
+    /// How many earlier devices of the platform have the same name, UUID and PCI address.
+    pub twin: usize,
     pub name: String,
     pub vendor: String,
+    /// The maker's PCI number.
+    pub vendor_id: Option<u32>,
+    /// The driver's version.
     pub driver: String,
-    /// In lower case, with hyphens.
+    /// If the driver is too old for the kernels, this says so.
+    pub too_old: Option<String>,
+    /// The UUID, in lower case and with hyphens.
     pub uuid: Option<String>,
-    /// As `0000:01:00.0`.
+    /// The PCI address, written as `0000:01:00.0`.
     pub pci: Option<String>,
     pub is_cpu: bool,
-    /// In bytes.
+    /// The device's memory, in bytes.
     pub memory: u64,
     /// The most bytes that one buffer may have.
     pub largest_buffer: u64,
@@ -67,18 +90,54 @@ impl Card {
         format!("{} ({})", self.id(), self.name)
     }
 
-    /// Whether both describe one piece of hardware. One driver may list a card's tiles at one PCI
-    /// address, and two may give a card different UUIDs.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        if (self.api, &self.driver) == (other.api, &other.driver) {
-            return self.index == other.index;
-        }
-        let agree = |ours: &Option<String>, theirs| ours.is_some() && ours == theirs;
-        agree(&self.uuid, &other.uuid) || agree(&self.pci, &other.pci)
+    /// Routes of a lower rank are tried first: CUDA, a maker's OpenCL, Mesa's, and then a layer.
+    pub(super) fn rank(&self) -> (bool, bool, bool, Api) {
+        let platform = &self.platform.name;
+        (self.too_old.is_some(), platform == LAYER, platform == "rusticl", self.api)
     }
 
-    pub fn is_nvidia(&self) -> bool {
-        self.vendor.contains("NVIDIA")
+    pub(super) fn shares_platform(&self, other: &Self) -> bool {
+        (&self.source, self.platform.index) == (&other.source, other.platform.index)
+    }
+
+    pub(super) fn is_twin_of(&self, other: &Self) -> bool {
+        self.shares_platform(other)
+            && (&self.name, &self.uuid, &self.pci) == (&other.name, &other.uuid, &other.pci)
+    }
+
+    /// Whether two listings by one driver mean the same device, wherever it stands in them.
+    pub(super) fn is_same_route(&self, other: &Self) -> bool {
+        self.is_twin_of(other) && self.twin == other.twin
+    }
+
+    /// Whether the UUIDs agree, and whether the PCI addresses do, where both routes have them.
+    fn compare_ids(&self, other: &Self) -> [Option<bool>; 2] {
+        [(&self.uuid, &other.uuid), (&self.pci, &other.pci)]
+            .map(|(ours, theirs)| Some(ours.as_ref()? == theirs.as_ref()?))
+    }
+
+    /// One agreement is enough, since two drivers may give a card different UUIDs.
+    pub(super) fn has_same_id(&self, other: &Self) -> bool {
+        self.compare_ids(other).contains(&Some(true))
+    }
+
+    fn cannot_be_told_from(&self, other: &Self) -> bool {
+        self.is_cpu == other.is_cpu && self.compare_ids(other) == [None, None]
+    }
+
+    pub(super) fn may_be_same_by_name(&self, other: &Self) -> bool {
+        self.cannot_be_told_from(other) && self.name.eq_ignore_ascii_case(&other.name)
+    }
+
+    /// A layer's card is taken for any card of the same maker, since their names may differ.
+    pub(super) fn may_be_same_by_maker(&self, other: &Self) -> bool {
+        self.cannot_be_told_from(other)
+            && [self, other].iter().any(|route| route.platform.name == LAYER)
+            && self.vendor_id.zip(other.vendor_id).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    pub(super) fn is_nvidia(&self) -> bool {
+        self.vendor.contains("NVIDIA") || self.vendor_id == Some(NVIDIA)
     }
 }
 
@@ -86,7 +145,8 @@ pub(super) fn pci_text(domain: u32, bus: u32, device: u32, function: u32) -> Str
     format!("{domain:04x}:{bus:02x}:{device:02x}.{function}")
 }
 
-/// How one program is launched on an opened GPU. It follows from the device's and the kernels' own properties.
+/// How one program is launched on an opened GPU. It follows from the device's and the kernels' own
+/// properties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Shape {
     /// The warp size, or OpenCL's preferred multiple of a work-group's size.

@@ -1,13 +1,57 @@
-//! Calling a driver in this process.
+//! The drivers that may offer cards, and how to call one in this process.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use super::program::Context;
-use super::{Api, Card, Fault, cuda, opencl};
+use super::{Api, Card, cuda, opencl};
 
-pub(super) fn cards(api: Api) -> Result<Vec<Card>, Fault> {
-    Ok(match api {
-        Api::Cuda => cuda::cards()?,
-        Api::OpenCl => opencl::cards()?,
-    })
+/// One party that is asked for cards, in a process of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Driver {
+    #[default]
+    Cuda,
+    /// OpenCL's loader, which has no cards but names the platforms. It is asked where the drivers'
+    /// libraries cannot be loaded one by one.
+    Loader,
+    /// The loader's platforms of this name.
+    Platform(String),
+    /// The OpenCL driver in this library, which its process loads alone.
+    Library(String),
+}
+
+/// What a driver offers.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Listing {
+    pub cards: Vec<Card>,
+    /// Further drivers to ask.
+    pub drivers: Vec<Driver>,
+}
+
+impl Driver {
+    pub fn api(&self) -> Api {
+        if *self == Self::Cuda { Api::Cuda } else { Api::OpenCl }
+    }
+
+    pub(super) fn list(&self) -> anyhow::Result<Listing> {
+        let (cards, drivers) = match self {
+            Self::Cuda => (cuda::cards()?, Vec::new()),
+            Self::Loader => (Vec::new(), opencl::platform_drivers()?),
+            Self::Platform(_) | Self::Library(_) => (opencl::cards(self)?, Vec::new()),
+        };
+        Ok(Listing { cards, drivers })
+    }
+}
+
+impl fmt::Display for Driver {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cuda | Self::Loader => out.write_str(self.api().name()),
+            Self::Platform(name) | Self::Library(name) => write!(out, "OpenCL: {name}"),
+        }
+    }
 }
 
 pub(super) fn open(card: &Card) -> anyhow::Result<Box<dyn Context>> {

@@ -1,26 +1,40 @@
-//! Asking both APIs for their devices, and keeping each card once.
+//! Asking every driver for its cards at once, so that one that crashes, hangs or comes late hides
+//! no other's.
 
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
+use super::access::Listed;
 use super::blocked::{Blocked, blocked};
 use super::child::Child;
-use super::local::OpenCard;
-use super::{Api, Card, Fault, Gpu, Selector, Slot, driver};
+use super::inventory::{self, Inventory};
+use super::{Access, Api, Card, Driver, Fault, FoundGpu, Gpu, Selector};
 
-/// How drivers are reached.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Access {
-    /// The executable that drives GPUs. Without one this process does.
-    pub driver_host: Option<PathBuf>,
-    pub cache_dir: Option<PathBuf>,
-}
+/// OpenCL's cards are numbered and matched once all drivers have answered, but they wait no longer
+/// than this. A slower driver counts as one that came late.
+const SLOW_DRIVER_TIMEOUT: Duration = Duration::from_secs(10);
+/// A caller hears of drivers that take longer than this.
+const NOTICE_AFTER: Duration = Duration::from_secs(2);
+/// For this long a driver that has a card is asked again too, since a machine may still be booting.
+const BOOT_TIME: Duration = Duration::from_secs(120);
+
+/// The OpenCL routes that this process has numbered, for drivers in itself and in children. All its
+/// finders share them, so that a number means one card to the engine and to BOINC.
+static NUMBERED: Mutex<[Vec<Card>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
 
 /// What a look for GPUs did not find.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Absent {
-    /// A sentence for each API that offers no allowed device.
+    /// A sentence for each driver that failed, and for each API that offers no allowed device.
     pub reasons: Vec<String>,
     pub cards: Vec<Blocked>,
+    /// Whether a later look might find more.
+    pub may_change: bool,
+    /// Whether a slow driver has yet to answer.
+    pub is_awaited: bool,
 }
 
 impl std::fmt::Display for Absent {
@@ -30,56 +44,17 @@ impl std::fmt::Display for Absent {
     }
 }
 
-/// An API's devices, and the child that listed them, which can go on to open one.
-type Listing = Result<(Vec<Card>, Option<Child>), Fault>;
-
 impl Access {
-    fn list(&self, api: Api) -> Listing {
-        let Some(executable) = &self.driver_host else { return Ok((driver::cards(api)?, None)) };
-        let (child, cards) = Child::start(executable, api)?;
-        Ok((cards, Some(child)))
-    }
-
-    /// Asks `apis` at once, and gives `each` their answers in order as they come.
-    fn list_all(&self, apis: &[Api], mut each: impl FnMut(Api, Listing)) {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                apis.iter().map(|&api| (api, scope.spawn(move || self.list(api)))).collect();
-            for (api, thread) in threads {
-                each(
-                    api,
-                    thread
-                        .join()
-                        .unwrap_or_else(|_| Err(Fault::Driver("its library failed".into()))),
-                );
-            }
-        });
-    }
-
-    /// Every device of both APIs. Those that are one card are together, with CUDA's first.
+    /// Lists the routes to every card, whether it is usable or not.
     pub fn survey(&self) -> (Vec<Vec<Card>>, Absent) {
-        let (mut cards, mut reasons) = (Vec::<Vec<Card>>::new(), Vec::new());
-        self.list_all(&Api::ALL, |api, listing| match listing {
-            Ok((found, _)) if found.is_empty() => {
-                reasons.push(format!("{}: it lists no device", api.name()))
-            }
-            Ok((found, _)) => {
-                for card in found {
-                    match cards.iter_mut().find(|known| known[0].is_same_as(&card)) {
-                        Some(known) => known.push(card),
-                        None if is_hidden(&card, &[]) => {}
-                        None => cards.push(vec![card]),
-                    }
-                }
-            }
-            Err(fault) => reasons.push(format!("{}: {fault}", api.name())),
-        });
-        let absent = Absent { reasons, cards: blocked(Path::new("/"), &cards.concat(), &Api::ALL) };
-        (cards, absent)
+        self.survey_with_notice(&mut |_| {})
     }
 
-    pub fn gpu(&self, card: Card) -> Box<dyn Gpu> {
-        Box::new(Found { card, access: self.clone(), child: None })
+    /// Does a [`Self::survey`], and tells `notice` of each driver that is slow to answer.
+    pub fn survey_with_notice(&self, notice: &mut dyn FnMut(&Driver)) -> (Vec<Vec<Card>>, Absent) {
+        let mut finder = Finder::new(self.clone(), Selector::ANY);
+        let absent = finder.look_with_notice(&mut drop, notice);
+        (finder.inventory.0.iter().map(|card| card.lock().clone()).collect(), absent)
     }
 }
 
@@ -87,102 +62,179 @@ fn limits_cuda() -> bool {
     std::env::var_os("CUDA_VISIBLE_DEVICES").is_some()
 }
 
-/// Under `CUDA_VISIBLE_DEVICES`, OpenCL may use only those of NVIDIA's cards that CUDA shows.
-fn is_hidden(card: &Card, seen: &[Card]) -> bool {
-    let is_shown = || seen.iter().any(|other| other.api == Api::Cuda && other.is_same_as(card));
-    card.api == Api::OpenCl && card.is_nvidia() && limits_cuda() && !is_shown()
-}
-
 /// Looks for the GPUs that a selector allows, as often as it is asked.
 pub(crate) struct Finder {
     access: Access,
     selector: Selector,
-    seen: Vec<Card>,
-    given: Vec<Card>,
-    /// The APIs that have yet to offer an allowed device.
-    silent: Vec<Api>,
+    created: Instant,
+    inventory: Inventory,
+    /// The places in the inventory of the cards that the caller has been given.
+    given: BTreeSet<usize>,
+    /// The drivers that have been asked and have not answered.
+    awaited: BTreeSet<Driver>,
+    failures: BTreeMap<Driver, Fault>,
+    sender: Sender<(Driver, Listed)>,
+    answers: Receiver<(Driver, Listed)>,
+}
+
+/// Some drivers' cards, and the children that listed them.
+#[derive(Default)]
+struct Arrivals {
+    routes: Vec<Card>,
+    children: BTreeMap<Driver, Child>,
 }
 
 impl Finder {
     pub fn new(access: Access, selector: Selector) -> Self {
-        let silent = Api::ALL.into_iter().filter(|&api| selector.may_use(api)).collect();
-        Self { access, selector, seen: Vec::new(), given: Vec::new(), silent }
+        let (sender, answers) = mpsc::channel();
+        Self {
+            access,
+            selector,
+            created: Instant::now(),
+            inventory: Inventory::default(),
+            given: BTreeSet::new(),
+            awaited: BTreeSet::new(),
+            failures: BTreeMap::new(),
+            sender,
+            answers,
+        }
     }
 
     /// Gives `found` each card that it has not had before.
     pub fn look(&mut self, found: &mut dyn FnMut(Box<dyn Gpu>)) -> Absent {
-        let wanted = |api| {
-            self.silent.contains(&api)
-                || (api == Api::Cuda && limits_cuda() && !self.silent.is_empty())
-        };
-        let apis: Vec<_> = Api::ALL.into_iter().filter(|&api| wanted(api)).collect();
-        let (access, mut reasons) = (self.access.clone(), Vec::new());
-        access.list_all(&apis, |api, listing| {
-            let reason = match listing {
-                Ok((cards, child)) => self.offer(api, cards, child, found),
-                Err(fault) => fault.to_string(),
-            };
-            if self.silent.contains(&api) {
-                reasons.push(format!("{}: {reason}", api.name()));
-            }
-        });
-        Absent { reasons, cards: blocked(Path::new("/"), &self.seen, &self.silent) }
+        self.look_with_notice(found, &mut |_| {})
     }
 
-    /// Returns what to say if none of `cards` is allowed.
-    fn offer(
+    fn look_with_notice(
         &mut self,
-        api: Api,
-        mut cards: Vec<Card>,
-        mut child: Option<Child>,
         found: &mut dyn FnMut(Box<dyn Gpu>),
-    ) -> String {
-        cards.retain(|card| !is_hidden(card, &self.seen));
-        self.seen.retain(|card| card.api != api);
-        self.seen.extend_from_slice(&cards);
-        for card in cards.iter().filter(|card| self.selector.allows(card)) {
-            self.silent.retain(|&other| other != api);
-            if !self.given.iter().any(|given| given.is_same_as(card)) {
-                self.given.push(card.clone());
-                found(Box::new(Found {
-                    card: card.clone(),
-                    access: self.access.clone(),
-                    child: child.take(),
-                }));
+        notice: &mut dyn FnMut(&Driver),
+    ) -> Absent {
+        self.drivers().into_iter().for_each(|driver| self.ask(driver));
+        let (mut waiting, mut deadline) = (Arrivals::default(), None);
+        let mut notice_at = Some(Instant::now() + NOTICE_AFTER);
+        while !self.awaited.is_empty() {
+            if let Ok((driver, listed)) = self.answers.recv_timeout(NOTICE_AFTER / 4) {
+                let arrivals = self.record(&driver, listed);
+                if !arrivals.routes.is_empty() {
+                    deadline.get_or_insert(Instant::now() + SLOW_DRIVER_TIMEOUT);
+                }
+                if driver == Driver::Cuda {
+                    self.admit(arrivals, found);
+                } else {
+                    waiting.routes.extend(arrivals.routes);
+                    waiting.children.extend(arrivals.children);
+                }
+            }
+            if notice_at.take_if(|at| *at <= Instant::now()).is_some() {
+                self.awaited.iter().for_each(&mut *notice);
+            }
+            // A driver in this process is never left behind: it must not be in a call at the exit.
+            if self.access.driver_host.is_some()
+                && deadline.take_if(|at| *at <= Instant::now()).is_some()
+            {
+                self.admit(std::mem::take(&mut waiting), found);
+                // CUDA is always waited for, since it is slow to start on a host with many cards.
+                if !self.given.is_empty() && !self.awaited.contains(&Driver::Cuda) {
+                    break;
+                }
             }
         }
-        let labels: Vec<_> = cards.iter().map(Card::label).collect();
-        if labels.is_empty() {
-            "it lists no device".into()
-        } else {
-            format!("it lists only {}", labels.join(", "))
+        self.admit(waiting, found);
+        self.absent()
+    }
+
+    fn drivers(&self) -> Vec<Driver> {
+        let uses_opencl = self.selector.may_use(Api::OpenCl);
+        let mut drivers = if uses_opencl { self.access.opencl_drivers() } else { Vec::new() };
+        if self.selector.may_use(Api::Cuda) || (uses_opencl && limits_cuda()) {
+            drivers.insert(0, Driver::Cuda);
+        }
+        drivers
+    }
+
+    /// Asks `driver` for its cards in a thread, unless it has been asked or has nothing new to say.
+    fn ask(&mut self, driver: Driver) {
+        let has_card = self.inventory.routes().iter().any(|route| route.source == driver);
+        let is_settled = driver == Driver::Cuda || self.created.elapsed() > BOOT_TIME;
+        if (has_card && is_settled) || !self.awaited.insert(driver.clone()) {
+            return;
+        }
+        let (access, sender) = (self.access.clone(), self.sender.clone());
+        std::thread::spawn(move || {
+            let listed = std::panic::catch_unwind(|| access.list(&driver));
+            let listed = listed.unwrap_or_else(|_| Err(Fault::Driver("its library failed".into())));
+            sender.send((driver, listed)).ok();
+        });
+    }
+
+    /// Records a driver's answer, and returns its cards.
+    fn record(&mut self, driver: &Driver, listed: Listed) -> Arrivals {
+        self.awaited.remove(driver);
+        match listed {
+            Ok((listing, child)) => {
+                self.failures.remove(driver);
+                listing.drivers.into_iter().for_each(|driver| self.ask(driver));
+                let child = child.filter(|_| !listing.cards.is_empty());
+                let children = child.map(|child| (driver.clone(), child)).into_iter().collect();
+                Arrivals { routes: listing.cards, children }
+            }
+            Err(fault) => {
+                // Most machines lack CUDA or OpenCL, which is not worth a warning.
+                let is_installed = !matches!(driver, Driver::Cuda | Driver::Loader);
+                if self.failures.insert(driver.clone(), fault.clone()).is_none() && is_installed {
+                    tracing::warn!("{driver}: {fault}");
+                }
+                Arrivals::default()
+            }
         }
     }
-}
 
-struct Found {
-    card: Card,
-    access: Access,
-    child: Option<Child>,
-}
-
-impl Gpu for Found {
-    fn card(&self) -> &Card {
-        &self.card
+    /// Adds routes to the inventory, and gives `found` the allowed cards that are new.
+    fn admit(&mut self, mut arrivals: Arrivals, found: &mut dyn FnMut(Box<dyn Gpu>)) {
+        let mut numbered = NUMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+        let uses_children = usize::from(self.access.driver_host.is_some());
+        inventory::number(&mut arrivals.routes, &mut numbered[uses_children]);
+        drop(numbered);
+        self.inventory.add(arrivals.routes, limits_cuda());
+        for (place, routes) in self.inventory.0.iter().enumerate() {
+            if let Some(mut gpu) = FoundGpu::allowed(&self.access, routes, &self.selector)
+                && self.given.insert(place)
+            {
+                gpu.child = arrivals.children.remove(&gpu.card().source);
+                found(Box::new(gpu));
+            }
+        }
     }
 
-    fn open(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault> {
-        let cache = self.access.cache_dir.as_deref();
-        let child = match self.child.take() {
-            Some(child) => Some(child),
-            None => self.access.list(self.card.api)?.1,
-        };
-        match child {
-            Some(child) => Ok(child.open(&self.card, cache)?),
-            None => Ok(OpenCard::new(&self.card, cache)?
-                .into_slots()
-                .map(|slot| Box::new(slot) as _)
-                .collect()),
+    fn absent(&self) -> Absent {
+        let (routes, mut reasons) = (self.inventory.routes(), Vec::new());
+        let apis: Vec<_> = Api::ALL.into_iter().filter(|&api| self.selector.may_use(api)).collect();
+        for &api in &apis {
+            let failed = self.failures.iter().filter(|(driver, _)| driver.api() == api);
+            let slow = self.awaited.iter().filter(|driver| driver.api() == api);
+            let problems: Vec<_> = (failed.map(|(driver, fault)| format!("{driver}: {fault}")))
+                .chain(slow.map(|driver| format!("{driver}: it has not answered")))
+                .collect();
+            let listed: Vec<_> = routes.iter().filter(|route| route.api == api).collect();
+            if listed.is_empty() && problems.is_empty() {
+                reasons.push(format!("{}: it lists no device", api.name()));
+            } else if !listed.is_empty() && !listed.iter().any(|route| self.selector.allows(route))
+            {
+                let labels: Vec<_> = listed.into_iter().map(Card::label).collect();
+                reasons.push(format!("{}: it lists only {}", api.name(), labels.join(", ")));
+            }
+            reasons.extend(problems);
+        }
+        let is_offered = |api| routes.iter().any(|r| r.api == api && self.selector.allows(r));
+        // A card that --device rules out is not missing.
+        let is_sought = |&api: &Api| !self.selector.names_one_card() || !is_offered(api);
+        let sought: Vec<_> = apis.into_iter().filter(is_sought).collect();
+        Absent {
+            reasons,
+            cards: blocked(Path::new("/"), &routes, &sought),
+            may_change: self.selector.may_use(Api::OpenCl) || self.given.is_empty(),
+            is_awaited: !self.awaited.is_empty(),
         }
     }
 }

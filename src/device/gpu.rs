@@ -35,7 +35,7 @@ pub(crate) enum Fault {
 }
 
 impl From<anyhow::Error> for Fault {
-    /// Drivers' messages run over many lines, and ours go into logs and tables.
+    /// Puts the message on one line, since a driver's may have many and ours go into tables.
     fn from(error: anyhow::Error) -> Self {
         let text = format!("{error:#}");
         let words = text.split_whitespace().filter(|word| !word.starts_with("####"));
@@ -45,9 +45,37 @@ impl From<anyhow::Error> for Fault {
 
 /// A GPU that has been found.
 pub(crate) trait Gpu: Send {
+    /// The card as the driver in use describes it.
     fn card(&self) -> &Card;
+
     /// Opens the device, which is closed when all its slots are dropped.
     fn open(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault>;
+
+    /// Deletes the cached kernels of a program that has failed. Returns whether the last opening had
+    /// taken them from the cache, so that a new build may work.
+    fn discard_kernels(&mut self, _program: &'static GpuProgram) -> bool {
+        false
+    }
+
+    /// Gives up the driver that had this fault, so that the next opening uses another. If none is
+    /// left, returns the faults of all.
+    fn try_next_driver(&mut self, fault: Fault) -> Result<(), Fault> {
+        Err(fault)
+    }
+}
+
+impl dyn Gpu {
+    /// Opens one slot with `program` built, after a new build or through another driver if need be.
+    pub fn open_for(&mut self, program: &'static GpuProgram) -> Result<Box<dyn Slot>, Fault> {
+        loop {
+            let mut slot = self.open()?.swap_remove(0);
+            match slot.load(program) {
+                Ok(_) => return Ok(slot),
+                Err(_) if self.discard_kernels(program) => {}
+                Err(fault) => self.try_next_driver(fault)?,
+            }
+        }
+    }
 }
 
 /// Room on a GPU for one batch. Each method sleeps until the device has answered.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-/// The threads that affinity and cgroup quotas allow.
+/// The number of threads that affinity and cgroup quotas allow.
 pub(crate) fn host_threads() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
@@ -43,7 +43,7 @@ fn cgroup_limit(membership: &str, mount: &Path) -> Option<usize> {
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub(crate) struct PeakMemory {
     pub process: u64,
-    /// In the largest of the child processes that have ended.
+    /// The peak of the largest of the child processes that have ended.
     pub drivers: u64,
 }
 

@@ -34,7 +34,7 @@ macro_rules! with_lanes {
 pub(crate) use with_lanes;
 
 impl Isa {
-    /// The fastest first.
+    /// Lists this CPU's instruction sets, with the fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         let kinds = [
             #[cfg(target_arch = "x86_64")]
@@ -52,18 +52,18 @@ impl Isa {
         Self::available().next().expect("portable code runs anywhere")
     }
 
-    /// The one that audits this one's work: another if there is one that is fast enough.
+    /// The instruction set that audits this one's work. It is another, unless none is fast enough.
     pub fn auditor(self) -> Self {
         let others = Self::available().filter(|isa| !matches!(isa.0, AnyLanes::Portable(_)));
         others.into_iter().find(|&isa| isa != self).unwrap_or(self)
     }
 
-    /// As in `--device cpu:NAME`.
+    /// The set's name in `--device cpu:NAME`.
     pub fn name(self) -> &'static str {
         with_lanes!(self, lanes => lanes.name())
     }
 
-    /// The 32-bit lanes of a vector.
+    /// The number of 32-bit lanes of a vector.
     pub fn lanes(self) -> usize {
         fn count<L: Lanes>(_: L) -> usize {
             L::COUNT

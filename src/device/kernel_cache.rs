@@ -1,27 +1,34 @@
 //! The cache of what drivers have built from the kernels' source.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::Card;
+use super::{Api, Card, GpuProgram};
 use crate::util::durable;
 
-/// The first byte of a cached file, which goes on with a SHA-256 of the driver's binary, then that.
+/// The first byte of a cached file. A SHA-256 of the driver's binary follows, and then the binary.
 const CACHE_VERSION: u8 = 1;
 
-/// Loads the binary that is cached for this source, device and driver, or else builds and caches
-/// one. The cache only saves time, so no trouble with it is an error.
+/// The file for this program, device and driver. Two drivers may describe a card in the same words,
+/// as Mesa's Clover and rusticl do, so the key has the library and the platform too.
+pub(super) fn path(folder: &Path, card: &Card, program: &GpuProgram) -> PathBuf {
+    let source = if card.api == Api::Cuda { program.ptx } else { program.source };
+    let (library, platform) = (card.source.to_string(), &card.platform);
+    let parts =
+        [&library, &platform.name, &platform.version, &card.vendor, &card.name, &card.driver];
+    let key = Sha256::digest([&parts.map(String::as_str)[..], &[source]].concat().join("\0"));
+    folder.join(format!("{}-{}.bin", card.api.word(), hex::encode(&key[..16])))
+}
+
+/// Loads the binary that is cached at `path`, or else builds and caches one. Both functions must
+/// fail unless all the kernels are there. The cache only saves time, so trouble with it is no error.
 pub(super) fn cached<T>(
-    folder: Option<&Path>,
-    card: &Card,
-    source: &str,
+    path: Option<PathBuf>,
     load: impl FnOnce(&[u8]) -> anyhow::Result<T>,
     build: impl FnOnce() -> anyhow::Result<(T, Vec<u8>)>,
 ) -> anyhow::Result<T> {
-    let Some(folder) = folder else { return Ok(build()?.0) };
-    let key = Sha256::digest([&card.vendor, &card.name, &card.driver, source].join("\0"));
-    let path = folder.join(format!("{}-{}.bin", card.api.word(), hex::encode(&key[..16])));
+    let Some(path) = path else { return Ok(build()?.0) };
     let header = |binary: &[u8]| [&[CACHE_VERSION], &Sha256::digest(binary)[..]].concat();
     let stored = std::fs::read(&path).unwrap_or_default();
     if let Some((stored_header, binary)) = stored.split_at_checked(33)
@@ -30,8 +37,13 @@ pub(super) fn cached<T>(
     {
         return Ok(program);
     }
+    std::fs::remove_file(&path).ok();
     let (program, binary) = build()?;
-    let content = [header(&binary), binary].concat();
-    std::fs::create_dir_all(folder).and_then(|()| durable::replace(&path, &content, 0o666)).ok();
+    if let Some(folder) = path.parent().filter(|_| !binary.is_empty()) {
+        let content = [header(&binary), binary].concat();
+        std::fs::create_dir_all(folder)
+            .and_then(|()| durable::replace(&path, &content, 0o666))
+            .ok();
+    }
     Ok(program)
 }

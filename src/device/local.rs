@@ -59,7 +59,9 @@ impl OpenCard {
         let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
         let module = match modules.entry(program.name) {
             Entry::Occupied(built) => built.into_mut(),
-            Entry::Vacant(room) => room.insert(self.context.build(program, self.cache.as_deref())?),
+            Entry::Vacant(entry) => {
+                entry.insert(self.context.build(program, self.cache.as_deref())?)
+            }
         };
         let (warp, largest) = (module.warp().max(1), module.largest_group().max(1));
         let Card { is_cpu, compute_units, largest_buffer, .. } = self.card;
@@ -82,7 +84,7 @@ pub(super) struct LocalSlot {
     /// The launchers come first, so that they are dropped before the card is closed.
     launchers: HashMap<&'static str, (Box<dyn Launcher>, Shape)>,
     card: Arc<OpenCard>,
-    /// Where the input of every call lies, if that is known, so that the device may read it there.
+    /// The memory in which every call's input lies, if it is known. The device may read it in place.
     pub input_memory: Option<&'static [u8]>,
 }
 
@@ -93,13 +95,14 @@ impl LocalSlot {
     ) -> Result<&mut (Box<dyn Launcher>, Shape)> {
         Ok(match self.launchers.entry(program.name) {
             Entry::Occupied(made) => made.into_mut(),
-            Entry::Vacant(room) => {
+            Entry::Vacant(entry) => {
                 let (module, shape) = self.card.module(program)?;
                 let mut stream = module.stream()?;
                 if let Some(memory) = self.input_memory.take() {
                     stream.pin(memory);
                 }
-                room.insert(((program.launcher)(Queue::new(stream, program.buffers), shape), shape))
+                entry
+                    .insert(((program.launcher)(Queue::new(stream, program.buffers), shape), shape))
             }
         })
     }

@@ -1,14 +1,17 @@
 //! Finding devices, and driving the GPUs among them.
 
+mod access;
 mod blocked;
 mod card;
 mod child;
 mod cuda;
 mod driver;
 mod finder;
+mod found;
 mod gpu;
 mod host;
 mod id;
+mod inventory;
 mod isa;
 mod kernel_cache;
 pub(crate) mod lanes;
@@ -19,9 +22,12 @@ mod selector;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub(crate) use access::Access;
 pub(crate) use card::{Api, Card, Shape};
 pub(crate) use child::serve as serve_parent;
-pub(crate) use finder::{Absent, Access, Finder};
+pub(crate) use driver::Driver;
+pub(crate) use finder::{Absent, Finder};
+pub(crate) use found::{Examination, FoundGpu};
 use gpu::MAX_SLOTS;
 pub(crate) use gpu::{Fault, Gpu, MAX_CALL_BYTES, Slot, WrongAnswer, answer_array};
 pub(crate) use host::{PeakMemory, cpu_name, host_threads, memory_limit, release_memory};

@@ -58,9 +58,9 @@ pub(crate) trait Stream: Send {
     fn download(&mut self, buffer: usize, bytes: &mut [u8]) -> Result<()>;
 }
 
-/// A driver's hold on one device.
+/// A device that a driver has opened.
 pub(super) trait Context: Send + Sync {
-    /// The bytes that other programs leave, if the API tells.
+    /// The bytes of memory that other programs leave free, if the API tells.
     fn free_memory(&self) -> Option<u64> {
         None
     }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use super::{Api, Card};
 
-/// Which devices may be used: `auto`, `cpu`, `cpu:avx512`, `cpu:avx2`, `cpu:neon`, `cpu:portable`,
-/// `reference`, `cuda[:N]`, `opencl[:N]` or a card's UUID.
+/// Which devices may be used: `auto`, `gpu`, `cpu`, `cpu:avx512`, `cpu:avx2`, `cpu:neon`,
+/// `cpu:portable`, `reference`, `cuda[:N]`, `opencl[:N]` or a card's UUID.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector(pub(crate) Choice);
 
@@ -14,20 +14,25 @@ pub struct Selector(pub(crate) Choice);
 pub(crate) enum Choice {
     #[default]
     Auto,
+    Gpu,
+    /// Every device of CUDA and OpenCL, CPUs included. It cannot be typed.
+    Any,
     Cpu(Option<&'static str>),
     Reference,
     Api(Api, Option<usize>),
-    /// As in [`Card::uuid`].
+    /// The card with this [`Card::uuid`].
     Uuid(String),
 }
 
 const INSTRUCTION_SETS: [&str; 4] = ["avx512", "avx2", "neon", "portable"];
 
 impl Selector {
+    pub(crate) const ANY: Self = Self(Choice::Any);
+
     /// Whether some device of `api` might be allowed.
     pub(super) fn may_use(&self, api: Api) -> bool {
         match self.0 {
-            Choice::Auto | Choice::Uuid(_) => true,
+            Choice::Auto | Choice::Gpu | Choice::Any | Choice::Uuid(_) => true,
             Choice::Api(chosen, _) => chosen == api,
             Choice::Cpu(_) | Choice::Reference => false,
         }
@@ -48,15 +53,29 @@ impl Selector {
 
     pub(crate) fn allows(&self, card: &Card) -> bool {
         match &self.0 {
-            Choice::Auto => !card.is_cpu,
+            Choice::Auto | Choice::Gpu => !card.is_cpu,
+            Choice::Any => true,
             Choice::Api(api, index) => *api == card.api && index.is_none_or(|n| n == card.index),
             Choice::Uuid(uuid) => card.uuid.as_ref() == Some(uuid),
             Choice::Cpu(_) | Choice::Reference => false,
         }
     }
+
+    pub(super) fn names_one_card(&self) -> bool {
+        matches!(self.0, Choice::Api(_, Some(_)) | Choice::Uuid(_))
+    }
+
+    /// The routes of one card that may be tried, in order. If one is named, it comes first and the
+    /// others of its API follow.
+    pub(super) fn choose(&self, routes: &[Card]) -> Vec<Card> {
+        let mut chosen = routes.to_vec();
+        chosen.retain(|route| self.may_use(route.api) && routes.iter().any(|any| self.allows(any)));
+        chosen.sort_by_key(|route| !self.allows(route));
+        chosen
+    }
 }
 
-/// A UUID as NVIDIA's tools print it, less their prefix.
+/// Writes a UUID as NVIDIA's tools do, but without their prefix.
 pub(super) fn uuid_text(bytes: [u8; 16]) -> String {
     [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-")
 }
@@ -68,6 +87,7 @@ fn parse(text: &str) -> Option<Choice> {
     }
     Some(match (kind, detail) {
         ("auto", None) => Choice::Auto,
+        ("gpu", None) => Choice::Gpu,
         ("reference", None) => Choice::Reference,
         ("cpu", None) => Choice::Cpu(None),
         ("cpu", Some(set)) => Choice::Cpu(Some(INSTRUCTION_SETS.into_iter().find(|s| *s == set)?)),
@@ -83,7 +103,7 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, String> {
         parse(&text.trim().to_ascii_lowercase()).map(Self).ok_or_else(|| {
-            "a device is auto, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, \
+            "a device is auto, gpu, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, \
              cuda[:N], opencl[:N] or a card's UUID"
                 .into()
         })
@@ -94,6 +114,7 @@ impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.0 {
             Choice::Auto => out.write_str("auto"),
+            Choice::Gpu | Choice::Any => out.write_str("gpu"),
             Choice::Cpu(None) => out.write_str("cpu"),
             Choice::Cpu(Some(set)) => write!(out, "cpu:{set}"),
             Choice::Reference => out.write_str("reference"),
@@ -110,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_selector_prints_as_it_is_typed() {
-        for text in ["auto", "cpu", "cpu:neon", "reference", "cuda", "cuda:1", "opencl:12"] {
+        for text in ["auto", "gpu", "cpu", "cpu:neon", "reference", "cuda", "cuda:1", "opencl:12"] {
             assert_eq!(text.parse::<Selector>().unwrap().to_string(), text);
         }
     }
@@ -123,7 +144,7 @@ mod tests {
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", "gpu", "cpu:sse", "cuda:", "cuda:-1", "auto:0", "0a1b2c3d"] {
+        for text in ["", "gpu:0", "cpu:sse", "cuda:", "cuda:-1", "auto:0", "0a1b2c3d"] {
             assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }

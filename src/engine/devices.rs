@@ -35,7 +35,7 @@ impl HostEngine {
                 Some(Self::Sieve(isa))
             }
             Choice::Reference => Some(Self::Reference),
-            Choice::Api(..) | Choice::Uuid(_) => None,
+            Choice::Gpu | Choice::Any | Choice::Api(..) | Choice::Uuid(_) => None,
         })
     }
 
@@ -70,6 +70,8 @@ impl Pipeline {
 pub(super) struct KindRecord {
     /// Whether the device has passed the kind's known-answer test since it was last opened.
     pub is_tested: bool,
+    /// Whether a GPU has ever passed that test.
+    pub has_passed: bool,
     /// Why a GPU cannot build the kind's program.
     pub build_error: Option<String>,
     /// The volume of a GPU's next batches.

@@ -11,6 +11,7 @@ mod checkpoint;
 mod checkpoint_file;
 mod devices;
 mod duty;
+mod gpu_slots;
 mod gpu_threads;
 mod host_threads;
 mod job;

@@ -1,5 +1,5 @@
-//! The memory that a parent and its child share for one slot: a mapped part for the call's arrays,
-//! and after it a file's worth of room for the answer, which has no bound.
+//! The memory that a parent and its child share for one slot: a file whose mapped start holds the
+//! call's arrays. The answer, whose size has no bound, is written after them.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -15,13 +15,13 @@ const ALIGNMENT: usize = 16;
 pub(super) struct Exchange {
     map: MmapMut,
     file: File,
-    /// Where the child opens it.
+    /// The child opens the file by this path.
     pub path: PathBuf,
     _remover: Option<tempfile::TempPath>,
 }
 
 impl Exchange {
-    /// It has no name, so it needs no folder and cannot be left behind. A child that is started
+    /// The file has no name, so it needs no folder and cannot be left behind. A child that is started
     /// later inherits it.
     #[cfg(target_os = "linux")]
     pub fn create() -> io::Result<Self> {
@@ -60,12 +60,12 @@ impl Exchange {
         }
     }
 
-    /// All the memory in which an input can lie.
+    /// Returns all the memory in which an input can lie.
     pub fn input_memory(&self) -> &[u8] {
         &self.map
     }
 
-    /// The arrays of the input, which have these lengths.
+    /// Returns the arrays of the input, which have these lengths.
     pub fn input(&self, lengths: &[usize]) -> Vec<&[u8]> {
         let mut rest = &self.map[..];
         let next = |&length: &usize| {
@@ -80,7 +80,7 @@ impl Exchange {
         arrays.iter().try_for_each(|array| (&self.file).write_all(array))
     }
 
-    /// The arrays of the answer, which the child says have these lengths.
+    /// Reads the arrays of the answer, which the child says have these lengths.
     pub fn answer(&self, lengths: &[usize]) -> io::Result<Vec<Vec<u8>>> {
         (&self.file).seek(SeekFrom::Start(MAX_CALL_BYTES as u64))?;
         let next = |&length: &usize| {

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 pub(super) use parent::Child;
 pub(crate) use server::serve;
 
-use super::{Card, Shape};
+use super::driver::Listing;
+use super::{Card, Driver, Shape};
 
 /// An upgrade may replace the executable under a daemon, whose children then differ from it.
 const VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
@@ -22,9 +23,11 @@ const VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
 /// A message from the parent.
 #[derive(Serialize, Deserialize)]
 enum Order {
+    /// Lists a driver's cards. It is the first order, and the child calls no other driver.
+    List(Driver),
     /// Opens a card. `exchanges` names the shared memory of each slot.
     Open {
-        card: Card,
+        card: Box<Card>,
         cache: Option<PathBuf>,
         exchanges: Vec<PathBuf>,
     },
@@ -50,7 +53,7 @@ enum SlotOrder {
 #[derive(Serialize, Deserialize)]
 enum Report {
     Version(String),
-    Cards(Result<Vec<Card>, String>),
+    Listed(Result<Listing, String>),
     /// The card is open, and has this many slots.
     Opened(Result<usize, String>),
     Slot {

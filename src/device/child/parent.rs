@@ -11,16 +11,17 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::exchange::Exchange;
 use super::{Answer, Order, Report, SlotOrder, VERSION, send};
-use crate::device::{Api, Card, Fault, GpuProgram, MAX_SLOTS, Shape, Slot};
+use crate::device::driver::Listing;
+use crate::device::{Card, Driver, Fault, GpuProgram, MAX_SLOTS, Shape, Slot, opencl};
 
-/// Seconds after which a driver counts as hung. A batch takes milliseconds, but some drivers
+/// A driver counts as hung after this many seconds. A batch takes milliseconds, but some drivers
 /// finish building a kernel at its first launch.
 const CALL_TIMEOUT: u32 = 60;
 const BUILD_TIMEOUT: u32 = 600;
 
 const OUT_OF_TURN: &str = "the driver's process sent an answer that was not asked for";
 
-/// A child that has listed its API's devices, and may open one.
+/// A child that has listed its driver's devices, and may open one.
 pub(in crate::device) struct Child {
     process: Arc<Process>,
     reports: Receiver<Report>,
@@ -28,16 +29,17 @@ pub(in crate::device) struct Child {
 }
 
 /// The child is killed when the last of its slots is dropped.
-struct Process(Mutex<process::Child>);
+struct Process(Arc<Mutex<process::Child>>);
 
 impl Child {
-    pub fn start(executable: &Path, api: Api) -> Result<(Self, Vec<Card>)> {
+    pub fn start(executable: &Path, driver: &Driver) -> Result<(Self, Listing)> {
         let exchanges: Vec<_> = (0..MAX_SLOTS)
             .map(|_| Exchange::create())
             .collect::<Result<_, _>>()
             .context("no shared memory")?;
         let mut command = Command::new(executable);
-        command.args(["driver-host", api.word()]);
+        command.args(["driver-host", driver.api().word()]);
+        opencl::set_environment(&mut command, driver);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         #[cfg(windows)]
         {
@@ -51,7 +53,7 @@ impl Child {
             command.spawn().with_context(|| format!("cannot start {}", executable.display()))?;
         let (stdout, stderr) =
             process.stdout.take().zip(process.stderr.take()).expect("they are piped");
-        // Not inherited, or whoever reads our stderr would wait for a hung child to end.
+        // The child must not inherit our stderr, or whoever reads that would wait for a hung child.
         std::thread::spawn(move || {
             lines(stderr)
                 .try_for_each(|line| std::io::stderr().write_all(&[&line[..], b"\n"].concat()))
@@ -69,21 +71,23 @@ impl Child {
                 }
             }
         });
-        let process = Arc::new(Process(Mutex::new(process)));
+        let process = Arc::new(Process(Arc::new(Mutex::new(process))));
+        // A child that cannot take the order has ended, which the next step reports.
+        process.child().stdin.as_mut().map(|stdin| send(stdin, &Order::List(driver.clone())));
         let is_ours = matches!(process.receive(&reports, CALL_TIMEOUT)?, Report::Version(version) if version == VERSION);
         ensure!(is_ours, "{} is another version now; restart to use it", executable.display());
-        let Report::Cards(cards) = process.receive(&reports, CALL_TIMEOUT)? else {
+        let Report::Listed(listing) = process.receive(&reports, CALL_TIMEOUT)? else {
             bail!(OUT_OF_TURN)
         };
-        let cards = cards.map_err(anyhow::Error::msg)?;
-        Ok((Self { process, reports, slots: exchanges.into_iter().zip(slots).collect() }, cards))
+        let listing = listing.map_err(anyhow::Error::msg)?;
+        Ok((Self { process, reports, slots: exchanges.into_iter().zip(slots).collect() }, listing))
     }
 
     pub fn open(self, card: &Card, cache: Option<&Path>) -> Result<Vec<Box<dyn Slot>>> {
         let exchanges = self.slots.iter().map(|(exchange, _)| exchange.path.clone()).collect();
         // JSON holds only Unicode, and the cache is not worth a failure.
         let cache = cache.filter(|path| path.to_str().is_some()).map(Into::into);
-        self.process.send(&Order::Open { card: card.clone(), cache, exchanges })?;
+        self.process.send(&Order::Open { card: card.clone().into(), cache, exchanges })?;
         let Report::Opened(count) = self.process.receive(&self.reports, BUILD_TIMEOUT)? else {
             bail!(OUT_OF_TURN)
         };
@@ -108,15 +112,16 @@ impl Process {
 
     fn send(&self, order: &Order) -> Result<()> {
         let sent = self.child().stdin.as_mut().and_then(|stdin| send(stdin, order).ok());
-        sent.ok_or_else(|| self.ending())
+        sent.ok_or_else(|| self.crash_error())
     }
 
-    /// Seconds are counted one by one, so that a time when both processes were stopped is no hang.
+    /// Waits for a message. It counts the seconds one by one, so that a time when both processes were
+    /// stopped is not taken for a hang.
     fn receive<T>(&self, inbox: &Receiver<T>, seconds: u32) -> Result<T> {
         for _ in 0..seconds {
             match inbox.recv_timeout(Duration::from_secs(1)) {
                 Ok(message) => return Ok(message),
-                Err(RecvTimeoutError::Disconnected) => return Err(self.ending()),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.crash_error()),
                 Err(RecvTimeoutError::Timeout) => {}
             }
         }
@@ -124,8 +129,7 @@ impl Process {
         bail!("its driver hung for {seconds} s")
     }
 
-    /// How the child ended, if it does within five seconds: one that is stuck in the kernel may
-    /// never.
+    /// Waits up to five seconds for the child to end. One that is stuck in the kernel may never do so.
     fn exit_status(&self) -> Option<ExitStatus> {
         (0..1000).find_map(|_| {
             std::thread::sleep(Duration::from_millis(5));
@@ -133,7 +137,7 @@ impl Process {
         })
     }
 
-    fn ending(&self) -> anyhow::Error {
+    fn crash_error(&self) -> anyhow::Error {
         let status = self.exit_status().map(|status| format!(" ({status})"));
         anyhow!("its driver's process crashed{}", status.unwrap_or_default())
     }
@@ -142,7 +146,11 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.child().kill().ok();
-        self.exit_status();
+        if self.exit_status().is_none() {
+            // On a busy machine a driver's idle threads are slow to end. No zombie may be left.
+            let child = self.0.clone();
+            std::thread::spawn(move || child.lock().map(|mut child| child.wait()).is_ok());
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The child's side: it lists an API's devices, opens the one that it is told to, and runs calls.
+//! The child's side: it lists a driver's devices, opens the one that it is told to, and runs calls.
 
 use std::io;
 use std::sync::mpsc::{self, Sender};
@@ -8,13 +8,13 @@ use anyhow::Context;
 use super::exchange::Exchange;
 use super::{Answer, Order, Report, SlotOrder, VERSION, send};
 use crate::device::local::{LocalSlot, OpenCard};
-use crate::device::{Api, Fault, GpuProgram, Slot, driver};
+use crate::device::{Fault, GpuProgram, Slot};
 
 /// Finds a program by its name.
 type Programs = fn(&str) -> Option<&'static GpuProgram>;
 
 /// Serves the parent until it closes stdin or dies.
-pub(crate) fn serve(api: Api, programs: Programs) -> ! {
+pub(crate) fn serve(programs: Programs) -> ! {
     leave_signals_to_parent();
     // A panic in one thread would leave the parent waiting for its deadline.
     let print = std::panic::take_hook();
@@ -24,7 +24,7 @@ pub(crate) fn serve(api: Api, programs: Programs) -> ! {
     }));
     // This thread never calls the driver, so it sees the parent go even while that hangs.
     let (orders, inbox) = mpsc::channel();
-    std::thread::spawn(move || obey(api, programs, inbox));
+    std::thread::spawn(move || run_orders(programs, inbox));
     for line in io::stdin().lines().map_while(Result::ok).filter(|line| !line.is_empty()) {
         orders.send(serde_json::from_str(&line).expect("the parent is this program")).ok();
     }
@@ -37,12 +37,14 @@ fn report(report: &Report) {
     }
 }
 
-fn obey(api: Api, programs: Programs, orders: mpsc::Receiver<Order>) {
+fn run_orders(programs: Programs, orders: mpsc::Receiver<Order>) {
     report(&Report::Version(VERSION.into()));
-    report(&Report::Cards(driver::cards(api).map_err(|fault| fault.to_string())));
     let mut slots: Vec<Sender<SlotOrder>> = Vec::new();
     for order in orders {
         match order {
+            Order::List(driver) => report(&Report::Listed(
+                driver.list().map_err(|error| Fault::from(error).to_string()),
+            )),
             Order::Open { card, cache, exchanges } => {
                 let opened = OpenCard::new(&card, cache.as_deref()).and_then(|card| {
                     for (index, (slot, path)) in card.into_slots().zip(exchanges).enumerate() {
@@ -110,7 +112,7 @@ fn leave_signals_to_parent() {
     }
 }
 
-/// Without the drivers' exit handlers, which may wait for a device or race with our threads.
+/// Exits without the drivers' exit handlers, which may wait for a device or race with our threads.
 #[allow(unsafe_code, reason = "a call to the C library")]
 fn exit_now(status: i32) -> ! {
     // SAFETY: `_exit` has no precondition.

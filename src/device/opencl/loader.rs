@@ -17,7 +17,7 @@ pub(super) fn load() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Any pointer.
+/// This stands for any pointer.
 type P = *mut std::ffi::c_void;
 
 /// Defines functions with these types of parameters. Each step of the recursion names one.

@@ -3,33 +3,32 @@
 
 use std::ffi::CString;
 use std::path::Path;
+use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail, ensure};
-use ocl::Device;
+use anyhow::{Context as _, Result, bail};
 use ocl::core::{
     self, ArgVal, CommandExecutionStatus, CommandQueue, ContextProperties, Event,
-    KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem, MemFlags, ProgramInfo, ProgramInfoResult,
+    KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem, MemFlags, ProgramBuildInfo, ProgramInfo,
+    ProgramInfoResult,
 };
+use ocl::{Device, ffi};
 
-use super::cards::{describe, devices};
+use super::cards::devices;
 use super::staging::{NO_EVENTS, Staging};
 use crate::device::Card;
 use crate::device::kernel_cache;
 use crate::device::program::{Context, GpuProgram, Grid, Module, Stream};
 
-/// Some drivers spin in every blocking call, so kernels are awaited by asking and sleeping: for an
+/// Some drivers spin in every blocking call, so kernels are awaited by polling. Each sleep lasts an
 /// eighth of the time waited so far, within these bounds.
-const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
+const POLL_INTERVALS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
 pub(in crate::device) fn open(card: &Card) -> Result<Box<dyn Context>> {
-    let &(platform, device) = devices()?.get(card.index).context("the device is gone")?;
-    let found = describe(device, card.index)?;
-    ensure!(
-        (&found.name, &found.pci) == (&card.name, &card.pci),
-        "another device has taken its number"
-    );
+    let mut devices = devices(&card.source)?.into_iter();
+    let found = devices.find(|(_, _, listed)| listed.is_same_route(card));
+    let (platform, device, _) = found.context("its driver no longer lists it")?;
     let properties = ContextProperties::new().platform(platform);
     let context = core::create_context(Some(&properties), &[device], None, None)?;
     Ok(Box::new(OpenClCard { card: card.clone(), device, context }))
@@ -44,24 +43,22 @@ struct OpenClCard {
 impl Context for OpenClCard {
     fn build(&self, code: &'static GpuProgram, cache: Option<&Path>) -> Result<Arc<dyn Module>> {
         let (device, context) = (self.device, self.context.clone());
-        let compile = |program: core::Program| {
-            let options = CString::from(c"-cl-std=CL1.2");
-            let built = core::build_program(&program, Some(&[device]), &options, None, None);
-            built.map(|()| program).context("the kernels cannot be built")
+        let finish = |program: core::Program| {
+            compile(&program, device).context("the kernels cannot be built")?;
+            anyhow::Ok((create_kernels(&program, code)?, program))
         };
         let load = |binary: &[u8]| {
-            compile(core::create_program_with_binary(&context, &[device], &[binary])?)
+            finish(core::create_program_with_binary(&context, &[device], &[binary])?)
         };
-        let program = kernel_cache::cached(cache, &self.card, code.source, load, || {
-            let program = compile(core::create_program_with_source(
-                &context,
-                &[CString::new(code.source)?],
-            )?)?;
+        let file = cache.map(|folder| kernel_cache::path(folder, &self.card, code));
+        let (kernels, program) = kernel_cache::cached(file, load, || {
+            let source = [CString::new(code.source)?];
+            let (kernels, program) = finish(core::create_program_with_source(&context, &source)?)?;
             let binary = match core::get_program_info(&program, ProgramInfo::Binaries) {
                 Ok(ProgramInfoResult::Binaries(binaries)) => binaries.concat(),
                 _ => Vec::new(),
             };
-            Ok((program, binary))
+            Ok(((kernels, program), binary))
         })?;
 
         let size = |kernel: &core::Kernel, key| match core::get_kernel_work_group_info(
@@ -71,12 +68,28 @@ impl Context for OpenClCard {
             | KernelWorkGroupInfoResult::PreferredWorkGroupSizeMultiple(size) => Ok(size as u32),
             other => bail!("the driver does not give a kernel's work-group sizes: {other}"),
         };
-        let (kernels, mut largest_group) = (create_kernels(&program, code)?, u32::MAX);
+        let mut largest_group = u32::MAX;
         for kernel in &kernels {
             largest_group = largest_group.min(size(kernel, KernelWorkGroupInfo::WorkGroupSize)?);
         }
         let warp = size(&kernels[0], KernelWorkGroupInfo::PreferredWorkGroupSizeMultiple)?;
         Ok(Arc::new(OpenClModule { code, device, context, program, warp, largest_group }))
+    }
+}
+
+/// Calls the driver directly, since `ocl` takes a failed build with an empty log for a success.
+fn compile(program: &core::Program, device: Device) -> Result<()> {
+    let (id, options) = (device.as_core().as_raw(), c"-cl-std=CL1.2".as_ptr());
+    // SAFETY: the program and the device are alive, and without a callback the call blocks.
+    let status =
+        unsafe { ffi::clBuildProgram(program.as_ptr(), 1, &id, options, None, null_mut()) };
+    if status == ffi::CL_SUCCESS {
+        return Ok(());
+    }
+    let log = core::get_program_build_info(program, device, ProgramBuildInfo::BuildLog);
+    match log.map(|log| log.to_string()).unwrap_or_default().trim_matches(['\0', ' ', '\n']) {
+        "" => bail!("the driver gave error {status} and no log"),
+        log => bail!("{log}"),
     }
 }
 
@@ -140,7 +153,7 @@ impl OpenClQueue {
         while core::event_status(&launch).context("a kernel failed")?
             != CommandExecutionStatus::Complete
         {
-            std::thread::sleep((start.elapsed() / 8).clamp(NAPS[0], NAPS[1]));
+            std::thread::sleep((start.elapsed() / 8).clamp(POLL_INTERVALS[0], POLL_INTERVALS[1]));
         }
         Ok(())
     }

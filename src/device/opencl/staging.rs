@@ -6,10 +6,10 @@ use ocl::core::{self, CommandQueue, Context, Event, MapFlags, Mem, MemFlags, Mem
 
 pub(super) const NO_EVENTS: Option<&Event> = None;
 const NO_NEW_EVENT: Option<&mut Event> = None;
-/// Room for a full batch. What does not fit is copied from where it lies, which is slower.
+/// The memory has room for a full batch. What does not fit is copied from where it lies, which is slower.
 const BYTES: usize = 6 << 20;
 
-/// Serves one queue, whose commands run in order.
+/// The staging memory of one queue, whose commands run in order.
 pub(super) struct Staging {
     queue: CommandQueue,
     buffer: Mem,
@@ -38,7 +38,7 @@ impl Staging {
         }
     }
 
-    /// The next `length` bytes, if there are so many.
+    /// Takes the next `length` bytes, if so many are left.
     fn take<'a>(&mut self, length: usize) -> Option<&'a mut [u8]> {
         let start = self.used;
         self.used = Some(start + length).filter(|&end| end <= BYTES)?;

@@ -29,7 +29,7 @@ fn with_no_driver_auto_works_and_a_gpu_is_refused_with_the_cause() {
     };
     let auto = run("auto");
     assert_eq!((auto.code, &*auto.stderr), (Some(0), ""));
-    for (device, api) in [("opencl", "OpenCL"), ("cuda:0", "CUDA")] {
+    for (device, api) in [("opencl", "OpenCL"), ("cuda:0", "CUDA"), ("gpu", "CUDA")] {
         let refused = run(device);
         assert_eq!((refused.code, &*refused.stdout), (Some(1), ""));
         assert!(
@@ -37,7 +37,7 @@ fn with_no_driver_auto_works_and_a_gpu_is_refused_with_the_cause() {
             "{refused:?}"
         );
     }
-    assert_eq!(run("gpu").code, Some(2));
+    assert_eq!(run("card").code, Some(2));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Every engine against the known results, and the commands that look at devices.
 
 #[cfg(target_os = "linux")]
+mod drivers;
+#[cfg(target_os = "linux")]
 mod faults;
 mod instruments;
 mod known;

@@ -78,8 +78,7 @@ fn open_gpu(options: &EngineOptions) -> Result<(String, Box<dyn Slot>), String> 
     let absent =
         Finder::new(options.access(), options.selector.clone()).look(&mut |gpu| gpus.push(gpu));
     for mut gpu in gpus {
-        let first_slot = gpu.open().map(|mut slots| slots.swap_remove(0));
-        match first_slot.and_then(|mut slot| slot.load(&gpu::PROGRAM).map(|_| slot)) {
+        match gpu.open_for(&gpu::PROGRAM) {
             Ok(slot) => return Ok((gpu.card().label(), slot)),
             Err(fault) => problems.push(format!("{}: {fault}", gpu.card().label())),
         }

@@ -1,5 +1,7 @@
-//! CUDA, through the driver alone: the embedded PTX needs no toolkit.
+//! The CUDA backend, through the driver alone: the embedded PTX needs no toolkit.
 #![allow(unsafe_code, reason = "calls to the CUDA driver")]
+
+mod library;
 
 use std::ffi::c_void;
 use std::path::Path;
@@ -14,13 +16,13 @@ use cudarc::driver::{
 };
 use cudarc::nvrtc::Ptx;
 
-use super::card::pci_text;
+use super::card::{NVIDIA, Platform, pci_text};
 use super::kernel_cache;
 use super::program::{Context, GpuProgram, Grid, Module, Stream};
 use super::selector::uuid_text;
-use super::{Api, Card};
+use super::{Api, Card, Driver};
 
-/// CUDA 11.8, which made the PTX.
+/// The driver must have CUDA 11.8, which made the PTX.
 const OLDEST_DRIVER: i32 = 11_080;
 
 /// Names an error of the driver in its own words.
@@ -32,8 +34,7 @@ fn checked<T>(result: Result<T, DriverError>) -> Result<T> {
 }
 
 pub(super) fn cards() -> Result<Vec<Card>> {
-    // SAFETY: this loads NVIDIA's library, whose initialisers have no precondition.
-    ensure!(unsafe { sys::is_culib_present() }, "NVIDIA's driver is not installed");
+    library::load()?;
     let mut version = 0;
     // SAFETY: the library is present, and the pointer is to an integer.
     checked(unsafe { sys::cuDriverGetVersion(&mut version) }.result())?;
@@ -50,7 +51,7 @@ fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
         // SAFETY: `device` came from the driver.
         unsafe { result::device::get_attribute(device, key) }.map(|n| n as u32)
     };
-    // SAFETY: as above.
+    // SAFETY: `device` came from the driver.
     let memory = unsafe { result::device::total_mem(device) }? as u64;
     let [domain, bus, slot] = [
         CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID,
@@ -62,9 +63,14 @@ fn card(ordinal: i32, driver: &str) -> Result<Card, DriverError> {
         api: Api::Cuda,
         index: ordinal as usize,
         index_in_platform: ordinal as usize,
+        source: Driver::Cuda,
+        platform: Platform::default(),
+        twin: 0,
         name: result::device::get_name(device)?,
         vendor: "NVIDIA".into(),
+        vendor_id: Some(NVIDIA),
         driver: driver.into(),
+        too_old: None,
         uuid: Some(uuid_text(bytemuck::cast(result::device::get_uuid(device)?.bytes))),
         pci: Some(pci_text(domain?, bus?, slot?, 0)),
         is_cpu: false,
@@ -101,7 +107,8 @@ impl Context for CudaCard {
         let context = self.context.clone();
         checked(context.bind_to_thread())?;
         let load = |cubin: &[u8]| checked(context.load_module(Ptx::from_binary(cubin.to_vec())));
-        let module = kernel_cache::cached(cache, &self.card, program.ptx, load, || {
+        let file = cache.map(|folder| kernel_cache::path(folder, &self.card, program));
+        let module = kernel_cache::cached(file, load, || {
             let cubin = assemble(program.ptx).context("the kernels cannot be built")?;
             Ok((load(&cubin)?, cubin))
         })?;
@@ -119,7 +126,7 @@ impl Context for CudaCard {
     }
 }
 
-/// The machine code of the PTX for the current context's device.
+/// Makes machine code of the PTX for the current context's device.
 fn assemble(ptx: &str) -> Result<Vec<u8>> {
     let (mut ptx, mut log) = ([ptx, "\0"].concat().into_bytes(), vec![0u8; 4096]);
     let mut options =

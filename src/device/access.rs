@@ -1,0 +1,31 @@
+//! How drivers are reached: in a child process or in this one, with or without a kernel cache.
+
+use std::path::PathBuf;
+
+use super::child::Child;
+use super::driver::Listing;
+use super::{Driver, Fault, opencl};
+
+/// How drivers are reached.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Access {
+    /// The executable that drives GPUs. Without one this process does.
+    pub driver_host: Option<PathBuf>,
+    pub cache_dir: Option<PathBuf>,
+}
+
+/// A driver's listing, and the child that made it, which can go on to open one of the cards.
+pub(super) type Listed = Result<(Listing, Option<Child>), Fault>;
+
+impl Access {
+    pub(super) fn opencl_drivers(&self) -> Vec<Driver> {
+        // One process has one loader, which loads all the libraries.
+        if self.driver_host.is_some() { opencl::drivers() } else { vec![Driver::Loader] }
+    }
+
+    pub(super) fn list(&self, driver: &Driver) -> Listed {
+        let Some(executable) = &self.driver_host else { return Ok((driver.list()?, None)) };
+        let (child, listing) = Child::start(executable, driver)?;
+        Ok((listing, Some(child)))
+    }
+}

@@ -1,0 +1,81 @@
+//! The OpenCL drivers that are registered with the system's loader, and the environment in which a
+//! process gets only one of them. This follows both loaders in use, `ocl-icd` and Khronos'.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::device::Driver;
+
+/// Mesa's rusticl offers only the drivers that this variable names, and by default hardly any.
+const RUSTICL_ENABLE: (&str, &str) = ("RUSTICL_ENABLE", "radeonsi,iris,asahi,freedreno");
+
+/// The drivers to ask, each in its own process. On Windows only the loader can find them, and some
+/// loaders on Linux read another folder, so with none registered the loader is asked.
+pub(in crate::device) fn drivers() -> Vec<Driver> {
+    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let mut libraries = Vec::new();
+    if cfg!(all(unix, not(target_os = "macos"))) {
+        let usual = setting("OPENCL_VENDOR_PATH").unwrap_or_else(|| "/etc/OpenCL/vendors".into());
+        libraries = registered(Path::new(&usual), setting("OCL_ICD_VENDORS"));
+        let named = setting("OCL_ICD_FILENAMES").unwrap_or_default();
+        libraries.extend(named.split(':').filter(|name| !name.is_empty()).map(String::from));
+    }
+    if libraries.is_empty() {
+        return vec![Driver::Loader];
+    }
+    libraries.into_iter().map(Driver::Library).collect()
+}
+
+/// The libraries that the `.icd` files of the `usual` folder name. `chosen` replaces that folder by
+/// another, by one such file, or by a library.
+fn registered(usual: &Path, chosen: Option<String>) -> Vec<String> {
+    let is_registration = |path: &Path| path.extension().is_some_and(|ending| ending == "icd");
+    let place = chosen.as_ref().map_or(usual, Path::new);
+    let files: Vec<PathBuf> = match place.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) if is_registration(place) => {
+            let places = [usual.join(place), place.into()];
+            places.into_iter().find(|file| file.exists()).into_iter().collect()
+        }
+        Err(_) => return Vec::from_iter(chosen),
+    };
+    let library = |file: &PathBuf| {
+        let text = std::fs::read_to_string(file).ok()?;
+        Some(text.lines().map(str::trim).find(|line| !line.is_empty())?.to_owned())
+    };
+    files.iter().filter(|file| is_registration(file)).filter_map(library).collect()
+}
+
+/// Sets the environment of the process that will call `driver`.
+pub(in crate::device) fn set_environment(command: &mut Command, driver: &Driver) {
+    if let Driver::Library(library) = driver {
+        // `ocl-icd` takes a library from the first variable. Khronos' loader finds no folder there,
+        // and takes it from the second.
+        command.env("OCL_ICD_VENDORS", library).env("OCL_ICD_FILENAMES", library);
+    }
+    if env::var_os(RUSTICL_ENABLE.0).is_none() {
+        command.env(RUSTICL_ENABLE.0, RUSTICL_ENABLE.1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_loaders_variable_may_name_a_folder_a_file_or_a_library() {
+        let (usual, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        std::fs::write(usual.path().join("a.icd"), "liba.so\r\n").unwrap();
+        std::fs::write(usual.path().join("empty.icd"), "").unwrap();
+        std::fs::write(usual.path().join("old.icd.bak"), "libold.so").unwrap();
+        std::fs::write(other.path().join("b.icd"), "libb.so").unwrap();
+        let chosen = |path: &Path| registered(usual.path(), path.to_str().map(Into::into));
+        assert_eq!(registered(usual.path(), None), ["liba.so"]);
+        assert_eq!(chosen(other.path()), ["libb.so"]);
+        assert_eq!(chosen(&other.path().join("b.icd")), ["libb.so"]);
+        assert_eq!(chosen(Path::new("a.icd")), ["liba.so"]);
+        assert_eq!(chosen(Path::new("libc.so")), ["libc.so"]);
+        assert!(registered(&usual.path().join("none"), None).is_empty());
+    }
+}

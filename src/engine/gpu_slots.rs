@@ -1,0 +1,175 @@
+//! The thread of one slot of an open GPU: it takes the known-answer tests, and then runs batches.
+
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use super::assignment::Assignment;
+use super::known_answers::{self, TestsTaken};
+use super::{DeviceState, IDLE_TIME, Shared};
+use crate::device::{Fault, GpuProgram, Slot};
+use crate::work::{Kind, Target};
+
+/// A GPU that is paused or held is closed after this long, which frees its memory.
+const CLOSE_WHEN_RESTING: Duration = Duration::from_secs(2);
+
+/// A program that did not build or did not pass its test. The cache or the driver may be to blame,
+/// so the device is judged only once it is closed.
+pub(super) struct FailedStart {
+    pub kind: &'static dyn Kind,
+    pub program: &'static GpuProgram,
+    pub fault: Fault,
+    pub is_build: bool,
+}
+
+/// The thread of one slot.
+pub(super) struct SlotThread<'a> {
+    shared: &'a Shared,
+    index: usize,
+    epoch: u64,
+    slot: Box<dyn Slot>,
+    tests: TestsTaken,
+    failures: Sender<FailedStart>,
+}
+
+enum SlotTask {
+    Test(&'static dyn Kind),
+    Run(Box<Assignment>),
+}
+
+impl<'a> SlotThread<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        index: usize,
+        epoch: u64,
+        slot: Box<dyn Slot>,
+        failures: Sender<FailedStart>,
+    ) -> Self {
+        Self { shared, index, epoch, slot, tests: TestsTaken::default(), failures }
+    }
+
+    pub fn run(mut self) {
+        while let Some(task) = self.wait_for_task() {
+            let passed = match task {
+                SlotTask::Test(kind) => self.take_test(kind),
+                SlotTask::Run(assignment) => self.run_batch(*assignment),
+            };
+            if !passed {
+                break;
+            }
+        }
+        // This wakes the other slots' threads, which then end too.
+        self.shared.update(|state| state.devices[self.index].pipeline.slots = 0);
+    }
+
+    /// Returns `None` when the GPU is to be closed.
+    fn wait_for_task(&mut self) -> Option<SlotTask> {
+        let mut state = self.shared.lock();
+        loop {
+            let device = &state.devices[self.index];
+            if state.stopped || device.epoch != self.epoch || device.pipeline.slots == 0 {
+                return None;
+            }
+            let is_resting = state.paused || device.held;
+            if let Some(kind) = self.tests.next_due(&state, self.index) {
+                return Some(SlotTask::Test(kind));
+            }
+            let (now, rest, has_jobs) =
+                (Instant::now(), state.gpu_rest.into(), !state.jobs.is_empty());
+            let device = &mut state.devices[self.index];
+            let pipeline = &mut device.pipeline;
+            let wait = if !is_resting && !pipeline.filled.is_empty() {
+                match pipeline.duty.start(now, rest) {
+                    Ok(()) => {
+                        return pipeline.filled.pop_front().map(|next| SlotTask::Run(next.into()));
+                    }
+                    Err(wait) => wait,
+                }
+            } else {
+                let limit = if is_resting { CLOSE_WHEN_RESTING } else { IDLE_TIME };
+                let idle = now - *pipeline.last_used.get_or_insert(now);
+                let is_needed = pipeline.duty.running > 0
+                    || device.status.state == DeviceState::Starting
+                    || (has_jobs && !is_resting);
+                if idle >= limit && !is_needed {
+                    return None;
+                }
+                limit.checked_sub(idle).unwrap_or(limit)
+            };
+            state = self.shared.wait(state, Some(wait)).0;
+        }
+    }
+
+    fn take_test(&mut self, kind: &'static dyn Kind) -> bool {
+        let (shared, index) = (self.shared, self.index);
+        let program = kind.gpu_program().expect("the device supports the kind");
+        shared.lock().devices[index].status.is_building = true;
+        let shape = self.slot.load(program);
+        shared.lock().devices[index].status.is_building = false;
+        let volume = match shape {
+            Ok(shape) => shape.first_volume,
+            Err(fault) => {
+                self.fail_to_start(FailedStart { kind, program, fault, is_build: true });
+                return false;
+            }
+        };
+        let result =
+            known_answers::test(kind, Target::Gpu { volume }, &shared.resources, |batch| {
+                batch.run_on_gpu(&mut *self.slot)
+            });
+        if let Err(fault) = result {
+            self.fail_to_start(FailedStart { kind, program, fault, is_build: false });
+            return false;
+        }
+        shared.update(|state| {
+            let device = &mut state.devices[index];
+            device.pipeline.last_used = Some(Instant::now());
+            let is_current = device.epoch == self.epoch;
+            let record = device.record(kind);
+            record.has_passed |= is_current;
+            if record.volume == 0 {
+                record.volume = volume;
+            }
+            state.pass(index, self.epoch, kind);
+        });
+        true
+    }
+
+    fn fail_to_start(&self, failure: FailedStart) {
+        self.shared.update(|state| {
+            let device = &mut state.devices[self.index];
+            // A device that passed this test before has no bad cache for an excuse.
+            if matches!(failure.fault, Fault::Wrong(_)) && device.record(failure.kind).has_passed {
+                return state.set_aside(self.index, &failure.fault);
+            }
+            // The new epoch voids the batches in flight, and the other slots' tests.
+            device.epoch += 1;
+            self.failures.send(failure).ok();
+        });
+    }
+
+    fn run_batch(&mut self, mut assignment: Assignment) -> bool {
+        let start = Instant::now();
+        let result = assignment.batch.run_on_gpu(&mut *self.slot);
+        let end = Instant::now();
+        assignment.profile.stage_seconds.sieving = (end - start).as_secs_f64();
+        self.shared.update(|state| {
+            let (rest, device) = (state.gpu_rest.into(), &mut state.devices[self.index]);
+            device.pipeline.duty.end(end, rest);
+            device.pipeline.last_used = Some(end);
+            device.record(assignment.owner.kind).adapt(assignment.batch.volume(), end - start);
+            match &result {
+                Ok(()) => state.answered.push_back(assignment),
+                Err(fault) => {
+                    state.give_back(assignment.owner, &assignment.slices);
+                    // After another slot's failure the device's fate is being decided already.
+                    if state.devices[self.index].epoch == self.epoch
+                        || matches!(fault, Fault::Wrong(_))
+                    {
+                        state.set_aside(self.index, fault);
+                    }
+                }
+            }
+        });
+        result.is_ok()
+    }
+}
