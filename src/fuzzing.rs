@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 pub use crate::cli::fuzzing::{options, result};
-use crate::config::settings::{Flags, Layers, Settings};
+use crate::config::settings::Settings;
 use crate::kinds::getdecics;
 pub use crate::kinds::getdecics::fuzzing::{list, search, unit};
 pub use crate::kinds::planned::fuzzing::planned;
@@ -31,9 +31,8 @@ pub fn checkpoint(body: &[u8]) {
 pub fn settings(bytes: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    let Ok(mut layers) = Layers::load(Some(file.path().into())) else { return };
-    if let Ok(settings) = Settings::resolve(&mut layers, Flags::default(), None, None) {
-        settings.values().for_each(drop);
+    if let Ok(settings) = Settings::load([("config", file.path().into())].into()) {
+        settings.values();
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::print_line;
-use crate::config::state_dir::StateArgs;
+use super::settings::StateArgs;
 use crate::coordinator::Admin;
 use crate::util::format::{counted, printable};
 

@@ -8,8 +8,8 @@ use anyhow::{Context, bail};
 use clap::error::ErrorKind;
 
 use super::output::print_line;
+use super::settings::StateArgs;
 use crate::boinc::native::{self, Credentials, Key, MasterUrl};
-use crate::config::state_dir::StateArgs;
 
 const KEY: &str = "DECISIEVE_BOINC_KEY";
 const EMAIL: &str = "DECISIEVE_BOINC_EMAIL";
@@ -34,22 +34,37 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    // Not left to clap, whose message would repeat a URL that holds a password.
-    let master: MasterUrl = args.url.parse().map_err(usage)?;
     let state_dir = args.state.resolve()?;
-    native::check_vacant(&state_dir, &master)?;
+    let (master, credentials) = prepare(&state_dir, &args.url, args.key_file.as_deref())?;
+    let project = attach(&state_dir, &master, credentials)?;
+    print_line(format!("Attached to {project}. `decisieve work` now works for it."))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Checks the URL and the state folder, and reads the account. It changes nothing.
+pub(super) fn prepare(
+    state_dir: &Path,
+    url: &str,
+    key_file: Option<&Path>,
+) -> anyhow::Result<(MasterUrl, Credentials)> {
+    // The URL is not left to clap, whose message would repeat a password in it.
+    let master: MasterUrl = url.parse().map_err(usage)?;
+    native::check_vacant(state_dir, &master)?;
     if master.is_exposed() {
         eprintln!("warning: this URL is not https://, so others on the way can read the key");
     }
-    let attach = native::attach(&state_dir, &master, credentials(args.key_file.as_deref())?);
+    Ok((master, credentials(key_file)?))
+}
+
+/// Joins the project, and returns its name and URL.
+pub(super) fn attach(
+    state_dir: &Path,
+    master: &MasterUrl,
+    credentials: Credentials,
+) -> anyhow::Result<String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let name = runtime.block_on(attach)?;
-    let name = name.map(|name| format!("{name} at ")).unwrap_or_default();
-    print_line(format!(
-        "Attached to {name}{}. `decisieve work` now works for it.",
-        master.as_str()
-    ))?;
-    Ok(ExitCode::SUCCESS)
+    let name = runtime.block_on(native::attach(state_dir, master, credentials))?;
+    Ok(name.map(|name| format!("{name} at ")).unwrap_or_default() + master.as_str())
 }
 
 fn usage(message: impl std::fmt::Display) -> clap::Error {

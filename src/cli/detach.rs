@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 
 use super::output::print_line;
+use super::settings::StateArgs;
 use crate::boinc::{Project, native};
-use crate::config::state_dir::{Lock, StateArgs};
-use crate::daemon::{self, Settled};
+use crate::config::state_dir::Lock;
+use crate::daemon::{self, Summary};
 use crate::util::format::counted;
 
 #[derive(clap::Args)]
@@ -51,8 +52,9 @@ async fn settle(folder: &Path, project: Project, patience: Duration) -> anyhow::
         return Ok(());
     }
     eprintln!("Settling any tasks of {} ...", project.url());
-    let Settled { returned, given_back, left, last_error } =
-        daemon::settle(&Lock::take(folder)?, project, patience).await?;
+    let Summary { delivered, given_back, left, last_error, .. } =
+        daemon::hand_back(&Lock::take(folder)?, project, patience).await?;
+    let (returned, last_error) = (delivered.units, last_error.map(|note| note.message));
     ensure!(
         left == 0,
         "the project has not acknowledged {}: {}",

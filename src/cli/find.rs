@@ -6,7 +6,7 @@ use super::compute::ComputeArgs;
 use super::fields::FormatArgs;
 use super::output::warn;
 use super::plan::ScopeArgs;
-use crate::config::state_dir::StateArgs;
+use super::settings::StateArgs;
 use crate::kinds::planned::find::StoredPlan;
 use crate::kinds::planned::table::Gp;
 use crate::util::signals::{self, StopFlag};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use super::output::print_line;
-use crate::config::state_dir::StateArgs;
+use super::settings::StateArgs;
 use crate::daemon::control::{self, Order};
 use crate::daemon::status::Status;
 use crate::util::format::counted;
@@ -22,7 +22,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let folder = control::locate(&args.state)?;
+    let folder = args.state.locate_daemon()?;
     control::order(&folder, Order::Finish)?;
     print_line("The daemon will complete and upload what it holds, then stop.")?;
     if args.wait {

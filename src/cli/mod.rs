@@ -12,6 +12,7 @@ mod devices;
 mod driver_host;
 mod fields;
 mod find;
+mod finds;
 mod finish;
 mod flag;
 #[cfg(any(test, fuzzing))]
@@ -27,13 +28,18 @@ mod run;
 mod selftest;
 mod serve;
 mod service;
+mod settings;
 mod status;
 mod verify;
+mod watch;
 mod work;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+#[doc(hidden)]
+pub use crate::util::out_of_memory::Allocator;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -56,15 +62,17 @@ enum Command {
     Work(work::Args),
     /// Show what the daemon is doing
     Status(status::Args),
-    /// Make the daemon stop computing until `resume`
+    /// List the hits that the daemon has found
+    Finds(finds::Args),
+    /// Make the daemon stop computing, for a time or until `resume`
     Pause(pause::Args),
     /// Make a paused daemon compute again
     Resume(resume::Args),
     /// Make the daemon complete and upload what it holds, then stop
     Finish(finish::Args),
-    /// Print each setting and where it came from
+    /// Print the settings, or change one
     Config(config::Args),
-    /// Install, remove, start, stop or print the background service
+    /// Install, remove or control the background service
     Service(service::Args),
     /// Coordinate workers over a folder of units
     Serve(serve::Args),
@@ -106,6 +114,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Work(args) => work::main(args),
         Command::Status(args) => status::main(args),
+        Command::Finds(args) => finds::main(args),
         Command::Pause(args) => pause::main(args),
         Command::Resume(args) => resume::main(args),
         Command::Finish(args) => finish::main(args),

@@ -1,13 +1,41 @@
-//! `pause`: the daemon keeps what it holds and goes on uploading, but computes and fetches nothing.
+//! `pause`: the daemon goes on uploading, but computes and fetches nothing.
 
 use std::process::ExitCode;
 
 use super::output::print_line;
-pub(super) use crate::config::state_dir::StateArgs as Args;
-use crate::daemon::control::{self, Order};
+use super::settings::StateArgs;
+use crate::daemon::control::{self, Order, Pause};
+use crate::util::{format, parse};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Go on by itself after this time, such as 2h. The pause then outlasts a restart
+    #[arg(value_name = "TIME", value_parser = seconds)]
+    time: Option<u32>,
+    /// Stay paused after a restart too, until `resume`
+    #[arg(long, conflicts_with = "time")]
+    persistent: bool,
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+fn seconds(text: &str) -> Result<u32, String> {
+    let seconds = u32::try_from(parse::duration(text)?.as_secs()).ok().filter(|&whole| whole > 0);
+    seconds.ok_or_else(|| "expected a time from a second to a century".into())
+}
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    control::order(&control::locate(&args)?, Order::Pause)?;
-    print_line("Paused until `decisieve resume`, `finish` or a restart.")?;
+    let (pause, how_long) = match args.time {
+        Some(seconds) => {
+            let time = format::duration(seconds.into());
+            (Pause::For(seconds), format!("for {time}, or until `decisieve resume`"))
+        }
+        None if args.persistent => {
+            (Pause::Persistent, "until `decisieve resume`, even after a restart".into())
+        }
+        None => (Pause::UntilRestart, "until `decisieve resume`, `finish` or a restart".into()),
+    };
+    control::order(&args.state.locate_daemon()?, Order::Pause(pause))?;
+    print_line(format!("Paused {how_long}."))?;
     Ok(ExitCode::SUCCESS)
 }

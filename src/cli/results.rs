@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::config::state_dir::StateArgs;
+use super::settings::StateArgs;
 use crate::coordinator::{Export, ResultFolder, StoredResult};
 use crate::util::format::printable;
 use crate::work::{Checksum, Counts, DEFAULT_KIND, Outcome};

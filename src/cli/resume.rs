@@ -1,13 +1,28 @@
-//! `resume`: ends a pause.
+//! `resume`: ends a pause, and says what the daemon still waits for.
 
 use std::process::ExitCode;
 
+use anyhow::Context;
+
 use super::output::print_line;
-pub(super) use crate::config::state_dir::StateArgs as Args;
+pub(super) use super::settings::StateArgs as Args;
 use crate::daemon::control::{self, Order};
+use crate::daemon::status::State;
+use crate::util::format::printable;
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    control::order(&control::locate(&args)?, Order::Resume)?;
-    print_line("Resumed.")?;
+    let folder = args.locate_daemon()?;
+    if !control::status(&folder)?.running
+        && control::remove_stored_pause(&folder).context("cannot remove the stored pause")?
+    {
+        print_line("No daemon is running. The next will not be paused.")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    control::order(&folder, Order::Resume)?;
+    let status = control::status(&folder)?;
+    print_line(match status.reason.filter(|_| status.state == State::Waiting) {
+        Some(reason) => format!("Resumed, but the daemon still waits: {}.", printable(&reason)),
+        None => "Resumed.".into(),
+    })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -13,10 +13,9 @@ use clap::error::ErrorKind;
 use tokio::net::TcpListener;
 
 use super::compute::engine_options;
+use super::settings::{LogArgs, StateArgs};
 use crate::Selector;
-use crate::config::logging::LogArgs;
 use crate::config::settings::TokenPlace;
-use crate::config::state_dir::StateArgs;
 use crate::coordinator::{self, Coordinator, Options, Server, Status};
 use crate::util::{parse, signals};
 
@@ -70,9 +69,9 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let mut layers = args.state.layers()?;
-    let state_dir = args.state.resolve_in(&mut layers)?;
-    let token = TokenPlace::resolve(&mut layers, args.token_file)?.read()?;
+    let layers = args.state.layers()?;
+    let state_dir = layers.state_dir()?;
+    let token = TokenPlace::resolve(&layers, args.token_file)?.read()?;
     if token.is_none() && coordinator::needs_token(args.listen, &state_dir) {
         let cause = format!(
             "other machines can reach {}, so it needs a token; give one in DECISIEVE_TOKEN or with \
@@ -81,7 +80,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         );
         return Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, cause).into());
     }
-    args.log.resolve(&mut layers)?.start()?;
+    args.log.resolve(&layers)?.start()?;
     allow_many_connections();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_all().build()?;

@@ -1,12 +1,20 @@
 //! `service`: the daemon under systemd, launchd or Windows.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::compute::ComputeArgs;
-use super::output::print;
+use anyhow::{Context, ensure};
+
+use super::output::{print, print_line};
+use super::settings::{SettingArgs, print_warnings};
+use super::{attach, work};
 use crate::boinc::Project;
-use crate::config::settings::Flags;
-use crate::service::{Plan, Scope, Service};
+use crate::config::settings::unknown_variables;
+use crate::daemon::control;
+use crate::service::{Installation, Scope, Service};
+
+/// The exit status by which init scripts say that a service is not running.
+const NOT_RUNNING: u8 = 3;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,77 +31,146 @@ enum Action {
     ///
     /// Settings from flags and the environment are written into the service's command, in place of
     /// those of an earlier installation. A token is copied to a file that only the service can
-    /// read. The service reads every other setting from the settings file each time it starts.
-    Install(Settings),
+    /// read. The service reads every other setting from the settings file, which `decisieve config
+    /// set` changes while it runs.
+    Install {
+        /// Join the BOINC project at this URL, with an account that is read as for `attach`
+        #[arg(long, value_name = "URL", conflicts_with = "source")]
+        project: Option<String>,
+        /// A file with the project's account key, or with an e-mail address and its password
+        #[arg(long, value_name = "FILE", requires = "project")]
+        key_file: Option<PathBuf>,
+        #[command(flatten)]
+        settings: SettingArgs,
+    },
     /// Stop and remove the service; its unsent results and its settings file stay
     Uninstall,
     /// Start the installed service
     Start,
     /// Stop the service until it is started again, or until the next boot
     Stop,
+    /// Stop the service if it runs, and start it
+    Restart,
+    /// Say whether the service is installed and running, and exit with 3 if it is not
+    Status,
     /// Print the unit that `install` would write, and change nothing
-    Print(Settings),
-    /// `work`, as Windows' service control manager runs it
-    #[cfg(windows)]
+    Print {
+        #[command(flatten)]
+        settings: SettingArgs,
+    },
+    /// `work`, as launchd and Windows' service control manager run it
     #[command(hide = true)]
-    Work(super::work::Args),
-}
-
-#[derive(clap::Args)]
-struct Settings {
-    #[command(flatten)]
-    compute: ComputeArgs,
-    #[command(flatten)]
-    flags: Flags,
-}
-
-impl Settings {
-    fn plan(self, scope: Scope) -> anyhow::Result<Plan> {
-        Plan::new(scope, self.flags, self.compute.device, self.compute.threads)
-    }
+    Work(work::Args),
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let scope = if args.user { Scope::User } else { Scope::System };
     let service = Service::new(scope);
     let report = match args.action {
-        Action::Install(settings) => install(&service, scope, &settings.plan(scope)?)?,
+        Action::Install { project, key_file, settings } => {
+            print_warnings(unknown_variables());
+            let installation = Installation::new(scope, settings.0)?;
+            match project {
+                Some(url) => {
+                    install_for_project(&service, &installation, &url, key_file.as_deref())?
+                }
+                None => service.install(&installation)?,
+            }
+            start_if_it_has_work(&service, scope, &installation)?
+        }
         Action::Uninstall => match service.uninstall()? {
             true => format!("Removed {scope}. Its state, with any unsent results, is kept.\n"),
             false => format!("Nothing to remove: {scope} is not installed.\n"),
         },
         Action::Start => service.start().map(|()| format!("Started {scope}.\n"))?,
         Action::Stop => service.stop().map(|()| format!("Stopped {scope}.\n"))?,
-        Action::Print(settings) => service.definition(&settings.plan(scope)?)?,
-        #[cfg(windows)]
-        Action::Work(work) => {
-            crate::service::windows::host(move |stop| {
-                super::work::run_until(work, async move { stop.notified().await })
-            })?;
-            String::new()
-        }
+        Action::Restart => service.restart().map(|()| format!("Restarted {scope}.\n"))?,
+        Action::Status => return status(&service, scope),
+        Action::Print { settings } => service.definition(&Installation::new(scope, settings.0)?)?,
+        Action::Work(args) => return work_for_manager(args),
     };
     print(report)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn install(service: &Service, scope: Scope, plan: &Plan) -> anyhow::Result<String> {
-    let has_source = plan.has_source || Project::open(&plan.state_dir)?.is_some();
-    service.install(plan)?;
-    let state = plan.state_dir.display();
-    let mut report = format!("Installed {scope}. Its state is in {state}.\n");
-    if has_source {
+/// Installs the service and attaches its state folder, which by then belongs to its account.
+fn install_for_project(
+    service: &Service,
+    installation: &Installation,
+    url: &str,
+    key_file: Option<&Path>,
+) -> anyhow::Result<()> {
+    ensure!(
+        !installation.has_source,
+        "the settings name another source; remove it with `decisieve config unset source`"
+    );
+    service.check_rights()?;
+    let (master, credentials) = attach::prepare(&installation.state_dir, url, key_file)?;
+    service.install(installation)?;
+    let attached = attach::attach(&installation.state_dir, &master, credentials);
+    print_line(format!(
+        "Attached to {}.",
+        attached.context("the service is installed, but stopped")?
+    ))
+}
+
+fn start_if_it_has_work(
+    service: &Service,
+    scope: Scope,
+    installation: &Installation,
+) -> anyhow::Result<String> {
+    let state = &installation.state_dir;
+    let mut report = format!("Installed {scope}. Its state is in {}.\n", state.display());
+    if installation.has_source || Project::open(state)?.is_some() {
         service.start()?;
         report += "It is started: `decisieve status` shows what it does.\n";
     } else {
         report += &format!(
-            "It has no source of work, so it is not started. Install it again with a SOURCE, or \
-             attach that\nstate folder to a BOINC project and run `{}`.\n",
-            scope.command("start")
+            "It has no source of work, so it is not started. Run `{}` again,\nwith a coordinator's \
+             URL or with --project and a BOINC project's.\n",
+            scope.command("install")
         );
     }
     if scope == Scope::User && cfg!(target_os = "linux") {
         report += "To keep it running while you are logged out, run `loginctl enable-linger`.\n";
     }
     Ok(report)
+}
+
+fn status(service: &Service, scope: Scope) -> anyhow::Result<ExitCode> {
+    let is_running = service.is_running()?;
+    print_line(match is_running {
+        None => format!("Not installed: {scope}. `{}` installs it.", scope.command("install")),
+        Some(false) => format!("Stopped: {scope}. `{}` starts it.", scope.command("start")),
+        Some(true) => format!("Running: {scope}."),
+    })?;
+    if is_running != Some(true) {
+        return Ok(NOT_RUNNING.into());
+    }
+    let daemon = control::status(&scope.state_dir()?)?;
+    if daemon.running {
+        print_line(daemon.verdict())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// These managers restart whatever fails, and no restart mends a missing source.
+fn succeed_without_source(outcome: anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+    outcome.or_else(|error| {
+        eprint!("{}", error.downcast::<clap::Error>()?);
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+#[cfg(unix)]
+fn work_for_manager(args: work::Args) -> anyhow::Result<ExitCode> {
+    succeed_without_source(work::main(args))
+}
+
+#[cfg(windows)]
+fn work_for_manager(args: work::Args) -> anyhow::Result<ExitCode> {
+    crate::service::windows::host(move |stop| {
+        succeed_without_source(work::run_until(args, async move { stop.notified().await }))
+    })?;
+    Ok(ExitCode::SUCCESS)
 }

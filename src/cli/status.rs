@@ -1,21 +1,38 @@
-//! `status`: what the daemon is doing, or what it last stored.
+//! `status`: what a daemon is doing or last stored, and a coordinator's job and workers.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
+use clap::error::ErrorKind;
+use reqwest::Url;
+use serde::Serialize;
+
+use super::job_status::{self, Report};
 use super::output::print;
-use crate::config::state_dir::StateArgs;
+use super::settings::StateArgs;
+use super::watch;
+use crate::boinc::{Project, native};
+use crate::config::settings::{Address, TokenPlace};
 use crate::daemon::control;
-use crate::daemon::status::{Health, Status};
+use crate::daemon::status::{Health, Status, WorkRate};
+use crate::util::format::printable;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    /// A coordinator to ask, instead of the state folder
+    #[arg(conflicts_with = "job")]
+    url: Option<String>,
+    /// A file that holds that coordinator's token; DECISIEVE_TOKEN may hold it instead
+    #[arg(long, value_name = "FILE", requires = "url")]
+    token_file: Option<PathBuf>,
+    /// The job to show, by its folder or its number [default: the latest]
+    #[arg(long, value_name = "JOB")]
+    job: Option<PathBuf>,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
-    /// Print it again every second, until interrupted
+    /// Show it anew every second, until `q` or Ctrl-C
     #[arg(long, conflicts_with = "check")]
     watch: bool,
     /// Print the health, and exit with 0 if healthy, 3 if stopped, 4 if degraded or 5 if stalled
@@ -25,29 +42,139 @@ pub(super) struct Args {
     state: StateArgs,
 }
 
+/// What there is to show.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum View {
+    Coordinator(Box<Report>),
+    Daemon {
+        #[serde(flatten)]
+        status: Box<Status>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        coordinator: Option<Box<Report>>,
+        #[serde(skip)]
+        folder: PathBuf,
+    },
+}
+
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let redraw = args.watch && !args.json && io::stdout().is_terminal();
+    let url = args.url.as_deref().map(coordinator_url).transpose()?;
+    let read = || match &url {
+        Some(url) => View::of_url(&args, url),
+        None => View::of_folder(args.state.locate_daemon()?, args.job.as_deref()),
+    };
+    if args.watch && !args.json && io::stdout().is_terminal() {
+        let mut first = Some(read()?);
+        // A coordinator that restarts should not end the watching.
+        watch::show(|| match first.take().map_or_else(read, Ok) {
+            Ok(view) => (view.text(), view.rate()),
+            Err(error) => (printable(&format!("{error:#}")), None),
+        })?;
+        return Ok(ExitCode::SUCCESS);
+    }
     loop {
-        let folder = control::locate(&args.state)?;
-        let status = control::status(&folder)?;
-        let clear_screen = if redraw { "\x1b[H\x1b[J" } else { "" };
-        let text = format!("{clear_screen}{}", render(&args, &status, &folder)?);
+        let view = read()?;
+        let (health, verdict) = view.health();
+        let text = match args {
+            Args { json: true, .. } => serde_json::to_string(&view)? + "\n",
+            Args { check: true, .. } => verdict + "\n",
+            Args { watch, .. } => view.text() + if watch { "\n" } else { "" },
+        };
         if !print(text)? || !args.watch {
-            return Ok(if args.check { exit_code(status.health) } else { ExitCode::SUCCESS });
+            return Ok(if args.check { exit_code(health) } else { ExitCode::SUCCESS });
         }
-        std::thread::sleep(Duration::from_secs(1));
+        std::thread::sleep(watch::PERIOD);
     }
 }
 
-fn render(args: &Args, status: &Status, folder: &Path) -> serde_json::Result<String> {
-    Ok(if args.json {
-        serde_json::to_string(status)? + "\n"
-    } else if args.check {
-        status.verdict() + "\n"
-    } else {
-        let gap = if args.watch { "\n" } else { "" };
-        format!("{status}{:12}{}\n{gap}", "Folder", folder.display())
-    })
+/// The URL is not left to clap, whose message would repeat a password in it.
+fn coordinator_url(text: &str) -> Result<Url, clap::Error> {
+    let cause = match text.parse() {
+        Ok(Address::Url(url)) => return Ok(url),
+        Ok(Address::Folder(_)) => "give a folder with --state-dir or --job".into(),
+        Err(cause) => cause,
+    };
+    Err(clap::Error::raw(ErrorKind::InvalidValue, format!("bad URL: {cause}\n")))
+}
+
+impl View {
+    fn of_url(args: &Args, url: &Url) -> anyhow::Result<Self> {
+        let mut layers = args.state.lenient_layers();
+        layers.flags.extend(args.token_file.clone().map(|path| ("token_file", path.into())));
+        Ok(Self::Coordinator(job_status::of_url(url, &TokenPlace::for_url(&layers, url)?)?.into()))
+    }
+
+    fn of_folder(folder: PathBuf, job: Option<&Path>) -> anyhow::Result<Self> {
+        let mut status = Box::new(control::status(&folder)?);
+        let has_daemon = status.running || Status::is_stored(&folder);
+        let works_elsewhere =
+            status.running && status.source.as_ref().is_some_and(|it| it.contains("://"));
+        let coordinator = match job_status::of_folder(&folder, job) {
+            Ok(Some(report)) if !has_daemon && native::attached(&folder).is_none() => {
+                return Ok(Self::Coordinator(report.into()));
+            }
+            Ok(report) if job.is_some() => {
+                Some(report.ok_or_else(|| anyhow::anyhow!("{} holds no job", folder.display()))?)
+            }
+            Ok(report) => report.filter(|report| report.0.running || !works_elsewhere),
+            // The ledger is closed to other users, who may still see the daemon.
+            Err(_) if has_daemon && job.is_none() => None,
+            Err(error) => return Err(error),
+        };
+        add_attached_project(&mut status, &folder);
+        Ok(Self::Daemon { status, coordinator: coordinator.map(Box::new), folder })
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Coordinator(report) => report.to_string(),
+            Self::Daemon { status, coordinator, folder } => {
+                let job = coordinator.as_ref().map(|report| format!("\n{report}"));
+                format!("{status}{:12}{}\n{}", "Folder", folder.display(), job.unwrap_or_default())
+            }
+        }
+    }
+
+    /// The rate to draw.
+    fn rate(&self) -> Option<WorkRate> {
+        match self {
+            Self::Daemon { status, .. } => status.rates.first().cloned(),
+            Self::Coordinator(_) => None,
+        }
+    }
+
+    /// The health of the daemon, unless only a coordinator runs, and a line that says why.
+    fn health(&self) -> (Health, String) {
+        let report = match self {
+            Self::Coordinator(report) => &report.0,
+            Self::Daemon { status, coordinator: Some(report), .. }
+                if !status.running && report.0.running =>
+            {
+                &report.0
+            }
+            Self::Daemon { status, .. } => return (status.health, status.verdict()),
+        };
+        match &report.problem {
+            _ if !report.running => (Health::Stopped, "stopped: no coordinator is running".into()),
+            Some(problem) => (Health::Degraded, printable(&format!("degraded: {problem}"))),
+            None => (Health::Healthy, printable(&format!("healthy: serving {}", report.job))),
+        }
+    }
+}
+
+/// Shows a project from `attach` on, before any reply names it, and forgets it after `detach`.
+fn add_attached_project(status: &mut Status, folder: &Path) {
+    match native::attached(folder) {
+        Some((url, account)) if status.source.as_ref() == Some(&url) => {
+            status.account.get_or_insert(account);
+        }
+        Some((url, account)) if !status.running => {
+            (status.source, status.account) = (Some(url), Some(account))
+        }
+        // Another user cannot open the account, and gets an error here.
+        None if matches!(Project::open(folder), Ok(None)) => status.account = None,
+        _ => {}
+    }
 }
 
 /// 1 and 2 are every command's failure and usage error, and 3 is "not running" to init scripts.

@@ -1,30 +1,32 @@
 //! `work`: picks a source, runs the daemon on it, and sums up.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::error::ErrorKind;
 
-use super::compute::{ComputeArgs, engine_options};
+use super::compute::engine_options;
 use super::output::print;
+use super::settings::SettingArgs;
 use crate::Counts;
 use crate::boinc::Project;
-use crate::config::settings::{Address, Flags, Settings};
+use crate::config::settings::{Address, Settings};
 use crate::config::state_dir;
 use crate::coordinator::{self, CoordinatorSource};
-use crate::daemon::{self, Daemon, Summary};
-use crate::source::Source;
-use crate::util::format::{counted, printable};
+use crate::daemon::{Daemon, Summary};
+use crate::util::format::{counted, grouped, printable};
+use crate::util::priority;
 
 /// The most hits in the closing summary.
 const LISTED_HITS: usize = 10;
 
 const NO_SOURCE: &str = "there is nowhere to get work from. Do one of these:
-  decisieve work FOLDER    search a folder of units
-  decisieve work URL       work for a coordinator (or set `source` in the settings file)
   decisieve attach URL     join a BOINC project, then run `decisieve work`
+  decisieve work URL       work for a coordinator (`decisieve config set source URL` keeps it)
+  decisieve work FOLDER    search a folder of units
+  decisieve plan --help    plan a search of your own, which makes such a folder
 ";
 
 #[derive(clap::Args)]
@@ -33,9 +35,7 @@ pub(super) struct Args {
     #[arg(long)]
     exit_when_idle: bool,
     #[command(flatten)]
-    compute: ComputeArgs,
-    #[command(flatten)]
-    flags: Flags,
+    settings: SettingArgs,
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
@@ -44,111 +44,140 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Runs the daemon, which stops when `stop` completes as it does at a signal.
 pub(super) fn run_until(
-    Args { exit_when_idle, compute, flags }: Args,
+    Args { exit_when_idle, settings }: Args,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<ExitCode> {
-    let mut layers = flags.state.layers()?;
-    let settings = Settings::resolve(&mut layers, flags, compute.device, compute.threads)?;
-    let address = chosen_address(&settings)?;
-    settings.log.start()?;
-    // Before any thread starts, since on Linux each has a priority of its own.
-    if settings.low_priority
-        && let Err(error) = daemon::lower_priority()
+    let settings = Settings::load(settings.0)?;
+    let log = settings.log.clone();
+    log.start()?;
+    settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    let has_source = chosen_address(&settings).map(drop);
+    match has_source.and_then(|()| run_daemon(settings, exit_when_idle, stop)) {
+        Err(error) if !log.is_plain_stderr() => {
+            tracing::error!("{error:#}");
+            let is_reported = log.log_file.is_none() && !error.is::<clap::Error>();
+            if is_reported { Ok(ExitCode::FAILURE) } else { Err(error) }
+        }
+        outcome => outcome,
+    }
+}
+
+fn run_daemon(
+    settings: Settings,
+    exit_when_idle: bool,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> anyhow::Result<ExitCode> {
+    // This comes before any thread starts, since on Linux each has a priority of its own.
+    if settings.general.low_priority
+        && let Err(error) = priority::lower()
     {
         tracing::warn!("cannot lower the priority: {error}");
     }
     // The loop runs on this thread. The others serve the network and pack results.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let outcome = runtime.block_on(work(&settings, address, exit_when_idle, stop));
+    let outcome = runtime.block_on(async {
+        let mut daemon = Daemon::start(settings, stop).await?;
+        let outcome = work_until_stopped(&mut daemon, exit_when_idle).await;
+        daemon.close().await;
+        outcome
+    });
     // All is saved, so a call that hangs in a driver or a name server need not be waited for.
     runtime.shutdown_timeout(Duration::from_secs(1));
-    match outcome {
-        Err(error) if !settings.log.is_plain_stderr() => {
-            tracing::error!("{error:#}");
-            if settings.log.file.is_some() { Err(error) } else { Ok(ExitCode::FAILURE) }
-        }
-        outcome => outcome,
-    }
+    outcome
 }
 
 /// The coordinator or folder to work for, or `None` for the attached project.
-fn chosen_address(settings: &Settings) -> anyhow::Result<Option<Address>> {
-    let project = || Project::open(&settings.state_dir);
-    match &settings.source {
-        None if project()?.is_some() => return Ok(None),
-        None => return Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, NO_SOURCE).into()),
-        Some(Address::Url(url)) => {
-            let same = |one: &str| one.trim_end_matches('/') == url.as_str().trim_end_matches('/');
-            if project()?.is_some_and(|project| same(project.url())) {
-                return Ok(None);
-            }
-        }
-        Some(Address::Folder(folder)) => ensure!(
-            folder.is_dir(),
+fn chosen_address(settings: &Settings) -> anyhow::Result<Option<&Address>> {
+    let project = || Project::open(&settings.general.state_dir);
+    match &settings.general.source {
+        None if project()?.is_some() => Ok(None),
+        None => Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, NO_SOURCE).into()),
+        Some(Address::Folder(folder)) if !folder.is_dir() => bail!(
             "{} is neither a folder of units nor a URL that starts with http:// or https://",
             folder.display()
         ),
+        Some(url @ Address::Url(_)) if project()?.is_some_and(|it| url.is(it.url())) => Ok(None),
+        Some(address) => Ok(Some(address)),
     }
-    Ok(settings.source.clone())
 }
 
-async fn work(
-    settings: &Settings,
-    address: Option<Address>,
-    exit_when_idle: bool,
-    stop: impl Future<Output = ()> + Send + 'static,
-) -> anyhow::Result<ExitCode> {
-    let start = Instant::now();
-    let options = engine_options(settings.device.clone(), settings.threads);
-    let mut daemon = Daemon::start(settings.clone(), stop).await?;
-    let (state, name) = (settings.state_dir.clone(), settings.name.clone());
-    let summary = match address {
-        None => {
-            let open = move || Project::open(&state)?.context("no BOINC project is attached");
-            let Some(project) = daemon.prepare(open).await? else { return Ok(ExitCode::SUCCESS) };
-            daemon.run(project, options, exit_when_idle).await?
-        }
-        Some(Address::Url(url)) => {
-            let (token, kinds) = (settings.token.clone(), options.kinds);
-            let open =
-                move || CoordinatorSource::remote(url.clone(), token.clone(), &name, &state, kinds);
-            let Some(source) = daemon.prepare(open).await? else { return Ok(ExitCode::SUCCESS) };
-            daemon.run(source, options, exit_when_idle).await?
-        }
-        Some(Address::Folder(folder)) => {
-            let open = move || CoordinatorSource::embedded(&folder, &state, crate::kinds::ALL);
-            let Some(source) = daemon.prepare(open).await? else { return Ok(ExitCode::SUCCESS) };
-            let summary = daemon.run(source.clone(), options, true).await?;
-            let job = source.status().await?;
-            ensure!(
-                job.units.total > 0 || !summary.all_done,
-                "{} holds no *.dat file",
-                source.address()
-            );
-            return sum_up_folder(&job, &summary, &settings.state_dir, start.elapsed());
-        }
-    };
+/// Starts a worker, and another whenever the settings change in a way that needs one.
+async fn work_until_stopped(daemon: &mut Daemon, exit_when_idle: bool) -> anyhow::Result<ExitCode> {
+    let (start, mut job) = (Instant::now(), None);
+    while let Some(settings) = daemon.next_settings() {
+        job = work(daemon, &settings, exit_when_idle)
+            .await
+            .or_else(|error| daemon.fall_back(error).map(|()| None))?;
+    }
+    let summary = daemon.summary();
+    if let Some(job) = job {
+        return sum_up_folder(&job, summary, start.elapsed());
+    }
     let (units, left) = (counted(summary.delivered.units, "unit"), summary.left as u64);
     let found = findings(summary.delivered.counts);
     tracing::info!("stopped after {units}: {found}; {} held for next time", counted(left, "task"));
     // A service that is told to stop has not failed, whatever its source once sent.
-    let failed = summary.all_done && summary.refused > 0;
-    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    if summary.all_done && !summary.undelivered.is_empty() {
+        let names = Vec::from_iter(summary.undelivered.iter().map(String::as_str)).join(", ");
+        bail!("this worker delivered no result for {}", printable(&names));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A job on a folder, as its worker left it.
+struct FolderJob {
+    folder: PathBuf,
+    state: PathBuf,
+    status: coordinator::Status,
+}
+
+/// Runs one worker, and returns its job if that is a folder's.
+async fn work(
+    daemon: &mut Daemon,
+    settings: &Settings,
+    exit_when_idle: bool,
+) -> anyhow::Result<Option<FolderJob>> {
+    let options = engine_options(settings.general.device.clone(), settings.general.threads);
+    let (state, name) = (settings.general.state_dir.clone(), settings.general.name.clone());
+    let kinds = options.kinds;
+    match chosen_address(settings)?.cloned() {
+        None => {
+            let open = move || Project::open(&state)?.context("no BOINC project is attached");
+            let Some(project) = daemon.prepare(open).await? else { return Ok(None) };
+            daemon.run(project, options, exit_when_idle).await.map(|()| None)
+        }
+        Some(Address::Url(url)) => {
+            let token = settings.token.clone();
+            let open =
+                move || CoordinatorSource::remote(url.clone(), token.clone(), &name, &state, kinds);
+            let Some(source) = daemon.prepare(open).await? else { return Ok(None) };
+            daemon.run(source, options, exit_when_idle).await.map(|()| None)
+        }
+        Some(Address::Folder(folder)) => {
+            let (units, ledger) = (folder.clone(), state.clone());
+            let open = move || CoordinatorSource::embedded(&units, &ledger, kinds);
+            let Some(source) = daemon.prepare(open).await? else { return Ok(None) };
+            daemon.run(source.clone(), options, true).await?;
+            Ok(Some(FolderJob { folder, state, status: source.status().await? }))
+        }
+    }
 }
 
 fn findings(Counts { inspected, flagged, irreducible, hits }: Counts) -> String {
-    let (inspected, hits) = (counted(inspected, "polynomial"), counted(hits, "hit"));
-    format!("{inspected} inspected, {flagged} flagged, {irreducible} irreducible, {hits}")
+    // A planned unit counts no polynomial as inspected.
+    let inspected = (inspected > 0).then(|| counted(inspected, "polynomial") + " inspected, ");
+    let (inspected, hits) = (inspected.unwrap_or_default(), counted(hits, "hit"));
+    format!("{inspected}{flagged} flagged, {irreducible} irreducible, {hits}")
 }
 
 fn sum_up_folder(
-    job: &coordinator::Status,
+    FolderJob { folder, state, status: job }: &FolderJob,
     run: &Summary,
-    state: &Path,
     elapsed: Duration,
 ) -> anyhow::Result<ExitCode> {
     let (done, total, refused) = (job.units.done, job.units.total, job.units.refused);
+    ensure!(total > 0 || !run.all_done, "{} holds no *.dat file", folder.display());
     let seconds = elapsed.as_secs_f64();
     let mut lines = vec![match done.saturating_sub(run.delivered.units) {
         0 => format!("Searched {done} of {} in {seconds:.1} s.", counted(total, "unit")),
@@ -162,13 +191,19 @@ fn sum_up_folder(
     if job.polynomials.hits > listed.len() as u64 {
         lines.push(format!("  and {} more", job.polynomials.hits - listed.len() as u64));
     }
-    if done + refused < total {
+    for (measure, work) in &run.unfinished_work {
+        lines.push(format!("Unfinished units hold another {} {measure}.", grouped(*work)));
+    }
+    if !run.all_done && !job.finished {
         lines.push("The same command goes on with the rest.".into());
     }
     // As it was started, since under `cargo run` it is not on the path.
     let program = std::env::args_os().next().unwrap_or_else(|| "decisieve".into());
     let mut command = format!("{} results --out DIR", shell_word(&program.to_string_lossy()));
-    if state_dir::default().ok().as_deref() != Some(state) {
+    if !job.other_jobs.is_empty() {
+        command += &format!(" --job {}", job.job.number);
+    }
+    if state_dir::default().ok().as_ref() != Some(state) {
         command += &format!(" --state-dir {}", shell_word(&state.display().to_string()));
     }
     lines.push(format!("The results are kept in {}. To write them as files:", state.display()));

@@ -1,5 +1,5 @@
 //! The settings, the state folder and the log.
 
-pub(crate) mod logging;
+mod logging;
 pub(crate) mod settings;
 pub(crate) mod state_dir;

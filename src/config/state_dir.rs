@@ -7,37 +7,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 
-use super::settings::Layers;
-
-/// The options of every command that uses the state folder.
-#[derive(clap::Args, Clone, Debug, Default)]
-pub(crate) struct StateArgs {
-    /// The state folder [default: one for this user on this node]
-    #[arg(long, value_name = "DIR")]
-    pub state_dir: Option<PathBuf>,
-    /// The settings file [default: the user's config.toml, or else the system's]
-    #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-}
-
-impl StateArgs {
-    /// The environment and the settings file.
-    pub fn layers(&self) -> anyhow::Result<Layers> {
-        Layers::load(self.config.clone())
-    }
-
-    /// The state folder: from the flag, the environment, the settings file or [`default`]. It may
-    /// not exist yet.
-    pub fn resolve(&self) -> anyhow::Result<PathBuf> {
-        self.resolve_in(&mut self.layers()?)
-    }
-
-    /// The same, from layers that are already loaded.
-    pub fn resolve_in(&self, layers: &mut Layers) -> anyhow::Result<PathBuf> {
-        layers.path("state_dir", self.state_dir.clone())?.map_or_else(default, Ok)
-    }
-}
-
 /// This user's state folder. Where homes are shared between nodes it is named after the node, so
 /// that no two machines ever open one SQLite file.
 pub(crate) fn default() -> anyhow::Result<PathBuf> {
@@ -98,7 +67,7 @@ impl Lock {
     /// Makes the folder if need be and locks it, or says that a daemon is running there.
     pub fn take(folder: &Path) -> anyhow::Result<Self> {
         // A killed daemon holds its lock until the system has cleared it away.
-        const PATIENCE: Duration = Duration::from_secs(1);
+        const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
         let context = || format!("cannot use the state folder {}", folder.display());
         let file = open_lock(folder).with_context(context)?;
         let start = Instant::now();
@@ -106,7 +75,7 @@ impl Lock {
             match file.try_lock() {
                 Ok(()) => return Ok(Self { _file: file, folder: folder.into() }),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(context),
-                Err(TryLockError::WouldBlock) if start.elapsed() > PATIENCE => bail!(
+                Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_TIMEOUT => bail!(
                     "another daemon is already running on the state folder {}; stop it with \
                      `decisieve finish`, or give another --state-dir",
                     folder.display()

@@ -1,82 +1,71 @@
-//! The worker: its fetch, compute and upload loop, its queue on disk, its limits and its status.
+//! The daemon: it fetches units, has them searched and uploads the results, within the user's limits.
+//!
+//! [`Daemon`] holds the state folder and listens for calls. It runs one `Worker`, the main loop,
+//! which owns the queue and the parts that make its decisions:
+//!
+//! | Part | What it decides |
+//! |---|---|
+//! | `schedule` | When to call the source, and how much to ask for |
+//! | `transfers` | Which downloads and uploads start |
+//! | `gate` | Whether anything may be computed |
+//! | `memory_guard` | Which units may run together, and which exhausts the memory |
+//! | `distrust` | Which results rest on a device that erred |
+//! | `saver` | What is written to disk, and when |
+//! | `meter` | The rates, the time left, and whether the work has stalled |
 
+mod checkpoints;
 pub(crate) mod control;
+mod delay;
+mod devices;
+mod diagnostics;
+mod distrust;
 mod files;
-mod journal;
+pub(crate) mod finds;
+mod gate;
+mod memory_guard;
 mod meter;
+mod notify;
+mod orders;
+mod publisher;
 mod queue;
+mod saver;
+mod schedule;
 mod sensors;
+mod session;
 mod startup;
 pub(crate) mod status;
-mod system;
 mod throttle;
+mod timer;
+mod transfers;
 mod worker;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use session::Summary;
 pub(crate) use startup::Daemon;
-pub(crate) use system::lower_priority;
 
-use crate::config::settings;
 use crate::config::state_dir::Lock;
 use crate::source::Source;
-use journal::Journal;
-use status::{Note, Status, Totals};
-use worker::{Devices, Orders, Setup, Until, Worker};
-
-/// What one run of the daemon did, and how it ended.
-#[derive(Debug, Default)]
-pub(crate) struct Summary {
-    pub delivered: Totals,
-    /// Units that could not be read.
-    pub refused: u64,
-    pub given_back: u64,
-    /// Tasks that stay in the queue.
-    pub left: usize,
-    /// Whether it ended because the source had no more work.
-    pub all_done: bool,
-    /// Why it could not go on.
-    pub failure: Option<String>,
-    pub last_error: Option<Note>,
-}
-
-/// What came of [`settle`].
-#[derive(Debug)]
-pub(crate) struct Settled {
-    /// Results that were uploaded.
-    pub returned: u64,
-    pub given_back: u64,
-    /// Tasks that stay in the queue, since the source did not acknowledge them in time.
-    pub left: usize,
-    pub last_error: Option<String>,
-}
+use devices::Devices;
+use session::Session;
+use status::Status;
+use worker::{Disk, Until, Worker};
 
 /// Uploads and reports the finished tasks of a source, and gives back the rest. It computes
-/// nothing, honours the source's delays, and gives up after `patience`.
-pub(crate) async fn settle(
+/// nothing, honours the source's delays, and gives up after `timeout`.
+pub(crate) async fn hand_back(
     lock: &Lock,
     source: impl Source,
-    patience: Duration,
-) -> anyhow::Result<Settled> {
-    let (store, stored) = queue::Store::open(lock.folder(), &source.address())?;
+    timeout: Duration,
+) -> anyhow::Result<Summary> {
+    let disk = Disk::open(lock.folder(), &source.address(), None)?;
     let earlier = Status::load(lock.folder()).unwrap_or_default();
-    let setup = Setup {
-        folder: lock.folder().into(),
-        store,
-        stored,
-        devices: Devices::none(),
-        limits: settings::Limits::NONE,
-        until: Until::Settled(Instant::now() + patience),
-        orders: Orders { finishing: true, ..Orders::default() },
-        journal: Journal::after(&earlier),
-    };
-    let summary = Worker::new(Arc::new(source), setup).run(&mut control::Handle::new().1).await;
-    let last_error = summary.last_error.filter(|note| Some(note) != earlier.last_error.as_ref());
-    Ok(Settled {
-        returned: summary.delivered.units,
-        given_back: summary.given_back,
-        left: summary.left,
-        last_error: last_error.map(|note| note.message),
-    })
+    let mut session = Session::after(&earlier, None);
+    session.orders.finishing = true;
+    let until = Until::HandedBack(Instant::now() + timeout);
+    let worker = Worker::new(Arc::new(source), &mut session, disk, Devices::none(), until);
+    worker.run(&mut tokio::sync::mpsc::channel(1).1).await;
+    session.summary.last_error.take_if(|note| Some(&*note) == earlier.last_error.as_ref());
+    Ok(session.summary)
 }

@@ -1,39 +1,41 @@
-//! From a free state folder to a running worker. All the while it answers `status` and can be
-//! stopped, since a start may have to wait for a full disk.
+//! From a free state folder to a running worker. All the while the daemon answers `status` and can
+//! be stopped, since a start may have to wait for a full disk.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tracing::{info, warn};
 
 use super::control::{self, Call, Handle, Listener};
-use super::journal::{Concern, Journal};
-use super::queue::Store;
+use super::devices::Devices;
+use super::diagnostics::ProblemKind;
+use super::files;
+use super::notify::{Notice, notify};
+use super::orders::Orders;
+use super::session::{Session, Summary};
 use super::status::{self, Health, Note, State, Status};
-use super::system::{self, Notice};
-use super::worker::{Devices, Orders, Setup, Until, Worker};
-use super::{Summary, files};
+use super::worker::{Disk, Until, Worker};
 use crate::EngineOptions;
 use crate::config::settings::Settings;
 use crate::config::state_dir::Lock;
 use crate::source::Source;
+use crate::util::format::printable;
 use crate::util::signals;
 
-/// A daemon that has its state folder, but no source yet.
+/// A daemon that has its state folder. It runs a worker for one source after another.
 pub(crate) struct Daemon {
-    settings: Settings,
+    session: Session,
     handle: Handle,
     calls: mpsc::Receiver<Call>,
     /// The signals, the control socket and the metrics.
     listeners: JoinSet<()>,
-    listening: bool,
-    earlier: Status,
-    orders: Orders,
-    journal: Journal,
+    has_socket: bool,
+    metrics: Option<(SocketAddr, AbortHandle)>,
     lock: Lock,
 }
 
@@ -44,33 +46,80 @@ impl Daemon {
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> anyhow::Result<Self> {
         let signal = signals::stop_requested().context("cannot listen for signals")?;
-        let lock = Lock::take(&settings.state_dir)?;
-        let earlier = Status::load(lock.folder()).unwrap_or_default().stopped();
-        let (handle, calls) = Handle::new();
+        let (handle, calls) = Handle::new(settings.layers.flags.clone());
         let mut listeners = JoinSet::new();
-        listeners.spawn(relay_stop(signal, stop, handle.clone()));
-        if let Some(address) = settings.metrics {
-            let bound = TcpListener::bind(address).await;
-            let listener = bound.with_context(|| format!("cannot serve metrics at {address}"))?;
-            info!("metrics are at http://{}/metrics", listener.local_addr()?);
-            listeners.spawn(status::serve_metrics(listener, handle.clone()));
-        }
-        let (orders, journal) = (Orders::default(), Journal::after(&earlier));
-        let listening = false;
+        #[cfg(unix)]
+        listeners.spawn(reload_at_hangup(handle.clone()).context("cannot listen for signals")?);
+        let lock = Lock::take(&settings.general.state_dir)?;
+        let stopper = handle.clone();
+        listeners.spawn(async move {
+            tokio::select! {
+                () = signal => {}
+                () = stop => {}
+            }
+            info!("stopping");
+            stopper.call(Call::Stop).await;
+        });
+        let earlier = Status::load(lock.folder()).unwrap_or_default();
+        let mut session = Session::after(&earlier, Some(settings));
+        session.orders = Orders::load(lock.folder());
         let mut daemon =
-            Self { settings, handle, calls, listeners, listening, earlier, orders, journal, lock };
+            Self { session, handle, calls, listeners, has_socket: false, metrics: None, lock };
         // On a disk that cannot be written yet this fails, and is tried again.
         daemon.listen().ok();
         Ok(daemon)
     }
 
     fn listen(&mut self) -> std::io::Result<()> {
-        if !self.listening {
+        if !self.has_socket {
             let listener = Listener::bind(self.lock.folder())?;
-            self.listeners.spawn(control::serve(listener, self.handle.clone()));
-            self.listening = true;
+            self.listeners.spawn(control::serve(
+                listener,
+                self.lock.folder().into(),
+                self.handle.clone(),
+            ));
+            self.has_socket = true;
         }
         Ok(())
+    }
+
+    async fn serve_metrics(&mut self) -> anyhow::Result<()> {
+        let wanted = self.session.settings.as_ref().and_then(|settings| settings.general.metrics);
+        if let Some((_, old)) = self.metrics.take_if(|(address, _)| Some(*address) != wanted) {
+            old.abort();
+        }
+        if let Some(address) = wanted.filter(|_| self.metrics.is_none()) {
+            let bound = TcpListener::bind(address).await;
+            let listener = bound.with_context(|| format!("cannot serve metrics at {address}"))?;
+            info!("metrics are at http://{}/metrics", listener.local_addr()?);
+            let server = self.listeners.spawn(status::serve_metrics(listener, self.handle.clone()));
+            self.metrics = Some((address, server));
+        }
+        Ok(())
+    }
+
+    /// The settings for the next worker, unless the daemon has stopped.
+    pub fn next_settings(&mut self) -> Option<Settings> {
+        self.session.wants_restart = false;
+        self.session.settings.clone().filter(|_| !self.session.is_stopped)
+    }
+
+    /// Goes back to the settings that last worked, if `error` came from starting with newer ones.
+    pub fn fall_back(&mut self, error: anyhow::Error) -> anyhow::Result<()> {
+        let Some(settings) = self.session.fallback.take() else { return Err(error) };
+        settings.log.start()?;
+        self.session.settings = Some(settings);
+        self.session.refuse_settings(&error);
+        Ok(())
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.session.summary
+    }
+
+    /// Closes the socket, which must be gone before the next daemon takes the lock and makes its own.
+    pub async fn close(mut self) {
+        self.listeners.shutdown().await;
     }
 
     /// Runs a blocking step of the start, and repeats it while the disk is full or read-only. It
@@ -83,113 +132,116 @@ impl Daemon {
         loop {
             let step = step.clone();
             let attempt = tokio::task::spawn_blocking(move || step());
-            let Some(outcome) = self.attend_until(attempt).await else { return Ok(None) };
+            let Some(outcome) = self.answer_until(attempt).await else { return Ok(None) };
+            let diagnostics = &mut self.session.diagnostics;
             match outcome? {
                 Ok(value) => {
-                    self.journal.clear(Concern::Disk);
+                    diagnostics.clear(ProblemKind::Disk);
                     return Ok(Some(value));
                 }
-                Err(error) if files::is_disk_trouble(&error) => {
-                    self.journal.raise(Concern::Disk, &files::describe_disk_trouble(&error));
+                Err(error) if files::is_disk_problem(&error) => {
+                    diagnostics.raise(ProblemKind::Disk, &files::describe_disk_problem(&error));
                 }
                 Err(error) => {
-                    self.earlier.last_error = Some(Note::now(&format!("{error:#}")));
-                    self.earlier.store(self.lock.folder()).ok();
+                    let last_error = Some(Note::now(&format!("{error:#}")));
+                    Status { last_error, ..self.stored_status() }.store(self.lock.folder()).ok();
                     return Err(error);
                 }
             }
-            if self.attend_until(tokio::time::sleep(Duration::from_secs(1))).await.is_none() {
+            if self.answer_until(tokio::time::sleep(Duration::from_secs(1))).await.is_none() {
                 return Ok(None);
             }
         }
     }
 
     /// Answers calls until `work` is done, or until the call to stop.
-    async fn attend_until<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+    async fn answer_until<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         tokio::pin!(work);
-        loop {
-            system::notify(Notice::StillStarting);
+        while !self.session.is_stopped {
+            notify(Notice::StillStarting);
             tokio::select! {
                 value = &mut work => return Some(value),
                 () = tokio::time::sleep(Duration::from_secs(5)) => {}
-                call = self.calls.recv() => match call? {
+                Some(call) = self.calls.recv() => match call {
                     Call::Status(caller) => drop(caller.send(self.status())),
-                    Call::Order(order) => self.orders.take(order),
-                    Call::Stop => return None,
+                    Call::Order(order) => self.session.orders.take(order),
+                    Call::Settings(settings) => self.session.reload(*settings),
+                    Call::Stop => self.session.is_stopped = true,
                 },
             }
         }
+        None
+    }
+
+    fn stored_status(&self) -> Status {
+        Status::load(self.lock.folder()).unwrap_or_default().stopped()
     }
 
     fn status(&self) -> Status {
-        let stalled = self.journal.has(Concern::Disk);
+        let diagnostics = &self.session.diagnostics;
         Status {
             running: true,
             state: State::Starting,
-            health: if stalled { Health::Stalled } else { Health::Healthy },
-            problems: self.journal.troubles().collect(),
+            health: if diagnostics.has(ProblemKind::Disk) {
+                Health::Stalled
+            } else {
+                Health::Healthy
+            },
+            problems: diagnostics.problems().collect(),
             pid: Some(std::process::id()),
+            settings: self.session.settings_status(),
             devices: Vec::new(),
-            last_error: self.journal.last_error.clone(),
-            ..self.earlier.clone()
+            last_error: diagnostics.last_error.clone(),
+            ..self.stored_status()
         }
     }
 
-    /// Works for `source` until it is stopped or, under `exit_when_idle`, no work is left. Only a
-    /// daemon that stays waits for a device to appear.
+    /// Works for `source` until the daemon is stopped, the settings need a new worker or, under
+    /// `exit_when_idle`, no work is left. Only a daemon that stays waits for a device to appear.
     pub async fn run(
-        mut self,
+        &mut self,
         source: impl Source,
         mut options: EngineOptions,
         exit_when_idle: bool,
-    ) -> anyhow::Result<Summary> {
-        let (folder, address) = (self.settings.state_dir.clone(), source.address());
+    ) -> anyhow::Result<()> {
+        self.serve_metrics().await?;
+        let (folder, address, kinds) =
+            (self.lock.folder().to_owned(), source.address(), options.kinds);
         info!("decisieve {} works for {address}", env!("CARGO_PKG_VERSION"));
-        let open = move || Store::open(&folder, &address);
-        let Some((store, stored)) = self.prepare(open).await? else {
-            return Ok(Summary::default());
-        };
+        let open = move || Disk::open(&folder, &address, Some(kinds));
+        let Some(disk) = self.prepare(open).await? else { return Ok(()) };
         if let Err(error) = self.listen() {
             warn!("no control socket can be made, so only signals reach the daemon: {error}");
         }
         options.wait_for_devices = !exit_when_idle;
         if options.wait_for_devices {
-            // Nothing can fail from here on, and a driver may be slow.
-            system::notify(Notice::Ready);
+            // A driver may be slow, and a missing one is no failure.
+            notify(Notice::Ready);
         }
         let start = move || Ok(Devices::start(options.clone())?);
-        let Some(devices) = self.prepare(start).await? else { return Ok(Summary::default()) };
-        system::notify(Notice::Ready);
-        let setup = Setup {
-            folder: self.lock.folder().into(),
-            store,
-            stored,
-            devices,
-            limits: self.settings.limits,
-            until: if exit_when_idle { Until::Idle } else { Until::Stopped },
-            orders: self.orders,
-            journal: self.journal,
-        };
-        let summary = Worker::new(Arc::new(source), setup).run(&mut self.calls).await;
-        // The socket must be gone before the next daemon can take the lock and make its own.
-        self.listeners.shutdown().await;
-        if let Some(failure) = &summary.failure {
-            bail!("{}", crate::util::format::printable(failure));
+        let Some(devices) = self.prepare(start).await? else { return Ok(()) };
+        notify(Notice::Ready);
+        self.session.fallback.take_if(|_| !self.session.wants_restart);
+        let until = if exit_when_idle { Until::Idle } else { Until::Stopped };
+        Worker::new(Arc::new(source), &mut self.session, disk, devices, until)
+            .run(&mut self.calls)
+            .await;
+        if let Some(failure) = &self.session.summary.failure {
+            self.session.fallback = None;
+            bail!("{}", printable(failure));
         }
-        Ok(summary)
+        Ok(())
     }
 }
 
-/// Stops the daemon cleanly at the first signal, or when `stop` completes.
-async fn relay_stop(
-    signal: impl Future<Output = ()>,
-    stop: impl Future<Output = ()>,
-    daemon: Handle,
-) {
-    tokio::select! {
-        () = signal => {}
-        () = stop => {}
-    }
-    info!("stopping");
-    daemon.call(Call::Stop).await;
+/// Installs the handler of SIGHUP, and returns the task that has the settings read at each.
+#[cfg(unix)]
+fn reload_at_hangup(daemon: Handle) -> std::io::Result<impl Future<Output = ()>> {
+    let mut hangup = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    Ok(async move {
+        while hangup.recv().await.is_some() {
+            info!("reading the settings again");
+            daemon.reload().await;
+        }
+    })
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::bail;
 use quick_xml::escape::escape;
 
-use super::plan::{home_folders, text};
-use super::{Manager, Plan, Scope, files, tool};
+use super::installation::{home_folders, text};
+use super::{Installation, Manager, Scope, files, tool};
 
 const LABEL: &str = "decisieve";
 /// The unprivileged account that every Mac has for services.
@@ -46,10 +46,12 @@ impl Launchd {
 }
 
 impl Manager for Launchd {
-    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
-        let program = text(&plan.program)?;
-        let command: String = std::iter::once(&program)
-            .chain(&plan.arguments)
+    fn definition(&self, installation: &Installation) -> anyhow::Result<String> {
+        let program = text(&installation.program)?;
+        // launchd restarts whatever fails, so `service work` succeeds where there is no source.
+        let command: String = [program, "service".into()]
+            .iter()
+            .chain(&installation.arguments)
             .map(|word| format!("    <string>{}</string>\n", escape(word)))
             .collect();
         let account = match self.0 {
@@ -80,13 +82,23 @@ impl Manager for Launchd {
         Ok(self.property_list()?.exists())
     }
 
-    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
-        files::write(&self.property_list()?, self.definition(plan)?.as_bytes(), files::PUBLIC)?;
+    fn register(&self, installation: &Installation) -> anyhow::Result<()> {
+        files::write(
+            &self.property_list()?,
+            self.definition(installation)?.as_bytes(),
+            files::PUBLIC,
+        )?;
         tool::run(&mut self.launchctl("enable"))
     }
 
     fn unregister(&self) -> anyhow::Result<()> {
         files::remove(&self.property_list()?)
+    }
+
+    fn is_running(&self) -> anyhow::Result<bool> {
+        // The legacy `list` has a stable format, but cannot show the system's domain to a user.
+        let report = tool::output_of(&mut self.launchctl("print"))?.stdout;
+        Ok(String::from_utf8_lossy(&report).lines().any(|line| line.trim().starts_with("pid = ")))
     }
 
     fn start(&self) -> anyhow::Result<()> {
@@ -109,7 +121,7 @@ impl Manager for Launchd {
         bail!("launchd did not stop the service")
     }
 
-    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
+    fn give_to_account(&self, path: &Path) -> anyhow::Result<()> {
         tool::run(Command::new("chown").args(["-h", ACCOUNT]).arg(path))
     }
 }
@@ -117,11 +129,12 @@ impl Manager for Launchd {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::service::plan::tests::{AWKWARD, plan_with};
+    use crate::service::installation::tests::{AWKWARD, installation_with};
 
     #[test]
     fn a_property_list_gives_each_argument_back() {
-        let list = Launchd(Scope::System).definition(&plan_with(&["work", AWKWARD])).unwrap();
+        let list =
+            Launchd(Scope::System).definition(&installation_with(&["work", AWKWARD])).unwrap();
         #[derive(serde::Deserialize)]
         struct Node {
             dict: Option<Box<Node>>,
@@ -133,12 +146,12 @@ mod tests {
         }
         let root: Node = quick_xml::de::from_str(&list).unwrap();
         let command = root.dict.unwrap().array.unwrap().string;
-        assert_eq!(command, ["/opt/my tools/decisieve", "work", AWKWARD]);
+        assert_eq!(command, ["/opt/my tools/decisieve", "service", "work", AWKWARD]);
     }
 
     #[test]
     fn only_the_system_s_daemon_names_an_account() {
-        let list = |scope| Launchd(scope).definition(&plan_with(&["work"])).unwrap();
+        let list = |scope| Launchd(scope).definition(&installation_with(&["work"])).unwrap();
         assert!(list(Scope::System).contains("<key>UserName</key><string>daemon</string>"));
         assert!(!list(Scope::User).contains("UserName"));
     }

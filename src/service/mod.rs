@@ -1,12 +1,12 @@
 //! Installing and removing the background service.
 //!
-//! A [`Plan`] says what the service runs, and a [`Manager`] says it in the words of systemd,
+//! An [`Installation`] says what the service runs, and a [`Manager`] says it in the words of systemd,
 //! launchd or Windows.
 
 mod files;
+mod installation;
 #[cfg(unix)]
 mod launchd;
-mod plan;
 #[cfg(unix)]
 mod systemd;
 mod tool;
@@ -17,23 +17,33 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-pub(crate) use plan::{Plan, Scope};
+pub(crate) use installation::{Installation, Scope};
 
 /// One platform's service manager, for one [`Scope`].
 trait Manager {
-    /// The unit, property list or command line that carries out `plan`.
-    fn definition(&self, plan: &Plan) -> anyhow::Result<String>;
+    /// The unit, property list or command line that carries out `installation`.
+    fn definition(&self, installation: &Installation) -> anyhow::Result<String>;
     /// Fails if the manager is out of reach, so that nothing is left half done.
     fn is_installed(&self) -> anyhow::Result<bool>;
     /// Makes the service's account, and has the service start at boot or login.
-    fn register(&self, plan: &Plan) -> anyhow::Result<()>;
+    fn register(&self, installation: &Installation) -> anyhow::Result<()>;
     fn unregister(&self) -> anyhow::Result<()>;
+    fn is_running(&self) -> anyhow::Result<bool>;
+    /// Fails unless this process may change the system-wide service.
+    fn check_rights(&self) -> anyhow::Result<()> {
+        #[cfg(unix)]
+        ensure!(
+            rustix::process::geteuid().is_root(),
+            "only root can change the system-wide service; use sudo, or --user for one of your own"
+        );
+        Ok(())
+    }
     /// Does nothing to a running service.
     fn start(&self) -> anyhow::Result<()>;
     /// Does nothing to a stopped service.
     fn stop(&self) -> anyhow::Result<()>;
     /// Gives a file or a folder to the account of the system-wide service.
-    fn entrust(&self, path: &Path) -> anyhow::Result<()>;
+    fn give_to_account(&self, path: &Path) -> anyhow::Result<()>;
 }
 
 /// The system-wide service or this user's, whether it is installed or not.
@@ -59,16 +69,16 @@ impl Service {
     }
 
     /// What [`Self::install`] would tell the service manager.
-    pub fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
-        self.manager.definition(plan)
+    pub fn definition(&self, installation: &Installation) -> anyhow::Result<String> {
+        self.manager.definition(installation)
     }
 
     /// Installs the service in place of any earlier one, and leaves it stopped.
-    pub fn install(&self, plan: &Plan) -> anyhow::Result<()> {
+    pub fn install(&self, installation: &Installation) -> anyhow::Result<()> {
         // Whatever can be refused is refused before a running service is touched.
-        self.definition(plan)?;
-        let token = plan.token.read()?;
-        if let Some(folder) = &plan.units {
+        self.definition(installation)?;
+        let token = installation.token.read()?;
+        if let Some(folder) = &installation.units {
             let context = || format!("cannot read the folder of units {}", folder.display());
             std::fs::read_dir(folder).with_context(context)?;
         }
@@ -76,19 +86,19 @@ impl Service {
             self.manager.stop()?;
         }
         if self.scope == Scope::System {
-            files::prepare_system(&plan.program)?;
+            files::prepare_system(&installation.program)?;
         }
-        self.manager.register(plan)?;
+        self.manager.register(installation)?;
 
-        if !plan.state_dir.exists() {
-            files::make_folder(&plan.state_dir)?;
-            self.entrust(&plan.state_dir)?;
+        if !installation.state_dir.exists() {
+            files::make_folder(&installation.state_dir)?;
+            self.give_to_account(&installation.state_dir)?;
         }
         let token_file = self.scope.token_file()?;
         match token {
             Some(token) => {
                 files::write(&token_file, token.as_bytes(), files::PRIVATE)?;
-                self.entrust(&token_file)
+                self.give_to_account(&token_file)
             }
             None => files::remove(&token_file),
         }
@@ -118,13 +128,24 @@ impl Service {
         self.manager.stop()
     }
 
+    pub fn restart(&self) -> anyhow::Result<()> {
+        self.stop()?;
+        self.manager.start()
+    }
+
+    /// Whether the service runs, or `None` if it is not installed. Any user may ask.
+    pub fn is_running(&self) -> anyhow::Result<Option<bool>> {
+        self.manager.is_installed()?.then(|| self.manager.is_running()).transpose()
+    }
+
+    /// Fails unless this process may change the service.
+    pub fn check_rights(&self) -> anyhow::Result<()> {
+        if self.scope == Scope::System { self.manager.check_rights() } else { Ok(()) }
+    }
+
     /// Every change asks this first, so it also checks the right to make one.
     fn is_installed(&self) -> anyhow::Result<bool> {
-        #[cfg(unix)]
-        ensure!(
-            self.scope == Scope::User || rustix::process::geteuid().is_root(),
-            "only root can change the system-wide service; use sudo, or --user for one of your own"
-        );
+        self.check_rights()?;
         self.manager.is_installed()
     }
 
@@ -134,7 +155,7 @@ impl Service {
         Ok(())
     }
 
-    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
-        if self.scope == Scope::System { self.manager.entrust(path) } else { Ok(()) }
+    fn give_to_account(&self, path: &Path) -> anyhow::Result<()> {
+        if self.scope == Scope::System { self.manager.give_to_account(path) } else { Ok(()) }
     }
 }

@@ -5,15 +5,15 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 
-use super::plan::{home_folders, text};
-use super::{Manager, Plan, Scope, files, tool};
+use super::installation::{home_folders, text};
+use super::{Installation, Manager, Scope, files, tool};
 
 const SYSTEM_UNIT: &str = include_str!("../../packaging/systemd/decisieve.service");
 const USER_UNIT: &str = include_str!("../../packaging/systemd/user.service");
 const ACCOUNT: &str = include_str!("../../packaging/systemd/sysusers.conf");
 const NVIDIA_RULES: &str = include_str!("../../packaging/systemd/nvidia.rules");
 
-/// The line of both units that a plan replaces.
+/// The line of both units that an installation replaces.
 const PLAIN_COMMAND: &str = "ExecStart=/usr/bin/decisieve work\n";
 
 const UNIT: &str = "decisieve.service";
@@ -26,9 +26,14 @@ const NVIDIA_RULES_FILE: &str = "/etc/udev/rules.d/70-decisieve.rules";
 pub(super) struct Systemd(pub Scope);
 
 impl Systemd {
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("systemctl");
+        command.args((self.0 == Scope::User).then_some("--user")).args(arguments);
+        command
+    }
+
     fn systemctl(&self, arguments: &[&str]) -> anyhow::Result<()> {
-        let scope = (self.0 == Scope::User).then_some("--user");
-        tool::run(Command::new("systemctl").args(scope).args(arguments))
+        tool::run(&mut self.command(arguments))
     }
 
     fn unit_file(&self) -> anyhow::Result<PathBuf> {
@@ -42,24 +47,25 @@ impl Systemd {
         self.0 == Scope::System && Path::new(PACKAGED_UNIT).exists()
     }
 
-    /// The lines of `[Service]` that depend on the plan.
-    fn command_lines(&self, plan: &Plan) -> anyhow::Result<String> {
-        let program = text(&plan.program)?;
+    /// The lines of `[Service]` that depend on the installation.
+    fn command_lines(&self, installation: &Installation) -> anyhow::Result<String> {
+        let program = text(&installation.program)?;
         ensure!(
             !program.contains(['"', '\'', '\\', '$']),
             "systemd cannot run {program}, whose path has a quote, a backslash or a dollar sign"
         );
         let mut lines = format!("ExecStart={}", word(&program));
-        for argument in &plan.arguments {
+        for argument in &installation.arguments {
             // Only a command line expands variables.
             lines += &format!(" {}", word(&argument.replace('$', "$$")));
         }
         lines += "\n";
         match self.0 {
             Scope::System => {
-                for (directive, paths) in
-                    [("BindReadOnlyPaths", &plan.reads), ("BindPaths", &plan.writes)]
-                {
+                for (directive, paths) in [
+                    ("BindReadOnlyPaths", &installation.reads),
+                    ("BindPaths", &installation.writes),
+                ] {
                     for path in paths {
                         lines += &format!("{directive}={}\n", quoted(&text(path)?));
                     }
@@ -90,9 +96,9 @@ impl Systemd {
 }
 
 impl Manager for Systemd {
-    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
+    fn definition(&self, installation: &Installation) -> anyhow::Result<String> {
         let unit = if self.0 == Scope::System { SYSTEM_UNIT } else { USER_UNIT };
-        Ok(unit.replace(PLAIN_COMMAND, &self.command_lines(plan)?))
+        Ok(unit.replace(PLAIN_COMMAND, &self.command_lines(installation)?))
     }
 
     fn is_installed(&self) -> anyhow::Result<bool> {
@@ -102,11 +108,11 @@ impl Manager for Systemd {
         Ok(self.is_packaged() || self.unit_file()?.exists())
     }
 
-    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
+    fn register(&self, installation: &Installation) -> anyhow::Result<()> {
         let write = |path: &Path, text: &str| files::write(path, text.as_bytes(), files::PUBLIC);
         self.remove_files()?;
         if self.is_packaged() {
-            let amendment = format!("[Service]\nExecStart=\n{}", self.command_lines(plan)?);
+            let amendment = format!("[Service]\nExecStart=\n{}", self.command_lines(installation)?);
             write(DROP_IN.as_ref(), &amendment)?;
         } else {
             if self.0 == Scope::System {
@@ -114,7 +120,7 @@ impl Manager for Systemd {
                 write(ACCOUNT_FILE.as_ref(), ACCOUNT)?;
                 tool::run(Command::new("systemd-sysusers").arg(ACCOUNT_FILE))?;
             }
-            write(&self.unit_file()?, &self.definition(plan)?)?;
+            write(&self.unit_file()?, &self.definition(installation)?)?;
         }
         self.systemctl(&["daemon-reload"])?;
         self.systemctl(&["reenable", UNIT])
@@ -126,6 +132,10 @@ impl Manager for Systemd {
         self.systemctl(&["daemon-reload"])
     }
 
+    fn is_running(&self) -> anyhow::Result<bool> {
+        tool::succeeds(&mut self.command(&["is-active", "--quiet", UNIT]))
+    }
+
     fn start(&self) -> anyhow::Result<()> {
         self.systemctl(&["start", UNIT])
     }
@@ -134,7 +144,7 @@ impl Manager for Systemd {
         self.systemctl(&["stop", UNIT])
     }
 
-    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
+    fn give_to_account(&self, path: &Path) -> anyhow::Result<()> {
         tool::run(Command::new("chown").args(["-h", "decisieve:decisieve"]).arg(path))
     }
 }

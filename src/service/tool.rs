@@ -22,6 +22,6 @@ pub(super) fn succeeds(command: &mut Command) -> anyhow::Result<bool> {
     Ok(output_of(command)?.status.success())
 }
 
-fn output_of(command: &mut Command) -> anyhow::Result<Output> {
+pub(super) fn output_of(command: &mut Command) -> anyhow::Result<Output> {
     command.output().with_context(|| format!("cannot run {}", command.get_program().display()))
 }

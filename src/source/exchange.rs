@@ -1,7 +1,5 @@
 //! What the daemon tells a source in an exchange, and what it hears back.
 
-#![allow(dead_code)]
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};

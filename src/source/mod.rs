@@ -18,7 +18,6 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[allow(unused_imports)]
 pub(crate) use exchange::{Abort, Account, Capacity, Condition, DeviceRate, Reply, Request, Want};
 pub(crate) use task::{Delivery, Ended, Ending, Offer, Package, Task, Upload};
 
@@ -80,7 +79,6 @@ pub(crate) struct SourcePolicy {
     /// its receipt is slow to come, and after a crash a unit may be computed and uploaded twice.
     pub store_before_upload: bool,
     /// Whether the source acts on [`Request::distrusted`]. If not, the log names the tasks.
-    #[allow(dead_code)]
     pub recomputes: bool,
 }
 

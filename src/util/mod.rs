@@ -3,6 +3,8 @@
 pub(crate) mod backoff;
 pub(crate) mod durable;
 pub(crate) mod format;
+pub(crate) mod out_of_memory;
 pub(crate) mod parse;
+pub(crate) mod priority;
 pub(crate) mod prometheus;
 pub(crate) mod signals;

@@ -1,19 +1,18 @@
 //! Finding a setting: a flag beats the environment, which beats the settings file.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt::{self, Display};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use toml::{Spanned, Value};
+use anyhow::{Context, anyhow, ensure};
 
-use super::KEYS;
+use super::file::{self, Entries};
+use super::values::Value;
 use crate::config::state_dir;
 
-/// The largest settings file or token file, in bytes.
-const MAX_BYTES: u64 = 64 << 10;
+/// The settings on the command line, by key. `config` names the settings file.
+pub(crate) type Flags = BTreeMap<&'static str, OsString>;
 
 /// Where a value came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +21,26 @@ pub(crate) enum Origin {
     Environment(String),
     File { path: PathBuf, line: usize },
     Default,
+}
+
+impl Origin {
+    /// Whether a value from here hides the settings file's.
+    pub fn beats_file(&self) -> bool {
+        matches!(self, Self::Flag | Self::Environment(_))
+    }
+
+    /// Reads a value from here. A relative path in the settings file starts from that file's
+    /// folder, or with `~` from the home folder.
+    pub(super) fn read<T: Value>(&self, key: &str, text: OsString) -> anyhow::Result<T> {
+        let mut value = T::read(&text).map_err(|cause| anyhow!("{self}: bad {key}: {cause}"))?;
+        if let (Self::File { path: file, .. }, Some(path)) = (self, value.path_mut()) {
+            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => file.with_file_name("").join(&path),
+            };
+        }
+        Ok(value)
+    }
 }
 
 impl Display for Origin {
@@ -35,32 +54,59 @@ impl Display for Origin {
     }
 }
 
-/// The environment and the settings file, and where each value asked for so far was found.
-#[derive(Debug, Default)]
+/// The environment variable of a key.
+pub(super) fn variable(key: &str) -> String {
+    format!("DECISIEVE_{}", key.to_uppercase())
+}
+
+/// The flags, the environment and the settings file.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Layers {
+    pub flags: Flags,
     file: Option<PathBuf>,
-    /// Each key of the file, with its value as text and its line.
-    entries: BTreeMap<String, (String, usize)>,
-    origins: BTreeMap<&'static str, Origin>,
+    entries: Entries,
 }
 
 impl Layers {
-    /// Reads the file named by `--config` or `DECISIEVE_CONFIG`, or else the first of
-    /// [`Self::default_files`] that exists.
-    pub fn load(flag: Option<PathBuf>) -> anyhow::Result<Self> {
-        let named = Self::default().path("config", flag)?;
-        let found = || Self::default_files().into_iter().find(|path| path.exists());
-        let Some(path) = named.or_else(found) else { return Ok(Self::default()) };
-        let entries = read_small(&path).map_err(anyhow::Error::from).and_then(|text| parse(&text));
-        let entries = entries.with_context(|| format!("settings file {}", path.display()))?;
-        Ok(Self { file: Some(path), entries, origins: BTreeMap::new() })
+    pub fn without_file(flags: Flags) -> Self {
+        Self { flags, ..Self::default() }
     }
 
-    /// The user's settings file, if there is a home folder, and the system's.
-    pub fn default_files() -> Vec<PathBuf> {
-        let folders = directories::ProjectDirs::from("", "", "decisieve");
-        let own = folders.map(|folders| folders.config_dir().join("config.toml"));
-        own.into_iter().chain([state_dir::system_config()]).collect()
+    /// Reads the file named by `--config` or `DECISIEVE_CONFIG`, or else the first of
+    /// [`file::default_paths`] that exists.
+    pub fn load(flags: Flags) -> anyhow::Result<Self> {
+        Self::load_with(flags, file::parse)
+    }
+
+    /// Reads each line of the file by itself and skips the bad ones, so that a typo cannot keep a
+    /// command from finding the daemon.
+    pub fn load_leniently(flags: Flags) -> Self {
+        let parse = |text: &str| Ok(text.lines().flat_map(file::parse).flatten().collect());
+        Self::load_with(flags.clone(), parse).unwrap_or_else(|_| Self::without_file(flags))
+    }
+
+    fn load_with(
+        flags: Flags,
+        parse: impl Fn(&str) -> anyhow::Result<Entries>,
+    ) -> anyhow::Result<Self> {
+        let layers = Self::without_file(flags);
+        let found = || file::default_paths().into_iter().find(|path| path.exists());
+        let Some(path) = layers.get("config")?.or_else(found) else { return Ok(layers) };
+        let entries = file::read_small(&path).map_err(Into::into).and_then(|text| parse(&text));
+        let entries = entries.with_context(|| format!("settings file {}", path.display()))?;
+        Ok(Self { file: Some(path), entries, ..layers })
+    }
+
+    /// Fails at an entry of the file that is not a plain value for one of `keys`.
+    pub fn refuse_other_keys(&self, keys: &[&str]) -> anyhow::Result<()> {
+        let Some(path) = &self.file else { return Ok(()) };
+        for (key, entry) in &self.entries {
+            let place = format!("settings file {}: line {}", path.display(), entry.line);
+            let (is_known, key) = (keys.contains(&key.as_str()), key.escape_debug());
+            ensure!(is_known, "{place}: unknown key `{key}`; the keys are {}", keys.join(", "));
+            entry.text.as_ref().map_err(|name| anyhow!("{place}: `{key}` cannot be a {name}"))?;
+        }
+        Ok(())
     }
 
     /// The file that was read.
@@ -68,88 +114,33 @@ impl Layers {
         self.file.as_deref()
     }
 
-    /// Where the value that was given for `key` came from.
+    /// What the flags, the environment and the file each give for a key. An empty variable counts
+    /// as unset.
+    pub(super) fn given(&self, key: &str) -> [Option<(OsString, Origin)>; 3] {
+        let trimmed = |text: OsString| text.to_str().map_or(text.clone(), |it| it.trim().into());
+        let in_environment = std::env::var_os(variable(key)).filter(|text| !text.is_empty());
+        let in_file = self.entries.get(key).zip(self.file.clone()).and_then(|(entry, path)| {
+            Some((entry.text.as_ref().ok()?.trim().into(), Origin::File { path, line: entry.line }))
+        });
+        [
+            self.flags.get(key).map(|text| (text.clone(), Origin::Flag)),
+            in_environment.map(|text| (trimmed(text), Origin::Environment(variable(key)))),
+            in_file,
+        ]
+    }
+
     pub fn origin(&self, key: &str) -> Origin {
-        self.origins.get(key).cloned().unwrap_or(Origin::Default)
+        self.given(key).into_iter().flatten().next().map_or(Origin::Default, |(_, origin)| origin)
     }
 
-    /// A setting, unless it is left to its default. An empty variable counts as unset.
-    pub fn get<T>(&mut self, key: &'static str, flag: Option<T>) -> anyhow::Result<Option<T>>
-    where
-        T: FromStr<Err: Display>,
-    {
-        if flag.is_some() {
-            self.origins.insert(key, Origin::Flag);
-            return Ok(flag);
-        }
-        let name = format!("DECISIEVE_{}", key.to_uppercase());
-        let variable = std::env::var_os(&name).filter(|text| !text.is_empty());
-        let (text, origin) = match (variable, self.entries.get(key).zip(self.file.clone())) {
-            (Some(text), _) => (text.to_string_lossy().into_owned(), Origin::Environment(name)),
-            (None, Some(((text, line), path))) => {
-                (text.clone(), Origin::File { path, line: *line })
-            }
-            (None, None) => return Ok(None),
-        };
-        let value = text.trim().parse().map_err(|cause| anyhow!("{origin}: bad {key}: {cause}"))?;
-        self.origins.insert(key, origin);
-        Ok(Some(value))
+    /// A setting, unless it is left to its default.
+    pub fn get<T: Value>(&self, key: &str) -> anyhow::Result<Option<T>> {
+        let given = self.given(key).into_iter().flatten().next();
+        given.map(|(text, origin)| origin.read(key, text)).transpose()
     }
 
-    /// A setting that is a path.
-    pub fn path(
-        &mut self,
-        key: &'static str,
-        flag: Option<PathBuf>,
-    ) -> anyhow::Result<Option<PathBuf>> {
-        Ok(self.get(key, flag)?.map(|path| self.anchored(key, path)))
+    /// The state folder, which may not exist yet.
+    pub fn state_dir(&self) -> anyhow::Result<PathBuf> {
+        self.get("state_dir")?.map_or_else(state_dir::default, Ok)
     }
-
-    /// A relative path in the file starts from the file's folder, or with `~` from the home folder.
-    pub(super) fn anchored(&self, key: &str, path: PathBuf) -> PathBuf {
-        match self.origin(key) {
-            Origin::File { path: file, .. } => match (path.strip_prefix("~"), std::env::home_dir())
-            {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => file.with_file_name("").join(path),
-            },
-            _ => path,
-        }
-    }
-}
-
-/// The text of a file of at most 64 KiB, without its byte order mark.
-pub(super) fn read_small(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(io::Error::other("the file is past the limit of 64 KiB"));
-    }
-    let text = String::from_utf8(bytes).map_err(|_| io::Error::other("the file is not UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-fn parse(text: &str) -> anyhow::Result<BTreeMap<String, (String, usize)>> {
-    let line_of = |at: usize| 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
-    // The parser's own report quotes the line, which may hold a secret.
-    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-        anyhow!("line {}: {}", line_of(error.span().unwrap_or_default().start), error.message())
-    })?;
-    let entry = |(key, value): (Spanned<String>, Value)| {
-        let line = line_of(key.span().start);
-        let key = key.into_inner();
-        ensure!(
-            KEYS.contains(&key.as_str()),
-            "line {line}: unknown key `{}`; the keys are {}",
-            key.escape_debug(),
-            KEYS.join(", ")
-        );
-        let text = match value {
-            Value::String(text) => text,
-            Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
-            other => bail!("line {line}: `{key}` cannot be of type {}", other.type_str()),
-        };
-        Ok((key, (text, line)))
-    };
-    table.into_iter().map(entry).collect()
 }

@@ -1,46 +1,155 @@
-//! The kinds of value that settings have, each read from text and printed as text.
+//! The types of value that settings have, each read from text and printed as text.
 
+use std::ffi::OsStr;
 use std::fmt::{self, Display};
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
-use jiff::civil::Time;
+use reqwest::Url;
+use tracing::Level;
+
+use super::hours::Hours;
+use crate::Selector;
+use crate::util::parse;
+
+/// The value of a setting.
+pub(crate) trait Value: Sized {
+    /// An error gives the cause without the text, which may be a misplaced secret.
+    fn read(text: &OsStr) -> Result<Self, String>;
+
+    /// The text that reads back as this value.
+    fn text(&self) -> Option<String>;
+
+    /// The path in this value, if it has one.
+    fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        None
+    }
+}
+
+/// Checks a value, and gives it as text that means the same in any folder.
+pub(super) fn normalise<T: Value>(text: &OsStr) -> Result<String, String> {
+    let mut value = T::read(text)?;
+    if let Some(path) = value.path_mut() {
+        *path = std::path::absolute(&path).map_err(|error| error.to_string())?;
+    }
+    Ok(value.text().unwrap_or_default())
+}
+
+fn parsed<T: FromStr<Err: Display>>(text: &OsStr) -> Result<T, String> {
+    text.to_string_lossy().parse().map_err(|cause: T::Err| cause.to_string())
+}
+
+/// Makes values of types that have `FromStr` and `Display`.
+macro_rules! plain_values {
+    ($($type:ty),+) => {$(
+        impl Value for $type {
+            fn read(text: &OsStr) -> Result<Self, String> {
+                parsed(text)
+            }
+
+            fn text(&self) -> Option<String> {
+                Some(self.to_string())
+            }
+        }
+    )+};
+}
+plain_values!(bool, String, NonZeroUsize, SocketAddr, Selector, Hours);
+
+impl<T: Value> Value for Option<T> {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        T::read(text).map(Some)
+    }
+
+    fn text(&self) -> Option<String> {
+        self.as_ref()?.text()
+    }
+
+    fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        self.as_mut()?.path_mut()
+    }
+}
+
+impl Value for PathBuf {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        Ok(text.into())
+    }
+
+    fn text(&self) -> Option<String> {
+        Some(self.display().to_string())
+    }
+
+    fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        Some(self)
+    }
+}
+
+impl Value for Level {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        parsed(text)
+    }
+
+    fn text(&self) -> Option<String> {
+        Some(self.as_str().to_lowercase())
+    }
+}
 
 /// Where a daemon gets its work.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Address {
     /// A coordinator.
-    Url(reqwest::Url),
+    Url(Url),
     /// A folder of units.
     Folder(PathBuf),
+}
+
+const NO_SECRET_IN_URL: &str = "a coordinator's URL starts with http:// or https://, and has no \
+    user, password, query or fragment; give a token in DECISIEVE_TOKEN or with --token-file";
+
+impl Address {
+    /// Whether this is the server at `url`, with or without a final slash.
+    pub fn is(&self, url: &str) -> bool {
+        matches!(self, Self::Url(own) if own.as_str().trim_end_matches('/') == url.trim_end_matches('/'))
+    }
+}
+
+impl Value for Address {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        let (path, text) = (PathBuf::from(text), text.to_string_lossy());
+        if !text.contains("://") {
+            // A URL that lacks its scheme would be repeated in the error about a missing folder.
+            let may_hold_secret = text.contains(['@', '?', '#']) && text.contains([':', '=']);
+            let is_url = may_hold_secret && !path.is_absolute() && !path.exists();
+            return if is_url { Err(NO_SECRET_IN_URL.into()) } else { Ok(Self::Folder(path)) };
+        }
+        let url = Url::parse(&text).map_err(|error| format!("not a URL: {error}"))?;
+        let has_extras = !url.username().is_empty()
+            || [url.password(), url.query(), url.fragment()].iter().any(Option::is_some);
+        if has_extras || !["http", "https"].contains(&url.scheme()) {
+            return Err(NO_SECRET_IN_URL.into());
+        }
+        Ok(Self::Url(url))
+    }
+
+    fn text(&self) -> Option<String> {
+        match self {
+            Self::Url(url) => Some(url.to_string()),
+            Self::Folder(path) => path.text(),
+        }
+    }
+
+    fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        if let Self::Folder(path) = self { Some(path) } else { None }
+    }
 }
 
 impl FromStr for Address {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if !text.contains("://") {
-            return Ok(Self::Folder(text.into()));
-        }
-        let url = reqwest::Url::parse(text).map_err(|error| format!("not a URL: {error}"))?;
-        if !["http", "https"].contains(&url.scheme()) {
-            return Err("a coordinator's URL starts with http:// or https://".into());
-        }
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
-            return Err("a coordinator's URL has no user, password or query; give a token in \
-                        DECISIEVE_TOKEN or with --token-file"
-                .into());
-        }
-        Ok(Self::Url(url))
-    }
-}
-
-impl Display for Address {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Url(url) => url.fmt(out),
-            Self::Folder(path) => path.display().fmt(out),
-        }
+        Self::read(text.as_ref())
     }
 }
 
@@ -48,90 +157,89 @@ impl Display for Address {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Within<const LEAST: u8, const MOST: u8>(pub u8);
 
-impl<const LEAST: u8, const MOST: u8> FromStr for Within<LEAST, MOST> {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let number = text.parse().ok().filter(|number| (LEAST..=MOST).contains(number));
+impl<const LEAST: u8, const MOST: u8> Value for Within<LEAST, MOST> {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        let number = parsed(text).ok().filter(|number| (LEAST..=MOST).contains(number));
         number.map(Self).ok_or_else(|| format!("expected a whole number from {LEAST} to {MOST}"))
     }
-}
 
-/// Times of day, such as `22:00-07:00,12:00-13:30`. A span holds its start but not its end, and
-/// may pass midnight.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Hours(Vec<(u16, u16)>);
-
-const MINUTES_A_DAY: u16 = 24 * 60;
-
-impl Hours {
-    pub fn allow(&self, time: Time) -> bool {
-        let now = time.hour() as u16 * 60 + time.minute() as u16;
-        self.0.iter().any(|&(start, end)| {
-            if start < end { start <= now && now < end } else { start <= now || now < end }
-        })
+    fn text(&self) -> Option<String> {
+        Some(self.0.to_string())
     }
 }
 
-impl FromStr for Hours {
-    type Err = String;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let minute = |text: &str| {
-            let (hour, minute) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
-            let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok()?);
-            let total = u16::from(hour) * 60 + u16::from(minute);
-            (minute < 60 && total <= MINUTES_A_DAY).then_some(total)
-        };
-        let span = |text: &str| {
-            let ends = text.split_once('-').and_then(|(start, end)| minute(start).zip(minute(end)));
-            match ends.ok_or("expected times of day, such as 22:00-07:00,12:00-13:30")? {
-                (start, end) if start == end => Err("a span cannot end when it starts".into()),
-                ends => Ok(ends),
-            }
-        };
-        text.split(',').map(span).collect::<Result<_, _>>().map(Self)
+impl Value for LogFormat {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        match text.to_str() {
+            Some("text") => Ok(Self::Text),
+            Some("json") => Ok(Self::Json),
+            _ => Err("expected text or json".into()),
+        }
+    }
+
+    fn text(&self) -> Option<String> {
+        Some(if *self == Self::Json { "json" } else { "text" }.into())
     }
 }
 
-impl Display for Hours {
+/// How long the user must have been away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct IdleTime(pub Duration);
+
+impl Value for IdleTime {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        parse::duration(&text.to_string_lossy()).map(Self)
+    }
+
+    fn text(&self) -> Option<String> {
+        Some(self.to_string())
+    }
+}
+
+impl Display for IdleTime {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let time = |minute: u16| format!("{:02}:{:02}", minute / 60, minute % 60);
-        let spans: Vec<_> =
-            self.0.iter().map(|&(start, end)| format!("{}-{}", time(start), time(end))).collect();
-        out.write_str(&spans.join(","))
+        humantime::format_duration(self.0).fmt(out)
+    }
+}
+
+/// The names of programs, separated by commas.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Programs(pub Vec<String>);
+
+impl Value for Programs {
+    fn read(text: &OsStr) -> Result<Self, String> {
+        let text = text.to_string_lossy();
+        let names: Vec<String> = text.split(',').map(|name| name.trim().into()).collect();
+        if names.iter().any(String::is_empty) {
+            return Err("expected the names of programs, such as blender,steam".into());
+        }
+        Ok(Self(names))
+    }
+
+    fn text(&self) -> Option<String> {
+        Some(self.0.join(","))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use jiff::civil::time;
-
     use super::*;
 
     #[test]
-    fn hours_hold_their_start_and_may_pass_midnight() {
-        let hours: Hours = "22-7, 12:00 - 13:30".parse().unwrap();
-        assert_eq!(hours.to_string(), "22:00-07:00,12:00-13:30");
-        for (hour, minute) in [(22, 0), (0, 0), (6, 59), (12, 0), (13, 29)] {
-            assert!(hours.allow(time(hour, minute, 0, 0)), "{hour}:{minute}");
-        }
-        for (hour, minute) in [(21, 59), (7, 0), (11, 59), (13, 30)] {
-            assert!(!hours.allow(time(hour, minute, 0, 0)), "{hour}:{minute}");
-        }
-        assert!("0:00-24:00".parse::<Hours>().unwrap().allow(time(23, 59, 59, 0)));
-    }
-
-    #[test]
-    fn unclear_hours_are_refused() {
-        for text in ["", "9", "9-9", "9:60-10", "9-24:01", "9am-5pm", "9-17,"] {
-            assert!(text.parse::<Hours>().is_err(), "{text}");
-        }
-    }
-
-    #[test]
     fn a_url_may_not_carry_a_secret() {
-        for text in ["http://me:hunter2@localhost/", "http://localhost/?token=hunter2"] {
+        for text in [
+            "http://me:hunter2@localhost/",
+            "http://localhost/?token=hunter2",
+            "http://localhost/#hunter2",
+            "me:hunter2@localhost",
+            "localhost/?token=hunter2",
+        ] {
             assert!(!text.parse::<Address>().unwrap_err().contains("hunter2"));
         }
     }

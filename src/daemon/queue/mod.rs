@@ -1,16 +1,21 @@
-//! The tasks that the daemon holds, and which of them the disk has yet to hear of.
+//! The tasks that the daemon holds, and which of them have changed since they were saved.
 
 mod entry;
-mod store;
+mod file;
+mod row;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-pub(super) use entry::{Entry, Packed, Run, Stage};
-pub(super) use store::{Delay, Facts, Row, Store, Stored, Update};
+pub(super) use entry::{Computing, Entry, Estimate, Packed, Stage};
+pub(super) use file::{
+    DeliveredTask, Facts, MAX_DELIVERED, QueueFile, Stored, TrustChange, Update,
+};
+pub(super) use row::{Row, TaskResult};
 
 use crate::JobId;
-use crate::source::{Offer, Task};
+use crate::source::{Offer, Package, Task};
 
 /// The tasks of one source, in their order of arrival. A task's id is also its job in the engine.
 #[derive(Default)]
@@ -24,18 +29,9 @@ pub(super) struct Queue {
     saving: BTreeSet<JobId>,
 }
 
-/// What an offer did to the queue.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Arrival {
-    New,
-    AlreadyHeld,
-    /// It is new, and the task of this id had the same name and another unit.
-    Replaces(JobId),
-}
-
 /// How many tasks are at each stage.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Census {
+pub(super) struct QueueCounts {
     /// Not yet in the engine.
     pub waiting: usize,
     pub computing: usize,
@@ -44,12 +40,21 @@ pub(super) struct Census {
     pub ended: usize,
     pub unit_bytes: usize,
     pub unsent_bytes: usize,
+    /// When the task ended that has waited longest to be reported.
+    pub oldest_ended: Option<Instant>,
+    /// The kind of the first task in the engine, which has the first claim on the devices.
+    pub leading_kind: Option<&'static str>,
 }
 
-impl Census {
+impl QueueCounts {
     /// The tasks whose search is not over.
     pub fn unsearched(self) -> usize {
         self.waiting + self.computing
+    }
+
+    /// The tasks that have not ended.
+    pub fn held(self) -> usize {
+        self.unsearched() + self.packing + self.unsent
     }
 }
 
@@ -100,22 +105,51 @@ impl Queue {
         self.changed.insert(id);
     }
 
-    /// Takes an offer. Taking the same one twice does no more than once.
-    pub fn accept(&mut self, Offer { task, unit }: Offer) -> Arrival {
-        let mut arrival = Arrival::New;
-        if let Some((id, held)) = self.find(&task.name) {
-            if unit.as_deref().zip(held.unit.as_deref()).is_none_or(|(new, old)| new == old) {
-                self.update(id, task);
-                return Arrival::AlreadyHeld;
-            }
-            self.remove(id);
-            arrival = Arrival::Replaces(id);
+    /// The task that has an offer's name and another unit, and so must make way for it.
+    pub fn outdated_by(&self, offer: &Offer) -> Option<JobId> {
+        let (id, held) = self.find(&offer.task.name)?;
+        (offer.unit.as_deref()? != held.unit.as_deref()?).then_some(id)
+    }
+
+    /// Takes an offer, and says whether its task is new. A task that is held keeps its progress.
+    pub fn accept(&mut self, Offer { task, unit }: Offer) -> bool {
+        let held = self.ids.get(&task.name).copied();
+        match held {
+            Some(id) => self.update(id, task),
+            None => self.insert(Entry::new(task.into(), unit.map(Arc::from))),
         }
+        held.is_none()
+    }
+
+    fn insert(&mut self, entry: Entry) {
         self.last_id += 1;
-        self.ids.insert(task.name.clone(), self.last_id);
-        self.entries.insert(self.last_id, Entry::new(task, unit.map(Arc::from)));
+        self.ids.insert(entry.task.name.clone(), self.last_id);
+        self.entries.insert(self.last_id, entry);
         self.changed.insert(self.last_id);
-        arrival
+    }
+
+    /// Drops a task's result, and queues the task anew. Its new id keeps it from being confused
+    /// with a packing or an upload that is still under way.
+    pub fn compute_again(&mut self, id: JobId, withdrawn: Option<Arc<Package>>) {
+        if let Some(Entry { task, unit, estimate, .. }) = self.remove(id) {
+            self.insert(Entry { estimate, withdrawn, ..Entry::new(task, unit) });
+        }
+    }
+
+    /// Has the next save write a task's result, if it has one.
+    pub fn store_result(&mut self, id: JobId) {
+        if let Some(Entry { stage: Stage::Packed(packed), .. }) = self.entries.get_mut(&id)
+            && !std::mem::replace(&mut packed.is_stored, true)
+        {
+            self.changed.insert(id);
+        }
+    }
+
+    pub fn store_results_older_than(&mut self, age: Duration) {
+        let is_unstored = |entry: &Entry| entry.packed().is_some_and(|packed| !packed.is_stored);
+        for id in self.select(|entry| is_unstored(entry) && entry.since.elapsed() >= age) {
+            self.store_result(id);
+        }
     }
 
     fn update(&mut self, id: JobId, task: Task) {
@@ -132,22 +166,29 @@ impl Queue {
         Some(entry)
     }
 
-    pub fn census(&self) -> Census {
-        let mut census = Census::default();
+    pub fn counts(&self) -> QueueCounts {
+        let mut counts = QueueCounts::default();
         for entry in self.entries.values() {
-            census.unit_bytes += entry.unit.as_ref().map_or(0, |unit| unit.len());
+            counts.unit_bytes += entry.unit.as_ref().map_or(0, |unit| unit.len());
             match &entry.stage {
-                Stage::Announced | Stage::Waiting => census.waiting += 1,
-                Stage::Computing(_) => census.computing += 1,
-                Stage::Packing => census.packing += 1,
-                Stage::Packed(packed) => {
-                    census.unsent += 1;
-                    census.unsent_bytes += packed.package.bytes.len();
+                Stage::Announced | Stage::Waiting => counts.waiting += 1,
+                Stage::Computing(_) => {
+                    counts.computing += 1;
+                    counts.leading_kind = counts.leading_kind.or(entry.estimate.map(|it| it.kind));
                 }
-                Stage::Ended(_) => census.ended += 1,
+                Stage::Packing(_) => counts.packing += 1,
+                Stage::Packed(packed) => {
+                    counts.unsent += 1;
+                    counts.unsent_bytes += packed.result.package.bytes.len();
+                }
+                Stage::Ended(_) => {
+                    counts.ended += 1;
+                    let oldest = counts.oldest_ended.get_or_insert(entry.since);
+                    *oldest = entry.since.min(*oldest);
+                }
             }
         }
-        census
+        counts
     }
 
     pub fn has_changes(&self) -> bool {
@@ -185,11 +226,14 @@ mod tests {
     #[test]
     fn a_resent_task_keeps_its_place_unless_its_unit_changed() {
         let mut queue = Queue::default();
-        assert_eq!(queue.accept(offer("first", b"unit")), Arrival::New);
-        assert_eq!(queue.accept(offer("second", b"unit")), Arrival::AlreadyHeld);
+        assert!(queue.accept(offer("first", b"unit")));
+        assert_eq!(queue.outdated_by(&offer("second", b"unit")), None);
+        assert!(!queue.accept(offer("second", b"unit")));
         let (id, entry) = queue.find("a").unwrap();
         assert_eq!((id, entry.task.note.as_str()), (1, "second"));
-        assert_eq!(queue.accept(offer("second", b"other")), Arrival::Replaces(1));
+        assert_eq!(queue.outdated_by(&offer("second", b"other")), Some(1));
+        queue.remove(1);
+        assert!(queue.accept(offer("second", b"other")));
         assert_eq!((queue.len(), queue.find("a").unwrap().0), (1, 2));
     }
 

@@ -5,7 +5,7 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use super::text::name;
+use super::text::json_name;
 use super::{Device, Health, State, Status};
 use crate::DeviceState;
 use crate::daemon::control::Handle;
@@ -28,12 +28,16 @@ fn render(status: &Status) -> String {
     let mut page = Metrics::new("decisieve_worker");
     let label = |key, value: &str| labels([(key, value)]);
     let states = [Starting, Working, Idle, Paused, Waiting, Finishing, Stopping];
-    let states = states.map(|one| (label("state", &name(one)), f64::from(one == status.state)));
+    let states =
+        states.map(|one| (label("state", &json_name(one)), f64::from(one == status.state)));
     page.family("state", "1 for the daemon's state.", states);
     let healths = [Health::Healthy, Health::Degraded, Health::Stalled];
-    let healths = healths.map(|one| (label("health", &name(one)), f64::from(one == status.health)));
+    let healths =
+        healths.map(|one| (label("health", &json_name(one)), f64::from(one == status.health)));
     page.family("health", "1 for the daemon's health.", healths);
     page.single("polynomials_per_second", "The measured rate.", status.rate);
+    let rates = status.rates.iter().map(|rate| (label("kind", &rate.kind), rate.per_second));
+    page.family("work_per_second", "The measured rate, in each kind's own measure.", rates);
 
     let (totals, counts, queue) = (status.totals, status.totals.counts, status.queue);
     for (name, help, value) in [

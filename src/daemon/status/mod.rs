@@ -11,8 +11,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(super) use metrics::serve_metrics;
+pub(super) use text::json_name;
+pub(crate) use text::local_time;
 
+use crate::source::Account;
 use crate::util::durable;
+use crate::work::DEFAULT_KIND;
 use crate::{Counts, DeviceState};
 
 const FILE: &str = "status.json";
@@ -27,26 +31,31 @@ pub(crate) struct Status {
     pub state: State,
     /// Why it is not computing, if it is not.
     pub reason: Option<String>,
+    pub pause_ends_at: Option<Timestamp>,
     pub health: Health,
     /// Why it is degraded or stalled.
     pub problems: Vec<String>,
     pub pid: Option<u32>,
     pub source: Option<String>,
+    pub account: Option<Account>,
+    pub settings: SettingsStatus,
     pub started_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
+    pub threads: Option<Threads>,
     pub devices: Vec<Device>,
     /// The units in progress.
     pub units: Vec<UnitProgress>,
-    /// Polynomials a second.
+    /// The polynomials inspected a second, to which only GetDecics' units add.
     pub rate: f64,
+    pub rates: Vec<WorkRate>,
     pub units_per_second: f64,
-    /// For the queue, and for what the source says it has left.
+    /// The estimated time for the queue, and for what the source says it has left.
     pub seconds_left: Option<f64>,
     pub queue: QueueSize,
-    /// Until the source may be asked again, if the daemon is waiting for that.
+    /// The seconds until the source may be asked again, if the daemon is waiting for that.
     pub next_request_in: Option<f64>,
     pub totals: Totals,
-    /// The source's latest, oldest first.
+    /// The source's latest messages, oldest first.
     pub messages: Vec<Note>,
     pub last_error: Option<Note>,
 }
@@ -68,9 +77,9 @@ pub(crate) enum State {
     Working,
     /// It has nothing to compute.
     Idle,
-    /// By `pause`.
+    /// The user has ordered a pause.
     Paused,
-    /// For a limit, a device or the disk.
+    /// It waits for a limit, a device or the disk.
     Waiting,
     Finishing,
     Stopping,
@@ -97,8 +106,15 @@ pub(crate) struct Device {
     pub uuid: Option<String>,
     pub state: DeviceState,
     pub problem: Option<String>,
+    #[serde(default)]
+    pub building: bool,
+    /// Whether the user's account at the source forbids it.
+    #[serde(default)]
+    pub switched_off: bool,
     pub rate: f64,
-    /// Since the daemon started.
+    #[serde(default)]
+    pub rates: Vec<WorkRate>,
+    /// The polynomials that it has inspected since its engine started.
     pub inspected: u64,
     pub audited: u64,
     /// Degrees Celsius. It is read only under a ceiling.
@@ -108,8 +124,45 @@ pub(crate) struct Device {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct UnitProgress {
     pub name: String,
+    pub kind: Option<String>,
     pub fraction: f64,
     pub inspected: u64,
+    /// The work done, in its kind's measure.
+    #[serde(default)]
+    pub work: u64,
+}
+
+/// The recent work on units of one kind. The rates of two kinds cannot be added.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct WorkRate {
+    pub kind: String,
+    /// What the work is counted in, as a plural.
+    pub measure: String,
+    pub per_second: f64,
+}
+
+impl WorkRate {
+    pub(super) fn polynomials_in(rates: &[Self]) -> f64 {
+        rates.iter().find(|rate| rate.kind == DEFAULT_KIND).map_or(0.0, |rate| rate.per_second)
+    }
+}
+
+/// The host threads in use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Threads {
+    pub count: usize,
+    /// What keeps them to that number.
+    pub limit: String,
+}
+
+/// Where the daemon's settings come from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SettingsStatus {
+    pub file: Option<String>,
+    /// The keys for which a flag or the environment beats the file.
+    pub overridden: Vec<String>,
+    /// Why the last reading of the settings was refused.
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,7 +173,7 @@ pub(crate) struct QueueSize {
     pub unsent: usize,
     /// Tasks whose end the source has yet to acknowledge.
     pub unreported: usize,
-    /// Not yet given out by the source, if it says.
+    /// The units that the source has yet to give out, if it says.
     pub at_source: Option<u64>,
 }
 
@@ -206,13 +259,22 @@ impl Status {
 
     /// What remains true of it once its daemon is gone.
     pub fn stopped(self) -> Self {
-        let Self { source, updated_at, mut devices, units, queue, totals, .. } = self;
+        let Self { source, account, updated_at, mut devices, units, queue, totals, .. } = self;
         for device in &mut devices {
-            (device.rate, device.temperature) = (0.0, None);
+            (device.rate, device.temperature, device.building) = (0.0, None, false);
+            device.rates.clear();
         }
-        let queue = QueueSize { waiting: queue.waiting + queue.running, running: 0, ..queue };
-        let (messages, last_error) = (self.messages, self.last_error);
-        let nothing = Self::default();
-        Self { source, updated_at, devices, units, queue, totals, messages, last_error, ..nothing }
+        Self {
+            source,
+            account,
+            updated_at,
+            devices,
+            units,
+            queue: QueueSize { waiting: queue.waiting + queue.running, running: 0, ..queue },
+            totals,
+            messages: self.messages,
+            last_error: self.last_error,
+            ..Self::default()
+        }
     }
 }

@@ -2,16 +2,17 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::time::SystemTime;
 
 use super::*;
 use crate::config::state_dir::Lock;
-use crate::daemon::control::Handle;
-use crate::daemon::settle;
-use crate::source::{Abort, Offer, Request, Task, Upload};
-use crate::{EngineOptions, Finished, Unit};
+use crate::daemon::status::Status;
+use crate::daemon::{Summary, finds, hand_back, schedule};
+use crate::source::{Abort, Ending, Offer, Package, Request, SourcePolicy, Task, Upload};
+use crate::work::{Checksum, toy};
+use crate::{Checkpoint, EngineOptions, Event, Finished, Unit};
 
-const UNIT: &[u8] = include_bytes!("../../../assets/units/sqrt-11_one_prime.dat");
+/// It has three hits.
+const UNIT: &[u8] = b"toy 5";
 const MOMENT: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -24,6 +25,8 @@ struct Script {
     deliveries: VecDeque<Delivery>,
     requests: Vec<(Instant, Request)>,
     uploads: Vec<Upload>,
+    recomputes: bool,
+    cannot_pack: bool,
 }
 
 #[derive(Clone)]
@@ -56,19 +59,7 @@ impl Source for Scripted {
     }
 
     fn policy(&self) -> SourcePolicy {
-        SourcePolicy {
-            buffer: Duration::from_secs(60),
-            most_tasks: 100,
-            after_failure: MOMENT..=MOMENT,
-            after_no_work: 20 * MOMENT..=100 * MOMENT,
-            after_failed_transfer: MOMENT..=MOMENT,
-            report_within: Duration::ZERO,
-            batch_uploads: 1,
-            batch_bytes: 1000,
-            transfers: 2,
-            store_before_upload: true,
-            recomputes: false,
-        }
+        SourcePolicy { recomputes: self.script().recomputes, ..schedule::tests::policy() }
     }
 
     async fn exchange(&self, request: Request) -> Result<Reply, SourceError> {
@@ -87,14 +78,15 @@ impl Source for Scripted {
 
     /// No two packages are the same, so a result that was made again would show.
     fn pack(&self, _: &Task, _: &Unit, finished: &Finished) -> anyhow::Result<Package> {
+        anyhow::ensure!(!self.script().cannot_pack, "it cannot be packed");
         let (bytes, note) =
             (fastrand::u64(..).to_le_bytes().into(), finished.outcome.counts().hits);
         Ok(Package { bytes, checksum: "sum".into(), note: format!("{note} hits") })
     }
 
-    async fn upload(&self, parcels: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
+    async fn upload(&self, uploads: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
         let mut script = self.script();
-        script.uploads.extend(parcels);
+        script.uploads.extend(uploads);
         Ok(vec![script.deliveries.pop_front().unwrap_or(Delivery::Uploaded)])
     }
 }
@@ -117,20 +109,26 @@ fn bad_key() -> Delivery {
     Delivery::Failed(SourceError::permanent("bad key").with_delay(HOUR))
 }
 
-async fn work_until_idle(folder: &Path, source: &Scripted) -> Summary {
-    let (store, stored) = Store::open(folder, &source.address()).unwrap();
+/// Runs a worker until it is idle, after `prepare` has had it.
+async fn work_after(
+    folder: &Path,
+    source: &Scripted,
+    prepare: impl FnOnce(&mut Worker<Scripted>),
+) -> Summary {
+    let disk = Disk::open(folder, &source.address(), Some(toy::KINDS)).unwrap();
     let (selector, threads) = ("reference".parse().unwrap(), Some(1.try_into().unwrap()));
-    let setup = Setup {
-        folder: folder.into(),
-        store,
-        stored,
-        devices: Devices::start(EngineOptions { selector, threads, ..Default::default() }).unwrap(),
-        limits: Limits::NONE,
-        until: Until::Idle,
-        orders: Orders::default(),
-        journal: Journal::default(),
-    };
-    Worker::new(Arc::new(source.clone()), setup).run(&mut Handle::new().1).await
+    let options = EngineOptions { selector, threads, kinds: toy::KINDS, ..Default::default() };
+    let (devices, mut session) =
+        (Devices::start(options).unwrap(), Session::after(&Status::default(), None));
+    let mut worker =
+        Worker::new(Arc::new(source.clone()), &mut session, disk, devices, Until::Idle);
+    prepare(&mut worker);
+    worker.run(&mut mpsc::channel(1).1).await;
+    session.summary
+}
+
+async fn work_until_idle(folder: &Path, source: &Scripted) -> Summary {
+    work_after(folder, source, |_| {}).await
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -149,7 +147,7 @@ async fn every_task_is_reported_once_with_its_own_ending() {
     let rest =
         [uploaded("good"), ("late".into(), Ending::Expired), ("off".into(), Ending::Aborted)];
     assert_eq!(endings[1..], rest);
-    assert_eq!((summary.delivered.units, summary.refused, summary.left), (1, 1, 0));
+    assert_eq!((summary.delivered.units, summary.undelivered.len(), summary.left), (1, 1, 0));
     assert!(summary.all_done);
 }
 
@@ -168,7 +166,7 @@ async fn a_result_is_kept_unchanged_until_its_own_receipt_comes() {
     let summary = work_until_idle(folder.path(), &source).await;
     assert_eq!((summary.delivered.units, summary.left, source.endings()), (1, 0, vec![]));
     let uploads = &source.script().uploads;
-    assert!(uploads.iter().all(|parcel| parcel.package == uploads[0].package));
+    assert!(uploads.iter().all(|upload| upload.package == uploads[0].package));
     assert_eq!(Vec::from_iter(uploads.iter().map(|one| one.tried_before)), [false, true, true]);
 }
 
@@ -194,7 +192,7 @@ async fn a_delay_is_honoured_across_a_restart() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn settling_returns_what_is_finished_and_gives_back_the_rest() {
+async fn handing_back_returns_what_is_finished_and_gives_back_the_rest() {
     let folder = tempfile::tempdir().unwrap();
     let source = Scripted::new([offering([offer("done", Some(UNIT)), offer("undone", None)])]);
     source.script().downloads.push_back(SourceError::transient("busy").with_delay(HOUR));
@@ -202,7 +200,93 @@ async fn settling_returns_what_is_finished_and_gives_back_the_rest() {
     assert_eq!(work_until_idle(folder.path(), &source).await.left, 2);
 
     let lock = Lock::take(folder.path()).unwrap();
-    let settled = settle(&lock, source.clone(), Duration::from_secs(100)).await.unwrap();
-    assert_eq!((settled.returned, settled.given_back, settled.left), (1, 1, 0));
+    let summary = hand_back(&lock, source.clone(), Duration::from_secs(100)).await.unwrap();
+    assert_eq!((summary.delivered.units, summary.given_back, summary.left), (1, 1, 0));
     assert_eq!(source.endings(), [uploaded("done"), ("undone".into(), Ending::GivenBack)]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_result_that_cannot_be_packed_is_kept_with_its_hits() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = Scripted::new([offering([offer("a", Some(UNIT))])]);
+    source.script().cannot_pack = true;
+    assert!(work_until_idle(folder.path(), &source).await.undelivered.contains("a"));
+    let kept = folder.path().join("set-aside").read_dir().unwrap().next().unwrap().unwrap();
+    assert_eq!(std::fs::read_to_string(kept.path()).unwrap(), "(5, [0, 1, 4])\n");
+    assert_eq!(finds::read(folder.path()).unwrap()[0].hits.len(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_task_that_returns_goes_on_from_the_checkpoint_that_it_left() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([]));
+    let unit = toy::KINDS.parse(b"toy 100").unwrap();
+    // The checkpoint lacks the square 4, so only a search that resumes from it finds nine.
+    let position = crate::work::Position::before;
+    let body = serde_json::json!({
+        "version": 2, "kind": "toy", "numbering": 1, "unit_sha256": unit.checksum(), "devices": [],
+        "done": [[position(0), position(5)]], "work": 5, "records": [vec![0; 12], vec![1; 12]],
+    });
+    let stored = format!("{}\n{body}", Checksum::of(body.to_string().as_bytes()));
+    let checkpoint = Checkpoint::from_bytes(stored.as_bytes(), &unit).unwrap();
+    work_after(folder.path(), &source, |worker| {
+        worker.queue.accept(offer("a", Some(b"toy 100")));
+        worker.saver.pending.checkpoints.write((1, "a".into()), checkpoint);
+        worker.end_task(1, Ending::GivenBack);
+    })
+    .await;
+    let returning = ["copy", "a"].map(|name| offer(name, Some(b"toy 100")));
+    source.script().replies.push_back(Ok(offering(returning)));
+    work_until_idle(folder.path(), &source).await;
+    let hits = |name: &str, count| (name.to_owned(), Ending::Uploaded(format!("{count} hits")));
+    assert_eq!(source.endings(), [("a".into(), Ending::GivenBack), hits("a", 9), hits("copy", 10)]);
+    assert_eq!(folder.path().join("checkpoints").read_dir().unwrap().count(), 0);
+}
+
+/// Leaves an unsent result and a checkpoint in a state folder, and then distrusts their device.
+async fn distrust_after_a_result(folder: &Path, source: &Scripted) -> Summary {
+    source.script().replies.push_back(Ok(offering([offer("a", Some(UNIT))])));
+    source.script().deliveries.push_back(bad_key());
+    work_until_idle(folder, source).await;
+    files::write_private(&folder.join("checkpoints/kept-other.checkpoint"), b"tainted").unwrap();
+    source.script().replies.push_back(Err(SourceError::permanent("down")));
+    work_after(folder, source, |worker| {
+        let label = worker.queue.get(1).unwrap().packed().unwrap().result.devices.clone().unwrap();
+        worker.on_event(Event::Distrusted { label });
+        assert!(worker.queue.find("a").unwrap().1.is_waiting());
+    })
+    .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_distrusted_device_s_result_is_computed_again_and_the_source_hears_after_a_restart() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([]));
+    source.script().recomputes = true;
+    assert!(!distrust_after_a_result(folder.path(), &source).await.all_done);
+    assert!(!folder.path().join("checkpoints/kept-other.checkpoint").exists());
+    let told =
+        || source.script().requests.iter().filter(|(_, it)| !it.distrusted.is_empty()).count();
+    assert_eq!(told(), 1);
+    for _ in 0..2 {
+        assert!(work_until_idle(folder.path(), &source).await.all_done);
+        assert_eq!(told(), 2);
+    }
+    assert_eq!(source.endings().last(), Some(&uploaded("a")));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_project_gets_the_same_bytes_again_if_the_new_result_confirms_them() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([]));
+    source.script().replies.push_back(Ok(offering([offer("a", Some(UNIT))])));
+    source.script().deliveries.push_back(bad_key());
+    work_until_idle(folder.path(), &source).await;
+    work_after(folder.path(), &source, |worker| {
+        worker.on_event(Event::Distrusted { label: "reference".into() });
+        assert!(worker.queue.find("a").unwrap().1.is_waiting());
+    })
+    .await;
+    let delivered = QueueFile::open(folder.path(), "scripted", None).unwrap().1.delivered;
+    assert_eq!(Vec::from_iter(delivered.iter().map(|task| &task.name)), ["a"]);
+    let script = source.script();
+    assert!(script.uploads.len() == 2 && script.uploads[0].package == script.uploads[1].package);
+    assert!(script.requests.iter().all(|(_, request)| request.distrusted.is_empty()));
 }

@@ -15,8 +15,8 @@ use windows_service::service_manager::{ServiceManager, ServiceManagerAccess};
 
 use super::{DESCRIPTION, NAME, definitions};
 use crate::config::state_dir;
-use crate::service::plan::text;
-use crate::service::{Manager, Plan, tool};
+use crate::service::installation::text;
+use crate::service::{Installation, Manager, tool};
 
 /// A virtual account, which Windows makes with the service.
 const ACCOUNT: &str = r"NT SERVICE\decisieve";
@@ -37,18 +37,24 @@ fn connect() -> anyhow::Result<ServiceManager> {
     )
 }
 
+/// Opens the service only to ask about it, which any user may.
+fn query() -> windows_service::Result<Service> {
+    let manager = ServiceManager::local_computer(None::<&str>, ServiceManagerAccess::CONNECT)?;
+    manager.open_service(NAME, ServiceAccess::QUERY_STATUS)
+}
+
 fn open() -> anyhow::Result<Service> {
     Ok(connect()?.open_service(NAME, ServiceAccess::ALL_ACCESS)?)
 }
 
 /// `service work` is `work` that answers to the control manager.
-fn arguments(plan: &Plan) -> impl Iterator<Item = &str> {
-    std::iter::once("service").chain(plan.arguments.iter().map(String::as_str))
+fn arguments(installation: &Installation) -> impl Iterator<Item = &str> {
+    std::iter::once("service").chain(installation.arguments.iter().map(String::as_str))
 }
 
 /// Lets users read the files that lie directly in `folder`, which are the settings or the status,
 /// but not the folders in it, where the token and the keys are.
-fn guard(folder: &Path, service_rights: &str) -> anyhow::Result<()> {
+fn restrict_access(folder: &Path, service_rights: &str) -> anyhow::Result<()> {
     tool::run(Command::new("icacls").arg(folder).args(["/inheritance:r", "/grant:r"]).args([
         format!("{SYSTEM}:(OI)(CI)F"),
         format!("{ADMINISTRATORS}:(OI)(CI)F"),
@@ -58,15 +64,16 @@ fn guard(folder: &Path, service_rights: &str) -> anyhow::Result<()> {
 }
 
 impl Manager for ControlManager {
-    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
-        let program = text(&plan.program)?;
-        let command =
-            definitions::command_line([program.as_str()].into_iter().chain(arguments(plan)))?;
+    fn definition(&self, installation: &Installation) -> anyhow::Result<String> {
+        let program = text(&installation.program)?;
+        let command = definitions::command_line(
+            [program.as_str()].into_iter().chain(arguments(installation)),
+        )?;
         Ok(format!("Service: {NAME}\nAccount: {ACCOUNT}\nStart: automatic\nCommand: {command}\n"))
     }
 
     fn is_installed(&self) -> anyhow::Result<bool> {
-        match connect()?.open_service(NAME, ServiceAccess::QUERY_STATUS) {
+        match query() {
             Err(windows_service::Error::Winapi(error))
                 if error.raw_os_error() == Some(ERROR_SERVICE_DOES_NOT_EXIST) =>
             {
@@ -76,15 +83,15 @@ impl Manager for ControlManager {
         }
     }
 
-    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
+    fn register(&self, installation: &Installation) -> anyhow::Result<()> {
         let info = ServiceInfo {
             name: NAME.into(),
             display_name: NAME.into(),
             service_type: ServiceType::OWN_PROCESS,
             start_type: ServiceStartType::AutoStart,
             error_control: ServiceErrorControl::Normal,
-            executable_path: plan.program.clone(),
-            launch_arguments: arguments(plan).map(OsString::from).collect(),
+            executable_path: installation.program.clone(),
+            launch_arguments: arguments(installation).map(OsString::from).collect(),
             dependencies: Vec::new(),
             account_name: Some(ACCOUNT.into()),
             account_password: None,
@@ -106,14 +113,22 @@ impl Manager for ControlManager {
         service.set_failure_actions_on_non_crash_failures(true)?;
 
         let settings = state_dir::system_config();
-        guard(settings.parent().expect("the settings lie in a folder"), "RX")?;
+        restrict_access(settings.parent().expect("the settings lie in a folder"), "RX")?;
         // A folder that was made before the service's account existed is still closed to it.
         let state = state_dir::system();
-        if state.exists() { self.entrust(&state) } else { Ok(()) }
+        if state.exists() { self.give_to_account(&state) } else { Ok(()) }
     }
 
     fn unregister(&self) -> anyhow::Result<()> {
         Ok(open()?.delete()?)
+    }
+
+    fn is_running(&self) -> anyhow::Result<bool> {
+        Ok(query()?.query_status()?.current_state == ServiceState::Running)
+    }
+
+    fn check_rights(&self) -> anyhow::Result<()> {
+        connect().map(drop)
     }
 
     fn start(&self) -> anyhow::Result<()> {
@@ -138,7 +153,7 @@ impl Manager for ControlManager {
     }
 
     /// A file has its folder's rights already.
-    fn entrust(&self, path: &Path) -> anyhow::Result<()> {
-        if path.is_dir() { guard(path, "M") } else { Ok(()) }
+    fn give_to_account(&self, path: &Path) -> anyhow::Result<()> {
+        if path.is_dir() { restrict_access(path, "M") } else { Ok(()) }
     }
 }

@@ -4,8 +4,8 @@ use anyhow::ensure;
 use quick_xml::escape::escape;
 
 use super::DESCRIPTION;
-use crate::service::Plan;
-use crate::service::plan::text;
+use crate::service::Installation;
+use crate::service::installation::text;
 
 /// The line that a program's start-up code splits into `words`.
 pub(super) fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> anyhow::Result<String> {
@@ -27,10 +27,10 @@ fn quoted(word: &str) -> String {
     format!("\"{}\"", word.split('"').map(close).collect::<Vec<_>>().join("\\\""))
 }
 
-/// A task that runs `plan` at low priority, without a time limit, whenever `user` logs on.
-pub(super) fn task(plan: &Plan, user: &str) -> anyhow::Result<String> {
-    let program = escape(command_line([text(&plan.program)?.as_str()])?);
-    let arguments = escape(command_line(plan.arguments.iter().map(String::as_str))?);
+/// A task that runs `installation` at low priority, without a time limit, whenever `user` logs on.
+pub(super) fn task(installation: &Installation, user: &str) -> anyhow::Result<String> {
+    let program = escape(command_line([text(&installation.program)?.as_str()])?);
+    let arguments = escape(command_line(installation.arguments.iter().map(String::as_str))?);
     let user = escape(user);
     Ok(format!(
         r#"<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
@@ -58,7 +58,7 @@ pub(super) fn task(plan: &Plan, user: &str) -> anyhow::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::service::plan::tests::plan_with;
+    use crate::service::installation::tests::installation_with;
 
     #[test]
     fn backslashes_are_doubled_only_before_a_quote() {
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn markup_stays_text_in_a_task() {
-        let task = task(&plan_with(&["work", "--name=</Exec>&"]), "R&D\\ann").unwrap();
+        let task = task(&installation_with(&["work", "--name=</Exec>&"]), "R&D\\ann").unwrap();
         assert!(task.contains("&quot;--name=&lt;/Exec&gt;&amp;&quot;</Arguments>"), "{task}");
         assert!(task.contains("<UserId>R&amp;D\\ann</UserId>"), "{task}");
     }

@@ -65,9 +65,7 @@ fn supervise(daemon: Daemon) -> windows_service::Result<()> {
         Ok(_) => ServiceExitCode::ServiceSpecific(1),
         Err(error) => {
             tracing::error!("{error:#}");
-            // Any other code brings a restart, which does not mend a missing source.
-            let is_usage = error.is::<clap::Error>();
-            if is_usage { ServiceExitCode::NO_ERROR } else { ServiceExitCode::ServiceSpecific(1) }
+            ServiceExitCode::ServiceSpecific(1)
         }
     };
     report(ServiceState::Stopped, ServiceControlAccept::empty(), exit_code)

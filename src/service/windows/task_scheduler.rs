@@ -6,7 +6,8 @@ use std::process::Command;
 use anyhow::Context;
 
 use super::{NAME, definitions};
-use crate::service::{Manager, Plan, files, tool};
+use crate::config::state_dir::Lock;
+use crate::service::{Installation, Manager, Scope, files, tool};
 
 pub(in crate::service) struct TaskScheduler;
 
@@ -22,17 +23,20 @@ fn schtasks(verb: &str) -> anyhow::Result<Command> {
 }
 
 impl Manager for TaskScheduler {
-    fn definition(&self, plan: &Plan) -> anyhow::Result<String> {
-        definitions::task(plan, &format!(r"{}\{}", variable("USERDOMAIN")?, variable("USERNAME")?))
+    fn definition(&self, installation: &Installation) -> anyhow::Result<String> {
+        definitions::task(
+            installation,
+            &format!(r"{}\{}", variable("USERDOMAIN")?, variable("USERNAME")?),
+        )
     }
 
     fn is_installed(&self) -> anyhow::Result<bool> {
         tool::succeeds(&mut schtasks("/Query")?)
     }
 
-    fn register(&self, plan: &Plan) -> anyhow::Result<()> {
+    fn register(&self, installation: &Installation) -> anyhow::Result<()> {
         // `schtasks` reads UTF-16 with a byte order mark.
-        let task = format!("\u{feff}{}", self.definition(plan)?);
+        let task = format!("\u{feff}{}", self.definition(installation)?);
         let task: Vec<u8> = task.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let folder = tempfile::tempdir()?;
         let file = folder.path().join("task.xml");
@@ -44,6 +48,11 @@ impl Manager for TaskScheduler {
         tool::run(schtasks("/Delete")?.arg("/F"))
     }
 
+    /// `schtasks` gives a task's state only in the user's language, so the daemon's lock tells.
+    fn is_running(&self) -> anyhow::Result<bool> {
+        Ok(Lock::is_held(&Scope::User.state_dir()?))
+    }
+
     fn start(&self) -> anyhow::Result<()> {
         tool::run(&mut schtasks("/Run")?)
     }
@@ -53,7 +62,7 @@ impl Manager for TaskScheduler {
     }
 
     /// The task runs as the user who made its files.
-    fn entrust(&self, _path: &Path) -> anyhow::Result<()> {
+    fn give_to_account(&self, _path: &Path) -> anyhow::Result<()> {
         Ok(())
     }
 }

@@ -120,10 +120,11 @@ struct SmallDisk {
 }
 
 impl SmallDisk {
-    fn mount(rig: &Rig) -> Option<Self> {
+    fn mount(rig: &Rig, size: &str) -> Option<Self> {
         let disk = Self { mounts: Mounts::new()?, mount_point: rig.path("disk") };
         fs::create_dir(&disk.mount_point).unwrap();
-        disk.mounts.mount(&["-t", "tmpfs", "-o", "size=4m", "tmpfs"], &disk.mount_point);
+        disk.mounts
+            .mount(&["-t", "tmpfs", "-o", &format!("size={size}"), "tmpfs"], &disk.mount_point);
         fs::create_dir(disk.path("state")).unwrap();
         std::os::unix::fs::symlink(disk.path("state"), rig.path("state")).unwrap();
         Some(disk)
@@ -147,7 +148,7 @@ impl SmallDisk {
 #[ignore = "it needs root"]
 fn a_full_disk_pauses_the_work_until_there_is_room() {
     let rig = Rig::with_units(2);
-    let Some(disk) = SmallDisk::mount(&rig) else { return };
+    let Some(disk) = SmallDisk::mount(&rig, "4m") else { return };
     let _coordinator = rig.serve(&[]);
     let _worker = disk.start(&rig, &rig.work());
     assert_waits_for_room(&rig, |full| match full {
@@ -160,7 +161,7 @@ fn a_full_disk_pauses_the_work_until_there_is_room() {
 #[ignore = "it needs root"]
 fn a_read_only_disk_is_waited_for() {
     let rig = Rig::with_units(1);
-    let Some(disk) = SmallDisk::mount(&rig) else { return };
+    let Some(disk) = SmallDisk::mount(&rig, "4m") else { return };
     assert_eq!(exit_code(&mut disk.start(&rig, &rig.work_on("cpu", "units"))), Some(0));
     disk.remount("ro");
     rig.add(SMALL, "later");
@@ -170,4 +171,27 @@ fn a_read_only_disk_is_waited_for() {
     disk.remount("rw");
     assert_eq!(exit_code(&mut worker), Some(0));
     assert_eq!(rig.status()["totals"]["units"], 2);
+}
+
+#[test]
+#[ignore = "it needs root"]
+fn a_megabyte_is_room_enough_for_any_number_of_small_units() {
+    let rig = Rig::new();
+    let Some(disk) = SmallDisk::mount(&rig, "1m") else { return };
+    let _coordinator = rig.serve(&[]);
+    let _worker = disk.start(&rig, &rig.work());
+    let sample = fs::read_to_string(crate::testing::repository("assets/units/sqrt5_one_prime.dat"));
+    let unit = sample.unwrap().replace("9765625", "1");
+    // A trickle makes many transactions, and a flood would make a large one.
+    let mut made = 0;
+    for count in [20, 20, 20, 20, 2000] {
+        for _ in 0..count {
+            made += 1;
+            fs::write(rig.path("incoming"), &unit).unwrap();
+            fs::rename(rig.path("incoming"), rig.path(format!("units/u{made}.dat"))).unwrap();
+        }
+        rig.until("the units", |status| status["totals"]["units"].as_u64() >= Some(made));
+    }
+    assert!(!rig.log().contains("cannot write"));
+    assert!(disk.path("state/queue.sqlite-wal").metadata().unwrap().len() < 300 << 10);
 }

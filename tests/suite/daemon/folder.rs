@@ -4,7 +4,7 @@ use std::fs;
 
 use super::rig::{Rig, SMALL, text};
 use crate::process::{decisieve, ran, stdout_of};
-use crate::testing::{repository, units_in};
+use crate::testing::{known_result, repository, timeless, units_in};
 
 #[test]
 fn the_sample_units_are_searched_once_and_summed_up() {
@@ -86,4 +86,26 @@ fn the_default_state_folder_is_named_after_the_node() {
         let node = rig.path("home/decisieve").join(gethostname::gethostname());
         rig.assert_known_results(node.to_str().unwrap());
     }
+}
+
+#[test]
+fn two_jobs_stay_apart_in_the_summary_s_command_and_in_status() {
+    let (rig, other) = (Rig::with_units(2), Rig::new());
+    other.add("real_tiny", "unit00000");
+    stdout_of(&mut rig.work_on("cpu", "units"));
+    let summary = stdout_of(&mut rig.work_on("cpu", other.path("units").to_str().unwrap()));
+    let job = |options: &[&str]| {
+        let status = stdout_of(rig.command("status").arg("--json").args(options));
+        serde_json::from_str::<serde_json::Value>(&status).unwrap()["coordinator"].take()
+    };
+    assert_eq!([&job(&[])["units"]["done"], &job(&["--job", "units"])["units"]["done"]], [1, 2]);
+    assert!(stdout_of(&mut rig.command("status")).contains("Other jobs"));
+
+    // The command still means its own job after another has run.
+    stdout_of(&mut rig.work_on("cpu", "units"));
+    let command = summary.lines().last().unwrap().split_whitespace().skip(1);
+    stdout_of(decisieve().current_dir(rig.path("")).args(command));
+    let written = fs::read_to_string(rig.path("DIR/unit00000.out")).unwrap();
+    assert_eq!(timeless(&written), known_result(&other.path("units/unit00000.dat")));
+    assert!(!rig.path("DIR/unit00001.out").exists());
 }

@@ -50,7 +50,8 @@ fn results_outlast_an_outage_and_a_kill_without_being_computed_again() {
     rig.refuse_uploads();
     let worker = rig.start(&mut rig.work());
     eventually("three results on disk", || {
-        let queue = fs::read(rig.path("state/queue.sqlite-wal")).unwrap_or_default();
+        let files = ["state/queue.sqlite-wal", "state/queue.sqlite"];
+        let queue = files.map(|file| fs::read(rig.path(file)).unwrap_or_default()).concat();
         let queue = String::from_utf8_lossy(&queue);
         (0..3).all(|n| queue.contains(&format!(r#"unit0000{n}","device""#))).then_some(())
     });

@@ -64,6 +64,9 @@ fn install_writes_what_print_shows_and_uninstall_keeps_the_state() {
         assert_eq!(home.verbs(), [action]);
     }
 
+    stdout_of(&mut home.service("restart"));
+    assert_eq!(home.verbs(), ["stop", "start"]);
+
     fs::write(home.path("state/unsent"), "a result").unwrap();
     stdout_of(&mut home.service("uninstall"));
     assert_eq!(home.verbs(), ["stop", "disable", "daemon-reload"]);
@@ -128,4 +131,44 @@ fn without_systemd_nothing_is_written() {
 fn start_says_how_to_install() {
     let refusal = ran(&mut Home::new().service("start"));
     assert!(refusal.code == Some(1) && refusal.stderr.contains("install --user"), "{refusal:?}");
+}
+
+#[test]
+fn status_tells_missing_stopped_and_running_apart() {
+    let home = Home::with_systemctl(r#"[ "$2" != is-active ] || [ -e "$HOME/active" ]"#);
+    let assert_status = |code, word| {
+        let status = ran(&mut home.service("status"));
+        assert!(status.code == Some(code) && status.stdout.starts_with(word), "{status:?}");
+    };
+    assert_status(3, "Not installed");
+    stdout_of(home.service("install").arg(URL));
+    assert_status(3, "Stopped");
+    fs::write(home.path("active"), "").unwrap();
+    assert_status(0, "Running");
+}
+
+#[test]
+fn a_copied_token_stays_with_the_source_of_its_installation() {
+    let home = Home::new();
+    fs::create_dir_all(home.path("config/decisieve")).unwrap();
+    fs::write(home.path("config/decisieve/config.toml"), format!("source = '{URL}'")).unwrap();
+    assert!(!stdout_of(&mut home.service("print")).contains(URL));
+    assert!(stdout_of(home.service("print").env("DECISIEVE_TOKEN", "hunter2")).contains(URL));
+}
+
+#[test]
+fn a_project_without_an_account_changes_nothing() {
+    let home = Home::new();
+    let refusal = ran(home.service("install").args(["--project", URL]));
+    assert!(refusal.code == Some(1) && refusal.stderr.contains("no account"), "{refusal:?}");
+    assert!(home.verbs().is_empty());
+}
+
+/// launchd restarts whatever fails.
+#[test]
+fn under_launchd_a_missing_source_is_logged_and_is_no_failure() {
+    let home = Home::new();
+    stdout_of(home.service("work").arg("--log-file").arg(home.path("log")));
+    assert!(fs::read_to_string(home.path("log")).unwrap().contains("nowhere to get work"));
+    assert_eq!(ran(home.service("work").arg("/no/such/units")).code, Some(1));
 }

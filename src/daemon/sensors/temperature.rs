@@ -1,45 +1,25 @@
-//! Temperatures and the power supply, as the system reports them.
+//! The temperature of a device, from Linux's `hwmon` or from NVIDIA's library.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::TemperatureSensor;
-use starship_battery::{Manager, State};
 
 use crate::DeviceStatus;
-use crate::config::settings::Limits;
+use crate::device::DeviceId;
 
 /// The names of Linux's drivers for the sensors of CPUs.
 const CPU_SENSORS: [&str; 5] = ["coretemp", "k10temp", "zenpower", "cpu_thermal", "soc_thermal"];
 
-/// What the limits need to know.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Readings {
-    pub on_battery: bool,
-    /// Degrees Celsius by device id, with `None` where no sensor answered.
-    pub temperatures: BTreeMap<String, Option<f64>>,
-}
-
-/// Reads only what `limits` asks about. A driver may make it block.
-pub(super) fn read(limits: &Limits, devices: &[DeviceStatus]) -> Readings {
-    let watched = devices.iter().filter(|_| limits.max_temperature.is_some());
-    let temperature = |device: &DeviceStatus| match &device.pci {
-        Some(pci) => card_temperature(Path::new("/sys"), pci).or_else(|| nvml_temperature(device)),
-        None if device.uuid.is_some() => nvml_temperature(device),
-        None if device.id.starts_with("opencl") || device.id.starts_with("cuda") => None,
-        None => cpu_temperature(Path::new("/sys")),
-    };
-    Readings {
-        on_battery: !limits.on_battery && on_battery(),
-        temperatures: watched.map(|device| (device.id.clone(), temperature(device))).collect(),
+/// Gives degrees Celsius, if a sensor answers.
+pub(super) fn read(device: &DeviceStatus) -> Option<f64> {
+    let sys = Path::new("/sys");
+    match (device.device_id?, &device.pci) {
+        (DeviceId::Cpu(_) | DeviceId::Reference, _) => cpu_temperature(sys),
+        (_, Some(pci)) => card_temperature(sys, pci).or_else(|| nvml_temperature(device)),
+        (_, None) => device.uuid.as_ref().and_then(|_| nvml_temperature(device)),
     }
-}
-
-fn on_battery() -> bool {
-    let batteries = Manager::new().and_then(|manager| manager.batteries());
-    batteries.into_iter().flatten().flatten().any(|battery| battery.state() == State::Discharging)
 }
 
 fn nvml_temperature(device: &DeviceStatus) -> Option<f64> {
@@ -64,10 +44,13 @@ fn degrees(input: PathBuf) -> Option<f64> {
     Some(f64::from(thousandths) / 1000.0)
 }
 
-/// A card's first sensor is that of the chip, which is the one that other tools show.
+/// A card's first sensor is that of the chip, which other tools show. Intel's xe starts at 2.
 fn card_temperature(sys: &Path, pci: &str) -> Option<f64> {
     let monitors = sys.join("bus/pci/devices").join(pci.to_lowercase()).join("hwmon");
-    entries(&monitors).find_map(|monitor| degrees(monitor.join("temp1_input")))
+    let first = |monitor: PathBuf| {
+        ["temp1_input", "temp2_input"].into_iter().find_map(|file| degrees(monitor.join(file)))
+    };
+    entries(&monitors).find_map(first)
 }
 
 /// The hottest sensor of any CPU.
@@ -100,6 +83,8 @@ mod tests {
             ("class/hwmon/hwmon1/temp2_input", "64500\n"),
             ("class/hwmon/hwmon1/temp2_crit", "100000\n"),
             ("bus/pci/devices/0000:0a:00.0/hwmon/hwmon4/temp1_input", "72000\n"),
+            ("bus/pci/devices/0000:0a:00.0/hwmon/hwmon4/temp2_input", "88000\n"),
+            ("bus/pci/devices/0000:0c:00.0/hwmon/hwmon5/temp2_input", "51000\n"),
         ] {
             let path = sys.path().join(file.replace(':', if cfg!(windows) { "_" } else { ":" }));
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -108,5 +93,6 @@ mod tests {
         assert_eq!(cpu_temperature(sys.path()), Some(64.5));
         assert_eq!(card_temperature(sys.path(), "0000:0A:00.0"), cfg!(unix).then_some(72.0));
         assert_eq!(card_temperature(sys.path(), "0000:0b:00.0"), None);
+        assert_eq!(card_temperature(sys.path(), "0000:0c:00.0"), cfg!(unix).then_some(51.0));
     }
 }

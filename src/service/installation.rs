@@ -2,16 +2,17 @@
 
 use std::ffi::OsStr;
 use std::fmt::{self, Display};
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use directories::BaseDirs;
 
 use super::files;
-use crate::Selector;
-use crate::config::settings::{Address, Flags, Layers, Origin, Settings, TokenPlace};
+use crate::config::settings::{Address, Flags, Layers, Settings, TokenPlace};
 use crate::config::state_dir;
+
+/// The settings that do not become the service's flags just as they were given.
+const SPECIAL_KEYS: [&str; 4] = ["source", "state_dir", "token_file", "log_file"];
 
 /// Whose service it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,13 +41,21 @@ impl Scope {
     }
 
     /// The system-wide service never sees the settings file of whoever installs it.
-    fn layers(self, config: Option<PathBuf>) -> anyhow::Result<Layers> {
-        match (self, config) {
-            (Self::System, None) => match state_dir::system_config() {
-                path if path.exists() => Layers::load(Some(path)),
-                _ => Ok(Layers::default()),
-            },
-            (_, config) => Layers::load(config),
+    fn layers(self, mut flags: Flags) -> anyhow::Result<Layers> {
+        if self == Self::System && !flags.contains_key("config") {
+            if !state_dir::system_config().exists() {
+                return Ok(Layers::without_file(flags));
+            }
+            flags.insert("config", state_dir::system_config().into());
+        }
+        Layers::load(flags)
+    }
+
+    /// The service's state folder, unless it was installed with another.
+    pub fn state_dir(self) -> anyhow::Result<PathBuf> {
+        match self {
+            Self::System => Ok(state_dir::system()),
+            Self::User => Layers::load_leniently(Flags::new()).state_dir(),
         }
     }
 }
@@ -61,7 +70,7 @@ impl Display for Scope {
 }
 
 /// A service's command, and what that command needs.
-pub(crate) struct Plan {
+pub(crate) struct Installation {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<String>,
     /// Where the token that the service gets a copy of is now.
@@ -77,21 +86,16 @@ pub(crate) struct Plan {
     pub state_dir: PathBuf,
 }
 
-impl Plan {
+impl Installation {
     /// Checks the settings as `work` would. Those from a flag or the environment become the
     /// service's flags; those in the settings file stay there, to be changed later.
-    pub fn new(
-        scope: Scope,
-        flags: Flags,
-        device: Option<Selector>,
-        threads: Option<NonZeroUsize>,
-    ) -> anyhow::Result<Self> {
-        let config = Layers::default().path("config", flags.state.config.clone())?;
+    pub fn new(scope: Scope, mut flags: Flags) -> anyhow::Result<Self> {
+        let config: Option<PathBuf> = Layers::without_file(flags.clone()).get("config")?;
         let config = config.as_deref().map(absolute).transpose()?;
-        let mut layers = scope.layers(config.clone())?;
-        let mut settings = Settings::resolve(&mut layers, flags, device, threads)?;
-        let is_given = |key| matches!(layers.origin(key), Origin::Flag | Origin::Environment(_));
+        flags.extend(config.clone().map(|path| ("config", path.into())));
+        let mut settings = Settings::resolve(scope.layers(flags)?)?;
         make_paths_absolute(&mut settings)?;
+        let is_given = |key| settings.layers.origin(key).beats_file();
 
         let mut options = Vec::new();
         let mut writes = Vec::new();
@@ -99,16 +103,16 @@ impl Plan {
             options.push(("config", text(config)?));
         }
         if is_given("state_dir") {
-            writes.push(settings.state_dir.clone());
+            writes.push(settings.general.state_dir.clone());
         } else if scope == Scope::System {
-            settings.state_dir = state_dir::system();
+            settings.general.state_dir = state_dir::system();
         }
         // systemd's unit names the system's state folder itself, and has a journal for the log.
         let has_systemd = cfg!(not(any(target_os = "macos", windows)));
         if is_given("state_dir") || scope == Scope::System && !has_systemd {
-            options.push(("state_dir", text(&settings.state_dir)?));
+            options.push(("state_dir", text(&settings.general.state_dir)?));
         }
-        match &settings.log.file {
+        match &settings.log.log_file {
             Some(file) => {
                 writes.extend(file.parent().map(Path::to_owned));
                 if is_given("log_file") {
@@ -116,29 +120,33 @@ impl Plan {
                 }
             }
             None if has_systemd => {}
-            None => options.push(("log_file", text(settings.state_dir.join("daemon.log"))?)),
+            None => {
+                options.push(("log_file", text(settings.general.state_dir.join("daemon.log"))?))
+            }
         }
-        let token = match &settings.token {
-            TokenPlace::File(_) if !is_given("token_file") => TokenPlace::Nowhere,
-            place => place.clone(),
-        };
-        if token != TokenPlace::Nowhere {
+        let token = Some(settings.token.clone()).filter(TokenPlace::beats_file);
+        let token = token.unwrap_or(TokenPlace::Nowhere);
+        if token.is_set() {
             options.push(("token_file", text(scope.token_file()?)?));
         }
-        let given = plain_values(&settings).into_iter().filter(|(key, _)| is_given(key));
+        let given = settings
+            .values()
+            .into_iter()
+            .filter(|(key, _)| is_given(key) && !SPECIAL_KEYS.contains(key));
         options.extend(given.filter_map(|(key, value)| Some((key, value?))));
 
         let mut arguments = vec!["work".to_owned()];
         for (key, value) in options {
             arguments.push(text(format!("--{}={value}", key.replace('_', "-")))?);
         }
-        match settings.source.as_ref().filter(|_| is_given("source")) {
+        // The copy of a token must never go to a source that the settings file names later.
+        match settings.general.source.as_ref().filter(|_| is_given("source") || token.is_set()) {
             Some(Address::Url(url)) => arguments.push(url.to_string()),
             Some(Address::Folder(folder)) => arguments.push(text(folder)?),
             None => {}
         }
-        let has_source = settings.source.is_some();
-        let units = match settings.source {
+        let has_source = settings.general.source.is_some();
+        let units = match settings.general.source {
             Some(Address::Folder(folder)) => Some(folder),
             _ => None,
         };
@@ -151,36 +159,20 @@ impl Plan {
             writes,
             units,
             has_source,
-            state_dir: settings.state_dir,
+            state_dir: settings.general.state_dir,
         })
     }
 }
 
-/// The settings that are passed on as they are.
-fn plain_values(settings: &Settings) -> [(&'static str, Option<String>); 11] {
-    let limits = &settings.limits;
-    [
-        ("name", Some(settings.name.clone())),
-        ("device", Some(settings.device.to_string())),
-        ("threads", settings.threads.map(|threads| threads.to_string())),
-        ("gpu_duty", Some(limits.gpu_duty.to_string())),
-        ("max_temperature", limits.max_temperature.map(|ceiling| ceiling.to_string())),
-        ("on_battery", Some(limits.on_battery.to_string())),
-        ("hours", limits.hours.as_ref().map(|hours| hours.to_string())),
-        ("low_priority", Some(settings.low_priority.to_string())),
-        ("metrics", settings.metrics.map(|address| address.to_string())),
-        ("log_format", Some(settings.log.format.to_string())),
-        ("log_level", Some(settings.log.level.to_string().to_lowercase())),
-    ]
-}
-
 /// A service does not start in the folder where it was installed.
 fn make_paths_absolute(settings: &mut Settings) -> anyhow::Result<()> {
-    let units = match &mut settings.source {
+    let units = match &mut settings.general.source {
         Some(Address::Folder(folder)) => Some(folder),
         _ => None,
     };
-    for path in [&mut settings.state_dir].into_iter().chain(&mut settings.log.file).chain(units) {
+    for path in
+        [&mut settings.general.state_dir].into_iter().chain(&mut settings.log.log_file).chain(units)
+    {
         *path = absolute(path)?;
     }
     Ok(())
@@ -219,8 +211,8 @@ pub(super) mod tests {
     #[cfg(unix)]
     pub const AWKWARD: &str = r#"--name=a "b" \ 'c' </string> &amp; $HOME %h ; é"#;
 
-    pub fn plan_with(arguments: &[&str]) -> Plan {
-        Plan {
+    pub fn installation_with(arguments: &[&str]) -> Installation {
+        Installation {
             program: "/opt/my tools/decisieve".into(),
             arguments: arguments.iter().map(ToString::to_string).collect(),
             token: TokenPlace::Nowhere,

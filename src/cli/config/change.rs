@@ -1,0 +1,144 @@
+//! `config set` and `config unset`: editing the settings file, and telling the daemon.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use anyhow::{Context, bail};
+use clap::error::ErrorKind;
+
+use crate::cli::output::print_line;
+use crate::cli::settings::print_warnings;
+use crate::config::settings::{self, Flags, Layers, Settings, file};
+use crate::config::state_dir;
+use crate::daemon::control::{self, Order};
+use crate::daemon::status::{State, Status};
+use crate::util::format::printable;
+
+/// How long to wait for a daemon that starts its work anew, to hear whether it could.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Sets a key, or with `None` removes it.
+pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::Result<()> {
+    let key = &if value.is_some() || is_key(&key.replace('-', "_")) {
+        key.replace('-', "_")
+    } else {
+        key.into()
+    };
+    let value = value.map(|value| checked(key, value)).transpose()?;
+    let layers = Layers::load_leniently(flags);
+    let folder = control::locate(layers.get("state_dir")?);
+    let daemon = Some(control::status(&folder)?).filter(|status| status.running);
+    let path = chosen_file(&layers, &folder, daemon.as_ref())?;
+    let had_key = file::edit(&path, key, value.as_deref()).map_err(advise_sudo)?;
+    let place = path.display();
+    print_line(match &value {
+        Some(value) => format!("Set {key} = {} in {place}.", printable(value)),
+        None if had_key => format!("Removed {} from {place}.", printable(key)),
+        None if is_key(key) => format!("{key} is not set in {place}."),
+        None => bail!(unknown_key(key)),
+    })?;
+    if daemon.is_none() {
+        let settings = Settings::load([("config", path.clone().into())].into());
+        let warnings = settings.map_or_else(|error| vec![format!("{error:#}")], |it| it.warnings());
+        print_warnings(if path.exists() { warnings } else { Vec::new() });
+        return Ok(());
+    }
+    let status = reload(&folder)?;
+    if let Some(error) = status.settings.error {
+        bail!("the daemon refuses the settings: {}", printable(&error));
+    }
+    let reads_it =
+        status.settings.file.as_ref().map(PathBuf::from) == std::path::absolute(&path).ok();
+    print_line(match status.running {
+        true if !reads_it && path.exists() => "The running daemon does not read that file.",
+        true if status.settings.overridden.contains(key) => {
+            "The running daemon was given this setting by a flag or a variable, which beats the file."
+        }
+        true if !settings::needs_restart(key) => "The running daemon has taken it up.",
+        _ => "The daemon takes it up at its next start.",
+    })
+}
+
+fn is_key(key: &str) -> bool {
+    settings::key_names().contains(&key)
+}
+
+fn usage(message: String) -> clap::Error {
+    clap::Error::raw(ErrorKind::InvalidValue, message + "\n")
+}
+
+fn unknown_key(key: &str) -> clap::Error {
+    // What follows an `=` may be a secret.
+    let key = printable(key.split('=').next().unwrap_or_default());
+    usage(format!("unknown key `{key}`; the keys are {}", settings::key_names().join(", ")))
+}
+
+/// The value as it should stand in the file. No error repeats it, since it may be a secret.
+fn checked(key: &str, value: &OsStr) -> Result<String, clap::Error> {
+    let known = settings::keys().find(|known| known.name == key).ok_or_else(|| unknown_key(key))?;
+    let text = (known.normalise)(value).map_err(|cause| usage(format!("bad {key}: {cause}")))?;
+    match key {
+        "token_file" if !Path::new(&text).is_file() => {
+            Err(usage("bad token_file: no such file".into()))
+        }
+        "source" if !text.contains("://") && !Path::new(&text).is_dir() => Err(usage(
+            "bad source: expected a folder, or a URL that starts with http:// or https://".into(),
+        )),
+        _ => Ok(text),
+    }
+}
+
+/// The file that is named, or else the one that the daemon of `folder` reads or would read.
+fn chosen_file(layers: &Layers, folder: &Path, daemon: Option<&Status>) -> anyhow::Result<PathBuf> {
+    if let Some(named) = layers.get("config")? {
+        return Ok(named);
+    }
+    let system = state_dir::system_config();
+    let in_use = daemon.and_then(|status| status.settings.file.as_ref()).map(PathBuf::from);
+    let in_use = in_use.filter(|path| path.is_file());
+    if folder == state_dir::system() {
+        return Ok(in_use.unwrap_or(system));
+    }
+    let own = file::default_paths().remove(0);
+    let path = in_use.or_else(|| file::default_paths().into_iter().find(|path| path.exists()));
+    match path {
+        // The user's own file hides the system's, so it starts as a copy.
+        Some(path) if path == system && fs::File::options().write(true).open(&path).is_err() => {
+            let copy = || {
+                fs::create_dir_all(own.with_file_name(""))?;
+                io::copy(&mut fs::File::open(&system)?, &mut fs::File::create_new(&own)?)
+            };
+            if !own.exists() {
+                copy().with_context(|| format!("cannot make {}", own.display()))?;
+            }
+            Ok(own)
+        }
+        path => Ok(path.unwrap_or(own)),
+    }
+}
+
+fn advise_sudo(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::PermissionDenied) if cfg!(unix) => {
+            anyhow::anyhow!("{error:#}; try sudo")
+        }
+        _ => error,
+    }
+}
+
+/// Has the daemon read its settings, and gives its status once it has acted on them.
+fn reload(folder: &Path) -> anyhow::Result<Status> {
+    control::order(folder, Order::Reload)?;
+    let start = Instant::now();
+    loop {
+        let status = control::status(folder)?;
+        // A worker that only tests its devices gives that as its reason.
+        let is_restarting = status.state == State::Starting && status.reason.is_none();
+        if !is_restarting || start.elapsed() > RESTART_TIMEOUT {
+            return Ok(status);
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}

@@ -1,0 +1,118 @@
+//! The log: a line per event, as text or JSON, bounded in width, in rate and on disk.
+
+mod file;
+mod rate_limiter;
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+use std::{fmt, io};
+
+use anyhow::Context;
+use tracing::{Event, Level};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::{DefaultFields, FormatEvent, FormatFields, Writer};
+use tracing_subscriber::fmt::{FmtContext, writer::BoxMakeWriter};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::{Layer, Registry, reload};
+
+use super::settings::{LogFormat, LogSettings};
+use crate::util::format::printable;
+use file::LogFile;
+use rate_limiter::RateLimiter;
+
+type LogLayer = Box<dyn Layer<Registry> + Send + Sync>;
+
+impl LogSettings {
+    /// Whether a plain line on stderr is as good as a line of the log.
+    pub fn is_plain_stderr(&self) -> bool {
+        self.log_format == LogFormat::Text && self.log_file.is_none()
+    }
+
+    /// Sends this crate's `tracing` events to the log, in place of any earlier one.
+    pub fn start(&self) -> anyhow::Result<()> {
+        static CURRENT: OnceLock<reload::Handle<LogLayer, Registry>> = OnceLock::new();
+        if let Some(current) = CURRENT.get() {
+            return Ok(current.reload(self.layer()?)?);
+        }
+        let (layer, handle) = reload::Layer::new(self.layer()?);
+        CURRENT.get_or_init(|| handle);
+        Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?)
+    }
+
+    fn layer(&self) -> anyhow::Result<LogLayer> {
+        let writer = match &self.log_file {
+            Some(path) => BoxMakeWriter::new(Mutex::new(
+                LogFile::open(path).with_context(|| format!("cannot log to {}", path.display()))?,
+            )),
+            None => BoxMakeWriter::new(io::stderr),
+        };
+        let format = LineFormat {
+            format: self.log_format,
+            is_for_journal: self.log_file.is_none() && stderr_is_journal(),
+            limiters: Mutex::new([RateLimiter::new(Instant::now()); 2]),
+        };
+        // The events of libraries are left out, since they may quote a request and its secrets.
+        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.log_level);
+        let lines = tracing_subscriber::fmt::layer().with_ansi(false).log_internal_errors(false);
+        Ok(lines.event_format(format).with_writer(writer).and_then(ours).boxed())
+    }
+}
+
+/// systemd names the journal's stream, so that a process can tell whether it still writes there.
+#[cfg(unix)]
+fn stderr_is_journal() -> bool {
+    let stream = rustix::fs::fstat(io::stderr()).map(|at| format!("{}:{}", at.st_dev, at.st_ino));
+    stream.is_ok_and(|stream| std::env::var("JOURNAL_STREAM") == Ok(stream))
+}
+
+#[cfg(not(unix))]
+fn stderr_is_journal() -> bool {
+    false
+}
+
+/// The documented form of a line, whose keys differ from those of the library's own JSON.
+struct LineFormat {
+    format: LogFormat,
+    is_for_journal: bool,
+    /// One for `info` and one for faults, so that a flood of the first cannot hide a fault.
+    limiters: Mutex<[RateLimiter; 2]>,
+}
+
+impl FormatEvent<Registry, DefaultFields> for LineFormat {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, Registry, DefaultFields>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let level = *event.metadata().level();
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        if level <= Level::INFO {
+            let mut limiters = self.limiters.lock().unwrap_or_else(PoisonError::into_inner);
+            match limiters[usize::from(level < Level::INFO)].admit(Instant::now()) {
+                None => return Ok(()),
+                Some(0) => {}
+                Some(count) => message += &format!(" ({count} earlier lines were left out)"),
+            }
+        }
+        let (priority, name) = match level {
+            Level::ERROR => (3, "error"),
+            Level::WARN => (4, "warn"),
+            Level::INFO => (6, "info"),
+            _ => (7, "debug"),
+        };
+        if self.is_for_journal {
+            write!(out, "<{priority}>")?;
+        }
+        let (time, message) = (format!("{:.3}", jiff::Timestamp::now()), printable(&message));
+        match self.format {
+            LogFormat::Json => {
+                let line = serde_json::json!({ "time": time, "level": name, "message": message });
+                writeln!(out, "{line}")
+            }
+            LogFormat::Text if self.is_for_journal => writeln!(out, "{message}"),
+            LogFormat::Text => writeln!(out, "{time} {name:5} {message}"),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A command's side of the control socket: finding a daemon, reading its status, giving an order.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use super::{Order, TIMEOUT, socket};
+use crate::config::state_dir::{self, Lock};
+use crate::daemon::status::{Health, State, Status};
+
+const MAX_STATUS_BYTES: u64 = 4 << 20;
+
+/// What came of calling the daemon of a state folder.
+enum Response {
+    Nobody,
+    Silence,
+    Answer { status: Box<Status>, reply: String },
+}
+
+fn converse(folder: &Path, order: Option<Order>) -> io::Result<(String, String)> {
+    let mut stream =
+        BufReader::new(socket::connect(folder, order.is_some())?.take(MAX_STATUS_BYTES));
+    let (mut status, mut reply) = (String::new(), String::new());
+    stream.read_line(&mut status)?;
+    if let Some(order) = order {
+        stream.get_mut().get_mut().write_all(format!("{}\n", order.line()).as_bytes())?;
+        stream.read_line(&mut reply)?;
+    }
+    Ok((status, reply))
+}
+
+fn call(folder: &Path, order: Option<Order>) -> anyhow::Result<Response> {
+    use io::ErrorKind::PermissionDenied;
+    // The call has a thread of its own, since a frozen daemon can block even the connecting.
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let path = folder.to_owned();
+    std::thread::spawn(move || sender.send(converse(&path, order)));
+    let context = || format!("cannot ask the daemon of {}", folder.display());
+    match receiver.recv_timeout(TIMEOUT) {
+        Err(_) => Ok(Response::Silence),
+        Ok(Err(error)) if error.kind() == PermissionDenied => Err(error).with_context(context),
+        Ok(Ok((status, reply))) if status.ends_with('\n') => {
+            let status = Status::parse(status.as_bytes()).with_context(context)?.into();
+            Ok(Response::Answer { status, reply })
+        }
+        Ok(_) => Ok(Response::Nobody),
+    }
+}
+
+/// Calls again for a while if the folder is locked, since its daemon may be starting or ending.
+fn reach(folder: &Path, order: Option<Order>) -> anyhow::Result<Response> {
+    for _ in 0..20 {
+        match call(folder, order)? {
+            Response::Nobody if Lock::is_held(folder) => std::thread::sleep(TIMEOUT / 50),
+            response => return Ok(response),
+        }
+    }
+    Ok(Response::Silence)
+}
+
+/// The status of a state folder: its daemon's, or else what was stored.
+pub(crate) fn status(folder: &Path) -> anyhow::Result<Status> {
+    let stored = || anyhow::Ok(Status::load(folder)?.stopped());
+    Ok(match reach(folder, None)? {
+        Response::Answer { status, .. } => *status,
+        Response::Nobody => stored()?,
+        Response::Silence => Status {
+            running: true,
+            state: State::Waiting,
+            reason: Some("it does not answer, so this is what it last stored".into()),
+            health: Health::Stalled,
+            problems: vec!["the daemon is frozen, or runs on another node".into()],
+            ..stored()?
+        },
+    })
+}
+
+/// Gives an order to the daemon of a state folder.
+pub(crate) fn order(folder: &Path, order: Order) -> anyhow::Result<()> {
+    let place = folder.display();
+    match reach(folder, Some(order))? {
+        // With nothing left to finish, it may be gone before it can answer.
+        Response::Answer { reply, .. } if reply.is_empty() && order == Order::Finish => {}
+        Response::Answer { reply, .. } if reply.is_empty() => bail!("the daemon has just stopped"),
+        Response::Answer { reply, .. } => ensure!(reply.trim() == "ok", "{}", reply.trim()),
+        Response::Nobody => bail!("no daemon is running on the state folder {place}"),
+        Response::Silence => bail!("the daemon of {place} does not answer"),
+    }
+    Ok(())
+}
+
+/// The state folder that a user means. Unless one is named, it is their own if a daemon runs there,
+/// and else the system-wide service's if that runs or is the only one that ever ran.
+pub(crate) fn locate(named: Option<PathBuf>) -> PathBuf {
+    let system = state_dir::system();
+    let own = match (named, state_dir::default()) {
+        (Some(named), _) => return named,
+        (None, Err(_)) => return system,
+        (None, Ok(own)) => own,
+    };
+    let answers =
+        |folder| matches!(call(folder, None), Ok(Response::Answer { .. } | Response::Silence));
+    let means_system = Status::is_stored(&system)
+        && !Lock::is_held(&own)
+        && (!Status::is_stored(&own) || answers(&system));
+    if means_system { system } else { own }
+}

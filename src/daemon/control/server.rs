@@ -1,0 +1,113 @@
+//! The daemon's side of the control socket, and the handle through which calls reach its loop.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
+
+use super::{Listener, Order, TIMEOUT};
+use crate::config::settings::{Flags, Settings};
+use crate::daemon::status::Status;
+
+const MAX_CALLERS: usize = 64;
+
+/// A message to the daemon's main loop.
+pub(in crate::daemon) enum Call {
+    Status(oneshot::Sender<Status>),
+    Order(Order),
+    /// The settings, read again.
+    Settings(Box<anyhow::Result<Settings>>),
+    Stop,
+}
+
+/// The way to the daemon's main loop.
+#[derive(Clone)]
+pub(in crate::daemon) struct Handle {
+    sender: mpsc::Sender<Call>,
+    /// The daemon's flags, which beat the settings file at every reading.
+    flags: Flags,
+}
+
+impl Handle {
+    pub fn new(flags: Flags) -> (Self, mpsc::Receiver<Call>) {
+        let (sender, receiver) = mpsc::channel(MAX_CALLERS);
+        (Self { sender, flags }, receiver)
+    }
+
+    /// Returns whether the loop was still there to be called.
+    pub async fn call(&self, call: Call) -> bool {
+        self.sender.send(call).await.is_ok()
+    }
+
+    pub async fn status(&self) -> Option<Status> {
+        let (sender, receiver) = oneshot::channel();
+        self.call(Call::Status(sender)).await;
+        timeout(TIMEOUT, receiver).await.ok()?.ok()
+    }
+
+    /// Reads the settings again, and hands them to the loop.
+    pub async fn reload(&self) -> bool {
+        let flags = self.flags.clone();
+        let Ok(settings) = spawn_blocking(|| Settings::load(flags)).await else { return false };
+        self.call(Call::Settings(Box::new(settings))).await
+    }
+}
+
+/// Answers callers until it is dropped.
+pub(in crate::daemon) async fn serve(mut listener: Listener, folder: Arc<Path>, daemon: Handle) {
+    let mut callers = JoinSet::new();
+    loop {
+        while callers.try_join_next().is_some() {}
+        if callers.len() == MAX_CALLERS {
+            callers.join_next().await;
+        }
+        match listener.accept().await {
+            Ok((stream, is_trusted)) => {
+                callers.spawn(timeout(
+                    TIMEOUT,
+                    answer(stream, is_trusted, folder.clone(), daemon.clone()),
+                ));
+            }
+            // An error such as a lack of file descriptors passes.
+            Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
+        }
+    }
+}
+
+async fn answer(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    is_trusted: bool,
+    folder: Arc<Path>,
+    daemon: Handle,
+) -> io::Result<()> {
+    let Some(status) = daemon.status().await else { return Ok(()) };
+    stream.write_all((serde_json::to_string(&status)? + "\n").as_bytes()).await?;
+    let mut line = String::new();
+    BufReader::new((&mut stream).take(64)).read_line(&mut line).await?;
+    let reply = match Order::from_line(line.trim()) {
+        None => "the daemon does not know this order; it may be older than this command".into(),
+        Some(_) if !is_trusted => {
+            "only the daemon's own user and root may control it; try sudo".into()
+        }
+        Some(order) => {
+            let stored = spawn_blocking(move || order.store(&folder)).await?;
+            let is_taken = match order {
+                Order::Reload => daemon.reload().await,
+                order => daemon.call(Call::Order(order)).await,
+            };
+            match stored {
+                _ if !is_taken => return Ok(()),
+                Ok(()) => "ok".into(),
+                Err(error) => {
+                    format!("the order holds only until a restart, as it cannot be stored: {error}")
+                }
+            }
+        }
+    };
+    stream.write_all((reply + "\n").as_bytes()).await
+}

@@ -1,0 +1,124 @@
+//! Devices that gave a wrong answer: which results rest on them, and what the source has yet to hear.
+
+use std::collections::{HashSet, VecDeque};
+
+use tracing::warn;
+
+use super::queue::{DeliveredTask, MAX_DELIVERED};
+use crate::JobId;
+use crate::engine::names_device;
+use crate::util::format::counted;
+
+/// How many tasks a line of the log names.
+const NAMES_PER_LINE: usize = 15;
+
+#[derive(Default)]
+pub(super) struct Distrust {
+    /// The labels of the devices that have erred since the worker started, in order.
+    labels: Vec<String>,
+    /// The labels that the source has yet to hear.
+    untold: Vec<String>,
+    /// Uploads of withdrawn results that were already under way. The source could get one after
+    /// hearing of its device, so it is told only once they have ended.
+    doubtful_uploads: HashSet<JobId>,
+    /// The latest deliveries to a source that cannot have them computed again.
+    delivered: VecDeque<DeliveredTask>,
+}
+
+impl Distrust {
+    pub fn new(delivered: Vec<DeliveredTask>) -> Self {
+        Self { delivered: delivered.into(), ..Self::default() }
+    }
+
+    pub fn add(&mut self, label: &str, uploads_under_way: impl IntoIterator<Item = JobId>) {
+        self.labels.push(label.into());
+        self.untold.push(label.into());
+        self.doubtful_uploads.extend(uploads_under_way);
+    }
+
+    /// A number that rises whenever a device errs.
+    pub fn epoch(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// Whether any of the `devices` behind a result has erred since its search began at `epoch`.
+    pub fn taints(&self, devices: &str, epoch: usize) -> bool {
+        self.labels[epoch..].iter().any(|label| names_device(devices, label))
+    }
+
+    pub fn on_upload_ended(&mut self, id: JobId) {
+        self.doubtful_uploads.remove(&id);
+    }
+
+    pub fn has_untold(&self) -> bool {
+        !self.untold.is_empty()
+    }
+
+    /// The labels that an exchange that starts now should carry.
+    pub fn to_tell(&self) -> &[String] {
+        if self.doubtful_uploads.is_empty() { &self.untold } else { &[] }
+    }
+
+    /// Notes that the source has heard the first `count` labels of [`Self::to_tell`], and returns
+    /// those that need no more telling.
+    pub fn take_told(&mut self, count: usize) -> Vec<String> {
+        let mut told: Vec<_> = self.untold.drain(..count.min(self.untold.len())).collect();
+        told.retain(|label| !self.untold.contains(label));
+        told
+    }
+
+    pub fn on_delivered(&mut self, task: DeliveredTask) {
+        self.delivered.push_back(task);
+        self.delivered.drain(..self.delivered.len().saturating_sub(MAX_DELIVERED));
+    }
+
+    fn delivered_by(&self, label: &str) -> Vec<&str> {
+        let tasks = self.delivered.iter().filter(|task| names_device(&task.devices, label));
+        tasks.map(|task| task.name.as_str()).collect()
+    }
+
+    /// Names the tasks that a device delivered, for the user to report to the project.
+    pub fn log_deliveries(&self, label: &str) {
+        let names = self.delivered_by(label);
+        let tasks = counted(names.len() as u64, "task");
+        for line in names.chunks(NAMES_PER_LINE) {
+            warn!("{label} delivered {tasks} whose results may be wrong: {}", line.join(", "));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CARD: &str = "cuda:0 (A card)";
+
+    #[test]
+    fn the_source_is_told_once_no_withdrawn_result_can_still_arrive() {
+        let mut distrust = Distrust::default();
+        distrust.add(CARD, [7]);
+        assert!(distrust.has_untold() && distrust.to_tell().is_empty());
+        distrust.on_upload_ended(7);
+        assert_eq!(distrust.to_tell(), [CARD]);
+        // The device errs again while the exchange is under way.
+        distrust.add(CARD, []);
+        assert!(distrust.take_told(1).is_empty());
+        assert_eq!(distrust.take_told(1), [CARD]);
+        assert!(!distrust.has_untold());
+    }
+
+    #[test]
+    fn only_what_the_device_took_part_in_is_in_doubt() {
+        let (both, cpu) = (format!("cpu:avx2 (A CPU), {CARD}"), "cpu:avx2 (A CPU)");
+        let task = |name: &str, devices: &str| DeliveredTask {
+            name: name.into(),
+            devices: devices.into(),
+        };
+        let mut distrust = Distrust::new(vec![task("earlier", CARD), task("clean", cpu)]);
+        distrust.on_delivered(task("shared", &both));
+        distrust.add(CARD, []);
+        assert_eq!(distrust.delivered_by(CARD), ["earlier", "shared"]);
+        assert!(distrust.taints(&both, 0) && !distrust.taints(cpu, 0));
+        assert!(!distrust.taints(&both, distrust.epoch()));
+    }
+}

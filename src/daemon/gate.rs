@@ -1,0 +1,210 @@
+//! Whether anything may be computed, and for how long it has not been.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tracing::{info, warn};
+
+use super::devices::Availability;
+use super::orders::Orders;
+use super::sensors::Readings;
+use super::status::local_time;
+use super::throttle::Throttle;
+use crate::config::settings::Limits;
+
+/// The sensors are read at the first gap while a late reading would show, and else at the second.
+const READING_GAPS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(10));
+
+/// Why nothing is being computed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Hold {
+    Starting,
+    /// The user has paused the work, perhaps until a set time.
+    Paused(Option<Timestamp>),
+    Disk,
+    Limit(String),
+    TooHot,
+    NoDevice,
+}
+
+impl Hold {
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Starting => "testing the devices".into(),
+            Self::Paused(None) => "until `decisieve resume`".into(),
+            Self::Paused(Some(end)) => format!("until {}, or `decisieve resume`", local_time(*end)),
+            Self::Disk => "the state folder cannot be written".into(),
+            Self::Limit(reason) => reason.clone(),
+            Self::TooHot => "every device is cooling down".into(),
+            Self::NoDevice => "no device can be used".into(),
+        }
+    }
+
+    /// The engine deals with its devices by itself, and must not be kept from testing them.
+    pub fn pauses_engine(&self) -> bool {
+        matches!(self, Self::Paused(_) | Self::Disk | Self::Limit(_))
+    }
+}
+
+pub(super) struct Gate {
+    hold: Option<Hold>,
+    last_open: Instant,
+    throttle: Throttle,
+    /// What the throttle last said.
+    limit: Option<String>,
+    has_readings: bool,
+    /// It is `None` while the sensors are being read.
+    next_reading: Option<Instant>,
+    /// Whether the limits have changed since the last reading began.
+    has_new_limits: bool,
+    /// The ids of the devices that the user's account at the source forbids.
+    pub switched_off: Vec<String>,
+}
+
+impl Gate {
+    pub fn new(limits: Limits, now: Instant) -> Self {
+        Self {
+            hold: Some(Hold::Starting),
+            last_open: now,
+            throttle: Throttle::new(limits),
+            limit: None,
+            has_readings: false,
+            next_reading: Some(now),
+            has_new_limits: false,
+            switched_off: Vec::new(),
+        }
+    }
+
+    pub fn hold(&self) -> Option<&Hold> {
+        self.hold.as_ref()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.hold.is_none()
+    }
+
+    pub fn throttle(&self) -> &Throttle {
+        &self.throttle
+    }
+
+    /// How long nothing has been allowed to compute.
+    pub fn closed_for(&self, now: Instant) -> Duration {
+        if self.is_open() { Duration::ZERO } else { now - self.last_open }
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        (self.throttle.limits, self.has_new_limits) = (limits, true);
+        self.check_limits();
+    }
+
+    /// Holds the limits against the time of day and the last readings.
+    pub fn check_limits(&mut self) {
+        self.limit = self.throttle.reason_to_wait(|| jiff::ZonedDateTime::now().time());
+    }
+
+    /// If the sensors are due to be read, gives the limits to read them for.
+    pub fn begin_reading(&mut self, now: Instant) -> Option<Limits> {
+        self.next_reading.take_if(|at| *at <= now || self.has_new_limits)?;
+        self.has_new_limits = false;
+        Some(self.throttle.limits.clone())
+    }
+
+    pub fn end_reading(&mut self, readings: Readings, now: Instant, is_computing: bool) {
+        let Limits { max_temperature, idle_time, pause_while_running, .. } = &self.throttle.limits;
+        let watches_user = idle_time.is_some() || pause_while_running.is_some();
+        let is_urgent = max_temperature.is_some() || (watches_user && is_computing);
+        self.next_reading = Some(now + if is_urgent { READING_GAPS.0 } else { READING_GAPS.1 });
+        self.has_readings = true;
+        let known = self.throttle.problems();
+        for (device, is_hot) in self.throttle.update(readings) {
+            let degrees = self.throttle.temperature(&device).unwrap_or_default();
+            let change = if is_hot { "rests" } else { "works again" };
+            info!("{device} is at {degrees:.0} °C, and {change}");
+        }
+        let problems = self.throttle.problems();
+        problems.iter().filter(|new| !known.contains(new)).for_each(|problem| warn!("{problem}"));
+        self.check_limits();
+    }
+
+    /// Whether the account forbids one of the `usable` devices. It cannot forbid them all, since the
+    /// tasks that are held must still be done.
+    pub fn is_switched_off(&self, device: &str, usable: &[&str]) -> bool {
+        let is_off = |device: &str| self.switched_off.iter().any(|off| off == device);
+        is_off(device) && !usable.iter().all(|other| is_off(other))
+    }
+
+    /// Opens or closes the gate, and says whether the hold has changed.
+    pub fn update(
+        &mut self,
+        now: Instant,
+        orders: &Orders,
+        disk_fails: bool,
+        devices: Availability,
+    ) -> bool {
+        let hold = match (&self.limit, devices) {
+            _ if disk_fails => Some(Hold::Disk),
+            _ if orders.paused => Some(Hold::Paused(orders.pause_ends_at())),
+            (Some(reason), _) => Some(Hold::Limit(reason.clone())),
+            _ if !self.has_readings => Some(Hold::Starting),
+            (_, Availability::Starting) => Some(Hold::Starting),
+            (_, Availability::Ready) => None,
+            (_, Availability::AllHeld) => Some(Hold::TooHot),
+            (_, Availability::NoDevice) => Some(Hold::NoDevice),
+        };
+        if self.is_open() {
+            self.last_open = now;
+        }
+        match &hold {
+            _ if hold == self.hold => return false,
+            Some(Hold::Starting | Hold::NoDevice) => {}
+            Some(paused @ Hold::Paused(_)) => info!("paused {}", paused.reason()),
+            Some(hold) => info!("waiting: {}", hold.reason()),
+            None if self.hold == Some(Hold::Starting) => {}
+            None => info!("going on"),
+        }
+        self.hold = hold;
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::daemon::orders::{Order, Pause};
+
+    #[test]
+    fn a_rest_goes_on_through_any_change_of_its_reason() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let (mut gate, free, mut paused) =
+            (Gate::new(Limits::NONE, start), Orders::default(), Orders::default());
+        paused.take(Order::Pause(Pause::UntilRestart));
+        assert!(!gate.update(at(0), &free, false, Availability::Ready), "it waits for the sensors");
+        gate.end_reading(Readings::default(), at(0), false);
+        for (seconds, orders, disk_fails, devices, hold, closed_for) in [
+            (1, &free, false, Availability::Ready, None, 0),
+            (10, &free, false, Availability::AllHeld, Some(Hold::TooHot), 0),
+            (20, &paused, false, Availability::Ready, Some(Hold::Paused(None)), 10),
+            (30, &paused, true, Availability::Ready, Some(Hold::Disk), 20),
+            (40, &free, false, Availability::NoDevice, Some(Hold::NoDevice), 30),
+            (50, &free, false, Availability::Ready, None, 0),
+        ] {
+            assert!(gate.update(at(seconds), orders, disk_fails, devices));
+            assert_eq!(
+                (gate.hold(), gate.closed_for(at(seconds)).as_secs()),
+                (hold.as_ref(), closed_for)
+            );
+        }
+    }
+
+    #[test]
+    fn the_account_cannot_switch_off_the_last_device() {
+        let mut gate = Gate::new(Limits::NONE, Instant::now());
+        gate.switched_off = vec!["cpu".into()];
+        assert!(gate.is_switched_off("cpu", &["cpu", "card"]));
+        assert!(
+            !gate.is_switched_off("card", &["cpu", "card"])
+                && !gate.is_switched_off("cpu", &["cpu"])
+        );
+    }
+}

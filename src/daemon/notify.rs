@@ -1,0 +1,27 @@
+//! What the daemon tells systemd about its own life.
+
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(super) enum Notice<'a> {
+    /// The start will take a few seconds more.
+    StillStarting,
+    Ready,
+    /// The main loop is turning, and this is its one-line status.
+    Alive(&'a str),
+    Stopping,
+}
+
+/// Tells systemd, if it started this process. Its absence or failure changes nothing here.
+#[cfg(target_os = "linux")]
+pub(super) fn notify(notice: Notice) {
+    use sd_notify::NotifyState::{ExtendTimeoutUsec, Ready, Status, Stopping, Watchdog};
+    let states = match notice {
+        Notice::StillStarting => vec![ExtendTimeoutUsec(30_000_000), Watchdog],
+        Notice::Ready => vec![Ready],
+        Notice::Alive(line) => vec![Watchdog, Status(line)],
+        Notice::Stopping => vec![Stopping],
+    };
+    sd_notify::notify(&states).ok();
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn notify(_: Notice) {}

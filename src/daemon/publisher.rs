@@ -1,0 +1,49 @@
+//! When the status goes to systemd, to the log and to the disk.
+
+use std::time::{Duration, Instant};
+
+use tracing::info;
+
+use super::notify::{Notice, notify};
+use super::status::Status;
+use crate::util::format::{counted, duration};
+
+/// The gaps between lines of progress double from the first to the second.
+const LOG_GAPS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(900));
+/// A status that differs only in its measurements is stored this often.
+const STORE_GAP: Duration = Duration::from_secs(10);
+
+pub(super) struct Publisher {
+    pub start: Instant,
+    next_line: Instant,
+    /// When the status was last stored, and what it said apart from its measurements.
+    stored: (Instant, String),
+}
+
+impl Publisher {
+    pub fn new(now: Instant) -> Self {
+        Self { start: now, next_line: now + LOG_GAPS.0, stored: (now, String::new()) }
+    }
+
+    /// Tells systemd and the log, and returns the status if it is due to be stored.
+    pub fn publish(&mut self, now: Instant, status: Status, delivered: u64) -> Option<Status> {
+        notify(Notice::Alive(&status.headline()));
+        let rates = status.rates_in_words();
+        if let Some(rates) = rates.as_ref().filter(|_| now >= self.next_line) {
+            self.next_line = now + (now - self.start).clamp(LOG_GAPS.0, LOG_GAPS.1);
+            let left = status.seconds_left.map(|seconds| format!(", {} left", duration(seconds)));
+            info!("{} delivered, {rates}{}", counted(delivered, "unit"), left.unwrap_or_default());
+        }
+        // An idle daemon leaves the disk alone, even while its source repeats itself.
+        let Status { state, queue, totals, messages, last_error, devices, account, .. } = &status;
+        let texts: Vec<_> = messages.iter().chain(last_error).map(|note| &note.message).collect();
+        let devices: Vec<_> =
+            devices.iter().map(|one| (&one.id, one.state, &one.problem)).collect();
+        let gist = format!("{:?}", (state, queue, totals, texts, devices, account));
+        let is_due = gist != self.stored.1 || (rates.is_some() && now - self.stored.0 >= STORE_GAP);
+        is_due.then(|| {
+            self.stored = (now, gist);
+            status
+        })
+    }
+}

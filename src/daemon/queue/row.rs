@@ -1,0 +1,102 @@
+//! What is stored of one task, and its form in the queue's file.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::Counts;
+use crate::source::{Ending, Package, Task};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::daemon) struct Row {
+    pub(super) task: Task,
+    /// The name of the unit's kind, once the unit has been read.
+    pub(super) kind: Option<String>,
+    pub(super) unit: Option<Arc<[u8]>>,
+    pub(super) stage: SavedStage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum SavedStage {
+    ToCompute,
+    Packed(TaskResult),
+    Ended(Ending),
+}
+
+/// A package, and what the daemon itself must know of it.
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::daemon) struct TaskResult {
+    pub package: Arc<Package>,
+    pub counts: Counts,
+    /// As in [`crate::Finished::devices`]. Version 1 of the queue does not say.
+    pub devices: Option<String>,
+}
+
+/// The JSON that holds a row's small parts.
+#[derive(Serialize, Deserialize)]
+struct RowJson {
+    task: Task,
+    kind: Option<String>,
+    package: Option<PackageJson>,
+    ending: Option<Ending>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PackageJson {
+    checksum: String,
+    note: String,
+    counts: Counts,
+    devices: Option<String>,
+}
+
+/// SQLite checks its structure but not its content, and a unit with a flipped bit may still parse.
+pub(super) fn checksum(json: &[u8], unit: Option<&[u8]>, result: Option<&[u8]>) -> Vec<u8> {
+    let mut hasher = Sha256::new();
+    for part in [Some(json), unit, result] {
+        hasher.update(part.map_or(u64::MAX, |part| part.len() as u64).to_le_bytes());
+        hasher.update(part.unwrap_or_default());
+    }
+    hasher.finalize().to_vec()
+}
+
+impl Row {
+    pub(super) fn result(&self) -> Option<&[u8]> {
+        if let SavedStage::Packed(result) = &self.stage {
+            Some(&result.package.bytes)
+        } else {
+            None
+        }
+    }
+
+    /// All but the unit and the result.
+    pub(super) fn json(&self) -> serde_json::Result<Vec<u8>> {
+        let (task, kind) = (self.task.clone(), self.kind.clone());
+        let mut json = RowJson { task, kind, package: None, ending: None };
+        match self.stage.clone() {
+            SavedStage::ToCompute => {}
+            SavedStage::Packed(TaskResult { package, counts, devices }) => {
+                let (checksum, note) = (package.checksum.clone(), package.note.clone());
+                json.package = Some(PackageJson { checksum, note, counts, devices });
+            }
+            SavedStage::Ended(ending) => json.ending = Some(ending),
+        }
+        serde_json::to_vec(&json)
+    }
+
+    pub(super) fn decode(
+        json: &[u8],
+        unit: Option<&[u8]>,
+        result: Option<Vec<u8>>,
+    ) -> Option<Self> {
+        let RowJson { task, kind, package, ending } = serde_json::from_slice(json).ok()?;
+        let stage = match package {
+            Some(PackageJson { checksum, note, counts, devices }) => {
+                let package = Arc::new(Package { bytes: result?, checksum, note });
+                SavedStage::Packed(TaskResult { package, counts, devices })
+            }
+            None => ending.map_or(SavedStage::ToCompute, SavedStage::Ended),
+        };
+        Some(Self { task, kind, unit: unit.map(Arc::from), stage })
+    }
+}

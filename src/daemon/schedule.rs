@@ -1,0 +1,293 @@
+//! When to call the source, and how many tasks to ask for.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::delay::Delay;
+use super::queue::QueueCounts;
+use super::timer::Timer;
+use crate::source::{Reply, SourcePolicy};
+use crate::util::backoff::Backoff;
+
+/// The longest delay that a source may impose, as in BOINC's own client.
+pub(super) const MAX_DELAY: Duration = Duration::from_secs(2 * 24 * 3600);
+/// With this many bytes of units held, no more are asked for.
+const MAX_UNIT_BYTES: usize = 128 << 20;
+/// The least and the most time for which a resting worker keeps its leases.
+const REST_TIMEOUTS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(120));
+
+/// What the schedule must know of the rest of the worker.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Situation {
+    pub counts: QueueCounts,
+    /// How many unsearched tasks the worker would like to hold.
+    pub target: usize,
+    pub is_finishing: bool,
+    pub exits_when_idle: bool,
+    /// Whether there is something that the source should hear at once.
+    pub has_news: bool,
+}
+
+/// What an exchange did to the queue.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Effect {
+    pub new_tasks: usize,
+    pub reported: usize,
+    pub acknowledged: usize,
+    /// Whether nothing was held when the exchange began, and nothing is now.
+    pub stays_empty: bool,
+}
+
+pub(super) struct Schedule {
+    policy: SourcePolicy,
+    /// When the exchange under way began, and whether it asks for work.
+    under_way: Option<(Instant, bool)>,
+    /// The last delay that the source imposed, and its end on the steady clock.
+    delay: Option<Delay>,
+    not_before: Instant,
+    renew_by: Option<Instant>,
+    renew_within: Option<Duration>,
+    after_failed_tasks: Backoff,
+    after_failure: Backoff,
+    after_no_work: Backoff,
+    after_no_acknowledgement: Backoff,
+    /// Whether the last exchange asked for work, and left the queue empty.
+    found_nothing: bool,
+    /// When the last reply came, and the time that it gave, if any.
+    source_clock: Option<(Instant, Option<SystemTime>)>,
+    /// The least time that the last tasks with a deadline allowed.
+    pub time_allowed: Option<Duration>,
+    /// The units that the source has yet to give out, and their estimated work by kind.
+    pub unleased: Option<u64>,
+    pub unleased_work: BTreeMap<String, f64>,
+}
+
+impl Schedule {
+    pub fn new(policy: SourcePolicy, delay: Option<Delay>, now: Instant) -> Self {
+        Self {
+            policy,
+            under_way: None,
+            delay,
+            not_before: now + delay.map_or(Duration::ZERO, |delay| delay.left(SystemTime::now())),
+            renew_by: Some(now),
+            renew_within: None,
+            after_failed_tasks: Backoff::tolerating(2),
+            after_failure: Backoff::default(),
+            after_no_work: Backoff::default(),
+            after_no_acknowledgement: Backoff::default(),
+            found_nothing: false,
+            source_clock: None,
+            time_allowed: None,
+            unleased: None,
+            unleased_work: BTreeMap::new(),
+        }
+    }
+
+    /// If an exchange is due, notes that it begins and returns how many tasks it asks for.
+    pub fn begin(&mut self, timer: &mut Timer, situation: &Situation) -> Option<usize> {
+        let Situation { counts, is_finishing, exits_when_idle, has_news, .. } = *situation;
+        if self.is_busy()
+            || !timer.is_due(self.not_before)
+            || !timer.is_due(self.after_failure.until())
+        {
+            return None;
+        }
+        let (tasks, is_low) = self.shortfall(timer, situation);
+        // A daemon that is to exit when idle asks once more as soon as it has nothing.
+        let is_last_call =
+            exits_when_idle && counts.held() + counts.ended == 0 && !self.found_nothing;
+        // A source that gives leases also wants to hear from a worker that rests without any.
+        let renews = counts.held() > 0 || self.renew_within.is_some();
+        let is_due = has_news
+            || (is_low && (is_last_call || timer.is_due(self.after_no_work.until())))
+            || (renews && self.renew_by.is_some_and(|time| timer.is_due(time)))
+            || (self.has_failed() && !is_finishing)
+            || self.report_is_due(timer, situation);
+        self.under_way = is_due.then_some((timer.now, tasks > 0));
+        is_due.then_some(tasks)
+    }
+
+    /// How many tasks would fill the queue, and whether it is low enough to call just for them.
+    fn shortfall(&self, timer: &mut Timer, situation: &Situation) -> (usize, bool) {
+        let Situation { counts, is_finishing, .. } = *situation;
+        let is_full = counts.unit_bytes >= MAX_UNIT_BYTES;
+        if is_full || is_finishing || !timer.is_due(self.after_failed_tasks.until()) {
+            return (0, false);
+        }
+        // The ended tasks leave the queue in the same exchange.
+        let room = self.policy.most_tasks.saturating_sub(counts.held());
+        let target = situation.target.min(self.policy.most_tasks);
+        let tasks = target.saturating_sub(counts.unsearched()).min(room);
+        (tasks, tasks > 0 && counts.unsearched() <= target / 2)
+    }
+
+    fn report_is_due(&self, timer: &mut Timer, situation: &Situation) -> bool {
+        let Some(oldest) = situation.counts.oldest_ended else { return false };
+        let is_leaving = situation.is_finishing || situation.exits_when_idle;
+        timer.is_due(self.after_no_acknowledgement.until())
+            && ((is_leaving && situation.counts.held() == 0)
+                || timer.is_due(oldest + self.policy.report_within))
+    }
+
+    pub fn on_failure(&mut self, now: Instant, delay: Duration) {
+        self.under_way = None;
+        self.impose_delay(now, delay);
+        self.after_failure.fail(now, &self.policy.after_failure);
+    }
+
+    /// Takes in a reply's times and figures. [`Self::end`] follows once the queue has had it.
+    pub fn on_reply(&mut self, now: Instant, reply: &Reply) {
+        let began = self.under_way.map_or(now, |(began, _)| began);
+        self.after_failure.succeed();
+        self.renew_within = reply.renew_within.map(|time| time.min(MAX_DELAY));
+        self.renew_by = self.renew_within.map(|time| began + time);
+        (self.unleased, self.unleased_work) = (reply.unleased, reply.unleased_work.clone());
+        self.impose_delay(now, reply.delay);
+        self.source_clock = Some((now, reply.time));
+        let time = reply.time.unwrap_or_else(SystemTime::now);
+        let deadlines = reply.offers.iter().filter_map(|offer| offer.task.deadline);
+        let allowed = deadlines.filter_map(|deadline| deadline.duration_since(time).ok()).min();
+        self.time_allowed = allowed.or(self.time_allowed);
+    }
+
+    /// Ends an exchange that succeeded, and says whether it asked for work and left none.
+    pub fn end(&mut self, now: Instant, effect: Effect) -> bool {
+        let asked = self.under_way.take().is_some_and(|(_, asked)| asked);
+        if effect.new_tasks > 0 {
+            self.after_no_work.succeed();
+        } else if asked {
+            self.after_no_work.fail(now, &self.policy.after_no_work);
+        }
+        if effect.acknowledged > 0 {
+            self.after_no_acknowledgement.succeed();
+        } else if effect.reported > 0 {
+            self.after_no_acknowledgement.fail(now, &self.policy.after_failure);
+        }
+        self.found_nothing = asked && effect.stays_empty;
+        self.found_nothing
+    }
+
+    fn impose_delay(&mut self, now: Instant, length: Duration) {
+        if !length.is_zero() {
+            let length = length.min(MAX_DELAY);
+            (self.delay, self.not_before) = (Some(Delay::from_now(length)), now + length);
+        }
+    }
+
+    /// Notes a task that ended without a result, and says whether fetching now backs off.
+    pub fn on_failed_task(&mut self, now: Instant) -> bool {
+        self.after_failed_tasks.fail(now, &self.policy.after_failure);
+        self.after_failed_tasks.until().is_some()
+    }
+
+    pub fn on_delivered_task(&mut self) {
+        self.after_failed_tasks.succeed();
+    }
+
+    pub fn renew_at_once(&mut self, now: Instant) {
+        self.renew_by = Some(now);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.under_way.is_some()
+    }
+
+    /// Whether the last exchange failed.
+    pub fn has_failed(&self) -> bool {
+        self.after_failure.until().is_some()
+    }
+
+    pub fn delay(&self) -> Option<Delay> {
+        self.delay
+    }
+
+    /// The end of the last delay that the source imposed.
+    pub fn not_before(&self) -> Instant {
+        self.not_before
+    }
+
+    /// When the next request may be made, if that is what an empty or failed one left.
+    pub fn next_request(&self) -> Instant {
+        let waits = [self.after_failure, self.after_no_work, self.after_failed_tasks];
+        waits.iter().filter_map(Backoff::until).fold(self.not_before, Instant::max)
+    }
+
+    /// How long a worker that rests keeps its leases: about as long as a silent one would.
+    pub fn rest_timeout(&self) -> Duration {
+        self.renew_within
+            .map_or(REST_TIMEOUTS.1, |time| (4 * time).clamp(REST_TIMEOUTS.0, REST_TIMEOUTS.1))
+    }
+
+    /// The time on the source's clock, which is unknown until it has replied. It runs on the steady
+    /// clock, so a wrong or a changed wall clock here ends no task.
+    pub fn source_time(&self, now: Instant) -> Option<SystemTime> {
+        let (heard, time) = self.source_clock?;
+        time.map_or(Some(SystemTime::now()), |time| time.checked_add(now - heard))
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::source::{Offer, Task};
+
+    const MOMENT: Duration = Duration::from_millis(1);
+    const SECOND: Duration = Duration::from_secs(1);
+
+    pub fn policy() -> SourcePolicy {
+        SourcePolicy {
+            buffer: 60 * SECOND,
+            most_tasks: 100,
+            after_failure: MOMENT..=MOMENT,
+            after_no_work: 20 * MOMENT..=100 * MOMENT,
+            after_failed_transfer: MOMENT..=MOMENT,
+            report_within: Duration::ZERO,
+            batch_uploads: 1,
+            batch_bytes: 1000,
+            transfers: 2,
+            store_before_upload: true,
+            recomputes: false,
+        }
+    }
+
+    fn after(reply: &Reply) -> (Schedule, Timer) {
+        let timer = Timer::new();
+        let mut schedule = Schedule::new(policy(), None, timer.now);
+        schedule.on_reply(timer.now, reply);
+        schedule.end(timer.now, Effect::default());
+        (schedule, timer)
+    }
+
+    #[test]
+    fn work_is_asked_for_when_half_is_left_and_within_the_source_s_bound() {
+        for (waiting, unsent, asked) in [(6, 0, None), (5, 0, Some(5)), (0, 97, Some(3))] {
+            let (mut schedule, mut timer) = after(&Reply::default());
+            let counts = QueueCounts { waiting, unsent, ..QueueCounts::default() };
+            let situation = Situation { counts, target: 10, ..Situation::default() };
+            assert_eq!(schedule.begin(&mut timer, &situation), asked);
+            assert_eq!(schedule.begin(&mut timer, &situation), None, "one runs at a time");
+        }
+    }
+
+    #[test]
+    fn a_resting_worker_still_calls_a_source_that_gives_leases() {
+        let (mut schedule, mut timer) =
+            after(&Reply { renew_within: Some(10 * SECOND), ..Reply::default() });
+        assert_eq!(schedule.rest_timeout(), 40 * SECOND);
+        assert_eq!(schedule.begin(&mut timer, &Situation::default()), None);
+        timer.now += 10 * SECOND;
+        assert_eq!(schedule.begin(&mut timer, &Situation::default()), Some(0));
+    }
+
+    #[test]
+    fn deadlines_are_judged_by_the_source_s_clock() {
+        let time = SystemTime::UNIX_EPOCH + 1000 * SECOND;
+        let task =
+            Task { name: "a".into(), deadline: Some(time + 60 * SECOND), note: String::new() };
+        let offers = vec![Offer { task, unit: None }];
+        let (schedule, timer) = after(&Reply { time: Some(time), offers, ..Reply::default() });
+        assert_eq!(schedule.time_allowed, Some(60 * SECOND));
+        assert_eq!(schedule.source_time(timer.now + SECOND), Some(time + SECOND));
+        assert_eq!(Schedule::new(policy(), None, timer.now).source_time(timer.now), None);
+    }
+}

@@ -1,0 +1,133 @@
+//! What lasts as long as the daemon's process, while its worker may start anew with other settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::ensure;
+use jiff::Timestamp;
+use tracing::{info, warn};
+
+use super::diagnostics::{Diagnostics, ProblemKind};
+use super::orders::Orders;
+use super::status::{Note, SettingsStatus, Status, Totals};
+use crate::config::settings::{self, Limits, Settings};
+use crate::source::Account;
+
+/// What one run of the daemon did, and how it ended.
+#[derive(Debug, Default)]
+pub(crate) struct Summary {
+    pub delivered: Totals,
+    /// The tasks whose unit was refused or whose result was not taken, unless a later try succeeded.
+    pub undelivered: BTreeSet<String>,
+    pub given_back: u64,
+    /// How many tasks stay in the queue.
+    pub left: usize,
+    /// The work done on the units that are not finished, by what it is counted in.
+    pub unfinished_work: BTreeMap<&'static str, u64>,
+    /// Whether the daemon ended because the source had no more work.
+    pub all_done: bool,
+    /// Why the daemon could not go on.
+    pub failure: Option<String>,
+    pub last_error: Option<Note>,
+}
+
+pub(super) struct Session {
+    /// There are none while tasks are only being handed back.
+    pub settings: Option<Settings>,
+    /// The settings that last worked, while a worker has yet to start with newer ones.
+    pub fallback: Option<Settings>,
+    /// Whether the settings have changed in a way that needs a new worker.
+    pub wants_restart: bool,
+    pub is_stopped: bool,
+    pub orders: Orders,
+    pub diagnostics: Diagnostics,
+    /// The address of the source that the messages and the account are from.
+    pub source: Option<String>,
+    pub account: Option<Account>,
+    pub summary: Summary,
+    pub started_at: Timestamp,
+}
+
+impl Session {
+    /// Goes on from the status that an earlier daemon stored.
+    pub fn after(earlier: &Status, settings: Option<Settings>) -> Self {
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.messages.clone_from(&earlier.messages);
+        diagnostics.last_error.clone_from(&earlier.last_error);
+        Self {
+            settings,
+            fallback: None,
+            wants_restart: false,
+            is_stopped: false,
+            orders: Orders::default(),
+            diagnostics,
+            source: earlier.source.clone(),
+            account: earlier.account.clone(),
+            summary: Summary::default(),
+            started_at: Timestamp::now(),
+        }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.settings.as_ref().map_or(Limits::NONE, |settings| settings.limits.clone())
+    }
+
+    pub fn set_source(&mut self, address: String) {
+        if self.source.replace(address) != self.source {
+            self.diagnostics.forget_source();
+            self.account = None;
+        }
+    }
+
+    /// Puts settings in force that were read again. If they are bad, the old ones stay.
+    pub fn reload(&mut self, settings: anyhow::Result<Settings>) {
+        match settings.and_then(|settings| self.replace_settings(settings)) {
+            Ok(()) => self.diagnostics.clear(ProblemKind::Settings),
+            Err(error) => self.refuse_settings(&error),
+        }
+    }
+
+    pub fn refuse_settings(&mut self, cause: &anyhow::Error) {
+        let message = format!("{cause:#}; the old settings stay in force");
+        self.diagnostics.raise(ProblemKind::Settings, &message);
+    }
+
+    fn replace_settings(&mut self, mut new: Settings) -> anyhow::Result<()> {
+        let Some(old) = &self.settings else { return Ok(()) };
+        ensure!(
+            new.general.source == old.general.source || !new.token.beats_file(),
+            "the daemon was given a token for its present source, so restart it for another"
+        );
+        if new.log.values() != old.log.values() {
+            new.log.start()?;
+        }
+        let changes = new.values().into_iter().zip(old.values()).filter(|(new, old)| new != old);
+        for ((key, value), _) in changes {
+            match value.filter(|_| key != "token_file") {
+                _ if settings::needs_restart(key) => warn!("{key} changes at the next start"),
+                Some(value) => info!("{key} is now {value}"),
+                None => info!("{key} has changed"),
+            }
+        }
+        new.general.state_dir.clone_from(&old.general.state_dir);
+        new.general.low_priority = old.general.low_priority;
+        new.warnings().iter().for_each(|warning| warn!("{warning}"));
+        let needs_new_worker = new.general.values() != old.general.values();
+        let old = self.settings.replace(new);
+        if needs_new_worker {
+            self.wants_restart = true;
+            self.fallback = self.fallback.take().or(old);
+        }
+        Ok(())
+    }
+
+    pub fn settings_status(&self) -> SettingsStatus {
+        let Some(settings) = &self.settings else { return SettingsStatus::default() };
+        let is_overridden = |key: &&str| settings.layers.origin(key).beats_file();
+        let overridden = settings::key_names().into_iter().filter(is_overridden);
+        SettingsStatus {
+            file: settings.file().map(|path| path.display().to_string()),
+            overridden: overridden.map(String::from).collect(),
+            error: self.diagnostics.problem(ProblemKind::Settings).cloned(),
+        }
+    }
+}

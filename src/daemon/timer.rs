@@ -1,0 +1,52 @@
+//! The main loop's sense of time: when this turn is, when the next is due, and whether the machine
+//! has slept between two turns.
+
+use std::time::{Duration, Instant, SystemTime};
+
+/// The loop turns at least once a second, so a gap this long is a sleep.
+const SLEEP_GAP: Duration = Duration::from_secs(10);
+
+pub(super) struct Timer {
+    pub now: Instant,
+    /// The time of the next turn, if nothing happens before.
+    pub wake: Instant,
+    wall: SystemTime,
+}
+
+impl Timer {
+    pub fn new() -> Self {
+        let now = Instant::now();
+        Self { now, wake: now, wall: SystemTime::now() }
+    }
+
+    /// Moves to a later time, and says whether the machine has slept meanwhile. During a sleep the
+    /// steady clock stands still on some systems, and runs on in others. A clock set forward looks
+    /// the same, and costs only a needless test.
+    pub fn advance(&mut self, now: Instant, wall: SystemTime) -> bool {
+        let gap = (now - self.now).max(wall.duration_since(self.wall).unwrap_or_default());
+        (self.now, self.wall) = (now, wall);
+        gap > SLEEP_GAP
+    }
+
+    /// Whether `time` has come, which `None` always has. If not, the loop will wake for it.
+    pub fn is_due(&mut self, time: impl Into<Option<Instant>>) -> bool {
+        let pending = time.into().filter(|&time| time > self.now);
+        self.wake = pending.map_or(self.wake, |time| time.min(self.wake));
+        pending.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_on_either_clock_is_a_sleep_and_a_clock_set_back_is_not() {
+        let (second, hour) = (Duration::from_secs(1), Duration::from_secs(3600));
+        let mut timer = Timer::new();
+        assert!(!timer.advance(timer.now + second, timer.wall + second));
+        assert!(timer.advance(timer.now + second, timer.wall + hour));
+        assert!(timer.advance(timer.now + hour, timer.wall + hour));
+        assert!(!timer.advance(timer.now + second, timer.wall - hour));
+    }
+}

@@ -1,0 +1,156 @@
+//! Which downloads and uploads start, and how they back off.
+
+use std::time::{Duration, Instant};
+
+use super::queue::{Entry, Queue, Stage};
+use super::schedule::MAX_DELAY;
+use super::timer::Timer;
+use crate::JobId;
+use crate::source::SourcePolicy;
+use crate::util::backoff::Backoff;
+
+/// How long a result waits for others to share its request.
+const LINGER: Duration = Duration::from_millis(50);
+
+/// The transfers in one direction. A task that fails waits by itself; after a few in a row, all wait.
+pub(super) struct Transfers {
+    policy: SourcePolicy,
+    under_way: usize,
+    after_failures: Backoff,
+    /// The end of a delay that the source imposed.
+    not_before: Option<Instant>,
+}
+
+impl Transfers {
+    pub fn new(policy: SourcePolicy) -> Self {
+        Self { policy, under_way: 0, after_failures: Backoff::tolerating(2), not_before: None }
+    }
+
+    /// The tasks that pass a test, and are neither being transferred nor waiting to try again.
+    fn ready(
+        &self,
+        timer: &mut Timer,
+        queue: &Queue,
+        test: impl Fn(JobId, &Entry) -> bool,
+    ) -> Vec<JobId> {
+        let opens = self.after_failures.until().max(self.not_before);
+        if self.under_way >= self.policy.transfers || !timer.is_due(opens) {
+            return Vec::new();
+        }
+        let idle = queue.iter().filter(|(id, entry)| !entry.is_in_transfer && test(*id, entry));
+        idle.filter(|(_, entry)| timer.is_due(entry.retry.until())).map(|(id, _)| id).collect()
+    }
+
+    fn begin(&mut self, queue: &mut Queue, ids: &[JobId]) {
+        self.under_way += 1;
+        for &id in ids {
+            queue.get_mut(id).into_iter().for_each(|entry| entry.is_in_transfer = true);
+        }
+    }
+
+    /// Chooses the tasks whose download starts now. Each is on disk by then.
+    pub fn begin_downloads(&mut self, timer: &mut Timer, queue: &mut Queue) -> Vec<JobId> {
+        let is_announced =
+            |id, entry: &Entry| matches!(entry.stage, Stage::Announced) && queue.is_saved(id);
+        let mut ids = self.ready(timer, queue, is_announced);
+        ids.truncate(self.policy.transfers - self.under_way);
+        ids.iter().for_each(|&id| self.begin(queue, &[id]));
+        ids
+    }
+
+    /// Chooses the batches of results whose upload starts now, among those that `may_leave`. With
+    /// `expects_more`, a batch that has room waits a moment.
+    pub fn begin_uploads(
+        &mut self,
+        timer: &mut Timer,
+        queue: &mut Queue,
+        may_leave: impl Fn(JobId) -> bool,
+        expects_more: bool,
+    ) -> Vec<Vec<JobId>> {
+        let ready = self.ready(timer, queue, |id, entry| {
+            entry.packed().is_some()
+                && (!self.policy.store_before_upload || queue.is_saved(id))
+                && may_leave(id)
+        });
+        let (mut ready, mut batches) = (&ready[..], Vec::new());
+        while !ready.is_empty() && self.under_way < self.policy.transfers {
+            let (batch, rest) = ready.split_at(self.batch_length(queue, ready));
+            let is_full = !rest.is_empty() || batch.len() == self.policy.batch_uploads;
+            let oldest = batch.iter().filter_map(|&id| Some(queue.get(id)?.since)).min();
+            if !is_full && expects_more && !timer.is_due(oldest.map(|since| since + LINGER)) {
+                break;
+            }
+            self.begin(queue, batch);
+            batches.push(batch.to_vec());
+            ready = rest;
+        }
+        batches
+    }
+
+    /// How many of `ids` fit in one upload.
+    fn batch_length(&self, queue: &Queue, ids: &[JobId]) -> usize {
+        let mut bytes = 0;
+        let fits = |id: &&JobId| {
+            let packed = queue.get(**id).and_then(Entry::packed);
+            bytes += packed.map_or(0, |packed| packed.result.package.bytes.len());
+            bytes <= self.policy.batch_bytes
+        };
+        ids.iter().take(self.policy.batch_uploads).take_while(fits).count().max(1)
+    }
+
+    /// Notes that a call has returned, whatever came of it.
+    pub fn end(&mut self) {
+        self.under_way -= 1;
+    }
+
+    /// Ends the back-off of this direction, though no delay that the source imposed.
+    pub fn on_success(&mut self) {
+        self.after_failures.succeed();
+    }
+
+    /// Makes these tasks wait, and has any results among them stored.
+    pub fn on_failure(&mut self, now: Instant, queue: &mut Queue, ids: &[JobId], delay: Duration) {
+        let waits = &self.policy.after_failed_transfer;
+        for &id in ids {
+            if let Some(entry) = queue.get_mut(id) {
+                entry.is_in_transfer = false;
+                entry.retry.fail(now, waits);
+            }
+            queue.store_result(id);
+        }
+        self.after_failures.fail(now, waits);
+        self.not_before = self.not_before.max(Some(now + delay.min(MAX_DELAY)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::daemon::queue::{Packed, TaskResult};
+    use crate::daemon::schedule::tests::policy;
+    use crate::source::{Offer, Package, Task};
+
+    #[test]
+    fn results_go_in_batches_and_one_that_is_too_large_goes_alone() {
+        let mut queue = Queue::default();
+        for (id, size) in (1..).zip([400, 400, 400, 5000, 1]) {
+            let task = Task { name: id.to_string(), deadline: None, note: String::new() };
+            queue.accept(Offer { task, unit: None });
+            let package =
+                Arc::new(Package { bytes: vec![0; size], checksum: "c".into(), note: "n".into() });
+            let result = TaskResult { package, counts: Default::default(), devices: None };
+            let packed = Packed { result, is_stored: false, was_tried: false };
+            queue.get_mut(id).unwrap().enter(Stage::Packed(packed));
+        }
+        let policy =
+            SourcePolicy { batch_uploads: 9, transfers: 3, store_before_upload: false, ..policy() };
+        let (mut uploads, mut timer) = (Transfers::new(policy), Timer::new());
+        let batches = uploads.begin_uploads(&mut timer, &mut queue, |_| true, false);
+        assert_eq!(batches, [vec![1, 2], vec![3], vec![4]]);
+        uploads.end();
+        assert!(uploads.begin_uploads(&mut timer, &mut queue, |id| id != 5, false).is_empty());
+        assert_eq!(uploads.begin_uploads(&mut timer, &mut queue, |_| true, false), [[5]]);
+    }
+}

@@ -1,0 +1,73 @@
+//! Evidence that a process died for lack of memory, which the next process can read.
+//!
+//! A failed allocation aborts the process, so the allocator marks a file first. The kernel's OOM
+//! killer gives no notice, but Linux counts its kills, those inside a cgroup too.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs::{self, File};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+static MARKED_FILE: OnceLock<File> = OnceLock::new();
+
+/// Makes a failed allocation lengthen this file to one byte. Only the first call counts.
+pub(crate) fn mark_failed_allocation_in(file: File) {
+    MARKED_FILE.get_or_init(|| file);
+}
+
+/// The system's allocator, which also leaves a mark on disk when it fails.
+pub struct Allocator;
+
+fn marked_if_null(pointer: *mut u8) -> *mut u8 {
+    if let Some(file) = pointer.is_null().then(|| MARKED_FILE.get()).flatten() {
+        // This needs neither memory nor room on the disk.
+        file.set_len(1).ok();
+    }
+    pointer
+}
+
+#[allow(unsafe_code)]
+// SAFETY: each call goes unchanged to `System`, and nothing else here allocates or unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        marked_if_null(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        marked_if_null(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        marked_if_null(unsafe { System.realloc(pointer, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// How many processes the kernel has killed for lack of memory since one boot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OomKills {
+    pub boot: String,
+    pub count: u64,
+}
+
+impl OomKills {
+    /// Only Linux gives the count.
+    pub fn now() -> Option<Self> {
+        let counters = fs::read_to_string("/proc/vmstat").ok()?;
+        let count = counters.lines().find_map(|line| line.strip_prefix("oom_kill "))?;
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        Some(Self { boot: boot.trim().into(), count: count.parse().ok()? })
+    }
+
+    pub fn has_risen_since(&self, earlier: &Self) -> bool {
+        self.boot == earlier.boot && self.count > earlier.count
+    }
+}

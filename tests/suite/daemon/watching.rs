@@ -1,0 +1,111 @@
+//! What a volunteer sees: the finds, the status on a terminal, the time left and the help.
+
+use std::fs;
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use super::rig::{Rig, SMALL, exit_code, signal, text, under};
+use crate::process::{eventually, ran, stdout_of};
+use crate::testing::{has_program, known_result};
+
+#[test]
+fn every_hit_is_listed_once_whatever_its_source() {
+    let rig = Rig::new();
+    let none = ran(&mut rig.command("finds"));
+    assert!(none.stdout.is_empty() && none.stderr.contains("no hit yet"), "{none:?}");
+    rig.add(SMALL, "first");
+    stdout_of(&mut rig.work_on("cpu", "units"));
+    rig.add("real_tiny", "second");
+    let _coordinator = rig.serve(&[]);
+    stdout_of(rig.work().arg("--exit-when-idle"));
+
+    let mut known = Vec::new();
+    for unit in ["first", "second"] {
+        let result = known_result(&rig.path(format!("units/{unit}.dat")));
+        known.extend(
+            result.lines().filter(|line| line.starts_with('x')).map(|hit| format!("{unit}  {hit}")),
+        );
+    }
+    let listed = stdout_of(&mut rig.command("finds"));
+    let (dates, hits): (Vec<_>, Vec<_>) =
+        listed.lines().map(|line| line.split_once("  ").unwrap()).unzip();
+    assert_eq!(hits, known);
+    assert!(dates.iter().all(|date| date.parse::<jiff::civil::DateTime>().is_ok()), "{listed}");
+    let json = stdout_of(rig.command("finds").arg("--json"));
+    let last: Value = serde_json::from_str(json.lines().last().unwrap()).unwrap();
+    assert_eq!((text(&last["unit"]), text(&last["source"])), ("second", &*rig.relay.url()));
+}
+
+#[test]
+fn an_idle_daemon_has_no_rate() {
+    let rig = Rig::with_units(2);
+    let _coordinator = rig.serve(&[]);
+    let _worker = rig.start(&mut rig.work());
+    let status =
+        rig.until("the work", |status| status["totals"]["units"] == 2 && status["state"] == "idle");
+    assert_eq!((&status["rate"], &status["devices"][0]["rate"]), (&0.0.into(), &0.0.into()));
+    let shown = stdout_of(&mut rig.command("status"));
+    assert!(shown.starts_with("State       idle\n") && !shown.contains("polynomials/s"), "{shown}");
+}
+
+#[test]
+fn a_huge_unit_in_the_queue_counts_in_the_time_left_and_unfinished_work_in_the_summary() {
+    let rig = Rig::new();
+    let sample =
+        fs::read_to_string(crate::testing::repository("assets/units/gauss_four_primes.dat"));
+    // Its bound is 10^7 times that of `long`, which is searched first.
+    fs::write(
+        rig.path("units/next.dat"),
+        sample.unwrap().replace("64297800000", "12859560000000000000"),
+    )
+    .unwrap();
+    let mut worker = rig.begin_long_unit(&mut rig.work_on("reference", "units"));
+    rig.until("a long wait", |status| status["seconds_left"].as_f64() > Some(1e6));
+    signal(&worker, rustix::process::Signal::TERM);
+    assert_eq!(exit_code(&mut worker), Some(0));
+    assert!(rig.log().contains("Unfinished units hold another "));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_a_terminal_watch_draws_the_rate_on_the_alternate_screen_and_ends_with_q() {
+    if !has_program("script") {
+        return;
+    }
+    let rig = Rig::new();
+    let _worker = rig.begin_long_unit(&mut rig.work_on("reference", "units"));
+    let script = ["sh", "-c", r#"exec script -qefc "\"$0\" $1 --watch" screen"#];
+    let mut watch = under(&script, &rig.command("status"));
+    let mut watch =
+        crate::process::Running::start(watch.stdin(Stdio::piped()).stdout(Stdio::null()));
+    let screen = || fs::read_to_string(rig.path("screen")).unwrap_or_default();
+    eventually("the graph", || screen().contains('█').then_some(()));
+    assert!(screen().contains("\x1b[?1049h") && !screen().contains("\x1b[?1049l"));
+    watch.stdin.as_mut().unwrap().write_all(b"q").unwrap();
+    assert_eq!(exit_code(&mut watch), Some(0));
+    assert!(screen().contains("\x1b[?1049l"));
+}
+
+#[test]
+fn help_wraps_to_the_terminal() {
+    let help = stdout_of(Rig::new().command("work").arg("--help").env("COLUMNS", "60"));
+    assert_eq!(help.lines().find(|line| line.chars().count() > 60), None);
+}
+
+#[test]
+fn status_shows_a_coordinator_by_its_url_or_its_state_folder() {
+    let rig = Rig::with_units(2);
+    fs::write(rig.path("token"), "correct-horse-battery").unwrap();
+    let coordinator = rig.serve(&["--token-file", "token"]);
+    let status = |options: &[&str]| ran(rig.command("status").args(options));
+    let url = rig.relay.url();
+    for place in [&["--state-dir", "ledger"][..], &[&url, "--token-file", "token"]] {
+        eventually("the job", || status(place).stdout.contains("0 of 2 units done").then_some(()));
+        assert_eq!(status(&[place, &["--check"]].concat()).code, Some(0));
+    }
+    assert_eq!((status(&[&url]).code, status(&["units"]).code), (Some(1), Some(2)));
+    drop(coordinator);
+    assert_eq!(status(&["--state-dir", "ledger", "--check"]).code, Some(3));
+}
