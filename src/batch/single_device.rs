@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use crate::device::{Choice, Finder};
+use crate::device::{Choice, DeviceId, Finder};
 use crate::engine::BlockingEngine;
 use crate::work::{DEFAULT_KIND, Kind, Kinds};
 use crate::{DeviceState, DeviceStatus, EngineOptions, Outcome, Selector, Unit};
@@ -55,6 +55,8 @@ impl SingleDevice {
         let only = options.kinds.0.chunks(1).find(|one| one[0].name() == kind.name());
         let kinds = Kinds(only.expect("the kind is one of the options'"));
         let mut device = Self(BlockingEngine::start(EngineOptions { kinds, ..options.clone() })?);
+        let is_gpu = matches!(device.status().device_id, Some(DeviceId::Gpu(..)));
+        ensure!(!is_gpu || kind.gpu_program().is_some(), "this kind of unit has no kernels");
         loop {
             let (status, mut failure) = (device.status(), None);
             device.0.wait(Duration::from_millis(1), |message| failure = Some(message))?;

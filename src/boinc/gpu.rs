@@ -65,18 +65,6 @@ pub(super) struct OpenclIndex {
     pub in_platform: usize,
 }
 
-impl Gpu {
-    /// Whether the engine's id for a device, such as `cuda:0`, means this card.
-    pub fn has_id(&self, id: &str) -> bool {
-        self.ids.iter().any(|own| own.to_string() == id)
-    }
-}
-
-/// Whether the engine's id for a device is one that a card can have.
-pub(super) fn may_be_card(id: &str) -> bool {
-    id.starts_with("cuda") || id.starts_with("opencl")
-}
-
 /// The cards of this machine, but for those whose drivers are too old.
 pub(super) fn present() -> Vec<Gpu> {
     routes_of_cards().iter().map(|routes| described(routes)).collect()

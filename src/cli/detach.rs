@@ -35,8 +35,8 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         !Lock::is_held(&folder),
         "the daemon is running; stop it first, as with `decisieve finish --wait`"
     );
-    let patience = Duration::from_secs(args.wait.into());
-    match project.and_then(|project| settle(&folder, project, patience)) {
+    let timeout = Duration::from_secs(args.wait.into());
+    match project.and_then(|project| hand_back(&folder, project, timeout)) {
         Ok(()) => {}
         Err(error) if args.force => eprintln!("warning: {error:#}"),
         Err(error) => bail!("{error:#}\nThe key is kept. Try again later, or give --force."),
@@ -47,13 +47,13 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn settle(folder: &Path, project: Project, patience: Duration) -> anyhow::Result<()> {
+async fn hand_back(folder: &Path, project: Project, timeout: Duration) -> anyhow::Result<()> {
     if !project.was_contacted()? {
         return Ok(());
     }
-    eprintln!("Settling any tasks of {} ...", project.url());
+    eprintln!("Handing back any tasks of {} ...", project.url());
     let Summary { delivered, given_back, left, last_error, .. } =
-        daemon::hand_back(&Lock::take(folder)?, project, patience).await?;
+        daemon::hand_back(&Lock::take(folder)?, project, timeout).await?;
     let (returned, last_error) = (delivered.units, last_error.map(|note| note.message));
     ensure!(
         left == 0,

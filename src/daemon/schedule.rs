@@ -53,6 +53,8 @@ pub(super) struct Schedule {
     after_no_acknowledgement: Backoff,
     /// Whether the last exchange asked for work, and left the queue empty.
     found_nothing: bool,
+    /// Whether tasks were still held at the last exchange.
+    held_tasks: bool,
     /// When the last reply came, and the time that it gave, if any.
     source_clock: Option<(Instant, Option<SystemTime>)>,
     /// The least time that the last tasks with a deadline allowed.
@@ -76,6 +78,7 @@ impl Schedule {
             after_no_work: Backoff::default(),
             after_no_acknowledgement: Backoff::default(),
             found_nothing: false,
+            held_tasks: false,
             source_clock: None,
             time_allowed: None,
             unleased: None,
@@ -104,6 +107,7 @@ impl Schedule {
             || (self.has_failed() && !is_finishing)
             || self.report_is_due(timer, situation);
         self.under_way = is_due.then_some((timer.now, tasks > 0));
+        self.held_tasks = if is_due { counts.held() > 0 } else { self.held_tasks };
         is_due.then_some(tasks)
     }
 
@@ -124,9 +128,11 @@ impl Schedule {
     fn report_is_due(&self, timer: &mut Timer, situation: &Situation) -> bool {
         let Some(oldest) = situation.counts.oldest_ended else { return false };
         let is_leaving = situation.is_finishing || situation.exits_when_idle;
-        timer.is_due(self.after_no_acknowledgement.until())
-            && ((is_leaving && situation.counts.held() == 0)
-                || timer.is_due(oldest + self.policy.report_within))
+        let are_last = is_leaving && situation.counts.held() == 0;
+        // BOINC takes tasks back only once no others are held, so the last report does not wait.
+        (are_last && self.held_tasks && situation.is_finishing)
+            || timer.is_due(self.after_no_acknowledgement.until())
+                && (are_last || timer.is_due(oldest + self.policy.report_within))
     }
 
     pub fn on_failure(&mut self, now: Instant, delay: Duration) {

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{Ended, Offer, Task};
+use crate::device::DeviceId;
 
 /// Every task in the queue is in `held` or in `ended`, and is on disk. So a task that the source
 /// gave out and finds in neither was lost on the way, and should be offered again.
@@ -62,6 +63,8 @@ pub(crate) struct Capacity {
 pub(crate) struct DeviceRate {
     /// Such as `cpu:avx512`, `cuda:0` or `opencl:1`.
     pub id: String,
+    /// The same as a type, unless the device is still being looked for.
+    pub device_id: Option<DeviceId>,
     /// The maker's name for it.
     pub name: String,
     /// Its work a second when it last worked, if it has. All devices give it for the same kind.

@@ -35,13 +35,17 @@ impl Demand {
 
 /// The vendor of a device's card. `None` means the CPU, or a card that BOINC would take for one.
 pub(super) fn vendor_of(device: &DeviceRate, gpus: &[Gpu]) -> Option<Vendor> {
-    Vendor::of(&gpus.iter().find(|gpu| gpu.has_id(&device.id))?.vendor)
+    Vendor::of(&card_of(device, gpus)?.vendor)
+}
+
+fn card_of<'a>(device: &DeviceRate, gpus: &'a [Gpu]) -> Option<&'a Gpu> {
+    gpus.iter().find(|gpu| device.device_id.is_some_and(|id| gpu.ids.contains(&id)))
 }
 
 /// The CPU's demand, which is always there, and then one for each vendor whose cards take work.
 pub(super) fn demands(request: &Request, gpus: &[Gpu], off: &SwitchedOff) -> Vec<Demand> {
     let devices = &request.capacity.devices;
-    let card = |device: &DeviceRate| gpus.iter().find(|gpu| gpu.has_id(&device.id));
+    let card = |device: &DeviceRate| card_of(device, gpus);
     let kinds = gpu::coprocessors(devices.iter().filter_map(card));
     let resources: Vec<_> = [None].into_iter().chain(kinds.into_iter().map(Some)).collect();
 
@@ -95,8 +99,11 @@ pub(super) mod tests {
 
     /// A machine that does a task in 100 ms.
     pub fn request(tasks: usize, devices: &[(&str, Option<f64>)]) -> Request {
-        let device =
-            |&(id, rate): &(&str, _)| DeviceRate { id: id.into(), name: String::new(), rate };
+        let ids: Vec<_> = workstation().into_iter().flat_map(|gpu| gpu.ids).collect();
+        let device = |&(id, rate): &(&str, _)| {
+            let device_id = ids.iter().copied().find(|known| known.to_string() == id);
+            DeviceRate { id: id.into(), device_id, name: String::new(), rate }
+        };
         let time = Duration::from_millis(100);
         Request {
             want: Want { tasks, time: time * tasks as u32 },

@@ -12,6 +12,7 @@ use super::machine::Machine;
 use super::reply::{self, SchedulerReply};
 use super::{demand, request};
 use crate::boinc::gpu::{self, Gpu};
+use crate::device::DeviceId;
 use crate::source::{Capacity, Ended, Ending, Reply, Request, SourceError};
 
 /// The wait after a reply that names none.
@@ -20,7 +21,7 @@ const LEAST_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
 /// After this many failed exchanges in a row the scheduler may have moved.
 const FAILURES_PER_MASTER_FETCH: usize = 5;
-const ALL_SWITCHED_OFF: &str = "the account's project preferences switch off every device here, \
+const ALL_SWITCHED_OFF: &str = "the account's project preferences switch off every device found, \
                                 so no work is asked for";
 
 /// The project's schedulers, and what one exchange with them leaves for the next.
@@ -33,7 +34,7 @@ pub(super) struct Scheduler {
     failures: usize,
     cards: Vec<Gpu>,
     /// The ids of the working devices when `cards` was looked up.
-    card_ids: Vec<String>,
+    card_ids: Vec<DeviceId>,
     has_reported_move: bool,
 }
 
@@ -112,8 +113,8 @@ impl Scheduler {
 
     /// Looks for cards again only when the working devices have changed.
     async fn refresh_cards(&mut self, capacity: &Capacity) {
-        let ids = capacity.devices.iter().map(|device| device.id.clone());
-        let ids: Vec<_> = ids.filter(|id| gpu::may_be_card(id)).collect();
+        let ids = capacity.devices.iter().filter_map(|device| device.device_id);
+        let ids: Vec<_> = ids.filter(|id| matches!(id, DeviceId::Gpu(..))).collect();
         if !ids.is_empty() && ids != self.card_ids {
             (self.card_ids, self.cards) = (ids, blocking(gpu::present).await);
         }

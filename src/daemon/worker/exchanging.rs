@@ -80,6 +80,7 @@ impl<S: Source> Worker<'_, S> {
     fn capacity(&self) -> Capacity {
         let devices = self.devices.usable().map(|device| DeviceRate {
             id: device.id.clone(),
+            device_id: device.device_id,
             name: device.name.clone(),
             rate: self.meter.last_rate(&device.id),
         });
