@@ -26,7 +26,8 @@ async fn work(source: &CoordinatorSource, mut distrusted: Vec<String>) -> (Vec<S
         }
         for offer in reply.offers {
             let unit = Arc::new(KINDS.parse(&offer.unit.unwrap()).unwrap());
-            let finished = engine.search(unit.clone(), || false, drop).unwrap().unwrap();
+            engine.submit(0, unit.clone(), None);
+            let finished = engine.wait(std::time::Duration::MAX, drop).unwrap().unwrap();
             let package = source.pack(&offer.task, &unit, &finished).unwrap().into();
             names.push(offer.task.name.clone());
             label = finished.devices;

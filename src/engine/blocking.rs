@@ -9,9 +9,6 @@ use std::time::Duration;
 use super::{Checkpoint, Engine, EngineError, EngineOptions, Event, Finished, JobId, names_device};
 use crate::Unit;
 
-/// How often [`BlockingEngine::search`] asks whether it is cancelled.
-const CANCEL_POLL: Duration = Duration::from_millis(100);
-
 /// An [`Engine`] together with its events. It hands out no result of a distrusted device.
 pub(crate) struct BlockingEngine {
     engine: Engine,
@@ -69,22 +66,6 @@ impl BlockingEngine {
             Ok(Event::DeviceFailed { message, .. }) => warn(message),
             Ok(Event::Distrusted { label }) => self.distrusted.push(label),
             Err(_) => {}
-        }
-        Ok(None)
-    }
-
-    /// Searches one unit on an idle engine. It returns `None` once `is_cancelled` says so.
-    pub fn search(
-        &mut self,
-        unit: Arc<Unit>,
-        is_cancelled: impl Fn() -> bool,
-        mut warn: impl FnMut(String),
-    ) -> Result<Option<Finished>, EngineError> {
-        self.submit(0, unit, None);
-        while !is_cancelled() {
-            if let Some(finished) = self.wait(CANCEL_POLL, &mut warn)? {
-                return Ok(Some(finished));
-            }
         }
         Ok(None)
     }
