@@ -4,12 +4,15 @@
 #ifdef __CUDACC_RTC__
 typedef unsigned int uint;
 typedef long long int64;
+typedef unsigned long long uint64;
 #define KERNEL extern "C" __global__
 #define GLOBAL
 #define RESTRICT __restrict__
 #define FUNCTION static __device__ __forceinline__
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS (gridDim.x * blockDim.x)
+// A kernel for at most `threads` in a group, with registers for `groups` on a multiprocessor.
+#define BOUNDED_KERNEL(threads, groups) KERNEL __launch_bounds__(threads, groups)
 #define GROUP blockIdx.x
 #define GROUP_THREAD threadIdx.x
 #define GROUP_THREADS blockDim.x
@@ -19,6 +22,8 @@ typedef long long int64;
 #define BARRIER __syncthreads()
 #define ADD_ATOMICALLY atomicAdd
 #define COUNT_ONES __popc
+#define FLOAT_BITS __float_as_uint
+#define BITS_FLOAT __uint_as_float
 #define FLOAT4 make_float4
 #define UINT2 make_uint2
 #define UINT4 make_uint4
@@ -26,12 +31,14 @@ typedef long long int64;
 #define WINDOW(low, high, first) __funnelshift_r(low, high, first)
 #else
 typedef long int64;
+typedef unsigned long uint64;
 #define KERNEL __kernel
 #define GLOBAL __global
 #define RESTRICT restrict
 #define FUNCTION static inline __attribute__((always_inline))
 #define THREAD ((uint)get_global_id(0))
 #define THREADS ((uint)get_global_size(0))
+#define BOUNDED_KERNEL(threads, groups) KERNEL
 #define GROUP ((uint)get_group_id(0))
 #define GROUP_THREAD ((uint)get_local_id(0))
 #define GROUP_THREADS ((uint)get_local_size(0))
@@ -40,6 +47,8 @@ typedef long int64;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define ADD_ATOMICALLY atomic_add
 #define COUNT_ONES popcount
+#define FLOAT_BITS as_uint
+#define BITS_FLOAT as_float
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 #define UINT2(x, y) ((uint2)(x, y))
 #define UINT4(x, y, z, w) ((uint4)(x, y, z, w))

@@ -2,7 +2,7 @@
 
 KERNEL void confirm_points(INPUT(Parameters) parameters, INPUT(Bundle) bundles, INPUT(int2) a3s,
                            INPUT(uint4) waiting, OUTPUT(Tally) tallies, OUTPUT(Lengths) lengths,
-                           OUTPUT(uint4) survivors, uint capacity) {
+                           OUTPUT(Point) survivors, uint capacity) {
     // After an overflow the host runs the batch again, so nothing need be tested.
     uint count = lengths->waiting <= capacity ? lengths->waiting : 0;
     for (uint slot = THREAD; slot < count; slot += THREADS) {
@@ -33,7 +33,7 @@ KERNEL void confirm_points(INPUT(Parameters) parameters, INPUT(Bundle) bundles, 
         ADD_ATOMICALLY(&tallies[point.x].tests, tests);
         if (classes != 0) {
             ADD_ATOMICALLY(&tallies[point.x].survivors, 1u);
-            survivors[ADD_ATOMICALLY(&lengths->survivors, 1u)] = point;
+            survivors[ADD_ATOMICALLY(&lengths->survivors, 1u)] = host_point(point, g[2]);
         }
     }
 }

@@ -7,7 +7,7 @@ FUNCTION uint add_modulo(uint a, uint b, uint p) {
 }
 
 // `layers` lie end to end in `cubes`, up to `end_entry`.
-KERNEL void build_layers(INPUT(Parameters) parameters, INPUT(Layer) layers, OUTPUT(uint2) cubes,
+KERNEL void build_layers(INPUT(Parameters) parameters, INPUT(Layer) layers, OUTPUT(uint4) cubes,
                          uint layer_count, uint end_entry) {
     uint entry = layers[0].first_entry + THREAD, found;
     if (entry >= end_entry) return;
@@ -29,7 +29,8 @@ KERNEL void build_layers(INPUT(Parameters) parameters, INPUT(Layer) layers, OUTP
             if (k >= order) differences[k] = add_modulo(differences[k], p - differences[k - 1], p);
         }
     }
-    for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+    uint2 before = UINT2(0, 0);
+    for (uint chunk = 0; chunk <= CHUNKS; chunk++) {
         uint nonresidue = 0, nonzero = 0;
         for (uint bit = 0; bit < 32; bit++) {
             nonresidue |= is_nonresidue(prime, differences[0]) << bit;
@@ -38,6 +39,7 @@ KERNEL void build_layers(INPUT(Parameters) parameters, INPUT(Layer) layers, OUTP
                 differences[k] = add_modulo(differences[k], differences[k + 1], p);
             }
         }
-        cubes[entry * CHUNKS + chunk] = UINT2(nonresidue, nonzero);
+        if (chunk > 0) cubes[entry * CHUNKS + chunk - 1] = UINT4(before.x, nonresidue, before.y, nonzero);
+        before = UINT2(nonresidue, nonzero);
     }
 }

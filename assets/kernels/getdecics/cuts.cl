@@ -1,9 +1,7 @@
-// The conditions on a4 that depend on a3, and the entries of the cubes, a thread for each triple.
+// The conditions on a4 that depend on a3.
 // `sieve/cuts.rs` is the same for CPUs, and explains the margins.
 
-#define UNIT 5.9604645e-8f
 #define ROUNDING (16.0f * UNIT)
-#define FLATTEST_RING (1.0f / 1024.0f)
 
 // An element p + q tau, and a bound on |p| + |q| that ignores cancellation.
 typedef struct {
@@ -82,7 +80,7 @@ FUNCTION float4 disc(Cutter c, Tracked t4, float radius) {
 }
 
 FUNCTION void write_cuts(GLOBAL const Parameters *parameters, GLOBAL const Bundle *bundle, int2 a3,
-                         GLOBAL Triple *triple) {
+                         LOCAL Cuts *cuts) {
     bool centred = is_centred(bundle);
     Cutter c = {parameters->tau_squared, (float)parameters->m11, bundle->reach, (centred ? 64.0f : 128.0f) * UNIT};
     Tracked zero = whole(0.0f), a[6], t[10], h[6];
@@ -104,51 +102,17 @@ FUNCTION void write_cuts(GLOBAL const Parameters *parameters, GLOBAL const Bundl
 #define RING(k, alpha) ring(c, t[k], LINEAR(k), alpha, bundle->half_traces[k - 4])
     float4 inverse = bundle->inverse_ring;
     float middle = a[3].p * bundle->inverse_weights[0] + a[3].q * bundle->inverse_weights[1];
-    triple->rings[0].band = FLOAT4(0.0f, inverse.x, inverse.z, inverse.w);
-    triple->rings[0].middle = FLOAT4(middle, 0.0f, inverse.y, 0.0f);
-    triple->rings[1] = RING(8, whole(4.0f));
-    triple->bands[0] = BAND(6);
-    triple->bands[1] = BAND(7);
+    cuts->rings[0].band = FLOAT4(0.0f, inverse.x, inverse.z, inverse.w);
+    cuts->rings[0].middle = FLOAT4(middle, 0.0f, inverse.y, 0.0f);
+    cuts->rings[1] = RING(8, whole(4.0f));
+    cuts->bands[0] = BAND(6);
+    cuts->bands[1] = BAND(7);
     if (centred) {
-        triple->bands[2] = BAND(9);
+        cuts->bands[2] = BAND(9);
     } else {
-        triple->bands[2] = BAND(5);
-        triple->bands[3] = BAND(4);
-        triple->rings[2] = RING(9, scaled(a[1], -9.0f));
-        triple->disc = disc(c, t[4], bundle->s4_radius);
-    }
-}
-
-// `layers` has, for each branch and ideal, the first entry of its layer. This also clears the
-// counts of the bundles from `first` to before `end`.
-KERNEL void prepare_triples(INPUT(Parameters) parameters, INPUT(Bundle) bundles, INPUT(int2) a3s,
-                            INPUT(uint) layers, OUTPUT(Triple) triples, OUTPUT(Tally) tallies,
-                            OUTPUT(Lengths) lengths, uint first, uint end, uint depth) {
-    uint index = bundles[first].first_triple + THREAD, found;
-    FIND_LAST(found, bundles, first_triple, index, first, end)
-    GLOBAL const Bundle *bundle = &bundles[found];
-    if (index >= bundle->first_triple + bundle->triples) return;
-    if (index == bundle->first_triple) {
-        Tally cleared = {0, 0, 0, 0};
-        tallies[found] = cleared;
-    }
-    if (THREAD == 0) lengths->waiting = lengths->borderline = lengths->survivors = 0;
-
-    int2 a3 = a3s[index], a5 = bundle->a5;
-    write_cuts(parameters, bundle, a3, &triples[index]);
-    uint groups = (depth + HALF_THE_PRIMES - 1) / HALF_THE_PRIMES * HALF_THE_PRIMES / 2;
-    for (uint group = 0; group < groups; group++) {
-        uint entries[4] = {0, 0, 0, 0};
-        UNROLL for (uint k = 0; k < 4; k++) {
-            uint ideal = 4 * group + k;
-            if (ideal < 2 * depth) {
-                GLOBAL const SievePrime *prime = &parameters->patterns[ideal / 2];
-                Modulo m = modulo(prime);
-                uint line = least(m, image(m, prime->roots[k % 2], a5.x, a5.y)) * (uint)m.p;
-                uint column = least(m, image(m, prime->roots[k % 2], a3.x, a3.y));
-                entries[k] = (layers[bundle->branch * IDEALS + ideal] + line + column) * CHUNKS;
-            }
-        }
-        triples[index].entries[group] = UINT4(entries[0], entries[1], entries[2], entries[3]);
+        cuts->bands[2] = BAND(5);
+        cuts->bands[3] = BAND(4);
+        cuts->rings[2] = RING(9, scaled(a[1], -9.0f));
+        cuts->disc = disc(c, t[4], bundle->s4_radius);
     }
 }

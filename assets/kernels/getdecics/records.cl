@@ -1,6 +1,10 @@
 // The records that the host and the kernels share. `sieve/batch.rs` and `parameters.rs` explain
 // their fields.
 
+// The relative error of one rounding, and the flattest ring, as in `sieve/cuts.rs`.
+#define UNIT 5.9604645e-8f
+#define FLATTEST_RING (1.0f / 1024.0f)
+
 #define PATTERN_PRIMES 12
 #define HALF_THE_PRIMES 6
 #define IDEALS (2 * PATTERN_PRIMES)
@@ -15,27 +19,54 @@ typedef struct {
     uint m11, m12;
     int m22, w_trace;
     float tau_squared, half_root_d, q_per_y, per_step;
-    uint pattern_count, confirming_count, entries[PATTERN_PRIMES], padding[2];
+    uint pattern_count, confirming_count, entries[PATTERN_PRIMES], w_norm, w_size, negatives[16];
     SievePrime patterns[PATTERN_PRIMES], confirming[CONFIRMING_PRIMES];
 } Parameters;
 
 typedef struct {
     int2 a1, a2, a5, corner;
-    uint rows, first_row, triples, first_triple, branch, volume;
+    uint rows, triples, first_triple, branch, padding[2];
     float reach, s4_radius, half_traces[6], inverse_weights[2];
     float4 discs[2], bands[4], inverse_ring;
 } Bundle;
+
+// Bounds that are doubles on the host stand here as their bits.
+typedef struct {
+    int64 t2_s3, a3_sizes[2], t2_s4, a4_sizes[2], traces[7], b9, inverse_squares;
+    int2 a1, a2, a5;
+    uint vector, branch;
+    int2 c3, c4;
+    uint first_triple, room;
+    float s4_radius;
+    uint padding;
+} Pair;
 
 typedef struct {
     uint sure, borderline, tests, survivors;
 } Tally;
 
-// A point is a uint4: its bundle, its triple and the two components of a4.
+// A bundle with no triple and this many rows stands for a pair that is left to the host.
+#define LEFT_TO_HOST 0xffffffffu
 
-// The lengths of the three lists of points. One that passes the lists' capacity means that points
-// were dropped, and the host then runs the batch again in parts.
+// A point as the host gets it. In the device's own lists a point is a uint4: its bundle, its
+// triple and the two components of a4.
 typedef struct {
-    uint waiting, borderline, survivors;
+    uint bundle;
+    int a3[2], a4[2];
+} Point;
+
+FUNCTION Point host_point(uint4 listed, int2 a3) {
+    Point point = {listed.x, {a3.x, a3.y}, {(int)listed.z, (int)listed.w}};
+    return point;
+}
+
+// This bit of a borderline point's bundle says that the patterns have passed the point.
+#define PASSED 0x80000000u
+
+// The lengths of the lists of points. One that passes the lists' capacity means that points were
+// dropped, and the host then runs the batch again in parts.
+typedef struct {
+    uint waiting, borderline, undecided, survivors;
 } Lengths;
 
 // A layer of a table that has yet to be built.
@@ -43,8 +74,9 @@ typedef struct {
     uint first_entry, prime, a1, a2;
 } Layer;
 
-// An entry of a table is four uint2. Each holds 32 bits of the pattern of non-residues, then the
-// same 32 of the pattern of non-zeros. Entry 0 is blank, and so passes every point.
+// An entry of a cube is four chunks, each a uint4. Chunk c holds the 64 bits from bit 32 c on of the
+// pattern of non-residues, then the same 64 of the pattern of non-zeros, so one read serves any
+// word.
 #define CHUNKS 4
 
 // As `Ring` in `sieve/cuts.rs`: a band round the centre, and m0, m1 and m2.
@@ -52,14 +84,12 @@ typedef struct {
     float4 band, middle;
 } Ring;
 
-// What the rows of one triple need. It never leaves the device.
+// The conditions on a4 that depend on the a3 of one triple. They never leave the device.
 typedef struct {
     float4 bands[4];
     Ring rings[3];
     float4 disc;
-    // For each ideal, the first chunk of its entry.
-    uint4 entries[IDEALS / 4];
-} Triple;
+} Cuts;
 
 FUNCTION bool is_centred(GLOBAL const Bundle *bundle) {
     return bundle->a1.x == 0 && bundle->a1.y == 0;

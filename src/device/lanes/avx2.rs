@@ -61,8 +61,9 @@ impl Lanes for Avx2 {
         fn floats(self, values: &[f32]) -> F { F(_mm256_loadu_ps(values[..8].as_ptr())) }
         fn whole(self, values: F) -> W { W(_mm256_cvttps_epi32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
-            let byte = _mm256_mullo_epi32(_mm256_srli_epi32::<3>(bits.0), self.word(0x0101_0101).0);
-            [W(byte) + self.word(0x0302_0100), bits & self.word(7)]
+            let byte = _mm256_min_epu32(_mm256_srli_epi32::<3>(bits.0), self.word(12).0);
+            let bytes = W(_mm256_mullo_epi32(byte, self.word(0x0101_0101).0));
+            [bytes + self.word(0x0302_0100), W(_mm256_sub_epi32(bits.0, _mm256_slli_epi32::<3>(byte)))]
         }
         fn window(self, pattern: &[u8; 16], cursor: [W; 2]) -> W {
             let pattern = _mm256_broadcastsi128_si256(_mm_loadu_si128(pattern.as_ptr().cast()));

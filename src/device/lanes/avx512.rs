@@ -57,8 +57,9 @@ impl Lanes for Avx512 {
         fn floats(self, values: &[f32]) -> F { F(_mm512_loadu_ps(values[..16].as_ptr())) }
         fn whole(self, values: F) -> W { W(_mm512_cvttps_epi32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
-            let byte = _mm512_mullo_epi32(_mm512_srli_epi32::<3>(bits.0), self.word(0x0101_0101).0);
-            [W(byte) + self.word(0x0302_0100), bits & self.word(7)]
+            let byte = _mm512_min_epu32(_mm512_srli_epi32::<3>(bits.0), self.word(12).0);
+            let bytes = W(_mm512_mullo_epi32(byte, self.word(0x0101_0101).0));
+            [bytes + self.word(0x0302_0100), W(_mm512_sub_epi32(bits.0, _mm512_slli_epi32::<3>(byte)))]
         }
         fn window(self, pattern: &[u8; 16], cursor: [W; 2]) -> W {
             let pattern = _mm512_broadcast_i32x4(_mm_loadu_si128(pattern.as_ptr().cast()));

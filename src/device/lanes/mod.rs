@@ -36,9 +36,9 @@ pub(crate) trait Lanes: Copy {
     /// Rounds values from 0 to 2²² down.
     fn whole(self, values: Self::F) -> Self::W;
 
-    /// Prepares to read patterns from these bits on, which are at most 96.
+    /// Prepares to read patterns from these bits on, which are below 128.
     fn cursor(self, bits: Self::W) -> [Self::W; 2];
-    /// At least 25 bits of `pattern` from each lane's cursor on.
+    /// At least 25 bits of `pattern` from each lane's cursor on, with zeros after its end.
     fn window(self, pattern: &[u8; 16], cursor: [Self::W; 2]) -> Self::W;
     /// Bit k is bit `values[k]` of `set`. Each value is below 128.
     fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16];

@@ -77,14 +77,18 @@ struct SieveBatch {
 
 impl Batch for SieveBatch {
     fn fill(&mut self, slice: &Slice) -> Position {
-        let isa = self.cpu.unwrap_or_else(Isa::fastest);
-        self.rows.list(&self.unit.search, slice, self.capacity, isa)
+        let (search, capacity) = (&self.unit.search, self.capacity);
+        match self.cpu {
+            Some(isa) => self.rows.list(search, slice, capacity, isa),
+            None => self.rows.list_for_gpu(search, slice, [gpu::pair_capacity(capacity), capacity]),
+        }
     }
 
     fn close(&mut self, share: f64) {
         let (cost, bytes) = match self.cpu {
             Some(_) => (1.0, self.memory.cubes.budget()),
-            None => (GPU_ENTRY_COST, CUBE_BUDGET),
+            // An entry is twice as large on a GPU.
+            None => (GPU_ENTRY_COST, CUBE_BUDGET / 2),
         };
         let parameters = &self.unit.search.parameters;
         self.rows.plant_canary();
@@ -98,11 +102,11 @@ impl Batch for SieveBatch {
 
     fn run_on_host(&mut self) {
         let isa = self.cpu.expect("the batch was filled for a CPU");
-        self.output = isa.sieve(self.rows.view(&self.unit.search.parameters), &self.memory.cubes);
+        self.output = isa.sieve(&self.unit.search.parameters, &self.rows, &self.memory.cubes);
     }
 
     fn run_on_gpu(&mut self, slot: &mut dyn Slot) -> Result<(), Fault> {
-        self.output = gpu::sieve(slot, self.rows.view(&self.unit.search.parameters))?;
+        self.output = gpu::sieve(slot, &self.unit.search.parameters, &self.rows)?;
         Ok(())
     }
 
@@ -112,10 +116,10 @@ impl Batch for SieveBatch {
         let seconds = &mut profile.stage_seconds;
         let found = timed(&mut seconds.exact_tests, || rows.verify(search, output, auditor))?;
         if audit && !rows.bundles.is_empty() {
-            let bundle = fastrand::u32(..rows.listed_bundles());
+            let bundle = fastrand::u32(..rows.pairs.len() as u32);
             timed(&mut seconds.audit, || rows.audit(search, output, bundle, auditor))?;
         }
-        profile.count("triples", rows.triples.len() as u64);
+        profile.count("triples", rows.triple_count as u64);
         profile.count("near_a_bound", output.borderline.len() as u64);
         profile.count("after_patterns", output.after_patterns);
         profile.count("after_confirming", output.survivors.len() as u64);

@@ -1,18 +1,33 @@
-//! The engine with a GPU that is really the CPU's sieve, made to fail in chosen ways.
+//! The engine with a GPU that is really the host, made to fail in chosen ways.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, channel};
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytemuck::{bytes_of, cast_slice, from_bytes};
 
-use super::sieve::{BatchView, CUBE_BUDGET, CubeCache, SieveOutput, Tally};
+use super::gpu::Header;
+use super::sieve::samples::right_output;
+use super::sieve::{RowBatch, RowSearch, SieveOutput, Tally};
+use super::unit::DecicUnit;
 use super::{GetDecics, Kind, KnownSet};
 use crate::device::{Absent, Card, Fault, Gpu, GpuProgram, Isa, Shape, Slot};
 use crate::engine::*;
 use crate::work::{Outcome, Unit};
+
+/// A few million polynomials, of which hundreds are flagged.
+fn job_text() -> String {
+    format!("{}0.7\n", GetDecics.known_units(KnownSet::Benchmark)[3].text)
+}
+
+/// The searches that the stand-in GPU may be given.
+static SEARCHES: LazyLock<Vec<RowSearch>> = LazyLock::new(|| {
+    let tests = GetDecics.known_units(KnownSet::DeviceTest).iter().map(|known| known.text.into());
+    let search = |text: String| RowSearch::new(DecicUnit::parse(&text).unwrap().into());
+    tests.chain([job_text()]).map(search).collect()
+});
 
 /// Spoils the answer to a batch.
 type Sabotage = fn(&mut SieveOutput) -> Result<(), Fault>;
@@ -20,7 +35,6 @@ type Sabotage = fn(&mut SieveOutput) -> Result<(), Fault>;
 #[derive(Clone)]
 struct Faulty {
     card: Card,
-    cubes: Arc<CubeCache>,
     calls: Arc<AtomicUsize>,
     good_calls: usize,
     sabotage: Sabotage,
@@ -61,14 +75,15 @@ impl Slot for Faulty {
         _: u32,
         input: &[&[u8]],
     ) -> Result<Vec<Vec<u8>>, Fault> {
-        let batch = BatchView {
-            parameters: from_bytes(input[0]),
-            bundles: cast_slice(input[1]),
-            triples: cast_slice(input[2]),
-            branches: cast_slice(input[3]),
-            depth: *from_bytes(input[4]),
-        };
-        let mut output = Isa::fastest().sieve(batch, &self.cubes);
+        let is_meant = |search: &&RowSearch| bytes_of(&*search.parameters) == input[1];
+        let search = SEARCHES.iter().find(is_meant).expect("the unit is one of the tests'");
+        let header: &Header = from_bytes(input[0]);
+        let mut batch = RowBatch::default();
+        (batch.depth, batch.is_listed_on_device) = (header.depth, header.triple_room > 0);
+        batch.pairs = cast_slice(input[2]).to_vec();
+        batch.bundles = cast_slice(input[3]).to_vec();
+        batch.triples = cast_slice(input[4]).to_vec();
+        let mut output = right_output(search, &batch);
         if self.calls.fetch_add(1, SeqCst) >= self.good_calls {
             (self.sabotage)(&mut output)?;
         }
@@ -91,10 +106,9 @@ struct Rig {
 
 impl Rig {
     fn new(selector: &str, good_calls: usize, sabotage: Sabotage) -> Self {
-        let (calls, cubes) = (Arc::<AtomicUsize>::default(), Arc::new(CubeCache::new(CUBE_BUDGET)));
+        let calls = Arc::<AtomicUsize>::default();
         let gpu = Faulty {
             card: crate::device::tests::any_card(),
-            cubes,
             calls: calls.clone(),
             good_calls,
             sabotage,
@@ -141,12 +155,11 @@ impl Rig {
     }
 }
 
-/// A few million polynomials with hundreds flagged, and their result.
+/// The unit of the tests, and its result.
 fn job() -> &'static (Arc<Unit>, Outcome) {
-    static JOB: std::sync::LazyLock<(Arc<Unit>, Outcome)> = std::sync::LazyLock::new(|| {
-        let scaled = format!("{}0.7\n", GetDecics.known_units(KnownSet::Benchmark)[3].text);
+    static JOB: LazyLock<(Arc<Unit>, Outcome)> = LazyLock::new(|| {
         let (unit, rig) =
-            (Arc::new(Unit::parse(scaled.as_bytes()).unwrap()), Rig::sound("reference"));
+            (Arc::new(Unit::parse(job_text().as_bytes()).unwrap()), Rig::sound("reference"));
         rig.engine.submit(0, unit.clone(), None);
         let outcome = rig.outcome();
         assert!(outcome.counts().flagged > 100, "{:?}", outcome.counts());

@@ -45,7 +45,7 @@ pub fn search(bytes: &[u8]) {
         let mut batch = RowBatch::default();
         slice.start = batch.list(&search, &slice, CAPACITY, isa);
         batch.depth = search.parameters.pattern_count.min(2);
-        let mut output = isa.sieve(batch.view(&search.parameters), &cache);
+        let mut output = isa.sieve(&search.parameters, &batch, &cache);
         sieved.join(&batch.verify(&search, &mut output, isa).unwrap());
     }
     assert_eq!(DecicResult::new(field, sieved), DecicResult::new(field, plain));

@@ -6,63 +6,82 @@ use anyhow::{Result, bail, ensure};
 use bytemuck::{bytes_of, cast_slice, from_bytes};
 
 use super::layers::Layers;
-use super::{SCREEN, SIEVE};
+use super::{Header, SCREEN, SIEVE};
 use crate::device::{Grid, Launcher, Queue, Shape};
 use crate::kinds::getdecics::sieve::{
-    BatchView, Bundle, CUBE_BUDGET, MAX_BUNDLE_POINTS, Parameters, Point, SieveOutput, SievePrime,
-    Tally,
+    Bundle, MAX_BUNDLE_POINTS, PairRecord, Parameters, Point, SievePrime, Tally,
 };
 
-/// These records are laid out as in `assets/kernels/getdecics/records.cl`.
-type Triple = [u32; 68];
-type Entry = [u32; 8];
-const _: () = assert!(size_of::<Bundle>() == 208 && size_of::<Parameters>() == 96 + 37 * 288);
+/// The records are laid out as in `assets/kernels/getdecics/records.cl`.
+type Entry = [u32; 16];
+type ListedPoint = [u32; 4];
+const _: () = assert!(size_of::<Bundle>() == 208 && size_of::<PairRecord>() == 184);
+const _: () = assert!(size_of::<Parameters>() == 160 + 37 * 288 && size_of::<Point>() == 20);
 
 #[derive(Clone, Copy)]
 pub(super) enum Kernel {
-    BuildLayers,
-    PrepareTriples,
     SieveRows2,
     SieveRows4,
     SieveRows16,
+    BuildLayers,
+    ListPairs,
+    DecideBorderline,
     ConfirmPoints,
     ScreenDecics,
 }
 
 /// The kernels' names, in the order of [`Kernel`].
-pub(super) const KERNELS: [&str; 7] = [
-    "build_layers",
-    "prepare_triples",
+pub(super) const KERNELS: [&str; 8] = [
     "sieve_rows_2",
     "sieve_rows_4",
     "sieve_rows_16",
+    "build_layers",
+    "list_pairs",
+    "decide_borderline",
     "confirm_points",
     "screen_decics",
 ];
 
 // The buffers of one slot. The kernels' parameters have the same names.
 const PARAMETERS: usize = 0;
-const BUNDLES: usize = 1;
-const A3S: usize = 2;
-const LAYERS: usize = 3;
-const NEW_LAYERS: usize = 4;
-const CUBES: usize = 5;
-const TRIPLES: usize = 6;
-const TALLIES: usize = 7;
-pub(super) const LENGTHS: usize = 8;
-const WAITING: usize = 9;
-const BORDERLINE: usize = 10;
-const SURVIVORS: usize = 11;
-pub(super) const BUFFERS: usize = 12;
+const PAIRS: usize = 1;
+const CANARY: usize = 2;
+const BUNDLES: usize = 3;
+const A3S: usize = 4;
+const LAYERS: usize = 5;
+const NEW_LAYERS: usize = 6;
+const CUBES: usize = 7;
+const TALLIES: usize = 8;
+pub(super) const LENGTHS: usize = 9;
+const WAITING: usize = 10;
+const BORDERLINE: usize = 11;
+const UNDECIDED: usize = 12;
+const SURVIVORS: usize = 13;
+pub(super) const BUFFERS: usize = 14;
 
-fn volume(bundles: &[Bundle]) -> u64 {
-    bundles.iter().map(|bundle| u64::from(bundle.volume)).sum()
+/// The arrays of a call to sieve a batch, as in [`RowBatch`](super::RowBatch).
+pub(super) struct Call<'a> {
+    pub header: Header,
+    pub parameters: &'a Parameters,
+    pairs: &'a [PairRecord],
+    bundles: &'a [Bundle],
+    triples: &'a [[i32; 2]],
+    pub branches: &'a [[[i32; 2]; 2]],
+    volumes: &'a [u32],
+}
+
+/// The bytes of the lists that go back to the host.
+#[derive(Default)]
+struct Lists {
+    undecided: Vec<u8>,
+    survivors: Vec<u8>,
+    after_patterns: u64,
 }
 
 pub(super) struct RowLauncher {
     queue: Queue,
     shape: Shape,
-    /// How many points each of the three lists holds.
+    /// How many points each of the four lists holds.
     list_capacity: usize,
     layers: Layers,
 }
@@ -70,13 +89,16 @@ pub(super) struct RowLauncher {
 impl Launcher for RowLauncher {
     fn call(&mut self, operation: u32, input: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
         match (operation, input) {
-            (SIEVE, [parameters, bundles, triples, branches, depth]) => self.sieve(BatchView {
-                parameters: from_bytes(parameters),
-                bundles: cast_slice(bundles),
-                triples: cast_slice(triples),
-                branches: cast_slice(branches),
-                depth: *from_bytes(depth),
-            }),
+            (SIEVE, [header, parameters, pairs, bundles, triples, branches, volumes]) => self
+                .sieve(&Call {
+                    header: *from_bytes(header),
+                    parameters: from_bytes(parameters),
+                    pairs: cast_slice(pairs),
+                    bundles: cast_slice(bundles),
+                    triples: cast_slice(triples),
+                    branches: cast_slice(branches),
+                    volumes: cast_slice(volumes),
+                }),
             (SCREEN, [primes, decics]) => self.screen(cast_slice(primes), cast_slice(decics)),
             _ => bail!("the program has no operation {operation}"),
         }
@@ -85,28 +107,34 @@ impl Launcher for RowLauncher {
 
 impl RowLauncher {
     pub fn new(queue: Queue, shape: Shape) -> Self {
-        let entries = shape.table_bytes.max(CUBE_BUDGET) / size_of::<Entry>();
+        let entries = shape.table_bytes / size_of::<Entry>();
         Self { queue, shape, list_capacity: 0, layers: Layers::new(entries as u32) }
     }
 
-    fn sieve(&mut self, batch: BatchView) -> Result<Vec<Vec<u8>>> {
-        let (mut output, mut tallies) = (SieveOutput::default(), Vec::new());
-        self.load(batch)?;
-        self.run(batch, 0..batch.bundles.len(), &mut output)?;
-        self.queue.fetch(TALLIES, batch.bundles.len() * size_of::<Tally>(), &mut tallies)?;
-        let [borderline, survivors] =
-            [output.borderline, output.survivors].map(|points| cast_slice(&points).to_vec());
-        Ok(vec![tallies, borderline, survivors, bytes_of(&output.after_patterns).to_vec()])
+    fn sieve(&mut self, call: &Call) -> Result<Vec<Vec<u8>>> {
+        let (count, mut lists, mut tallies) = (call.volumes.len(), Lists::default(), Vec::new());
+        self.reserve_lists(call)?;
+        self.queue.upload(PARAMETERS, std::slice::from_ref(call.parameters))?;
+        self.load_layers(call)?;
+        self.load_bundles(call)?;
+        self.run(call, 0..count, &mut lists)?;
+        self.queue.fetch(TALLIES, count * size_of::<Tally>(), &mut tallies)?;
+        Ok(vec![
+            tallies,
+            lists.undecided,
+            lists.survivors,
+            bytes_of(&lists.after_patterns).to_vec(),
+        ])
     }
 
     /// The decics borrow the buffers of the sieve.
     fn screen(&mut self, primes: &[SievePrime], decics: &[[i64; 10]]) -> Result<Vec<Vec<u8>>> {
         let (mut fitting, count) = (Vec::new(), decics.len() as u32);
         self.queue.upload(PARAMETERS, primes)?;
-        self.queue.upload(TRIPLES, decics)?;
+        self.queue.upload(BUNDLES, decics)?;
         self.queue.reserve::<u32>(WAITING, decics.len())?;
         let numbers = [primes.len() as u32, count];
-        self.launch(Kernel::ScreenDecics, count, &[PARAMETERS, TRIPLES, WAITING], &numbers)?;
+        self.launch(Kernel::ScreenDecics, count, &[PARAMETERS, BUNDLES, WAITING], &numbers)?;
         self.queue.fetch(WAITING, decics.len() * size_of::<u32>(), &mut fitting)?;
         Ok(vec![fitting])
     }
@@ -123,26 +151,24 @@ impl RowLauncher {
         self.queue.launch(kernel as usize, grid, buffers, numbers)
     }
 
-    /// Uploads the batch, and builds the layers that it is the first to need.
-    fn load(&mut self, batch: BatchView) -> Result<()> {
-        let (places, new) = self.layers.place(batch)?;
-        // A word at the very end of the tables reads past them, and drops what it read.
-        if self.queue.reserve::<Entry>(CUBES, self.layers.capacity as usize + 1)? {
-            self.queue.upload(CUBES, &[Entry::default()])?;
+    /// Any one bundle fits the lists, and so does twice what the batch is expected to leave.
+    fn reserve_lists(&mut self, call: &Call) -> Result<()> {
+        let largest = call.volumes.iter().copied().max().unwrap_or(0) as usize;
+        let expected = (2.0 * call.header.expected_waiting) as usize;
+        let wanted = expected.min(MAX_BUNDLE_POINTS).max(largest).next_power_of_two();
+        self.list_capacity = self.list_capacity.max(wanted);
+        for (listed, returned) in [(WAITING, SURVIVORS), (BORDERLINE, UNDECIDED)] {
+            self.queue.reserve::<ListedPoint>(listed, self.list_capacity)?;
+            self.queue.reserve::<Point>(returned, self.list_capacity)?;
         }
-        self.queue.reserve::<Triple>(TRIPLES, batch.triples.len().next_power_of_two())?;
-        self.queue.reserve::<Tally>(TALLIES, batch.bundles.len().next_power_of_two())?;
-        self.queue.reserve::<[u32; 3]>(LENGTHS, 1)?;
-        // Any one bundle fits the lists.
-        self.list_capacity =
-            volume(batch.bundles).next_power_of_two().min(MAX_BUNDLE_POINTS as u64) as usize;
-        for list in [WAITING, BORDERLINE, SURVIVORS] {
-            self.queue.reserve::<Point>(list, self.list_capacity)?;
-        }
-        self.queue.upload(PARAMETERS, std::slice::from_ref(batch.parameters))?;
-        self.queue.upload(BUNDLES, batch.bundles)?;
-        self.queue.upload(A3S, batch.triples)?;
-        self.queue.upload(LAYERS, &places)?;
+        self.queue.reserve::<Tally>(TALLIES, call.volumes.len().next_power_of_two()).map(drop)
+    }
+
+    /// Builds the layers that this batch is the first to need.
+    fn load_layers(&mut self, call: &Call) -> Result<()> {
+        let (first_entries, new) = self.layers.place(call);
+        self.queue.reserve::<Entry>(CUBES, self.layers.capacity as usize)?;
+        self.queue.upload(LAYERS, &first_entries)?;
         self.queue.upload(NEW_LAYERS, &new)?;
         let Some(first) = new.first() else { return Ok(()) };
         let (buffers, end) = ([PARAMETERS, NEW_LAYERS, CUBES], self.layers.end);
@@ -154,50 +180,72 @@ impl RowLauncher {
         )
     }
 
+    /// Uploads the bundles and their triples, or has the device make them of the pairs.
+    fn load_bundles(&mut self, call: &Call) -> Result<()> {
+        self.queue.upload(PAIRS, call.pairs)?;
+        if call.header.triple_room == 0 {
+            self.queue.upload(BUNDLES, call.bundles)?;
+            return self.queue.upload(A3S, call.triples);
+        }
+        self.queue.upload(CANARY, call.bundles)?;
+        self.queue.reserve::<Bundle>(BUNDLES, call.volumes.len().next_power_of_two())?;
+        self.queue
+            .reserve::<[i32; 2]>(A3S, call.header.triple_room.next_power_of_two() as usize)?;
+        let (buffers, pairs) = ([PARAMETERS, PAIRS, CANARY, BUNDLES, A3S], call.pairs.len() as u32);
+        self.launch(Kernel::ListPairs, pairs + 1, &buffers, &[pairs])
+    }
+
     /// Sieves these bundles: in halves if a list is expected to overflow, or does.
-    fn run(
-        &mut self,
-        batch: BatchView,
-        part: Range<usize>,
-        output: &mut SieveOutput,
-    ) -> Result<()> {
-        let expected = volume(&batch.bundles[part.clone()]) as f64
-            * batch.parameters.pass_rate(batch.depth)
-            / 2.0;
-        if part.len() == 1 || expected < self.list_capacity as f64 {
-            let [waiting, borderline, survivors] = self.run_kernels(batch, part.clone())?;
-            if waiting.max(borderline).max(survivors) <= self.list_capacity {
-                output.after_patterns += waiting as u64;
-                self.queue.fetch(BORDERLINE, borderline, &mut output.borderline)?;
-                return self.queue.fetch(SURVIVORS, survivors, &mut output.survivors);
+    fn run(&mut self, call: &Call, part: Range<usize>, lists: &mut Lists) -> Result<()> {
+        let expected = call.header.expected_waiting * part.len() as f32 / call.volumes.len() as f32;
+        if part.len() == 1 || expected < self.list_capacity as f32 {
+            let lengths @ [waiting, _, undecided, survivors] = self.run_kernels(call, &part)?;
+            if lengths.iter().all(|&length| length <= self.list_capacity) {
+                lists.after_patterns += waiting as u64;
+                self.queue.fetch(
+                    UNDECIDED,
+                    undecided * size_of::<Point>(),
+                    &mut lists.undecided,
+                )?;
+                return self.queue.fetch(
+                    SURVIVORS,
+                    survivors * size_of::<Point>(),
+                    &mut lists.survivors,
+                );
             }
             ensure!(part.len() > 1, "it listed more polynomials than it was given");
         }
         let middle = part.start.midpoint(part.end);
-        self.run(batch, part.start..middle, output)?;
-        self.run(batch, middle..part.end, output)
+        self.run(call, part.start..middle, lists)?;
+        self.run(call, middle..part.end, lists)
     }
 
-    /// Returns the lengths of the three lists.
-    fn run_kernels(&mut self, batch: BatchView, part: Range<usize>) -> Result<[usize; 3]> {
-        let (first, last) = (&batch.bundles[part.start], &batch.bundles[part.end - 1]);
-        let triples = last.first_triple + last.triples - first.first_triple;
-        let rows = last.first_row + last.rows - first.first_row;
-        let numbers = [part.start as u32, part.end as u32, batch.depth, self.list_capacity as u32];
-        let sieve = match batch.parameters.rank(batch.depth) {
+    /// Returns the lengths of the four lists.
+    fn run_kernels(&mut self, call: &Call, part: &Range<usize>) -> Result<[usize; 4]> {
+        let (depth, capacity) = (call.header.depth, self.list_capacity as u32);
+        let sieve = match call.parameters.rank(depth) {
             0 | 1 => Kernel::SieveRows2,
             2 => Kernel::SieveRows4,
             _ => Kernel::SieveRows16,
         };
-        let buffers = [PARAMETERS, BUNDLES, A3S, LAYERS, TRIPLES, TALLIES, LENGTHS];
-        self.launch(Kernel::PrepareTriples, triples, &buffers, &numbers[..3])?;
-        let buffers = [PARAMETERS, BUNDLES, TRIPLES, CUBES, TALLIES, LENGTHS, WAITING, BORDERLINE];
-        self.launch(sieve, rows, &buffers, &numbers)?;
+        self.queue.upload(LENGTHS, &[[0u32; 4]])?;
+        let buffers =
+            [PARAMETERS, BUNDLES, A3S, LAYERS, CUBES, TALLIES, LENGTHS, WAITING, BORDERLINE];
+        let (threads, numbers) =
+            (part.len() as u32 * self.shape.group, [part.start as u32, depth, capacity]);
+        self.launch(sieve, threads, &buffers, &numbers)?;
+        // The lists' lengths are not known here, so their kernels get enough threads for the device.
+        let threads = self.shape.compute_units * 8 * self.shape.group;
+        let buffers = [PARAMETERS, PAIRS, A3S, BORDERLINE, TALLIES, LENGTHS, WAITING, UNDECIDED];
+        self.launch(
+            Kernel::DecideBorderline,
+            threads,
+            &buffers,
+            &[call.pairs.len() as u32, capacity],
+        )?;
         let buffers = [PARAMETERS, BUNDLES, A3S, WAITING, TALLIES, LENGTHS, SURVIVORS];
-        // The second stage gets enough threads to occupy the whole device.
-        let threads = self.shape.compute_units * 16 * self.shape.group;
-        self.launch(Kernel::ConfirmPoints, threads, &buffers, &numbers[3..])?;
-        let mut lengths = Vec::<[u32; 3]>::new();
+        self.launch(Kernel::ConfirmPoints, 2 * threads, &buffers, &[capacity])?;
+        let mut lengths = Vec::<[u32; 4]>::new();
         self.queue.fetch(LENGTHS, 1, &mut lengths)?;
         Ok(lengths[0].map(|length| length as usize))
     }

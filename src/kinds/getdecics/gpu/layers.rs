@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::kinds::getdecics::sieve::{BatchView, CubeKey, IDEALS};
+use super::launcher::Call;
+use crate::kinds::getdecics::sieve::{CubeKey, IDEALS};
 
 /// `Layer` in `assets/kernels/records.cl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -22,36 +23,36 @@ pub(super) type Placement = (Vec<[u32; IDEALS]>, Vec<NewLayer>);
 
 pub(super) struct Layers {
     first_entries: HashMap<(CubeKey, u32), u32>,
-    /// The entries in use, of which the first is blank.
+    /// The number of entries in use.
     pub end: u32,
-    /// It grows each time that the layers are dropped, up to `limit`.
+    /// It grows each time that the layers are dropped, up to `limit` or what one batch needs.
     pub capacity: u32,
     limit: u32,
 }
 
 impl Layers {
-    /// With room for `entries` besides the blank one.
+    /// The layers are dropped when they pass this many `entries`.
     pub fn new(entries: u32) -> Self {
-        Self { first_entries: HashMap::new(), end: 1, capacity: 1, limit: entries + 1 }
+        Self { first_entries: HashMap::new(), end: 0, capacity: 0, limit: entries }
     }
 
-    pub fn place(&mut self, batch: BatchView) -> anyhow::Result<Placement> {
+    pub fn place(&mut self, batch: &Call) -> Placement {
         let placement = self.append(batch);
         if self.end <= self.capacity {
-            return Ok(placement);
+            return placement;
         }
-        self.capacity = self.limit.min(4 * self.end);
+        let wanted = self.limit.min(4 * self.end);
         self.first_entries.clear();
-        self.end = 1;
+        self.end = 0;
         let placement = self.append(batch);
-        anyhow::ensure!(self.end <= self.capacity, "a batch's tables do not fit its memory");
-        Ok(placement)
+        self.capacity = wanted.max(self.end);
+        placement
     }
 
-    fn append(&mut self, batch: BatchView) -> Placement {
+    fn append(&mut self, batch: &Call) -> Placement {
         let (mut places, mut new) = (vec![[0; IDEALS]; batch.branches.len()], Vec::new());
         for (&[a1, a2], places) in batch.branches.iter().zip(&mut places) {
-            for (ideal, place) in places[..2 * batch.depth as usize].iter_mut().enumerate() {
+            for (ideal, place) in places[..2 * batch.header.depth as usize].iter_mut().enumerate() {
                 let cube = CubeKey::new(batch.parameters, ideal, a1);
                 let a2 = batch.parameters.patterns[ideal / 2].residue(ideal % 2, a2);
                 *place = *self.first_entries.entry((cube, a2)).or_insert_with(|| {

@@ -5,9 +5,9 @@ mod layers;
 #[cfg(test)]
 mod tests;
 
-use bytemuck::{bytes_of, cast_slice};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
-use super::sieve::{BatchView, Bundle, Capacity, Parameters, SieveOutput, SievePrime};
+use super::sieve::{Bundle, Capacity, PairRecord, Parameters, RowBatch, SieveOutput, SievePrime};
 use crate::device::{Fault, GpuProgram, MAX_CALL_BYTES, Slot, answer_array, kernel_files};
 use launcher::RowLauncher;
 
@@ -18,8 +18,14 @@ pub(super) static PROGRAM: GpuProgram = GpuProgram {
         "getdecics/records.cl",
         "getdecics/residue.cl",
         "getdecics/cubes.cl",
+        "getdecics/integers.cl",
+        "getdecics/region.cl",
+        "getdecics/pairs.cl",
         "getdecics/cuts.cl",
+        "getdecics/span.cl",
+        "getdecics/words.cl",
         "getdecics/rows.cl",
+        "getdecics/borderline.cl",
         "getdecics/confirm.cl",
         "getdecics/decics.cl"
     ),
@@ -33,30 +39,61 @@ pub(super) static PROGRAM: GpuProgram = GpuProgram {
 const SIEVE: u32 = 0;
 const SCREEN: u32 = 1;
 
-/// The most that one call takes.
-const MAX_BUNDLES: usize = 1 << 14;
+/// The most bundles and triples in one call, if the host lists them.
+const MAX_BUNDLES: usize = 1 << 13;
 const MAX_TRIPLES: usize = 1 << 18;
-const MAX_VOLUME: u64 = 1 << 29;
+/// The most pairs in one call, and the most room for their triples, if the device lists them.
+const MAX_PAIRS: usize = 30_000;
+const MAX_TRIPLE_ROOM: usize = 1 << 22;
+const MAX_VOLUME: u64 = 1 << 30;
 pub(super) const MAX_DECICS: usize = 1 << 16;
 const _: () = {
-    let arrays = MAX_BUNDLES * (size_of::<Bundle>() + 16) + MAX_TRIPLES * 8;
-    assert!(size_of::<Parameters>() + arrays + 64 <= MAX_CALL_BYTES);
-    assert!(size_of::<Parameters>() + MAX_DECICS * size_of::<[i64; 10]>() <= MAX_CALL_BYTES);
+    // Each pair may bring a branch and a volume, and the rest is the header, canary and padding.
+    let (pair, fixed) = (size_of::<PairRecord>() + 20, size_of::<Parameters>() + 512);
+    assert!(fixed + MAX_BUNDLES * (pair + size_of::<Bundle>()) + MAX_TRIPLES * 8 <= MAX_CALL_BYTES);
+    assert!(fixed + MAX_PAIRS * pair <= MAX_CALL_BYTES);
+    assert!(fixed + MAX_DECICS * size_of::<[i64; 10]>() <= MAX_CALL_BYTES);
 };
 
 pub(super) fn capacity(volume: u64) -> Capacity {
     Capacity { bundles: MAX_BUNDLES, triples: MAX_TRIPLES, volume: volume.min(MAX_VOLUME) }
 }
 
+/// The capacity of the same batch, if the device lists it.
+pub(super) fn pair_capacity(capacity: Capacity) -> Capacity {
+    Capacity { bundles: MAX_PAIRS, triples: MAX_TRIPLE_ROOM, ..capacity }
+}
+
+/// The numbers that go with the arrays of a batch.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Header {
+    pub depth: u32,
+    /// The room that the triples need, or 0 if the host has listed them.
+    pub triple_room: u32,
+    /// About how many points the first stage will leave.
+    pub expected_waiting: f32,
+}
+
 /// Does on a GPU what [`Isa::sieve`](crate::device::Isa::sieve) does on a CPU.
-pub(super) fn sieve(slot: &mut dyn Slot, batch: BatchView) -> Result<SieveOutput, Fault> {
-    let BatchView { parameters, bundles, triples, branches, depth } = batch;
+pub(super) fn sieve(
+    slot: &mut dyn Slot,
+    parameters: &Parameters,
+    batch: &RowBatch,
+) -> Result<SieveOutput, Fault> {
+    let header = Header {
+        depth: batch.depth,
+        triple_room: if batch.is_listed_on_device { batch.triple_room() + 1 } else { 0 },
+        expected_waiting: (batch.volume as f64 * parameters.pass_rate(batch.depth) / 2.0) as f32,
+    };
     let input = [
+        bytes_of(&header),
         bytes_of(parameters),
-        cast_slice(bundles),
-        cast_slice(triples),
-        cast_slice(branches),
-        bytes_of(&depth),
+        cast_slice(&batch.pairs),
+        cast_slice(&batch.bundles),
+        cast_slice(&batch.triples),
+        cast_slice(&batch.branches),
+        cast_slice(&batch.volumes),
     ];
     let answer = slot.call(&PROGRAM, SIEVE, &input)?;
     Ok(SieveOutput {

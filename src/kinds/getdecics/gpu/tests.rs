@@ -4,19 +4,42 @@ use super::launcher::{Kernel, LENGTHS};
 use super::*;
 use crate::device::tests::usable_cards;
 use crate::device::{Access, Grid, Isa, Launcher, Queue, Shape, Stream};
-use crate::kinds::getdecics::sieve::samples::{decics, samples};
+use crate::kinds::getdecics::sieve::samples::{decics, pair_batches, samples};
 use crate::kinds::getdecics::sieve::screening_primes;
 
 #[test]
 fn the_kernels_agree_with_the_reference_on_random_units() {
     for card in usable_cards() {
         let mut slot = Access::default().gpu(card.clone()).open().unwrap().remove(0);
+        let mut listed_there = 0;
         for sample in samples(150) {
-            sample.check(&card.label(), |batch| sieve(&mut *slot, batch).unwrap());
+            sample.check(&card.label(), true, |parameters, batch| {
+                listed_there += usize::from(batch.is_listed_on_device);
+                sieve(&mut *slot, parameters, batch).unwrap()
+            });
         }
+        assert!(listed_there > 10, "{listed_there}");
         let (decics, primes) = (decics(1001), screening_primes(&[2, 3, 7]));
         let fitting = screen(&mut *slot, &primes, &decics).unwrap();
         assert_eq!(fitting, Isa::fastest().screen(&primes, &decics));
+    }
+}
+
+#[test]
+fn the_pairs_that_a_gpu_lists_hold_the_candidates_that_the_host_finds() {
+    for card in usable_cards() {
+        let mut slot = Access::default().gpu(card.clone()).open().unwrap().remove(0);
+        let (mut candidates, mut largest_c, isa) = (0, 0.0f64, Isa::fastest());
+        for (seed, search, batch) in pair_batches(300) {
+            let mut output = sieve(&mut *slot, &search.parameters, &batch).unwrap();
+            let found = batch.verify(&search, &mut output, isa).and_then(|found| {
+                let audit = |pair| batch.audit(&search, &output, pair, isa);
+                (0..batch.pairs.len() as u32).try_for_each(audit).map(|()| found)
+            });
+            candidates += found.unwrap_or_else(|wrong| panic!("seed {seed}: {wrong}")).work;
+            largest_c = largest_c.max(search.unit.martinet_bound(search.unit.vectors[0].a1));
+        }
+        assert!(candidates > 1_000_000 && largest_c > 1800.0, "{candidates}, C up to {largest_c}");
     }
 }
 
@@ -43,11 +66,15 @@ impl Stream for SmallLists {
         numbers: &[u32],
     ) -> anyhow::Result<()> {
         let mut numbers = numbers.to_vec();
-        if let [first, end, _, capacity] = &mut numbers[..] {
-            self.bundles = *end - *first;
+        if let [_, _, capacity] = &mut numbers[..] {
+            self.bundles = grid.groups;
             *capacity = if self.bundles > 3 { 0 } else { *capacity };
-        } else if kernel == Kernel::ConfirmPoints as usize && self.bundles > 3 {
-            numbers[0] = 0;
+        } else if self.bundles > 3
+            && [Kernel::DecideBorderline, Kernel::ConfirmPoints]
+                .iter()
+                .any(|&list| list as usize == kernel)
+        {
+            *numbers.last_mut().unwrap() = 0;
         }
         self.inner.launch(kernel, grid, buffers, &numbers)
     }
@@ -86,9 +113,9 @@ fn a_full_list_runs_its_batch_again_in_parts() {
         let queue = Queue::new(Box::new(SmallLists { bundles: 0, inner }), PROGRAM.buffers);
         let (mut slot, mut split) = (OneLauncher((PROGRAM.launcher)(queue, shape), shape), 0);
         for sample in samples(40) {
-            sample.check(&card.label(), |batch| {
-                split += usize::from(batch.bundles.len() > 3);
-                sieve(&mut slot, batch).unwrap()
+            sample.check(&card.label(), true, |parameters, batch| {
+                split += usize::from(batch.volumes.len() > 3);
+                sieve(&mut slot, parameters, batch).unwrap()
             });
         }
         assert!(split > 10);

@@ -1,5 +1,7 @@
 //! The bounds that a1 and a5 put on a3 and a4.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::bounds::{whole, widen};
 use super::coset::Disc;
 use super::pack::Pack;
@@ -17,8 +19,9 @@ pub(super) struct A5Sizes {
     pub sizes: [f64; 2],
 }
 
-/// The bounds for one a1 and a5.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The bounds for one a1 and a5. A GPU gets them as they are laid out here.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct A3A4Bounds {
     pub t2_s3: i64,
     /// On |a3|₁ and |a3|₂.
@@ -47,6 +50,16 @@ fn betas<const L: usize>(size: Pack<L>, t: Pack<L>) -> [Pack<L>; 3] {
     [large.power_sum(3), large.power_sum(4), system.one_small().inverse_power_sum(1) * size]
 }
 
+/// Each bound as one for a whole left side. Those of an a5 that is not admitted are never read.
+#[inline(always)]
+fn wholes<const L: usize>(bounds: Pack<L>) -> [i64; L] {
+    let mut wholes = [0; L];
+    for (slot, bound) in wholes.iter_mut().zip(bounds.0) {
+        *slot = whole(bound);
+    }
+    wholes
+}
+
 impl A3A4Bounds {
     /// The bounds of those `all_sizes` that are admitted.
     #[inline(always)]
@@ -68,27 +81,35 @@ impl A3A4Bounds {
         };
         let system = System::<10, L>::new(b10, c);
         let (large, small) = (system.one_large(), system.one_small());
-        let mut traces = [b10; 7];
+        let mut traces = [[0; L]; 7];
         for (trace, k) in traces.iter_mut().zip(3..) {
-            *trace = large.power_sum(k);
+            *trace = wholes(large.power_sum(k));
         }
         let (b9, squares) =
             (b10 * small.inverse_power_sum(1), b10 * b10 * small.inverse_power_sum(2));
+        let [first, second] = beta;
+        let t2 = [
+            wholes(first[0] * first[0] + second[0] * second[0]),
+            wholes(first[1] * first[1] + second[1] * second[1]),
+        ];
+        let a3 = [(first[0] * 2.0).map(widen), (second[0] * 2.0).map(widen)];
+        let smaller = |a: f64, b: f64| widen(if a < b { a } else { b });
+        let a4 = [first[2].zip(first[1], smaller), second[2].zip(second[1], smaller)];
+        let (b9, squares) = (wholes(b9), squares.map(widen));
+        let (least_sum, c) = (least_sums[0] + least_sums[1], c.map(widen));
         let mut all = [None; L];
         for (k, bounds) in all.iter_mut().enumerate() {
-            if least_sums[0].0[k] + least_sums[1].0[k] > widen(c.0[k]) {
+            if least_sum.0[k] > c.0[k] {
                 continue;
             }
-            let beta = |power: usize| [beta[0][power].0[k], beta[1][power].0[k]];
-            let (cubes, fourths, inverses) = (beta(0), beta(1), beta(2));
-            let (gamma, squares) = (|index: usize| whole(traces[index].0[k]), widen(squares.0[k]));
+            let (gamma, squares) = (|index: usize| traces[index][k], squares.0[k]);
             *bounds = Some(Self {
-                t2_s3: whole(cubes[0] * cubes[0] + cubes[1] * cubes[1]),
-                a3: [widen(2.0 * cubes[0]), widen(2.0 * cubes[1])],
-                t2_s4: whole(fourths[0] * fourths[0] + fourths[1] * fourths[1]),
-                a4: [widen(inverses[0].min(fourths[0])), widen(inverses[1].min(fourths[1]))],
+                t2_s3: t2[0][k],
+                a3: [a3[0].0[k], a3[1].0[k]],
+                t2_s4: t2[1][k],
+                a4: [a4[0].0[k], a4[1].0[k]],
                 traces: [gamma(0), gamma(1), gamma(2), gamma(3), gamma(4), gamma(5), gamma(6)],
-                b9: whole(b9.0[k]),
+                b9: b9[k],
                 inverse_squares: if squares < 1e18 { squares as i64 as f64 } else { squares },
             });
         }

@@ -10,11 +10,13 @@ use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Field, Quintic};
 
 /// Rounding must never lose a point that lies exactly on a bound.
+#[inline(always)]
 pub(super) fn widen(bound: f64) -> f64 {
     bound * (1.0 + 1.0 / (1u64 << 46) as f64)
 }
 
 /// A bound for a whole left side. With C ≤ 2048 those that come here are below 2⁵⁰.
+#[inline(always)]
 pub(super) fn whole(bound: f64) -> i64 {
     floor(widen(bound))
 }

@@ -54,7 +54,8 @@ pub(crate) struct Coset {
 pub(crate) fn floor(x: f64) -> i64 {
     const ROUNDER: f64 = (3u64 << 51) as f64;
     let shifted = x + ROUNDER;
-    shifted.to_bits() as i64 - ROUNDER.to_bits() as i64 - i64::from(shifted - ROUNDER > x)
+    let nearest = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+    nearest.wrapping_sub(i64::from(shifted - ROUNDER > x))
 }
 
 fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
@@ -85,11 +86,12 @@ impl Coset {
     /// The j and i of `a`, if it is in this class.
     pub fn place_of(&self, a: Element) -> Option<(i64, i64)> {
         let Lattice { m11, m12, m22 } = self.modulus;
-        let offset = a.widen::<i128>() - self.class.widen();
-        let j = offset.y / i128::from(m22);
-        let x = offset.x - j * i128::from(m12);
-        let inside = offset.y % i128::from(m22) == 0 && x % i128::from(m11) == 0;
-        inside.then(|| (j as i64, (x / i128::from(m11)) as i64))
+        // The offset is below 1.5·2³¹ in size and m12 below 2³¹, so nothing overflows.
+        let offset = a.widen::<i64>() - self.class.widen();
+        let j = offset.y / i64::from(m22);
+        let x = offset.x - j * i64::from(m12);
+        let inside = offset.y % i64::from(m22) == 0 && x % i64::from(m11) == 0;
+        inside.then(|| (j, x / i64::from(m11)))
     }
 
     /// The j of the rows that meet `disc`.

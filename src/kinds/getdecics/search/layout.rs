@@ -151,7 +151,7 @@ impl Layout {
 }
 
 /// Bounds are computed for this many a5 side by side.
-const A5_AT_ONCE: usize = 8;
+const A5_AT_ONCE: usize = 16;
 
 /// An a5 that may be admitted, and the number of its first pair.
 struct Cell<'a> {

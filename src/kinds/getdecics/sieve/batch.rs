@@ -6,9 +6,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Parameters;
 use super::cuts::{Band, Disc};
-use crate::kinds::getdecics::search::A3A4Bounds;
+use crate::kinds::getdecics::search::{A3A4Bounds, Pair};
 use crate::math::{Element, Quintic};
 
 /// Triples with the same a1, a2 and a5, and the rows of a4 to search with each of them.
@@ -23,14 +22,11 @@ pub(crate) struct Bundle {
     /// The a4 of the first row with 0 ≤ x < m11.
     pub corner: [i32; 2],
     pub rows: u32,
-    /// The sum of `rows` over the earlier bundles of the batch.
-    pub first_row: u32,
     pub triples: u32,
     pub first_triple: u32,
     /// Its index in [`RowBatch::branches`].
     pub branch: u32,
-    /// The points in the box round its rows, for all its triples.
-    pub volume: u32,
+    pub padding: [u32; 2],
     /// At least 2 more than any |p| or |q|.
     pub reach: f32,
     /// The radius of the disc that T2(s4) allows.
@@ -50,68 +46,108 @@ impl Bundle {
     pub fn triple_range(&self) -> Range<usize> {
         self.first_triple as usize..(self.first_triple + self.triples) as usize
     }
+}
 
-    pub fn quintic(&self, a3: [i32; 2], a4: [i32; 2]) -> Quintic {
+/// The pair that a bundle belongs to, with its exact bounds.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct PairRecord {
+    pub bounds: A3A4Bounds,
+    pub a1: [i32; 2],
+    pub a2: [i32; 2],
+    pub a5: [i32; 2],
+    /// The index of its vector in the unit.
+    pub vector: u32,
+    /// The other fields serve only a GPU that lists the pair's triples itself.
+    pub branch: u32,
+    pub c3: [i32; 2],
+    pub c4: [i32; 2],
+    /// Where in the list of a3 its triples go, and how many of them have room there.
+    pub first_triple: u32,
+    pub room: u32,
+    /// As in [`Bundle`].
+    pub s4_radius: f32,
+    pub padding: u32,
+}
+
+impl PairRecord {
+    #[inline(always)]
+    pub(super) fn of(pair: &Pair) -> Self {
+        let [a1, a2, _, _, a5] = pair.g.0.map(|a| [a.x, a.y]);
+        Self { bounds: *pair.bounds, a1, a2, a5, vector: pair.vector, ..Self::zeroed() }
+    }
+
+    pub(super) fn quintic(&self, a3: [i32; 2], a4: [i32; 2]) -> Quintic {
         let element = |[x, y]: [i32; 2]| Element::new(x, y);
         Quintic([element(self.a1), element(self.a2), element(a3), element(a4), element(self.a5)])
     }
 }
 
-/// What only the host needs to know of a bundle.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Origin {
-    pub vector: u32,
-    pub bounds: A3A4Bounds,
-}
-
 /// Slices of one search, listed for a device.
 #[derive(Debug, Default)]
 pub(crate) struct RowBatch {
+    /// Whether the device makes the bundles, one of each whole pair. If so, `bundles` holds only
+    /// the canary, and `triples` nothing.
+    pub is_listed_on_device: bool,
+    /// The pair of each bundle but the canary.
+    pub pairs: Vec<PairRecord>,
     pub bundles: Vec<Bundle>,
     /// The a3 of each triple.
     pub triples: Vec<[i32; 2]>,
     /// The values that a1 and a2 take together.
     pub branches: Vec<[[i32; 2]; 2]>,
-    /// How many of the parameters's pattern primes to use.
+    /// For each bundle, a bound on the number of its points.
+    pub volumes: Vec<u32>,
+    /// How many of the pattern primes to use.
     pub depth: u32,
-    /// The sum of the bundles' volumes.
+    /// The points in the boxes round all the rows, the rows and the triples. They are estimates if
+    /// the device lists the batch.
     pub volume: u64,
-    pub(super) origins: Vec<Origin>,
-    /// Those of the bundles, where they are quick to go through.
-    pub(super) volumes: Vec<u32>,
+    pub(super) rows: u64,
+    pub triple_count: f32,
     pub(super) branch_numbers: HashMap<[[i32; 2]; 2], u32>,
-}
-
-/// The part of a [`RowBatch`] that a device sees.
-#[derive(Clone, Copy)]
-pub(crate) struct BatchView<'a> {
-    pub parameters: &'a Parameters,
-    pub bundles: &'a [Bundle],
-    pub triples: &'a [[i32; 2]],
-    pub branches: &'a [[[i32; 2]; 2]],
-    pub depth: u32,
 }
 
 impl RowBatch {
     /// Empties the batch and keeps its memory.
     pub fn clear(&mut self) {
+        self.pairs.clear();
         self.bundles.clear();
         self.triples.clear();
         self.branches.clear();
-        self.origins.clear();
         self.volumes.clear();
         self.branch_numbers.clear();
-        self.volume = 0;
+        (self.volume, self.rows, self.triple_count) = (0, 0, 0.0);
+        self.is_listed_on_device = false;
     }
 
-    /// The bundles before the canary.
-    pub fn listed_bundles(&self) -> u32 {
-        self.origins.len() as u32
+    pub(super) fn quintic(&self, point: &Point) -> Quintic {
+        self.pairs[point.bundle as usize].quintic(point.a3, point.a4)
     }
 
-    pub fn view<'a>(&'a self, parameters: &'a Parameters) -> BatchView<'a> {
-        let Self { bundles, triples, branches, depth, .. } = self;
-        BatchView { parameters, bundles, triples, branches, depth: *depth }
+    /// The components of a point's a1 … a5. The point may be the canary.
+    #[inline(always)]
+    pub(super) fn components(&self, point: &Point) -> [[i32; 2]; 5] {
+        let [a1, a2, a5] = match self.pairs.get(point.bundle as usize) {
+            Some(pair) => [pair.a1, pair.a2, pair.a5],
+            None => {
+                self.bundles.last().map_or([[0; 2]; 3], |canary| [canary.a1, canary.a2, canary.a5])
+            }
+        };
+        [a1, a2, point.a3, point.a4, a5]
+    }
+
+    #[inline(always)]
+    pub(super) fn branch_number(&mut self, branch: [[i32; 2]; 2]) -> u32 {
+        // A vector has few values of a2 as a rule, so most lookups end here.
+        let mut recent = self.branches.iter().enumerate().rev().take(4);
+        if let Some((number, _)) = recent.find(|(_, known)| **known == branch) {
+            return number as u32;
+        }
+        *self.branch_numbers.entry(branch).or_insert_with(|| {
+            self.branches.push(branch);
+            self.branches.len() as u32 - 1
+        })
     }
 }
 
@@ -120,7 +156,7 @@ impl RowBatch {
 #[repr(C)]
 pub(crate) struct Point {
     pub bundle: u32,
-    pub triple: u32,
+    pub a3: [i32; 2],
     pub a4: [i32; 2],
 }
 
@@ -136,6 +172,12 @@ pub(crate) struct Tally {
     /// used, so the audit sees faults in bundles that have no survivor.
     pub tests: u32,
     pub survivors: u32,
+}
+
+impl Tally {
+    /// A GPU puts this in `sure` for a pair that it leaves to the host, because it cannot tell
+    /// whether one of its a3 is admitted.
+    pub const LEFT_TO_HOST: u32 = u32::MAX;
 }
 
 /// A device's answer to a batch.

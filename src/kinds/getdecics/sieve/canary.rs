@@ -5,24 +5,23 @@
 
 use bytemuck::Zeroable;
 
-use super::batch::{Bundle, Point, RowBatch, SieveOutput};
+use super::batch::{Bundle, PairRecord, Point, RowBatch, SieveOutput};
 use super::region::OPEN;
 use crate::device::WrongAnswer;
 
 impl RowBatch {
     /// Ends the listing. A batch with no bundle stays empty.
     pub fn plant_canary(&mut self) {
-        let Some(last) = self.bundles.last() else { return };
+        let Some(&PairRecord { a1, a2, .. }) = self.pairs.last() else { return };
+        let (branch, first_triple) = (self.branch_number([a1, a2]), self.triples.len() as u32);
         let only_zero = [0.0, 0.0, 0.25, 0.25];
         self.bundles.push(Bundle {
-            a1: last.a1,
-            a2: last.a2,
-            branch: last.branch,
+            a1,
+            a2,
+            branch,
             rows: 1,
-            first_row: last.first_row + last.rows,
             triples: 1,
-            first_triple: self.triples.len() as u32,
-            volume: 1,
+            first_triple: if self.is_listed_on_device { self.triple_room() } else { first_triple },
             reach: 2.0,
             s4_radius: 1e9,
             half_traces: [1e18; 6],
@@ -31,14 +30,16 @@ impl RowBatch {
             inverse_ring: OPEN,
             ..Bundle::zeroed()
         });
-        self.triples.push([0, 0]);
+        self.triples.extend((!self.is_listed_on_device).then_some([0, 0]));
+        self.volumes.push(1);
     }
 
     /// Takes the canary out of `output`, where it must be.
     pub(super) fn recover_canary(&self, output: &mut SieveOutput) -> Result<(), WrongAnswer> {
-        let Some(bundle) = self.bundles.get(self.origins.len()) else { return Ok(()) };
-        let canary =
-            Point { bundle: self.origins.len() as u32, triple: bundle.first_triple, a4: [0, 0] };
+        if self.volumes.len() == self.pairs.len() {
+            return Ok(());
+        }
+        let canary = Point { bundle: self.pairs.len() as u32, a3: [0, 0], a4: [0, 0] };
         let place = output.survivors.iter().position(|point| *point == canary);
         WrongAnswer::unless(
             place.map(|place| output.survivors.swap_remove(place)).is_some(),

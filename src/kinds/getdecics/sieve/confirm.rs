@@ -1,6 +1,6 @@
 //! The second stage: testing single points by the symbol of Norm(D), a point in each lane.
 
-use super::batch::{BatchView, Point};
+use super::batch::{Point, RowBatch};
 use super::parameters::SievePrime;
 use super::residue::Modulo;
 use crate::device::lanes::{Floats, Lanes, Words};
@@ -13,7 +13,7 @@ const RUN: usize = 512;
 /// with the number of primes that it was tested at.
 pub(super) fn confirm<L: Lanes>(
     lanes: L,
-    batch: BatchView,
+    batch: &RowBatch,
     primes: &[SievePrime],
     points: &mut Vec<Point>,
     mut tested: impl FnMut(&Point, u32),
@@ -43,7 +43,7 @@ type Columns = [[[f32; RUN]; 2]; 5];
 #[inline(always)]
 fn fates<L: Lanes>(
     lanes: L,
-    batch: BatchView,
+    batch: &RowBatch,
     primes: &[SievePrime],
     points: &[Point],
     columns: &mut Columns,
@@ -51,13 +51,12 @@ fn fates<L: Lanes>(
     let mut alive = [(0, u32::MAX); RUN];
     let mut is_centred = true;
     for (index, point) in points.iter().enumerate().take(RUN) {
-        let bundle = &batch.bundles[point.bundle as usize];
-        let g = [bundle.a1, bundle.a2, batch.triples[point.triple as usize], point.a4, bundle.a5];
+        let g = batch.components(point);
         for k in 0..5 {
             (columns[k][0][index], columns[k][1][index]) = (g[k][0] as f32, g[k][1] as f32);
         }
         alive[index].0 = index as u32;
-        is_centred &= bundle.a1 == [0, 0];
+        is_centred &= g[0] == [0, 0];
     }
     let (mut fates, mut count, mut residues) = ([0; RUN], points.len(), [0; RUN]);
     for (prime, tests) in primes.iter().zip(1..) {

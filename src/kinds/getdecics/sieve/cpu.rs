@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::batch::{BatchView, Bundle, Point, SieveOutput};
+use super::batch::{Bundle, Point, RowBatch, SieveOutput};
 use super::confirm::confirm;
 use super::cubes::{Cube, CubeCache, CubeKey};
+use super::parameters::Parameters;
 use super::patterns::Patterns;
 use super::rows::Rows;
 use crate::device::lanes::Lanes;
@@ -13,24 +14,28 @@ use crate::device::{Isa, with_lanes};
 
 impl Isa {
     /// Bundles of a triple or two leave most of sixteen lanes empty, and eight are then quicker.
-    fn fitted_to(self, batch: BatchView) -> Self {
-        let is_sparse = batch.triples.len() < 3 * batch.bundles.len()
-            && batch
-                .bundles
-                .last()
-                .is_some_and(|last| (last.first_row as usize) < 32 * batch.bundles.len());
+    fn fitted_to(self, batch: &RowBatch) -> Self {
+        let bundles = batch.bundles.len();
+        let is_sparse = batch.triples.len() < 3 * bundles && batch.rows < 32 * bundles as u64;
         if is_sparse && self.lanes() > 8 { self.auditor() } else { self }
     }
 
     /// Both stages, on the calling thread.
-    pub fn sieve(self, batch: BatchView, cache: &CubeCache) -> SieveOutput {
+    pub fn sieve(
+        self,
+        parameters: &Parameters,
+        batch: &RowBatch,
+        cache: &CubeCache,
+    ) -> SieveOutput {
         let mut cubes: HashMap<[i32; 2], Vec<Arc<Cube>>> = HashMap::new();
-        for &[a1, _] in batch.branches {
-            let cube = |ideal| cache.cube(CubeKey::new(batch.parameters, ideal, a1));
+        for &[a1, _] in &batch.branches {
+            let cube = |ideal| cache.cube(CubeKey::new(parameters, ideal, a1));
             cubes.entry(a1).or_insert_with(|| (0..2 * batch.depth as usize).map(cube).collect());
         }
         let by_branch = batch.branches.iter().map(|[a1, _]| &cubes[a1][..]);
-        let output = with_lanes!(self.fitted_to(batch), lanes => sieve(lanes, batch, Patterns::new(lanes, batch, by_branch)));
+        let output = with_lanes!(self.fitted_to(batch), lanes => {
+            sieve(lanes, parameters, batch, Patterns::new(lanes, parameters, batch, by_branch))
+        });
         cache.trim();
         output
     }
@@ -43,21 +48,26 @@ fn prefetch_bundle<L: Lanes>(lanes: L, bundle: &Bundle) {
     bytemuck::bytes_of(bundle).iter().step_by(64).for_each(|line| lanes.prefetch(line));
 }
 
-fn sieve<L: Lanes>(lanes: L, batch: BatchView, mut patterns: Patterns<L>) -> SieveOutput {
+fn sieve<L: Lanes>(
+    lanes: L,
+    parameters: &Parameters,
+    batch: &RowBatch,
+    mut patterns: Patterns<L>,
+) -> SieveOutput {
     let (mut output, mut rows, mut waiting) =
-        (SieveOutput::default(), Rows::new(lanes, batch.parameters), Vec::new());
+        (SieveOutput::default(), Rows::new(lanes, parameters), Vec::new());
     output.tallies.reserve(batch.bundles.len());
-    for numbered @ (index, bundle) in (0..).zip(batch.bundles) {
+    for numbered @ (index, bundle) in (0..).zip(&batch.bundles) {
         batch.bundles.get(index as usize + 2).inspect(|&later| prefetch_bundle(lanes, later));
         let a3s = &batch.triples[bundle.triple_range()];
         output.tallies.push(rows.cut(numbered, a3s, &mut output.borderline));
         patterns.sift(bundle, a3s, &mut rows);
-        rows.collect(numbered, &mut waiting);
+        rows.collect(index, a3s, &mut waiting);
         if waiting.len() >= WAITING || index as usize + 1 == batch.bundles.len() {
             output.after_patterns += waiting.len() as u64;
             let tested =
                 |point: &Point, tests| output.tallies[point.bundle as usize].tests += tests;
-            confirm(lanes, batch, batch.parameters.confirming(), &mut waiting, tested);
+            confirm(lanes, batch, parameters.confirming(), &mut waiting, tested);
             output.survivors.append(&mut waiting);
         }
     }

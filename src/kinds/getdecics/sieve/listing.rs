@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use bytemuck::Zeroable;
 
 use super::RowSearch;
-use super::batch::{Bundle, Origin, RowBatch};
+use super::batch::{Bundle, PairRecord, RowBatch};
 use super::region::{Frame, Region};
 use super::triples::{Grid, Run, Triples};
 use crate::device::lanes::Lanes;
@@ -52,24 +52,22 @@ impl RowBatch {
         stop.break_value().map_or(slice.end, |stop| stop.max(slice.start))
     }
 
+    /// A batch of all the triples of one pair.
+    pub(super) fn of_pair(search: &RowSearch, record: &PairRecord) -> Self {
+        let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
+        let capacity = Capacity { bundles: usize::MAX, triples: usize::MAX, volume: u64::MAX };
+        let slice = &(Position::before(0)..Position::before(2));
+        let (g, mut batch) = (record.quintic([0; 2], [0; 2]), Self::default());
+        let pair = Pair { number: 1, vector: record.vector, g, bounds: &record.bounds };
+        _ = Lister { search, slice, capacity, frame, grid }.list_pair(&pair, &mut batch);
+        batch
+    }
+
     fn is_full(&self, capacity: Capacity) -> bool {
         // One bundle and one triple are left for the canary.
         self.bundles.len() + 1 >= capacity.bundles
             || self.triples.len() + MAX_BUNDLE_TRIPLES as usize >= capacity.triples
             || self.volume >= capacity.volume
-    }
-
-    #[inline(always)]
-    fn branch_number(&mut self, branch: [[i32; 2]; 2]) -> u32 {
-        // A vector has few values of a2 as a rule, so most lookups end here.
-        let mut recent = self.branches.iter().enumerate().rev().take(4);
-        if let Some((number, _)) = recent.find(|(_, known)| **known == branch) {
-            return number as u32;
-        }
-        *self.branch_numbers.entry(branch).or_insert_with(|| {
-            self.branches.push(branch);
-            self.branches.len() as u32 - 1
-        })
     }
 }
 
@@ -227,24 +225,20 @@ impl Lister<'_> {
         let (a1, a2, a5) = (parts(0), parts(1), parts(4));
         let corner = self.a4s(pair).least_point(rows.start);
         let count = (rows.end - rows.start) as u32;
-        let mut bundle = Bundle {
-            a1,
-            a2,
-            a5,
-            corner: [corner.x, corner.y],
-            rows: count,
-            first_row: batch.bundles.last().map_or(0, |last| last.first_row + last.rows),
-            triples: a3s.len() as u32,
-            first_triple: batch.triples.len() as u32,
-            branch: batch.branch_number([a1, a2]),
-            volume: count * region.width() as u32 * a3s.len() as u32,
-            ..Bundle::zeroed()
-        };
-        region.describe(&self.frame, pair, &mut bundle);
-        batch.volume += u64::from(bundle.volume);
-        batch.volumes.push(bundle.volume);
-        batch.bundles.push(bundle);
+        let volume = count * region.width() as u32 * a3s.len() as u32;
+        let branch = batch.branch_number([a1, a2]);
+        // The bundle is filled in where it lies, since copying what was just written is slow.
+        batch.bundles.push(Bundle::zeroed());
+        let bundle = batch.bundles.last_mut().expect("one was just added");
+        (bundle.a1, bundle.a2, bundle.a5, bundle.corner) = (a1, a2, a5, [corner.x, corner.y]);
+        (bundle.rows, bundle.branch) = (count, branch);
+        (bundle.triples, bundle.first_triple) = (a3s.len() as u32, batch.triples.len() as u32);
+        region.describe(&self.frame, pair, bundle);
+        batch.volume += u64::from(volume);
+        batch.rows += u64::from(count);
+        batch.volumes.push(volume);
         batch.triples.extend_from_slice(a3s);
-        batch.origins.push(Origin { vector: pair.vector, bounds: *pair.bounds });
+        batch.triple_count += a3s.len() as f32;
+        batch.pairs.push(PairRecord::of(pair));
     }
 }

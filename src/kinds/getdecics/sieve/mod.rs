@@ -13,6 +13,7 @@ mod cubes;
 mod cuts;
 mod decics;
 mod listing;
+mod pairs;
 mod parameters;
 mod patterns;
 pub(crate) mod reference;
@@ -30,7 +31,7 @@ mod words;
 
 use std::sync::Arc;
 
-pub(crate) use batch::{BatchView, Bundle, Point, RowBatch, SieveOutput, Tally};
+pub(crate) use batch::{Bundle, PairRecord, Point, RowBatch, SieveOutput, Tally};
 pub(crate) use cubes::{CubeCache, CubeKey};
 pub(crate) use decics::screening_primes;
 pub(crate) use listing::{Capacity, MAX_BUNDLE_POINTS};
@@ -45,20 +46,12 @@ pub(crate) struct RowSearch {
     pub layout: Layout,
     pub parameters: Box<Parameters>,
     judge: Judge,
-    /// As [`Field::w_size`](crate::math::Field::w_size).
-    w_size: u64,
 }
 
 impl RowSearch {
     pub fn new(unit: Arc<DecicUnit>) -> Self {
         let layout = Layout::new(&unit);
         let parameters = Parameters::new(&unit, layout.a2_count());
-        Self {
-            w_size: unit.field.w_size(),
-            judge: Judge::new(unit.field, &unit.primes),
-            unit,
-            layout,
-            parameters,
-        }
+        Self { judge: Judge::new(unit.field, &unit.primes), unit, layout, parameters }
     }
 }

@@ -15,8 +15,8 @@ use crate::math::Element;
 pub(super) const PATTERN_PRIMES: usize = 12;
 /// Each of them has two ideals above it.
 pub(crate) const IDEALS: usize = 2 * PATTERN_PRIMES;
-/// A pattern has 128 bits: a period of p, and 31 more for a word that starts at its end.
-const PATTERN_RANGE: Range<u32> = 3..98;
+/// A pattern has 128 bits, which must hold a period of p.
+const PATTERN_RANGE: Range<u32> = 3..128;
 /// Below 2¹¹, sums of a few products of residues are exact in single precision.
 pub(super) const CONFIRMING_RANGE: Range<u32> = 101..2048;
 /// The confirming primes pass one wrong polynomial in 2 to this power, where there are enough.
@@ -124,7 +124,11 @@ pub(crate) struct Parameters {
     pub confirming_count: u32,
     /// At most this many entries of each pattern prime's tables are needed.
     entries: [u32; PATTERN_PRIMES],
-    padding: [u32; 2],
+    w_norm: i32,
+    /// The value of [`Field::w_size`](crate::math::Field::w_size).
+    pub w_size: u32,
+    /// For each combination of classes, a bit for each pattern prime at which its symbol is −1.
+    negatives: [u32; 16],
     pub patterns: [SievePrime; PATTERN_PRIMES],
     pub confirming: [SievePrime; CONFIRMING_PRIMES],
 }
@@ -145,6 +149,8 @@ impl Parameters {
             m12: modulus.m12 as u32,
             m22: modulus.m22,
             w_trace: field.w_trace,
+            w_norm: field.w_norm,
+            w_size: field.w_size() as u32,
             tau_squared: if field.is_real() { 1.0 } else { -1.0 },
             half_root_d: half_root_d as f32,
             q_per_y: (half_root_d / f64::from(modulus.m11)) as f32,
@@ -166,6 +172,9 @@ impl Parameters {
                 break;
             }
             (parameters.patterns[k], parameters.entries[k]) = (prime, entries as u32);
+            for (class, negatives) in parameters.negatives.iter_mut().enumerate() {
+                *negatives |= (prime.negative >> class & 1) << k;
+            }
             parameters.pattern_count += 1;
         }
 
@@ -204,8 +213,8 @@ impl Parameters {
     /// among those whose tables fit in `table_bytes`.
     pub fn best_depth(&self, batch: &RowBatch, share: f64, table_bytes: usize) -> u32 {
         let entries = |depth: u32| self.entries[..depth as usize].iter().sum::<u32>();
-        let (volume, triples) = (batch.volume as f64, batch.triples.len() as f64);
-        let bundles = batch.bundles.len() as f64;
+        let (volume, triples) = (batch.volume as f64, f64::from(batch.triple_count));
+        let bundles = batch.pairs.len() as f64;
         let cost = |depth: u32| {
             volume * FILL * self.pass_rate(depth) * COST_OF_SURVIVOR
                 + f64::from(depth)

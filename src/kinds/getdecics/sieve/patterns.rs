@@ -1,12 +1,17 @@
 //! The first stage: clearing whole words by the symbols of D at small primes, read from tables.
 
-use super::batch::{BatchView, Bundle};
+use super::batch::{Bundle, RowBatch};
 use super::cubes::{Cube, Entry};
-use super::parameters::{IDEALS, PATTERN_PRIMES, SievePrime};
+use super::parameters::{IDEALS, PATTERN_PRIMES, Parameters, SievePrime};
 use super::residue::Modulo;
 use super::rows::Rows;
+use super::span::WORD;
 use super::words::Cover;
-use crate::device::lanes::{Lanes, MAX_LANES, Words};
+use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
+
+/// Up to this prime a word never passes the end of a pattern. For larger ones, its last bits may
+/// have to come from the start.
+const LONGEST_UNWRAPPED: f32 = 129.0 - WORD;
 
 /// The tables of one batch, and where each word and each triple of a bundle reads them.
 pub(super) struct Patterns<'a, L: Lanes> {
@@ -16,8 +21,12 @@ pub(super) struct Patterns<'a, L: Lanes> {
     layers: Vec<[&'a [Entry]; IDEALS]>,
     /// For each prime and combination of classes, all ones if its symbol is −1.
     symbols: [[u32; 16]; PATTERN_PRIMES],
-    /// For each block of words.
+    /// How many of the primes are at most [`LONGEST_UNWRAPPED`].
+    unwrapped: usize,
+    /// For each block of words and each ideal, where the words start in the pattern.
     cursors: Vec<[[L::W; 2]; IDEALS]>,
+    /// For each block and each ideal of a larger prime, the bit at which the next period starts.
+    wraps: Vec<[L::W; IDEALS]>,
     /// As many ideals at a time as there are lanes.
     ideals: Vec<Modulo<L>>,
     /// For each triple and ideal, its entry's place in the layer.
@@ -28,10 +37,11 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     /// `cubes` has those of each branch, by ideal.
     pub fn new(
         lanes: L,
-        batch: BatchView<'a>,
+        parameters: &'a Parameters,
+        batch: &RowBatch,
         cubes: impl Iterator<Item = &'a [impl AsRef<Cube> + 'a]>,
     ) -> Self {
-        let primes = &batch.parameters.patterns[..batch.depth as usize];
+        let primes = &parameters.patterns[..batch.depth as usize];
         let layers = batch.branches.iter().zip(cubes).map(|(&[_, a2], cubes)| {
             let mut layers: [&[Entry]; IDEALS] = [&[]; IDEALS];
             for (ideal, cube) in cubes.iter().enumerate() {
@@ -42,7 +52,7 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         });
         let symbols = std::array::from_fn(|k| {
             std::array::from_fn(|class| {
-                (batch.parameters.patterns[k].negative >> class & 1).wrapping_neg()
+                (parameters.patterns[k].negative >> class & 1).wrapping_neg()
             })
         });
         let layers = layers.collect();
@@ -50,7 +60,9 @@ impl<'a, L: Lanes> Patterns<'a, L> {
             .chunks(L::COUNT / 2)
             .map(|primes| Modulo::of_each_ideal(lanes, primes))
             .collect();
-        Self { lanes, primes, layers, symbols, cursors: Vec::new(), ideals, places: Vec::new() }
+        let unwrapped = primes.partition_point(|prime| prime.p <= LONGEST_UNWRAPPED);
+        let (cursors, wraps, places) = Default::default();
+        Self { lanes, primes, layers, symbols, unwrapped, cursors, wraps, ideals, places }
     }
 
     /// Clears from the masks the points that fit no class.
@@ -89,13 +101,22 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         let lanes = self.lanes;
         if self.cursors.len() < cover.blocks {
             self.cursors.resize(cover.blocks, [[lanes.word(0); 2]; IDEALS]);
+            self.wraps.resize(cover.blocks, [lanes.word(0); IDEALS]);
         }
         for (block, cursors) in self.cursors[..cover.blocks].iter_mut().enumerate() {
             let a4 = cover.a4(block);
-            for (prime, cursors) in self.primes.iter().zip(cursors.chunks_exact_mut(2)) {
+            for (k, (prime, cursors)) in
+                self.primes.iter().zip(cursors.chunks_exact_mut(2)).enumerate()
+            {
                 let (modulo, per_step) = (Modulo::new(lanes, prime), lanes.float(prime.per_step));
-                for (cursor, image) in cursors.iter_mut().zip(modulo.images(a4)) {
-                    *cursor = lanes.cursor(modulo.least(image * per_step));
+                for (side, (cursor, image)) in cursors.iter_mut().zip(modulo.images(a4)).enumerate()
+                {
+                    let bit = modulo.least_float(image * per_step);
+                    *cursor = lanes.cursor(lanes.whole(bit));
+                    if k >= self.unwrapped {
+                        let wrap = (lanes.float(prime.p) - bit).min(lanes.float(WORD));
+                        self.wraps[block][2 * k + side] = lanes.whole(wrap);
+                    }
                 }
             }
         }
@@ -103,7 +124,8 @@ impl<'a, L: Lanes> Patterns<'a, L> {
 
     #[inline(always)]
     fn sift_classes<const CLASSES: usize>(&self, bundle: &Bundle, rows: &mut Rows<L>) {
-        let (lanes, depth) = (self.lanes, self.primes.len().min(PATTERN_PRIMES));
+        let depth = self.primes.len().min(PATTERN_PRIMES);
+        let unwrapped = self.unwrapped.min(depth);
         let layers = &self.layers[bundle.branch as usize];
         // Each triple's entries are fetched while the triple before it is sieved.
         let mut both = [[&Entry::EMPTY; IDEALS]; 2];
@@ -113,28 +135,61 @@ impl<'a, L: Lanes> Patterns<'a, L> {
                 self.fetch(layers, triple + 1, &mut both[(triple + 1) % 2]);
             }
             let entries = &both[triple % 2];
-            for (mask, cursors) in masks.iter_mut().zip(&self.cursors) {
+            for ((mask, cursors), wraps) in masks.iter_mut().zip(&self.cursors).zip(&self.wraps) {
                 if mask.occupied() == 0 {
                     continue;
                 }
                 let mut alive = [*mask; CLASSES];
-                for k in 0..depth {
-                    let (a, b) = (entries[2 * k], entries[2 * k + 1]);
-                    let (at_a, at_b) = (cursors[2 * k], cursors[2 * k + 1]);
-                    let symbol =
-                        lanes.window(&a.nonresidue, at_a) ^ lanes.window(&b.nonresidue, at_b);
-                    let nonzero = lanes.window(&a.nonzero, at_a) & lanes.window(&b.nonzero, at_b);
-                    // The first class is that of the squares.
-                    alive[0] = alive[0].without(symbol & nonzero);
-                    for (alive, &expected) in alive[1..].iter_mut().zip(&self.symbols[k][1..]) {
-                        *alive = alive.without((symbol ^ lanes.word(expected)) & nonzero);
-                    }
+                for k in 0..unwrapped {
+                    let a = self.read(entries[2 * k], cursors[2 * k]);
+                    let b = self.read(entries[2 * k + 1], cursors[2 * k + 1]);
+                    self.rule_out(&mut alive, k, a, b);
+                }
+                for k in unwrapped..depth {
+                    let a = self.read_wrapped(entries[2 * k], cursors[2 * k], wraps[2 * k]);
+                    let b =
+                        self.read_wrapped(entries[2 * k + 1], cursors[2 * k + 1], wraps[2 * k + 1]);
+                    self.rule_out(&mut alive, k, a, b);
                 }
                 *mask = alive[0];
                 for &class in &alive[1..] {
                     *mask = *mask | class;
                 }
             }
+        }
+    }
+
+    /// The non-residues and the non-zeros of each word at one ideal.
+    #[inline(always)]
+    fn read(&self, entry: &Entry, cursor: [L::W; 2]) -> [L::W; 2] {
+        [self.lanes.window(&entry.nonresidue, cursor), self.lanes.window(&entry.nonzero, cursor)]
+    }
+
+    #[inline(always)]
+    fn read_wrapped(&self, entry: &Entry, cursor: [L::W; 2], wrap: L::W) -> [L::W; 2] {
+        let [nonresidue, nonzero] = self.read(entry, cursor);
+        let [first_nonresidues, .., first_nonzeros, _, _, _]: [u32; 8] =
+            bytemuck::cast([entry.nonresidue, entry.nonzero]);
+        [
+            nonresidue | self.lanes.word(u32::from_le(first_nonresidues)).shift_left(wrap),
+            nonzero | self.lanes.word(u32::from_le(first_nonzeros)).shift_left(wrap),
+        ]
+    }
+
+    /// Clears, for each combination of classes, the points whose symbol at prime `k` is not its own.
+    #[inline(always)]
+    fn rule_out<const CLASSES: usize>(
+        &self,
+        alive: &mut [L::W; CLASSES],
+        k: usize,
+        a: [L::W; 2],
+        b: [L::W; 2],
+    ) {
+        let (symbol, nonzero) = (a[0] ^ b[0], a[1] & b[1]);
+        // The first class is that of the squares.
+        alive[0] = alive[0].without(symbol & nonzero);
+        for (alive, &expected) in alive[1..].iter_mut().zip(&self.symbols[k][1..]) {
+            *alive = alive.without((symbol ^ self.lanes.word(expected)) & nonzero);
         }
     }
 

@@ -77,7 +77,12 @@ impl<L: Lanes> Modulo<L> {
     /// The residue from 0 to p − 1, for |x| < 2²¹ − p.
     #[inline(always)]
     pub fn least(self, x: L::F) -> L::W {
-        self.lanes.whole(self.reduce(x - self.half) + self.half)
+        self.lanes.whole(self.least_float(x))
+    }
+
+    #[inline(always)]
+    pub fn least_float(self, x: L::F) -> L::F {
+        self.reduce(x - self.half) + self.half
     }
 
     /// x + y·w modulo the two ideals above p, reduced, for components below 2²³.

@@ -56,42 +56,39 @@ impl<'a, L: Lanes> Rows<'a, L> {
         borderline: &mut Vec<Point>,
     ) -> u32 {
         let (lanes, parameters) = (self.lanes, self.parameters);
-        let (mut sure, mut triple) = (lanes.word(0), bundle.first_triple);
+        let mut sure = lanes.word(0);
         self.cover.lay(parameters, bundle);
         if self.cover.blocks == 0 {
             return 0;
         }
         for run in a3s.chunks(L::COUNT) {
             let cuts = triple_cuts::<L, CENTRED>(lanes, parameters, bundle, components(lanes, run));
-            for lane in 0..run.len() {
+            for (lane, &a3) in run.iter().enumerate() {
                 for block in 0..self.cover.blocks {
                     let [inner, outer] = masks::<L, CENTRED>(self.cover.span(block), &cuts, lane);
                     sure = sure + inner.count_ones();
                     self.masks.push(outer);
                     self.cover.visit(parameters, block, outer.without(inner), |a4| {
-                        borderline.push(Point { bundle: index, triple, a4 })
+                        borderline.push(Point { bundle: index, a3, a4 })
                     });
                 }
-                triple += 1;
             }
         }
         sure.lanes().iter().sum()
     }
 
     /// Adds each point that is left in the masks to `points`.
-    pub fn collect(&self, (index, bundle): (u32, &Bundle), points: &mut Vec<Point>) {
+    pub fn collect(&self, index: u32, a3s: &[[i32; 2]], points: &mut Vec<Point>) {
         if self.masks.is_empty() {
             return;
         }
         self.lanes.run(
             #[inline(always)]
             || {
-                for (masks, triple) in
-                    self.masks.chunks(self.cover.blocks).zip(bundle.first_triple..)
-                {
+                for (masks, &a3) in self.masks.chunks(self.cover.blocks).zip(a3s) {
                     for (block, &mask) in masks.iter().enumerate() {
                         self.cover.visit(self.parameters, block, mask, |a4| {
-                            points.push(Point { bundle: index, triple, a4 })
+                            points.push(Point { bundle: index, a3, a4 })
                         });
                     }
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{BatchView, Capacity, RowBatch, RowSearch, SieveOutput, reference};
+use super::{Capacity, Parameters, Point, RowBatch, RowSearch, SieveOutput, Tally, reference};
 use crate::device::Isa;
 use crate::kinds::getdecics::result::DecicResult;
 use crate::kinds::getdecics::unit::{DecicUnit, MAX_C, MAX_PRIMES, Ranges, Vector};
@@ -95,17 +95,22 @@ fn random_unit(random: &mut Rng) -> DecicUnit {
     }
 }
 
-/// A slice that starts and ends inside triples.
-fn sample(seed: u64) -> Option<Sample> {
-    let mut random = Rng::with_seed(seed);
-    let unit = random_unit(&mut random);
+/// A random unit's search, and some whole pairs of it.
+fn random_pairs(random: &mut Rng) -> Option<(RowSearch, Slice)> {
+    let unit = random_unit(random);
     if unit.vectors.iter().any(|vector| unit.martinet_bound(vector.a1) > MAX_C) {
         return None;
     }
     let search = RowSearch::new(Arc::new(unit));
     let pairs = search.layout.whole().end.item;
     let first = random.u128(..pairs.max(1));
-    let mut slice = Position::before(first)..Position::before(pairs.min(first + 64));
+    Some((search, Position::before(first)..Position::before(pairs.min(first + 64))))
+}
+
+/// A slice that starts and ends inside triples.
+fn sample(seed: u64) -> Option<Sample> {
+    let mut random = Rng::with_seed(seed);
+    let (search, mut slice) = random_pairs(&mut random)?;
     slice.start =
         reference::search(&search, &slice, random.u64(..1000), &mut PartialResult::default());
     let mut expected = PartialResult::default();
@@ -113,16 +118,40 @@ fn sample(seed: u64) -> Option<Sample> {
     (expected.work > 0).then_some(Sample { seed, search, slice, expected })
 }
 
-/// `count` samples, or as many as `SIEVE_SAMPLES` says.
+/// `count`, or as many as `SIEVE_SAMPLES` says.
+fn sample_count(count: usize) -> usize {
+    std::env::var("SIEVE_SAMPLES").map_or(count, |count| count.parse().expect("a number"))
+}
+
 pub(crate) fn samples(count: usize) -> impl Iterator<Item = Sample> {
-    let count =
-        std::env::var("SIEVE_SAMPLES").map_or(count, |count| count.parse().expect("a number"));
-    (0..).filter_map(sample).take(count)
+    (0..).filter_map(sample).take(sample_count(count))
+}
+
+/// Batches of whole pairs for a GPU to list, each with its seed and its search.
+pub(crate) fn pair_batches(count: usize) -> impl Iterator<Item = (u64, RowSearch, RowBatch)> {
+    let batch = |seed| {
+        let (search, slice) = random_pairs(&mut Rng::with_seed(seed))?;
+        let mut batch = RowBatch::default();
+        batch.list_pairs(
+            &search,
+            &slice,
+            Capacity { bundles: 64, triples: 1 << 16, volume: 1 << 16 },
+        );
+        batch.plant_canary();
+        batch.depth = search.parameters.pattern_count.min(3);
+        batch.is_listed_on_device.then_some((seed, search, batch))
+    };
+    (0..).filter_map(batch).take(sample_count(count))
 }
 
 impl Sample {
     /// Sieves the slice in batches of a random size and depth, and audits every bundle.
-    pub fn check(&self, name: &str, mut sieve: impl FnMut(BatchView) -> SieveOutput) {
+    pub fn check(
+        &self,
+        name: &str,
+        is_gpu: bool,
+        mut sieve: impl FnMut(&Parameters, &RowBatch) -> SieveOutput,
+    ) {
         let Self { seed, search, .. } = self;
         let mut random = Rng::with_seed(*seed);
         let (mut rest, mut found, mut batch) =
@@ -137,15 +166,23 @@ impl Sample {
                 volume: 1 << random.u32(10..20),
             };
             batch.clear();
-            rest.start = batch.list(search, &rest, capacity, Isa::fastest());
+            rest.start = if is_gpu && random.u8(..4) > 0 {
+                batch.list_for_gpu(
+                    search,
+                    &rest,
+                    [Capacity { triples: 1 << 16, ..capacity }, capacity],
+                )
+            } else {
+                batch.list(search, &rest, capacity, Isa::fastest())
+            };
             batch.plant_canary();
             if batch.bundles.is_empty() {
                 continue;
             }
-            let mut output = sieve(batch.view(&search.parameters));
+            let mut output = sieve(&search.parameters, &batch);
             let settled = batch.verify(search, &mut output, Isa::fastest()).and_then(|findings| {
                 let audit = |bundle| batch.audit(search, &output, bundle, Isa::fastest());
-                (0..batch.listed_bundles()).try_for_each(audit).map(|()| findings)
+                (0..batch.pairs.len() as u32).try_for_each(audit).map(|()| findings)
             });
             found.join(&settled.unwrap_or_else(|wrong| panic!("{name}, seed {seed}: {wrong}")));
         }
@@ -153,6 +190,24 @@ impl Sample {
             |findings: &PartialResult| DecicResult::new(search.unit.field, findings.clone());
         assert_eq!(outcome(&found), outcome(&self.expected), "{name}, seed {seed}");
     }
+}
+
+/// What a GPU may answer to `batch`, found without cubes.
+pub(crate) fn right_output(search: &RowSearch, batch: &RowBatch) -> SieveOutput {
+    let (isa, parameters, mut output) =
+        (Isa::fastest(), &search.parameters, SieveOutput::default());
+    for index in 0..=batch.pairs.len() as u32 {
+        let mut points = match batch.pairs.get(index as usize) {
+            Some(_) => batch.candidates(search, index, isa),
+            None => vec![Point { bundle: index, a3: [0, 0], a4: [0, 0] }],
+        };
+        let mut tally = Tally { sure: points.len() as u32, ..Tally::default() };
+        batch.confirm(isa, &parameters.patterns[..batch.depth as usize], &mut points, &mut |_| {});
+        batch.confirm(isa, parameters.confirming(), &mut points, &mut |tests| tally.tests += tests);
+        output.tallies.push(Tally { survivors: points.len() as u32, ..tally });
+        output.survivors.append(&mut points);
+    }
+    output
 }
 
 /// Decics with small and with huge coefficients, half of them with a square discriminant.

@@ -8,7 +8,8 @@ fn every_instruction_set_agrees_with_the_reference_on_random_units() {
     let (mut flagged, mut largest_c) = (0, 0.0f64);
     for sample in samples(250) {
         for (isa, cache) in &engines {
-            sample.check(isa.name(), |batch| isa.sieve(batch, cache));
+            sample
+                .check(isa.name(), false, |parameters, batch| isa.sieve(parameters, batch, cache));
         }
         let unit = &sample.search.unit;
         flagged += sample.expected.records.len();

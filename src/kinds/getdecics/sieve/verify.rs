@@ -1,17 +1,15 @@
 //! Turns a device's output into exact finds, trusting it as little as possible.
 
 use super::RowSearch;
-use super::batch::{Point, RowBatch, SieveOutput};
-use super::confirm::confirm;
-use crate::device::WrongAnswer;
-use crate::device::{Isa, with_lanes};
+use super::batch::{Point, RowBatch, SieveOutput, Tally};
+use crate::device::{Isa, WrongAnswer};
 use crate::kinds::getdecics::result::Find;
-use crate::kinds::getdecics::search::A3A4Bounds;
+use crate::kinds::getdecics::search::{A3A4Bounds, Coset};
 use crate::math::{Quintic, Wrapped};
 use crate::work::PartialResult;
 
 fn admits(search: &RowSearch, bounds: &A3A4Bounds, g: &Quintic) -> bool {
-    if g.has_small_roots(search.w_size) {
+    if g.has_small_roots(search.parameters.w_size.into()) {
         bounds.admits_a4_in::<Wrapped<i64>>(search.unit.field, g)
     } else {
         bounds.admits_a4(search.unit.field, g)
@@ -19,70 +17,67 @@ fn admits(search: &RowSearch, bounds: &A3A4Bounds, g: &Quintic) -> bool {
 }
 
 impl RowBatch {
-    pub(super) fn quintic(&self, point: &Point) -> Quintic {
-        self.bundles[point.bundle as usize].quintic(self.triples[point.triple as usize], point.a4)
-    }
-
     pub(super) fn admits(&self, search: &RowSearch, point: &Point) -> bool {
-        admits(search, &self.origins[point.bundle as usize].bounds, &self.quintic(point))
+        admits(search, &self.pairs[point.bundle as usize].bounds, &self.quintic(point))
     }
 
-    /// Whether `point` is in its bundle's triples and rows, and in the class of a4.
+    /// Whether `point` is in one of its bundle's triples and rows, and in the class of a4.
     fn holds(&self, search: &RowSearch, point: &Point) -> bool {
-        let Some(bundle) = self.bundles[..self.origins.len()].get(point.bundle as usize) else {
+        let (unit, components) = (&*search.unit, [point.a3, point.a4]);
+        let is_small = components.as_flattened().iter().all(|part| part.unsigned_abs() < 1 << 23);
+        let Some(pair) = self.pairs.get(point.bundle as usize).filter(|_| is_small) else {
             return false;
         };
-        let modulus = search.unit.modulus;
-        let [x, y] = [0, 1].map(|k| i64::from(point.a4[k]) - i64::from(bundle.corner[k]));
-        let (row, off_row) = (y / i64::from(modulus.m22), y % i64::from(modulus.m22));
-        bundle.triple_range().contains(&(point.triple as usize))
-            && point.a4.iter().all(|component| component.unsigned_abs() < 1 << 23)
-            && off_row == 0
-            && (0..bundle.rows.into()).contains(&row)
-            && (x - row * i64::from(modulus.m12)) % i64::from(modulus.m11) == 0
+        let (vector, g) = (&unit.vectors[pair.vector as usize], self.quintic(point));
+        let is_listed = if self.is_listed_on_device {
+            Coset::new(unit, vector.c3).place_of(g.0[2]).is_some()
+                && pair.bounds.admits_a3(unit.field, &g)
+        } else {
+            let bundle = &self.bundles[point.bundle as usize];
+            let height = i64::from(point.a4[1]) - i64::from(bundle.corner[1]);
+            self.triples[bundle.triple_range()].contains(&point.a3)
+                && (0..i64::from(bundle.rows) * i64::from(unit.modulus.m22)).contains(&height)
+        };
+        is_listed && Coset::new(unit, vector.c4).place_of(g.0[3]).is_some()
     }
 
     /// Checks that the lists of `output` are whole and in place, and sorts them.
     fn check(&self, search: &RowSearch, output: &mut SieveOutput) -> Result<(), WrongAnswer> {
-        WrongAnswer::unless(
-            output.tallies.len() == self.bundles.len(),
-            "it did not count every bundle",
-        )?;
+        let unless = WrongAnswer::unless;
+        unless(output.tallies.len() == self.volumes.len(), "it did not count every bundle")?;
         self.recover_canary(output)?;
         let SieveOutput { tallies, borderline, survivors, .. } = output;
         let mut listed = vec![[0; 2]; tallies.len()];
         for (kind, points) in [borderline, survivors].into_iter().enumerate() {
             points.sort_unstable();
-            WrongAnswer::unless(points.is_sorted_by(|a, b| a < b), "it gave a polynomial twice")?;
+            unless(points.is_sorted_by(|a, b| a < b), "it gave a polynomial twice")?;
             for point in points {
-                WrongAnswer::unless(
-                    self.holds(search, point),
-                    "it gave a polynomial from outside its work",
-                )?;
+                unless(self.holds(search, point), "it gave a polynomial from outside its work")?;
                 listed[point.bundle as usize][kind] += 1;
             }
         }
         for ((tally, &volume), listed) in tallies.iter().zip(&self.volumes).zip(listed) {
-            WrongAnswer::unless(
+            unless(
                 [tally.borderline, tally.survivors] == listed,
                 "its lists and its counts differ",
             )?;
-            WrongAnswer::unless(tally.sure <= volume, "it counted more polynomials than exist")?;
+            let is_left =
+                tally.sure == Tally::LEFT_TO_HOST && self.is_listed_on_device && listed == [0, 0];
+            unless(tally.sure <= volume || is_left, "it counted more polynomials than exist")?;
         }
         Ok(())
     }
 
-    /// The number of candidates: the sure ones, and those among the borderline.
-    fn count(&self, search: &RowSearch, output: &SieveOutput) -> u64 {
-        // Gathered first, so that the reads from all over the batch overlap.
+    /// The number of candidates among the borderline points.
+    fn count_admitted(&self, search: &RowSearch, borderline: &[Point]) -> u64 {
+        // The points are gathered first, so that the reads from all over the batch overlap.
         let gather =
-            |point: &Point| (self.quintic(point), self.origins[point.bundle as usize].bounds);
+            |point: &Point| (self.quintic(point), self.pairs[point.bundle as usize].bounds);
         let admitted_among = |points: &[Point]| {
             let gathered: Vec<_> = points.iter().map(gather).collect();
-            gathered.iter().filter(|(g, bounds)| admits(search, bounds, g)).count()
+            gathered.iter().filter(|(g, bounds)| admits(search, bounds, g)).count() as u64
         };
-        let admitted: usize = output.borderline.chunks(64).map(admitted_among).sum();
-        output.tallies.iter().map(|tally| u64::from(tally.sure)).sum::<u64>() + admitted as u64
+        borderline.chunks(64).map(admitted_among).sum()
     }
 
     /// The exact finds of this batch. `isa` repeats the test of any survivor that is not flagged.
@@ -93,32 +88,41 @@ impl RowBatch {
         isa: Isa,
     ) -> Result<PartialResult, WrongAnswer> {
         self.check(search, output)?;
-        let mut found = PartialResult { work: self.count(search, output), records: Vec::new() };
-        let mut others = Vec::new();
-        for point in &output.survivors {
+        let (primes, mut on_host) = (search.parameters.confirming(), Vec::new());
+        let mut work = self.count_admitted(search, &output.borderline);
+        for (index, tally) in (0..).zip(&output.tallies) {
+            if tally.sure == Tally::LEFT_TO_HOST {
+                let mut points = self.candidates(search, index, isa);
+                work += points.len() as u64;
+                self.confirm(isa, primes, &mut points, &mut |_| {});
+                on_host.append(&mut points);
+            } else {
+                work += u64::from(tally.sure);
+            }
+        }
+        let (mut records, mut others) = (Vec::new(), Vec::new());
+        for point in output.survivors.iter().chain(&on_host) {
+            let quintic = self.quintic(point);
             if !self.admits(search, point) {
                 let was_borderline = output.borderline.binary_search(point).is_ok();
                 WrongAnswer::unless(
                     was_borderline,
                     "it gave a polynomial from outside the bounds",
                 )?;
-            } else if let g = self.quintic(point)
-                && let Some(grade) = search.judge.grade(&g)
-            {
-                let vector = self.origins[point.bundle as usize].vector;
-                found.records.push(Find { quintic: g, grade }.record(vector));
+            } else if let Some(grade) = search.judge.grade(&quintic) {
+                records
+                    .push(Find { quintic, grade }.record(self.pairs[point.bundle as usize].vector));
             } else {
                 others.push(*point);
             }
         }
         // A flagged polynomial that was damaged on its way would look like one of these.
-        let (claimed, view) = (others.len(), self.view(&search.parameters));
-        let primes = search.parameters.confirming();
-        with_lanes!(isa, lanes => confirm(lanes, view, primes, &mut others, |_, _| {}));
+        let claimed = others.len();
+        self.confirm(isa, primes, &mut others, &mut |_| {});
         WrongAnswer::unless(
             others.len() == claimed,
             "it gave a survivor that its primes rule out",
         )?;
-        Ok(found)
+        Ok(PartialResult { work, records })
     }
 }

@@ -1,0 +1,140 @@
+//! Lists whole pairs for a GPU, which finds their triples and makes their bundles itself.
+//!
+//! That leaves the host only the bounds of each a5, which need double precision. A pair that is
+//! cut, or too large for one bundle, is listed by the host as for a CPU.
+
+use std::f32::consts::PI;
+use std::ops::ControlFlow;
+
+use super::batch::{PairRecord, RowBatch};
+use super::{Capacity, MAX_BUNDLE_POINTS, RowSearch};
+use crate::device::lanes::Lanes;
+use crate::device::{Isa, with_lanes};
+use crate::kinds::getdecics::search::Pair;
+use crate::kinds::getdecics::unit::DecicUnit;
+use crate::work::{Position, Slice};
+
+/// One thread of the GPU lists a pair, so the box round its a3 is held to this many points.
+const MAX_ROOM: f32 = 4096.0;
+/// The share of the disc of a3 that the other conditions leave, in real units.
+const FILL_OF_A3: f32 = 0.6;
+
+impl RowBatch {
+    /// Lists `slice` for a GPU, and says where it stopped. A batch holds either whole pairs, up to
+    /// the first capacity, or the host's bundles, up to the second.
+    pub fn list_for_gpu(
+        &mut self,
+        search: &RowSearch,
+        slice: &Slice,
+        [pairs, bundles]: [Capacity; 2],
+    ) -> Position {
+        let mut rest = slice.clone();
+        if self.pairs.is_empty() && rest.start != Position::before(rest.start.item) {
+            // The batch ends with this pair, so that the next one can be of whole pairs again.
+            rest.end = rest.end.min(Position::before(rest.start.item + 1));
+        } else if self.bundles.is_empty() {
+            rest.start = self.list_pairs(search, slice, pairs);
+        }
+        if self.is_listed_on_device || rest.is_empty() {
+            return rest.start;
+        }
+        self.list(search, &rest, bundles, Isa::fastest())
+    }
+
+    /// Lists the whole pairs at the start of `slice`, until the batch is full or a pair is too
+    /// large, and says where it stopped. `capacity.triples` bounds the room for their triples.
+    pub(super) fn list_pairs(
+        &mut self,
+        search: &RowSearch,
+        slice: &Slice,
+        capacity: Capacity,
+    ) -> Position {
+        let whole_pairs = slice.start..Position::before(slice.end.item);
+        if slice.start != Position::before(slice.start.item) || whole_pairs.is_empty() {
+            return slice.start;
+        }
+        let (unit, scales) = (&*search.unit, Scales::new(&search.unit));
+        let stop = with_lanes!(Isa::fastest(), lanes => lanes.run(#[inline(always)] || {
+            search.layout.walk(unit, &whole_pairs, #[inline(always)] |pair| {
+                self.add_pair(unit, &scales, &pair, capacity)
+            })
+        }));
+        self.is_listed_on_device = !self.pairs.is_empty();
+        stop.break_value().unwrap_or(whole_pairs.end)
+    }
+
+    /// The room that the pairs' triples take on the device.
+    pub fn triple_room(&self) -> u32 {
+        self.pairs.last().map_or(0, |last| last.first_triple + last.room)
+    }
+
+    #[inline(always)]
+    fn add_pair(
+        &mut self,
+        unit: &DecicUnit,
+        scales: &Scales,
+        pair: &Pair,
+        capacity: Capacity,
+    ) -> ControlFlow<Position> {
+        let bounds = pair.bounds;
+        // |Tr s3| and √d·|y(s3)| are at most this. Each 2.01 below allows for rounding.
+        let s3 = (2.0 * bounds.t2_s3 as f32).sqrt();
+        let room = count(2.01 * s3 * scales.a3_columns) * count(2.01 * s3 * scales.a3_rows);
+        let s4_radius = ((bounds.t2_s4 as f64 / 32.0).sqrt() * scales.per_step) as f32;
+        let [first, second] = [0, 1].map(|k| (bounds.a4[k] * scales.per_step) as f32);
+        let size = (first + second) / 2.0;
+        // The margins of the cuts, which are far below 10⁻³ of the size, widen the box round a4.
+        let [width, height] = [s4_radius.min(first).min(second), s4_radius.min(size)]
+            .map(|half| 2.0 * half + 1e-3 * size);
+        let per_triple = count(width + 1.0) * count(height * scales.a4_rows + 1.0);
+        let first_triple = self.triple_room();
+        if room > MAX_ROOM
+            || room * per_triple > MAX_BUNDLE_POINTS as f32
+            || self.pairs.len() + 1 >= capacity.bundles
+            || first_triple as usize + room as usize >= capacity.triples
+            || self.volume >= capacity.volume
+        {
+            return ControlFlow::Break(Position::before(pair.number));
+        }
+        let (record, vector) = (PairRecord::of(pair), &unit.vectors[pair.vector as usize]);
+        let branch = self.branch_number([record.a1, record.a2]);
+        let [c3, c4] = [vector.c3, vector.c4].map(|class| [class.x, class.y]);
+        let room = room as u32;
+        self.pairs.push(PairRecord { branch, c3, c4, first_triple, room, s4_radius, ..record });
+        self.volumes.push(room * per_triple as u32);
+        let triples = FILL_OF_A3 * PI * s3 * s3 * scales.a3_columns * scales.a3_rows;
+        self.triple_count += triples;
+        self.volume += (triples * width * height * scales.a4_rows) as u64 + 1;
+        ControlFlow::Continue(())
+    }
+}
+
+/// The most whole numbers in an interval of this length.
+#[inline(always)]
+fn count(length: f32) -> f32 {
+    (length + 1.0).floor()
+}
+
+/// The constants of K and M that turn bounds into numbers of rows and columns.
+struct Scales {
+    /// 1/m11.
+    per_step: f64,
+    /// The columns of a3 for each unit of Tr s3, and its rows for each unit of √d·y(s3).
+    a3_columns: f32,
+    a3_rows: f32,
+    /// The rows of a4 for each unit of q.
+    a4_rows: f32,
+}
+
+impl Scales {
+    fn new(unit: &DecicUnit) -> Self {
+        let (m11, m22) = (unit.modulus.m11 as f32, unit.modulus.m22 as f32);
+        let root_d = (unit.field.d() as f32).sqrt();
+        Self {
+            per_step: 1.0 / f64::from(unit.modulus.m11),
+            a3_columns: 1.0 / (6.0 * m11),
+            a3_rows: 1.0 / (3.0 * root_d * m22),
+            a4_rows: 2.0 * m11 / (root_d * m22),
+        }
+    }
+}
