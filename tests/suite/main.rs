@@ -7,6 +7,7 @@ mod coordinator;
 mod daemon;
 mod engines;
 mod exact;
+mod layers;
 mod process;
 mod service;
 mod tables;

@@ -1,7 +1,7 @@
-// Builds layers of the cubes of symbols, a thread for each entry. Bit k of an entry describes D
+// Builds layers of the cubes, a thread for each entry. Bit k of an entry describes D
 // at a4 = k m11. D has degree 5 in a4, so six values and their differences give the others.
 
-// For a + b < 2p.
+// Adds residues with a + b < 2p.
 FUNCTION uint add_modulo(uint a, uint b, uint p) {
     return min(a + b, a + b - p);
 }

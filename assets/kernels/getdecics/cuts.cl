@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     float tau_squared, step, reach, rounding;
-} Cutter;
+} CutMaker;
 
 FUNCTION Tracked whole(float value) {
     Tracked a = {value, 0.0f, value};
@@ -30,7 +30,7 @@ FUNCTION Tracked scaled(Tracked a, float factor) {
 }
 
 // `sum` less the a_i earlier_(k-i) with 0 < i < k.
-FUNCTION Tracked recurrence(Cutter c, Tracked sum, const Tracked *a, const Tracked *earlier, int k) {
+FUNCTION Tracked recurrence(CutMaker c, Tracked sum, const Tracked *a, const Tracked *earlier, int k) {
     UNROLL for (int i = 1; i <= 5; i++) {
         if (i != 4 && i < k) {
             Tracked b = earlier[k - i];
@@ -43,7 +43,7 @@ FUNCTION Tracked recurrence(Cutter c, Tracked sum, const Tracked *a, const Track
 }
 
 // |Tr(fixed + linear a4)| is at most twice `bound`.
-FUNCTION float4 band(Cutter c, Tracked fixed, Tracked linear, float bound) {
+FUNCTION float4 band(CutMaker c, Tracked fixed, Tracked linear, float bound) {
     float total = linear.size * c.step * c.reach + (fixed.size + bound);
     float per_slope = 1.0f / fmax(fabs(linear.p) * c.step, UNIT * total / c.reach);
     float against = -copysign(per_slope, linear.p), error = c.rounding * total;
@@ -52,7 +52,7 @@ FUNCTION float4 band(Cutter c, Tracked fixed, Tracked linear, float bound) {
 }
 
 // |Tr(fixed + linear a4 + alpha a4^2)| is at most twice `bound`.
-FUNCTION Ring ring(Cutter c, Tracked fixed, Tracked linear, Tracked alpha, float bound) {
+FUNCTION Ring ring(CutMaker c, Tracked fixed, Tracked linear, Tracked alpha, float bound) {
     float span = c.step * c.reach;
     float total = (alpha.size * (span + span) + linear.size) * span + (fixed.size + bound);
     float leading = fmax(fabs(alpha.p), FLATTEST_RING * fabs(alpha.q));
@@ -72,7 +72,7 @@ FUNCTION Ring ring(Cutter c, Tracked fixed, Tracked linear, Tracked alpha, float
     return ring;
 }
 
-FUNCTION float4 disc(Cutter c, Tracked t4, float radius) {
+FUNCTION float4 disc(CutMaker c, Tracked t4, float radius) {
     float scale = 0.25f / c.step;
     float margin = c.rounding * t4.size * scale + 2.0f * ROUNDING * (c.reach + radius);
     float inner = fmax(radius - margin, 0.0f), outer = radius + margin;
@@ -82,7 +82,7 @@ FUNCTION float4 disc(Cutter c, Tracked t4, float radius) {
 FUNCTION void write_cuts(GLOBAL const Parameters *parameters, GLOBAL const Bundle *bundle, int2 a3,
                          LOCAL Cuts *cuts) {
     bool centred = is_centred(bundle);
-    Cutter c = {parameters->tau_squared, (float)parameters->m11, bundle->reach, (centred ? 64.0f : 128.0f) * UNIT};
+    CutMaker c = {parameters->tau_squared, (float)parameters->m11, bundle->reach, (centred ? 64.0f : 128.0f) * UNIT};
     Tracked zero = whole(0.0f), a[6], t[10], h[6];
     a[0] = a[4] = t[0] = zero;
     a[1] = element(parameters, bundle->a1);

@@ -69,7 +69,7 @@ typedef struct {
     uint waiting, borderline, undecided, survivors;
 } Lengths;
 
-// A layer of a table that has yet to be built.
+// A layer of a cube that has yet to be built.
 typedef struct {
     uint first_entry, prime, a1, a2;
 } Layer;

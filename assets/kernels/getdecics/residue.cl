@@ -12,7 +12,7 @@ FUNCTION Modulo modulo(GLOBAL const SievePrime *prime) {
     return m;
 }
 
-// For |x| < 2^23. If |x| < 2^21 the result is the least in size.
+// Reduces an x with |x| < 2^23. If |x| < 2^21 the result is the least in size.
 FUNCTION float reduce(Modulo m, float x) {
     return x - ((x * m.inverse + ROUNDER) - ROUNDER) * m.p;
 }

@@ -17,7 +17,7 @@ use crate::work::{
 const CPU_CAPACITY: Capacity = Capacity { bundles: 1 << 13, triples: 1 << 17, volume: 1 << 27 };
 /// The cost of building one entry of a cube on a GPU. On a CPU it is 1.
 const GPU_ENTRY_COST: f64 = 0.25;
-/// A small search uses at least this many pattern primes, whose cubes cost nothing, so that the
+/// Even a tiny search uses this many pattern primes, whose cubes cost next to nothing, so that the
 /// known-answer test meets every stage.
 const LEAST_DEPTH: u32 = 2;
 /// The reference inspects about this many polynomials in one batch.

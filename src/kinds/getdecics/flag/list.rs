@@ -11,7 +11,7 @@ use crate::work::decic_text::{self, Integer};
 /// A batch is what one read brings: tens of thousands of lines from a file, and from a pipe
 /// whatever has arrived, so that no answer waits for later input.
 const READ_BYTES: usize = 4 << 20;
-/// Bounds a batch of very short lines.
+/// This limit bounds a batch of very short lines.
 const MAX_BATCH_LINES: usize = 1 << 16;
 const MAX_LINE_BYTES: u64 = 64 << 10;
 /// Input that goes on for this long without a newline is no list, and may never end.
@@ -40,7 +40,7 @@ impl ListPart {
         let Ok(line) = str::from_utf8(line) else {
             return self.errors.push(format!("line {number}: this is not ASCII or UTF-8 text"));
         };
-        // On any line, since lists get joined end to end.
+        // A byte order mark may stand on any line, since lists get joined end to end.
         let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r']);
         let content = line.trim();
         if content.contains('\r') {

@@ -35,7 +35,7 @@ pub(crate) struct DecicTester {
 }
 
 impl DecicTester {
-    /// `s` has from 1 to 8 distinct primes below 2³⁰.
+    /// Opens a device. `s` has from 1 to 8 distinct primes below 2³⁰.
     pub fn open(options: &EngineOptions, s: &[u32]) -> Result<Self, EngineError> {
         let selector = options.selector.to_string();
         let no_device = |cause| EngineError::NoDevice { selector: selector.clone(), cause };
@@ -48,7 +48,7 @@ impl DecicTester {
         Ok(Self { s: s.to_vec(), primes: screening_primes(s), threads, selector, gpu, isa })
     }
 
-    /// Whether each is flagged. Tens of thousands at a time keep a device busy.
+    /// Whether each decic is flagged. Tens of thousands at a time keep a device busy.
     pub fn flagged(&mut self, decics: &[ListedDecic]) -> Result<Vec<bool>, EngineError> {
         let mut verdicts = vec![true; decics.len()];
         if let Some((label, slot)) = &mut self.gpu {

@@ -1,4 +1,4 @@
-//! Which layers of the tables a slot's memory holds, and where. Layers are laid end to end as they
+//! Which layers of the cubes a slot's memory holds, and where. Layers are laid end to end as they
 //! are first needed, and all are dropped when there is no more room.
 
 use std::collections::HashMap;
@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::launcher::Call;
 use crate::kinds::getdecics::sieve::{CubeKey, IDEALS};
 
-/// `Layer` in `assets/kernels/records.cl`.
+/// A layer that has yet to be built, as `Layer` in the kernels' `records.cl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct NewLayer {
@@ -25,7 +25,8 @@ pub(super) struct Layers {
     first_entries: HashMap<(CubeKey, u32), u32>,
     /// The number of entries in use.
     pub end: u32,
-    /// It grows each time that the layers are dropped, up to `limit` or what one batch needs.
+    /// The entries that have room. It grows each time that the layers are dropped, up to `limit` or
+    /// what one batch needs.
     pub capacity: u32,
     limit: u32,
 }

@@ -3,7 +3,7 @@
 //! This shows that all that was reported is true. Only a second search shows that it is whole.
 
 use super::DecicResult;
-use crate::kinds::getdecics::search::{A3A4Bounds, Coset, Judge, VectorBounds};
+use crate::kinds::getdecics::search::{A3A4Bounds, Coset, ExactTests, VectorBounds};
 use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Quintic};
 use crate::work::Decic;
@@ -25,7 +25,7 @@ impl DecicResult {
         if self.field != unit.field {
             return Err(Contradiction::Field);
         }
-        let judge = Judge::new(unit.field, &unit.primes);
+        let exact_tests = ExactTests::new(unit.field, &unit.primes);
         let mut walk = Walk { unit, vectors: &unit.vectors, last: None, cached_bounds: None };
         for find in &self.finds {
             let f = || Box::new(Decic(find.quintic.norm_coefficients(unit.field)));
@@ -33,7 +33,7 @@ impl DecicResult {
             if !walk.advance_to(&find.quintic) {
                 return Err(Contradiction::NotInspected(f()));
             }
-            if judge.grade(&find.quintic) != Some(find.grade) {
+            if exact_tests.grade(&find.quintic) != Some(find.grade) {
                 return Err(Contradiction::Grade(f()));
             }
         }
@@ -126,7 +126,7 @@ mod tests {
             let unit = DecicUnit::parse(&text.unwrap()).unwrap();
             let truth = reference::search_all(&RowSearch::new(unit.clone().into()));
             assert_eq!(truth.check(&unit), Ok(()));
-            // Multiples of m11 keep the class, so that the bounds and the judge must decide.
+            // Multiples of m11 keep the class, so that the bounds and the exact tests must decide.
             let m11 = unit.modulus.m11;
             let steps = [1, m11, -m11, 50 * m11, (1 << 30) / m11 * m11, i32::MAX / m11 * -m11];
             for (find, step) in truth.finds.iter().flat_map(|find| steps.map(|step| (find, step))) {

@@ -24,15 +24,15 @@ pub(super) struct A5Sizes {
 #[repr(C)]
 pub(crate) struct A3A4Bounds {
     pub t2_s3: i64,
-    /// On |a3|₁ and |a3|₂.
+    /// The bounds on |a3|₁ and |a3|₂.
     pub a3: [f64; 2],
     pub t2_s4: i64,
-    /// On |a4|₁ and |a4|₂.
+    /// The bounds on |a4|₁ and |a4|₂.
     pub a4: [f64; 2],
     /// γ(3) … γ(9).
     pub traces: [i64; 7],
     pub b9: i64,
-    /// On |2·b8·b10 − b9²|. It is whole, and may pass 2⁶³.
+    /// The bound on |2·b8·b10 − b9²|. It is whole, and may pass 2⁶³.
     pub inverse_squares: f64,
 }
 
@@ -61,7 +61,7 @@ fn wholes<const L: usize>(bounds: Pack<L>) -> [i64; L] {
 }
 
 impl A3A4Bounds {
-    /// The bounds of those `all_sizes` that are admitted.
+    /// The bounds for each of these a5 that is admitted.
     #[inline(always)]
     pub(super) fn of<const L: usize>(field: Field, all_sizes: &[A5Sizes; L]) -> [Option<Self>; L] {
         let (c, b10) = (
@@ -121,7 +121,7 @@ impl A3A4Bounds {
         self.traces[k - 3]
     }
 
-    /// Holds every a3 that is admitted with g's a1 and a2.
+    /// A disc that holds every a3 that is admitted with g's a1 and a2.
     pub fn a3_disc(&self, field: Field, g: &Quintic) -> Disc {
         Disc::of_power_sum::<3>(field, g, self.t2_s3)
     }
@@ -137,7 +137,7 @@ impl A3A4Bounds {
         within(field, a3, self.a3)
     }
 
-    /// Holds every a4 that is admitted with g's a1, a2 and a3.
+    /// A disc that holds every a4 that is admitted with g's a1, a2 and a3.
     pub fn a4_disc(&self, field: Field, g: &Quintic) -> Disc {
         Disc::of_power_sum::<4>(field, g, self.t2_s4)
     }
@@ -155,7 +155,7 @@ impl A3A4Bounds {
         self.admits_a4_in::<i128>(field, g)
     }
 
-    /// The same, with the power sums computed in T, which must hold them.
+    /// [`Self::admits_a4`], with the power sums computed in T, which must hold them.
     pub fn admits_a4_in<T: Ring + Copy + Default + Into<i128>>(
         &self,
         field: Field,

@@ -9,7 +9,7 @@ use super::radius::{absolute_norm, sizes};
 use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Field, Quintic};
 
-/// Rounding must never lose a point that lies exactly on a bound.
+/// Widens a bound, since rounding must never lose a point that lies exactly on a bound.
 #[inline(always)]
 pub(super) fn widen(bound: f64) -> f64 {
     bound * (1.0 + 1.0 / (1u64 << 46) as f64)
@@ -34,7 +34,7 @@ impl VectorBounds {
         Self { field: unit.field, a1: vector.a1, c: unit.martinet_bound(vector.a1) }
     }
 
-    /// Holds every a5 that is admitted.
+    /// A disc that holds every a5 that is admitted.
     pub fn a5_disc(&self) -> Disc {
         let fifth = self.c / 5.0;
         let t2 = fifth * fifth * fifth * fifth * fifth;
@@ -53,7 +53,7 @@ impl VectorBounds {
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
-        // By the means' inequality; it rules out most of a real K's disc.
+        // The inequality of the means bounds the norm, which rules out most of a real K's disc.
         let (b10, tenth) = (absolute_norm(field, a5), c * 0.1);
         (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then(|| A5Sizes {
             c,
@@ -66,7 +66,7 @@ impl VectorBounds {
         whole(self.c * self.c / if self.field.is_real() { 1.0 } else { 2.0 })
     }
 
-    /// Holds every a2 that is admitted.
+    /// A disc that holds every a2 that is admitted.
     pub fn a2_disc(&self) -> Disc {
         let g = Quintic([
             self.a1,

@@ -14,7 +14,7 @@ pub(crate) struct Disc {
     t2: f64,
 }
 
-/// Covers the rounding of a disc's edge, whose coordinates are below 2³² steps.
+/// This margin covers the rounding of a disc's edge, whose coordinates are below 2³² steps.
 const EDGE_MARGIN: f64 = 1e-4;
 
 impl Disc {
@@ -49,7 +49,7 @@ pub(crate) struct Coset {
     pub class: Element,
 }
 
-/// For |x| < 2⁵¹. `f64::floor` is a library call on plain x86-64, and a cast saturates.
+/// Rounds down an x with |x| < 2⁵¹. `f64::floor` is a library call on plain x86-64, and a cast saturates.
 #[inline(always)]
 pub(crate) fn floor(x: f64) -> i64 {
     const ROUNDER: f64 = (3u64 << 51) as f64;
@@ -77,7 +77,7 @@ impl Coset {
         Element::new(narrow(x), narrow(start.y))
     }
 
-    /// With |j| < 2³¹ this stays below 2⁶³.
+    /// The point of row j with i = 0. With |j| < 2³¹ it stays below 2⁶³.
     fn row_start(&self, j: i64) -> Element<i64> {
         let Lattice { m12, m22, .. } = self.modulus;
         self.class.widen() + Element::new(j * i64::from(m12), j * i64::from(m22))
@@ -103,7 +103,7 @@ impl Coset {
 
     /// The i of the points of row j in `disc`.
     pub fn columns(&self, disc: Disc, j: i64) -> RangeInclusive<i64> {
-        // Reduced first, since a class far from the origin would cancel in floating point.
+        // The start is reduced first, since a class far from the origin would cancel in floating point.
         let start = self.row_start(j);
         let m11 = i64::from(self.modulus.m11);
         let (steps, x) = (start.x.div_euclid(m11), start.x.rem_euclid(m11));
@@ -115,7 +115,7 @@ impl Coset {
         range.start() - steps..=range.end() - steps
     }
 
-    /// No row of `disc` has more columns than this.
+    /// The most columns that a row of `disc` has.
     pub fn widest_row(&self, disc: Disc) -> u64 {
         (disc.room().sqrt() / f64::from(self.modulus.m11) + 3.0 * EDGE_MARGIN) as u64 + 1
     }

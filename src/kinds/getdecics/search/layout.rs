@@ -29,7 +29,7 @@ pub(crate) struct Pair<'a> {
     pub number: u128,
     /// The vector's index in its unit.
     pub vector: u32,
-    /// With a3 and a4 zero.
+    /// The quintic with a3 and a4 zero.
     pub g: Quintic,
     pub bounds: &'a A3A4Bounds,
 }

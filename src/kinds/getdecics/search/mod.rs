@@ -14,5 +14,5 @@ pub(crate) use a3_a4_bounds::A3A4Bounds;
 pub(crate) use bounds::VectorBounds;
 pub(crate) use coset::{Coset, floor};
 pub(crate) use estimate::WorkEstimate;
-pub(crate) use exact::{Judge, is_flagged};
+pub(crate) use exact::{ExactTests, is_flagged};
 pub(crate) use layout::{Layout, Pair, at_row, before_triple};

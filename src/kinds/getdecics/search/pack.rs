@@ -42,7 +42,7 @@ impl<const N: usize> Pack<N> {
         self.map(f64::sqrt)
     }
 
-    /// For exponents below 16. `powi` may round differently from one platform to the next.
+    /// A power with an exponent below 16. `powi` may round differently from one platform to the next.
     #[inline(always)]
     pub fn power(self, exponent: u32) -> Self {
         self.map(|base| {

@@ -47,7 +47,7 @@ pub(super) fn within(field: Field, a: Element, radii: [f64; 2]) -> bool {
     })
 }
 
-/// The same for one embedding, by squaring in integers. `radius` is below 2⁵².
+/// Whether |a|ᵢ ≤ `radius` for one embedding, by squaring in integers. `radius` is below 2⁵².
 fn exactly_within(field: Field, a: Element, embedding: usize, radius: f64) -> bool {
     let (mantissa, exponent, _) = radius.integer_decode();
     let shift = usize::from(exponent.unsigned_abs());

@@ -1,5 +1,5 @@
-//! What the host gives a device, and what comes back. `assets/kernels/records.cl` has the same
-//! records.
+//! What the host gives a device, and what comes back. `assets/kernels/getdecics/records.cl`
+//! has the same records.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -24,10 +24,10 @@ pub(crate) struct Bundle {
     pub rows: u32,
     pub triples: u32,
     pub first_triple: u32,
-    /// Its index in [`RowBatch::branches`].
+    /// The index of its a1 and a2 in [`RowBatch::branches`].
     pub branch: u32,
     pub padding: [u32; 2],
-    /// At least 2 more than any |p| or |q|.
+    /// A bound that is at least 2 more than any |p| or |q|.
     pub reach: f32,
     /// The radius of the disc that T2(s4) allows.
     pub s4_radius: f32,
@@ -65,7 +65,7 @@ pub(crate) struct PairRecord {
     /// Where in the list of a3 its triples go, and how many of them have room there.
     pub first_triple: u32,
     pub room: u32,
-    /// As in [`Bundle`].
+    /// The radius of the disc that T2(s4) allows.
     pub s4_radius: f32,
     pub padding: u32,
 }
@@ -164,12 +164,12 @@ pub(crate) struct Point {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Tally {
-    /// Points that are candidates whatever the rounding.
+    /// The points that are candidates whatever the rounding.
     pub sure: u32,
-    /// Points too near a bound to tell.
+    /// The points that are too near a bound for the device to tell.
     pub borderline: u32,
-    /// Tests of one point at one confirming prime. It depends on every symbol that the sieve
-    /// used, so the audit sees faults in bundles that have no survivor.
+    /// The number of tests of one point at one confirming prime. It depends on every symbol that
+    /// the sieve used, so the audit sees faults in bundles that have no survivor.
     pub tests: u32,
     pub survivors: u32,
 }
@@ -183,7 +183,7 @@ impl Tally {
 /// A device's answer to a batch.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SieveOutput {
-    /// One for each bundle.
+    /// A tally for each bundle.
     pub tallies: Vec<Tally>,
     pub borderline: Vec<Point>,
     /// The sure and the borderline points that no prime ruled out.

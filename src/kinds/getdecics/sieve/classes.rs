@@ -86,7 +86,7 @@ fn hilbert_is_negative(a: i64, b: i64, q: u32) -> bool {
 
 /// A prime of a filter.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Chosen {
+pub(super) struct FilterPrime {
     pub prime: u32,
     /// Bit c is set if the symbol is −1 on combination c. The first k independent primes of a
     /// filter depend on c modulo 2ᵏ only.
@@ -97,7 +97,7 @@ pub(super) struct Chosen {
 
 /// Takes primes, given with their signatures, in order. It admits independent signatures, at most
 /// `max_rank` ≤ 5 of them, only while they are needed to get `wanted` dependent ones.
-pub(super) fn choose(offered: &[(u32, u32)], max_rank: usize, wanted: usize) -> Vec<Chosen> {
+pub(super) fn choose(offered: &[(u32, u32)], max_rank: usize, wanted: usize) -> Vec<FilterPrime> {
     let within = |span: &[u32]| offered.iter().filter(|(_, s)| span.contains(s)).count();
     let extend =
         |span: &[u32], by: u32| [span.to_vec(), span.iter().map(|s| s ^ by).collect()].concat();
@@ -123,7 +123,7 @@ pub(super) fn choose(offered: &[(u32, u32)], max_rank: usize, wanted: usize) -> 
         }
         let coordinates = seen.iter().position(|&s| s == signature).expect("just added") as u32;
         let negative = (0..32).map(|c| u32::from(parity(c & coordinates)) << c).sum();
-        chosen.push(Chosen { prime, negative, rank: seen.len().ilog2() });
+        chosen.push(FilterPrime { prime, negative, rank: seen.len().ilog2() });
     }
     chosen
 }

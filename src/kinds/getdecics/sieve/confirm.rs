@@ -21,14 +21,14 @@ pub(super) fn confirm<L: Lanes>(
     let (mut kept, mut columns) = (0, [[[0.0; RUN]; 2]; 5]);
     for start in (0..points.len()).step_by(RUN) {
         let run = &points[start..points.len().min(start + RUN)];
-        let fates = lanes.run(
+        let test_counts = lanes.run(
             #[inline(always)]
-            || fates(lanes, batch, primes, run, &mut columns),
+            || test_counts(lanes, batch, primes, run, &mut columns),
         );
-        for (index, fate) in (start..start + run.len()).zip(fates) {
-            tested(&points[index], u32::from(fate).min(primes.len() as u32));
+        for (index, test_count) in (start..start + run.len()).zip(test_counts) {
+            tested(&points[index], u32::from(test_count).min(primes.len() as u32));
             points[kept] = points[index];
-            kept += usize::from(fate == SURVIVED);
+            kept += usize::from(test_count == SURVIVED);
         }
     }
     points.truncate(kept);
@@ -41,7 +41,7 @@ type Columns = [[[f32; RUN]; 2]; 5];
 
 /// For each point, how many primes it took to rule it out.
 #[inline(always)]
-fn fates<L: Lanes>(
+fn test_counts<L: Lanes>(
     lanes: L,
     batch: &RowBatch,
     primes: &[SievePrime],
@@ -58,7 +58,7 @@ fn fates<L: Lanes>(
         alive[index].0 = index as u32;
         is_centred &= g[0] == [0, 0];
     }
-    let (mut fates, mut count, mut residues) = ([0; RUN], points.len(), [0; RUN]);
+    let (mut test_counts, mut count, mut residues) = ([0; RUN], points.len(), [0; RUN]);
     for (prime, tests) in primes.iter().zip(1..) {
         let (modulo, mut kept) = (Modulo::new(lanes, prime), 0);
         for first in (0..count).step_by(L::COUNT) {
@@ -70,7 +70,7 @@ fn fates<L: Lanes>(
             for lane in 0..L::COUNT.min(count - first) {
                 let (index, classes) = alive[(first + lane) % RUN];
                 let classes = classes & prime.allowed(residues[(first + lane) % RUN]);
-                fates[index as usize % RUN] = tests;
+                test_counts[index as usize % RUN] = tests;
                 alive[kept % RUN] = (index, classes);
                 kept += usize::from(classes != 0);
                 left |= u32::from(classes != 0) << lane;
@@ -82,8 +82,8 @@ fn fates<L: Lanes>(
         }
         count = kept;
     }
-    alive[..count].iter().for_each(|&(index, _)| fates[index as usize] = SURVIVED);
-    fates
+    alive[..count].iter().for_each(|&(index, _)| test_counts[index as usize] = SURVIVED);
+    test_counts
 }
 
 #[inline(always)]

@@ -20,7 +20,7 @@ impl Isa {
         if is_sparse && self.lanes() > 8 { self.auditor() } else { self }
     }
 
-    /// Both stages, on the calling thread.
+    /// Runs both stages on the calling thread.
     pub fn sieve(
         self,
         parameters: &Parameters,

@@ -1,4 +1,4 @@
-//! CubeCache of the symbols of D along a row, built a layer at a time on first use.
+//! Cubes: the symbols of D along a row, built a layer at a time on first use.
 //!
 //! A cube holds the patterns for one p, a1 and m11, by a2, a5 and a3, all modulo p. It does not
 //! depend on K, so both ideals above p use it, as do all the units of a data set.
@@ -11,7 +11,7 @@ use super::parameters::{Parameters, SievePrime};
 use super::residue::Modulo;
 use crate::device::lanes::{Lanes, Words};
 
-/// Bit k describes D at a4 = k·m11.
+/// The patterns of one triple at one ideal. Bit k describes D at a4 = k·m11.
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
 pub(super) struct Entry {
@@ -32,7 +32,7 @@ pub(crate) struct CubeKey {
 }
 
 impl CubeKey {
-    /// `ideal` counts through both ideals of each pattern prime.
+    /// The key for one ideal. `ideal` counts through both ideals of each pattern prime.
     pub fn new(parameters: &Parameters, ideal: usize, a1: [i32; 2]) -> Self {
         let prime = &parameters.patterns[ideal / 2];
         let p = prime.p as u32;
@@ -47,14 +47,14 @@ pub(super) struct Cube {
 
 /// The cubes that a CPU's threads share.
 pub(crate) struct CubeCache {
-    /// The least recently used is dropped first.
+    /// Each cube with the time of its last use. The least recently used is dropped first.
     cubes: Mutex<HashMap<CubeKey, (Arc<Cube>, usize)>>,
     clock: AtomicUsize,
     budget: usize,
 }
 
 impl CubeCache {
-    /// CubeCache that no batch is using are kept up to `budget` bytes.
+    /// Cubes that no batch is using are kept up to `budget` bytes.
     pub fn new(budget: usize) -> Self {
         Self { cubes: Mutex::default(), clock: AtomicUsize::new(0), budget }
     }
@@ -64,7 +64,7 @@ impl CubeCache {
     }
 
     pub(super) fn cube(&self, key: CubeKey) -> Arc<Cube> {
-        let mut cubes = self.cubes.lock().expect("no thread panics with the tables locked");
+        let mut cubes = self.cubes.lock().expect("no thread panics with the cubes locked");
         let empty = || Cube { key, layers: (0..key.p).map(|_| OnceLock::new()).collect() };
         let (cube, used) = cubes.entry(key).or_insert_with(|| (Arc::new(empty()), 0));
         *used = self.clock.fetch_add(1, Ordering::Relaxed);
@@ -73,7 +73,7 @@ impl CubeCache {
 
     /// Drops cubes that nobody holds until the rest are within the budget.
     pub(super) fn trim(&self) {
-        let mut cubes = self.cubes.lock().expect("no thread panics with the tables locked");
+        let mut cubes = self.cubes.lock().expect("no thread panics with the cubes locked");
         let mut bytes: usize = cubes.values().map(|(cube, _)| cube.bytes()).sum();
         while bytes > self.budget {
             let idle = cubes.values().filter(|(cube, _)| Arc::strong_count(cube) == 1);
@@ -101,7 +101,7 @@ impl Cube {
     }
 }
 
-/// D has degree 5 in a3, so six values and their differences give all the others by additions.
+/// Builds one layer. D has degree 5 in a3, so six values and their differences give all the others by additions.
 #[inline(always)]
 fn build_layer<L: Lanes>(lanes: L, prime: &SievePrime, key: CubeKey, a2: u32) -> Box<[Entry]> {
     let (modulo, p) = (Modulo::new(lanes, prime), key.p as usize);

@@ -2,8 +2,8 @@
 //!
 //! With a4 = m11·(p + q·τ), each condition confines p to a band, a disc or a ring. Each has an
 //! outer edge, beyond which no candidate lies whatever the rounding, and an inner edge, within
-//! which it surely holds. The host decides the few points between the two. `docs/internals/method.md`
-//! derives the margins, and `assets/kernels/cuts.cl` is the same for GPUs.
+//! which it surely holds. The few borderline points between the two are decided in integers.
+//! `docs/internals/method.md` derives the margins, and the kernels' `cuts.cl` is the same for GPUs.
 
 use super::batch::Bundle;
 use super::parameters::Parameters;
@@ -11,9 +11,9 @@ use crate::device::lanes::{Floats, Lanes};
 
 /// 2⁻²⁴, the relative error of one rounding.
 const UNIT: f32 = f32::EPSILON / 2.0;
-/// Covers evaluating a cut on a row, relative to the sizes of its terms.
+/// The margin for evaluating a cut on a row, relative to the sizes of its terms.
 pub(super) const ROUNDING: f32 = 16.0 * UNIT;
-/// Covers Newton's identities up to s9 as well: eight levels deep, or four if a1 = 0.
+/// The margin that also covers Newton's identities up to s9: eight levels deep, or four if a1 = 0.
 const POWER_SUM_ROUNDING: [f32; 2] = [128.0 * UNIT, 64.0 * UNIT];
 /// A smaller leading coefficient, relative to the others, is raised to this. Its square is near
 /// `ROUNDING`, which balances the error made against the cancellation avoided.
@@ -30,11 +30,11 @@ pub(super) type Ring<T> = [T; 7];
 /// The conditions that depend on a3, for a triple in each lane.
 #[derive(Clone, Copy)]
 pub(super) struct TripleCuts<T> {
-    /// Tr s6, Tr s7, and Tr s9 if a1 = 0 or else Tr s5 and Tr s4.
+    /// The bands of Tr s6, Tr s7, and Tr s9 if a1 = 0 or else Tr s5 and Tr s4.
     pub bands: [Band<T>; 4],
-    /// γ(−2), Tr s8, and Tr s9 unless a1 = 0.
+    /// The rings of γ(−2), Tr s8, and Tr s9 unless a1 = 0.
     pub rings: [Ring<T>; 3],
-    /// T2(s4), unless a1 = 0.
+    /// The disc of T2(s4), unless a1 = 0.
     pub disc: Disc<T>,
 }
 
@@ -49,7 +49,7 @@ struct Tracked<F> {
 
 /// What the cuts of one bundle are made from.
 #[derive(Clone, Copy)]
-struct Cutter<L: Lanes> {
+struct CutMaker<L: Lanes> {
     lanes: L,
     tau_squared: L::F,
     step: L::F,
@@ -65,35 +65,35 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
     bundle: &Bundle,
     a3: [L::F; 2],
 ) -> TripleCuts<L::F> {
-    let cutter = Cutter {
+    let maker = CutMaker {
         lanes,
         tau_squared: lanes.float(parameters.tau_squared),
         step: lanes.float(parameters.m11 as f32),
         reach: lanes.float(bundle.reach),
         rounding: lanes.float(POWER_SUM_ROUNDING[usize::from(CENTRED)]),
     };
-    let (zero, a3) = (cutter.whole(0.0), cutter.element(parameters, a3));
+    let (zero, a3) = (maker.whole(0.0), maker.element(parameters, a3));
     let mut a = [zero, zero, zero, a3, zero, zero];
     for (k, [x, y]) in [(1, bundle.a1), (2, bundle.a2), (5, bundle.a5)] {
-        a[k] = cutter.element(parameters, [lanes.float(x as f32), lanes.float(y as f32)]);
+        a[k] = maker.element(parameters, [lanes.float(x as f32), lanes.float(y as f32)]);
     }
 
     // s_k = t_k − k·h_(k−4)·a4 + α_k·a4², where t and h are the power sums and the complete
     // symmetric sums with a4 = 0. Only α8 = 4 and α9 = −9·a1 are not zero.
-    let (mut t, mut h) = ([zero; 10], [cutter.whole(1.0); 6]);
+    let (mut t, mut h) = ([zero; 10], [maker.whole(1.0); 6]);
     macro_rules! newton {
         ($($k:literal)+) => {$(
-            let last = if $k <= 5 { cutter.scaled(a[$k % 6], -($k as f32)) } else { zero };
-            t[$k] = cutter.recurrence::<CENTRED>(last, &a, &t, $k);
+            let last = if $k <= 5 { maker.scaled(a[$k % 6], -($k as f32)) } else { zero };
+            t[$k] = maker.recurrence::<CENTRED>(last, &a, &t, $k);
             if $k <= 5 {
-                h[$k % 6] = cutter.recurrence::<CENTRED>(cutter.scaled(a[$k % 6], -1.0), &a, &h, $k);
+                h[$k % 6] = maker.recurrence::<CENTRED>(maker.scaled(a[$k % 6], -1.0), &a, &h, $k);
             }
         )+};
     }
     newton!(1 2 3 4 5 6 7 8 9);
     let mut sums = [(zero, zero, zero.p); 6];
     for (index, sum) in sums.iter_mut().enumerate() {
-        let linear = cutter.scaled(h[index], -((index + 4) as f32));
+        let linear = maker.scaled(h[index], -((index + 4) as f32));
         *sum = (t[index + 4], linear, lanes.float(bundle.half_traces[index]));
     }
     let [s4, s5, s6, s7, s8, s9] = sums;
@@ -105,16 +105,16 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
         (lanes.float(inner), lanes.float(outer), lanes.float(curvature));
     let inverse = [zero.p, lanes.float(slope), inner, outer, middle, zero.p, curvature];
     let mut cuts = TripleCuts {
-        bands: [cutter.band(s6), cutter.band(s7), [zero.p; 4], [zero.p; 4]],
-        rings: [inverse, cutter.ring(s8, cutter.whole(4.0)), [zero.p; 7]],
+        bands: [maker.band(s6), maker.band(s7), [zero.p; 4], [zero.p; 4]],
+        rings: [inverse, maker.ring(s8, maker.whole(4.0)), [zero.p; 7]],
         disc: [zero.p; 4],
     };
     if CENTRED {
-        cuts.bands[2] = cutter.band(s9);
+        cuts.bands[2] = maker.band(s9);
     } else {
-        (cuts.bands[2], cuts.bands[3]) = (cutter.band(s5), cutter.band(s4));
-        cuts.rings[2] = cutter.ring(s9, cutter.scaled(a[1], -9.0));
-        cuts.disc = cutter.disc(t[4], lanes.float(bundle.s4_radius));
+        (cuts.bands[2], cuts.bands[3]) = (maker.band(s5), maker.band(s4));
+        cuts.rings[2] = maker.ring(s9, maker.scaled(a[1], -9.0));
+        cuts.disc = maker.disc(t[4], lanes.float(bundle.s4_radius));
     }
     cuts
 }
@@ -122,7 +122,7 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
 /// The constant and the linear coefficient of a power sum in a4, and half the bound on its trace.
 type PowerSum<F> = (Tracked<F>, Tracked<F>, F);
 
-impl<L: Lanes> Cutter<L> {
+impl<L: Lanes> CutMaker<L> {
     #[inline(always)]
     fn whole(self, value: f32) -> Tracked<L::F> {
         let p = self.lanes.float(value);

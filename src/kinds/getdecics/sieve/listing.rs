@@ -7,18 +7,18 @@ use bytemuck::Zeroable;
 use super::RowSearch;
 use super::batch::{Bundle, PairRecord, RowBatch};
 use super::region::{Frame, Region};
-use super::triples::{Grid, Run, Triples};
+use super::triples::{A3Grid, Run, Triples};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
 use crate::kinds::getdecics::search::{Coset, Pair, at_row, before_triple};
 use crate::math::Element;
 use crate::work::{Position, Slice};
 
-/// More triples in a bundle share more set-up, but make a GPU's threads less even.
+/// More triples in a bundle share more set-up, but their rows fit each one less closely.
 const MAX_BUNDLE_TRIPLES: u64 = 64;
 /// A bundle is the least that can be audited or run again, so it is kept to about this volume.
 const BUNDLE_VOLUME: u64 = 1 << 16;
-/// The volume of any bundle. A single row has under C²/2 points.
+/// No bundle has a larger volume. A single row has under C²/2 points.
 pub(crate) const MAX_BUNDLE_POINTS: usize = 1 << 21;
 
 /// Rows of a3 up to this long are written without a loop, whose end would be mispredicted.
@@ -27,11 +27,11 @@ const SHORT_RUN: usize = 8;
 /// When a batch is full.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capacity {
-    /// Never passed. At least 2.
+    /// The most bundles, which must be at least 2.
     pub bundles: usize,
-    /// Never passed. At least 65.
+    /// The most triples, which must be at least 65.
     pub triples: usize,
-    /// Passed by one bundle at most.
+    /// The volume at which the batch takes no further bundle.
     pub volume: u64,
 }
 
@@ -44,7 +44,7 @@ impl RowBatch {
         capacity: Capacity,
         isa: Isa,
     ) -> Position {
-        let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
+        let (frame, grid) = (Frame::new(&search.unit), A3Grid::new(&search.unit));
         let lister = Lister { search, slice, capacity, frame, grid };
         let stop = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
             search.layout.walk(&search.unit, slice, #[inline(always)] |pair| lister.list_pair(&pair, self))
@@ -54,7 +54,7 @@ impl RowBatch {
 
     /// A batch of all the triples of one pair.
     pub(super) fn of_pair(search: &RowSearch, record: &PairRecord) -> Self {
-        let (frame, grid) = (Frame::new(&search.unit), Grid::new(&search.unit));
+        let (frame, grid) = (Frame::new(&search.unit), A3Grid::new(&search.unit));
         let capacity = Capacity { bundles: usize::MAX, triples: usize::MAX, volume: u64::MAX };
         let slice = &(Position::before(0)..Position::before(2));
         let (g, mut batch) = (record.quintic([0; 2], [0; 2]), Self::default());
@@ -76,7 +76,7 @@ struct Lister<'a> {
     slice: &'a Slice,
     capacity: Capacity,
     frame: Frame,
-    grid: Grid,
+    grid: A3Grid,
 }
 
 impl Lister<'_> {
@@ -132,7 +132,7 @@ impl Lister<'_> {
         self.add(pair, region, &a3s[..held], batch)
     }
 
-    /// Rare, so kept out of line.
+    /// This is [`Self::add`] for the rare full bundle, kept out of line.
     #[inline(never)]
     fn add_midway(
         &self,

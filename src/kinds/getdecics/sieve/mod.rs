@@ -1,7 +1,8 @@
-//! The row sieve, and the plain reference that it is held to. `docs/internals/method.md` explains both.
+//! The row sieve, and the plain reference that it is held to.
 //!
-//! The host lists a slice of a search as a [`RowBatch`]. A device turns the batch into a [`SieveOutput`]:
-//! counts, and the few polynomials that it could not rule out. The host decides those exactly.
+//! The host lists a slice of a search as a [`RowBatch`]. A device turns the batch into a
+//! [`SieveOutput`]: counts, and the few polynomials that it could not rule out. The host decides
+//! those exactly.
 
 mod audit;
 mod batch;
@@ -37,7 +38,7 @@ pub(crate) use decics::screening_primes;
 pub(crate) use listing::{Capacity, MAX_BUNDLE_POINTS};
 pub(crate) use parameters::{CUBE_BUDGET, IDEALS, Parameters, SievePrime};
 
-use crate::kinds::getdecics::search::{Judge, Layout};
+use crate::kinds::getdecics::search::{ExactTests, Layout};
 use crate::kinds::getdecics::unit::DecicUnit;
 
 /// A unit, with everything that its slices share.
@@ -45,13 +46,13 @@ pub(crate) struct RowSearch {
     pub unit: Arc<DecicUnit>,
     pub layout: Layout,
     pub parameters: Box<Parameters>,
-    judge: Judge,
+    exact_tests: ExactTests,
 }
 
 impl RowSearch {
     pub fn new(unit: Arc<DecicUnit>) -> Self {
         let layout = Layout::new(&unit);
         let parameters = Parameters::new(&unit, layout.a2_count());
-        Self { judge: Judge::new(unit.field, &unit.primes), unit, layout, parameters }
+        Self { exact_tests: ExactTests::new(unit.field, &unit.primes), unit, layout, parameters }
     }
 }

@@ -109,7 +109,7 @@ impl RowBatch {
     }
 }
 
-/// The most whole numbers in an interval of this length.
+/// The most whole numbers in an interval of this length, if that is below 2²².
 #[inline(always)]
 fn count(length: f32) -> f32 {
     (length + 1.0).floor()

@@ -1,4 +1,4 @@
-//! The primes that sieve a unit.
+//! What a device needs to know of a unit: its modulus, and the primes that sieve it.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -6,14 +6,14 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::batch::RowBatch;
-use super::classes::{Chosen, Classes, choose, is_nonresidue, power};
+use super::classes::{Classes, FilterPrime, choose, is_nonresidue, power};
 use super::cubes::Entry;
 use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::Element;
 
-/// The most primes whose symbols are read from tables, a word at a time.
+/// The most primes whose symbols are read from cubes, a word at a time.
 pub(super) const PATTERN_PRIMES: usize = 12;
-/// Each of them has two ideals above it.
+/// Each pattern prime has two ideals above it.
 pub(crate) const IDEALS: usize = 2 * PATTERN_PRIMES;
 /// A pattern has 128 bits, which must hold a period of p.
 const PATTERN_RANGE: Range<u32> = 3..128;
@@ -25,10 +25,10 @@ pub(super) const CONFIRMING_BITS: usize = 20;
 /// A point keeps a bit for each of 2⁵ combinations of classes.
 pub(super) const CONFIRMING_RANK: usize = 5;
 pub(super) const CONFIRMING_PRIMES: usize = CONFIRMING_BITS + CONFIRMING_RANK;
-/// The bytes of tables that one unit may need.
+/// The bytes of cubes that one unit may need.
 pub(crate) const CUBE_BUDGET: usize = 96 << 20;
 
-/// Cycles of a Zen 5 core with AVX-512. Only their ratios matter, and the optimum is flat.
+/// These costs are cycles of a Zen 5 core with AVX-512. Only their ratios matter.
 const COST_OF_SURVIVOR: f64 = 60.0;
 const COST_OF_BUNDLE: f64 = 30.0;
 const COST_OF_LOOKUP: f64 = 10.0;
@@ -49,7 +49,7 @@ pub(crate) struct SievePrime {
     pub shift: f32,
     /// 1/m11.
     pub per_step: f32,
-    /// As in [`Chosen`].
+    /// This and `rank` are as in [`FilterPrime`].
     pub negative: u32,
     pub rank: u32,
     /// Bit r is set if r is not a square.
@@ -57,7 +57,7 @@ pub(crate) struct SievePrime {
 }
 
 impl SievePrime {
-    pub(super) fn new(Chosen { prime: p, negative, rank }: Chosen) -> Self {
+    pub(super) fn new(FilterPrime { prime: p, negative, rank }: FilterPrime) -> Self {
         let mut nonresidues = [u32::MAX; 64];
         let mut square = 0;
         for root in 0..=p / 2 {
@@ -68,7 +68,7 @@ impl SievePrime {
         Self { p: p as f32, inverse: 1.0 / p as f32, negative, rank, nonresidues, ..Self::zeroed() }
     }
 
-    fn split(chosen: Chosen, unit: &DecicUnit) -> Self {
+    fn split(chosen: FilterPrime, unit: &DecicUnit) -> Self {
         let p = chosen.prime;
         let [trace, norm] = [unit.field.w_trace, unit.field.w_norm].map(|a| a.rem_euclid(p as i32));
         let root = (0..p as i32).find(|w| (w * (w - trace) + norm) % p as i32 == 0);
@@ -122,7 +122,7 @@ pub(crate) struct Parameters {
     pub per_step: f32,
     pub pattern_count: u32,
     pub confirming_count: u32,
-    /// At most this many entries of each pattern prime's tables are needed.
+    /// At most this many entries of each pattern prime's cubes are needed.
     entries: [u32; PATTERN_PRIMES],
     w_norm: i32,
     /// The value of [`Field::w_size`](crate::math::Field::w_size).
@@ -210,8 +210,8 @@ impl Parameters {
     }
 
     /// The number of pattern primes that costs least, for a batch that is `share` of its unit,
-    /// among those whose tables fit in `table_bytes`.
-    pub fn best_depth(&self, batch: &RowBatch, share: f64, table_bytes: usize) -> u32 {
+    /// among those whose cubes fit in `cube_bytes`.
+    pub fn best_depth(&self, batch: &RowBatch, share: f64, cube_bytes: usize) -> u32 {
         let entries = |depth: u32| self.entries[..depth as usize].iter().sum::<u32>();
         let (volume, triples) = (batch.volume as f64, f64::from(batch.triple_count));
         let bundles = batch.pairs.len() as f64;
@@ -221,7 +221,7 @@ impl Parameters {
                     * (bundles * COST_OF_BUNDLE + triples * COST_OF_LOOKUP + volume * COST_OF_POINT)
                 + f64::from(entries(depth)) * share * COST_OF_ENTRY
         };
-        let fits = |&depth: &u32| entries(depth) as usize * size_of::<Entry>() <= table_bytes;
+        let fits = |&depth: &u32| entries(depth) as usize * size_of::<Entry>() <= cube_bytes;
         (0..=self.pattern_count)
             .filter(fits)
             .min_by(|&a, &b| cost(a).total_cmp(&cost(b)))

@@ -1,4 +1,4 @@
-//! The first stage: clearing whole words by the symbols of D at small primes, read from tables.
+//! The first stage: clearing whole words by the symbols of D at small primes, read from cubes.
 
 use super::batch::{Bundle, RowBatch};
 use super::cubes::{Cube, Entry};
@@ -6,14 +6,14 @@ use super::parameters::{IDEALS, PATTERN_PRIMES, Parameters, SievePrime};
 use super::residue::Modulo;
 use super::rows::Rows;
 use super::span::WORD;
-use super::words::Cover;
+use super::words::WordList;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 
 /// Up to this prime a word never passes the end of a pattern. For larger ones, its last bits may
 /// have to come from the start.
 const LONGEST_UNWRAPPED: f32 = 129.0 - WORD;
 
-/// The tables of one batch, and where each word and each triple of a bundle reads them.
+/// The layers of one batch, and where each word and each triple of a bundle reads them.
 pub(super) struct Patterns<'a, L: Lanes> {
     lanes: L,
     primes: &'a [SievePrime],
@@ -27,14 +27,14 @@ pub(super) struct Patterns<'a, L: Lanes> {
     cursors: Vec<[[L::W; 2]; IDEALS]>,
     /// For each block and each ideal of a larger prime, the bit at which the next period starts.
     wraps: Vec<[L::W; IDEALS]>,
-    /// As many ideals at a time as there are lanes.
+    /// The arithmetic of the ideals, as many at a time as there are lanes.
     ideals: Vec<Modulo<L>>,
     /// For each triple and ideal, its entry's place in the layer.
     places: Vec<[u32; 2 * MAX_LANES]>,
 }
 
 impl<'a, L: Lanes> Patterns<'a, L> {
-    /// `cubes` has those of each branch, by ideal.
+    /// `cubes` has the cubes of each branch, by ideal.
     pub fn new(
         lanes: L,
         parameters: &'a Parameters,
@@ -72,7 +72,7 @@ impl<'a, L: Lanes> Patterns<'a, L> {
             #[inline(always)]
             || {
                 self.find_entries(bundle, a3s);
-                self.set_cursors(&rows.cover);
+                self.set_cursors(&rows.word_list);
                 match last.rank {
                     0 | 1 => self.sift_classes::<2>(bundle, rows),
                     2 => self.sift_classes::<4>(bundle, rows),
@@ -97,14 +97,14 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     }
 
     #[inline(always)]
-    fn set_cursors(&mut self, cover: &Cover<L>) {
+    fn set_cursors(&mut self, word_list: &WordList<L>) {
         let lanes = self.lanes;
-        if self.cursors.len() < cover.blocks {
-            self.cursors.resize(cover.blocks, [[lanes.word(0); 2]; IDEALS]);
-            self.wraps.resize(cover.blocks, [lanes.word(0); IDEALS]);
+        if self.cursors.len() < word_list.blocks {
+            self.cursors.resize(word_list.blocks, [[lanes.word(0); 2]; IDEALS]);
+            self.wraps.resize(word_list.blocks, [lanes.word(0); IDEALS]);
         }
-        for (block, cursors) in self.cursors[..cover.blocks].iter_mut().enumerate() {
-            let a4 = cover.a4(block);
+        for (block, cursors) in self.cursors[..word_list.blocks].iter_mut().enumerate() {
+            let a4 = word_list.a4(block);
             for (k, (prime, cursors)) in
                 self.primes.iter().zip(cursors.chunks_exact_mut(2)).enumerate()
             {
@@ -130,7 +130,7 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         // Each triple's entries are fetched while the triple before it is sieved.
         let mut both = [[&Entry::EMPTY; IDEALS]; 2];
         self.fetch(layers, 0, &mut both[0]);
-        for (triple, masks) in rows.masks.chunks_exact_mut(rows.cover.blocks).enumerate() {
+        for (triple, masks) in rows.masks.chunks_exact_mut(rows.word_list.blocks).enumerate() {
             if triple + 1 < bundle.triples as usize {
                 self.fetch(layers, triple + 1, &mut both[(triple + 1) % 2]);
             }

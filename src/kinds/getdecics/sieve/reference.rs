@@ -17,7 +17,7 @@ pub(crate) fn search(
     budget: u64,
     found: &mut PartialResult,
 ) -> Position {
-    let RowSearch { unit, layout, judge, .. } = search;
+    let RowSearch { unit, layout, exact_tests, .. } = search;
     let field = unit.field;
     let stop = layout.walk(unit, slice, |Pair { number, vector, mut g, bounds }| {
         let classes = &unit.vectors[vector as usize];
@@ -41,7 +41,7 @@ pub(crate) fn search(
                     g.0[3] = a4;
                     if bounds.admits_a4(field, &g) {
                         found.work += 1;
-                        if let Some(grade) = judge.grade(&g) {
+                        if let Some(grade) = exact_tests.grade(&g) {
                             found.records.push(Find { quintic: g, grade }.record(vector));
                         }
                     }

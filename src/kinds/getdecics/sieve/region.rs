@@ -73,7 +73,7 @@ impl Region {
     #[inline(always)]
     pub fn new(frame: &Frame, pair: &Pair) -> Self {
         let field = frame.field;
-        // s4 + 4·a4 − 4·a1·a3. With |a1|² and |a2| below 2¹⁵ it is far from overflow.
+        // The centre is s4 + 4·a4 − 4·a1·a3. With |a1|² and |a2| below 2¹⁵ it cannot overflow.
         let [a1, a2] = [0, 1].map(|k| pair.g.0[k].widen::<i64>());
         let square = field.mul(a1, a1);
         let Parts { p, q } =
@@ -106,7 +106,7 @@ impl Region {
         self
     }
 
-    /// No |p| or |q| is larger, by the bounds on |a4|.
+    /// The bound on |p| and |q| that follows from those on |a4|.
     #[inline(always)]
     fn size(&self) -> f64 {
         (self.sizes[0] + self.sizes[1]) / 2.0
@@ -119,7 +119,7 @@ impl Region {
         [(centre.q - radius).max(-self.size()), (centre.q + radius).min(self.size())]
     }
 
-    /// No row has more candidates, or points so near to being one that a device may doubt them.
+    /// A bound on a row's candidates and borderline points.
     #[inline(always)]
     pub fn width(&self) -> u64 {
         let half = self.radius.min(self.sizes[0]).min(self.sizes[1]);
@@ -193,7 +193,7 @@ fn describe_inverse_ring(frame: &Frame, pair: &Pair, reach: f64, bundle: &mut Bu
     let scale = per_leading * frame.per_step * frame.per_step;
     let weights = [2.0 * b10 * a5.p * scale, -2.0 * sign * b10 * a5.q * scale];
 
-    // The bounds on a3's parts, which is a third of a1·(3·a2 − a1²) − s3.
+    // These bound the parts of a3, which is a third of a1·(3·a2 − a1²) − s3.
     let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());
     let base = frame.parts(frame.field.mul(a1, a2.times(3) - frame.field.mul(a1, a1)));
     let s3 = (pair.bounds.t2_s3 as f64 / 2.0).sqrt();

@@ -67,7 +67,7 @@ impl<L: Lanes> Modulo<L> {
         self.lanes.whole(low - high * self.minus_p)
     }
 
-    /// For |x| < 2²³. If |x| < 2²¹ the result is the least in size.
+    /// Reduces an x with |x| < 2²³. If |x| < 2²¹ the result is the least in size.
     #[inline(always)]
     pub fn reduce(self, x: L::F) -> L::F {
         let rounder = self.lanes.float(ROUNDER);

@@ -7,24 +7,24 @@ use super::batch::{Bundle, Point, Tally};
 use super::cuts::{TripleCuts, triple_cuts};
 use super::parameters::Parameters;
 use super::span::Span;
-use super::words::Cover;
+use super::words::WordList;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 
 /// The words and the masks of one bundle after another.
 pub(super) struct Rows<'a, L: Lanes> {
     lanes: L,
     parameters: &'a Parameters,
-    pub cover: Cover<L>,
-    /// By triple and then block, the points that are candidates or in doubt.
+    pub word_list: WordList<L>,
+    /// By triple and then block, the points that are candidates or borderline.
     pub masks: Vec<L::W>,
 }
 
 impl<'a, L: Lanes> Rows<'a, L> {
     pub fn new(lanes: L, parameters: &'a Parameters) -> Self {
-        Self { lanes, parameters, cover: Cover::new(lanes, parameters), masks: Vec::new() }
+        Self { lanes, parameters, word_list: WordList::new(lanes, parameters), masks: Vec::new() }
     }
 
-    /// Sets the masks for bundle number `index`, counts its points and adds its borderline.
+    /// Sets the masks for bundle number `index`, counts its points and adds its borderline ones.
     pub fn cut(
         &mut self,
         (index, bundle): (u32, &Bundle),
@@ -57,18 +57,19 @@ impl<'a, L: Lanes> Rows<'a, L> {
     ) -> u32 {
         let (lanes, parameters) = (self.lanes, self.parameters);
         let mut sure = lanes.word(0);
-        self.cover.lay(parameters, bundle);
-        if self.cover.blocks == 0 {
+        self.word_list.list(parameters, bundle);
+        if self.word_list.blocks == 0 {
             return 0;
         }
         for run in a3s.chunks(L::COUNT) {
             let cuts = triple_cuts::<L, CENTRED>(lanes, parameters, bundle, components(lanes, run));
             for (lane, &a3) in run.iter().enumerate() {
-                for block in 0..self.cover.blocks {
-                    let [inner, outer] = masks::<L, CENTRED>(self.cover.span(block), &cuts, lane);
+                for block in 0..self.word_list.blocks {
+                    let [inner, outer] =
+                        masks::<L, CENTRED>(self.word_list.span(block), &cuts, lane);
                     sure = sure + inner.count_ones();
                     self.masks.push(outer);
-                    self.cover.visit(parameters, block, outer.without(inner), |a4| {
+                    self.word_list.visit(parameters, block, outer.without(inner), |a4| {
                         borderline.push(Point { bundle: index, a3, a4 })
                     });
                 }
@@ -85,9 +86,9 @@ impl<'a, L: Lanes> Rows<'a, L> {
         self.lanes.run(
             #[inline(always)]
             || {
-                for (masks, &a3) in self.masks.chunks(self.cover.blocks).zip(a3s) {
+                for (masks, &a3) in self.masks.chunks(self.word_list.blocks).zip(a3s) {
                     for (block, &mask) in masks.iter().enumerate() {
-                        self.cover.visit(self.parameters, block, mask, |a4| {
+                        self.word_list.visit(self.parameters, block, mask, |a4| {
                             points.push(Point { bundle: index, a3, a4 })
                         });
                     }

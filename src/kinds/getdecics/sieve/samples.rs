@@ -156,7 +156,7 @@ impl Sample {
         let mut random = Rng::with_seed(*seed);
         let (mut rest, mut found, mut batch) =
             (self.slice.clone(), PartialResult::default(), RowBatch::default());
-        // Deep tables are slow to build, so they are rare.
+        // Deep cubes are slow to build, so they are rare.
         let deepest = if random.u8(..16) == 0 { 12 } else { 5 };
         batch.depth = random.u32(..=deepest).min(search.parameters.pattern_count);
         while !rest.is_empty() {

@@ -13,7 +13,7 @@ use crate::math::{Element, Field, Lattice};
 
 /// The constants of K and M.
 #[derive(Clone, Copy)]
-pub(super) struct Grid {
+pub(super) struct A3Grid {
     field: Field,
     modulus: Lattice,
     d: f64,
@@ -23,7 +23,7 @@ pub(super) struct Grid {
     per_m22: f64,
 }
 
-impl Grid {
+impl A3Grid {
     pub fn new(unit: &DecicUnit) -> Self {
         let (field, modulus, d) = (unit.field, unit.modulus, unit.field.d() as f64);
         let [per_m11, per_m22] = [modulus.m11, modulus.m22].map(|m| 1.0 / f64::from(m));
@@ -47,7 +47,7 @@ pub(super) struct Run {
 /// The rows of admitted a3, in order. If a1 = 0 they also meet the bound on Tr s5, which then
 /// ignores a4.
 pub(super) struct Triples<'a> {
-    grid: &'a Grid,
+    grid: &'a A3Grid,
     bounds: &'a A3A4Bounds,
     rows_left: i64,
     /// The point of the next row that is nearest to x = 0.
@@ -61,8 +61,8 @@ pub(super) struct Triples<'a> {
 impl<'a> Triples<'a> {
     /// Leaves out the rows below `least_y`.
     #[inline(always)]
-    pub fn new(grid: &'a Grid, pair: &Pair<'a>, class: Element, least_y: i32) -> Self {
-        let (Grid { field, modulus, .. }, bounds) = (*grid, pair.bounds);
+    pub fn new(grid: &'a A3Grid, pair: &Pair<'a>, class: Element, least_y: i32) -> Self {
+        let (A3Grid { field, modulus, .. }, bounds) = (*grid, pair.bounds);
         let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());
         let base = field.mul(a1, a2.times(3) - field.mul(a1, a1));
         let base = [field.trace(base) as f64, base.y as f64];
@@ -128,7 +128,7 @@ impl<'a> Triples<'a> {
 
 const THIRD: f64 = 1.0 / 3.0;
 
-/// `f64::min` also deals with NaN, at three times the cost.
+/// The lesser of two numbers. `f64::min` also deals with NaN, at three times the cost.
 #[inline(always)]
 pub(super) fn least(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }

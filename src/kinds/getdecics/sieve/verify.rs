@@ -109,7 +109,7 @@ impl RowBatch {
                     was_borderline,
                     "it gave a polynomial from outside the bounds",
                 )?;
-            } else if let Some(grade) = search.judge.grade(&quintic) {
+            } else if let Some(grade) = search.exact_tests.grade(&quintic) {
                 records
                     .push(Find { quintic, grade }.record(self.pairs[point.bundle as usize].vector));
             } else {

@@ -5,7 +5,7 @@ use super::parameters::Parameters;
 use super::span::{Span, WORD};
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 
-/// What is known of a word. Each is a column of a [`Cover`].
+/// What is known of a word. Each is a column of a [`WordList`].
 const X: usize = 0;
 const Y: usize = 1;
 const Q: usize = 2;
@@ -14,9 +14,9 @@ const EDGES: usize = 4;
 const COLUMNS: usize = 8;
 
 /// The words of one bundle. A block is as many of them as a vector has lanes.
-pub(super) struct Cover<L: Lanes> {
+pub(super) struct WordList<L: Lanes> {
     lanes: L,
-    /// Each has room for a whole vector after the last word.
+    /// Each column has room for a whole vector after the last word.
     columns: [Vec<f32>; COLUMNS],
     pub blocks: usize,
     /// For each lane, how far its row's x is from the first lane's, modulo m11.
@@ -29,7 +29,7 @@ fn spread<L: Lanes>(lanes: L, &[a, b, c, d]: &[f32; 4]) -> [L::F; 4] {
     [lanes.float(a), lanes.float(b), lanes.float(c), lanes.float(d)]
 }
 
-impl<L: Lanes> Cover<L> {
+impl<L: Lanes> WordList<L> {
     pub fn new(lanes: L, parameters: &Parameters) -> Self {
         let skew =
             |lane| (lane as u64 * u64::from(parameters.m12) % u64::from(parameters.m11)) as u32;
@@ -37,7 +37,7 @@ impl<L: Lanes> Cover<L> {
     }
 
     #[inline(always)]
-    pub fn lay(&mut self, parameters: &Parameters, bundle: &Bundle) {
+    pub fn list(&mut self, parameters: &Parameters, bundle: &Bundle) {
         let lanes = self.lanes;
         let [mut x, mut y] = bundle.corner;
         let mut words = 0;
@@ -55,7 +55,7 @@ impl<L: Lanes> Cover<L> {
             x = add_modulo(x as u32, self.skews[L::COUNT], parameters.m11) as i32;
             y = y.wrapping_add(parameters.m22.wrapping_mul(L::COUNT as i32));
             let rows = (1 << (bundle.rows - first).min(L::COUNT as u32)) - 1;
-            self.lay_rows(
+            self.list_rows(
                 parameters,
                 bundle,
                 [lanes.floats(&xs), lanes.floats(&ys)],
@@ -70,7 +70,7 @@ impl<L: Lanes> Cover<L> {
 
     /// Adds the words of the rows that start at these points and have a bit in `rows`.
     #[inline(always)]
-    fn lay_rows(
+    fn list_rows(
         &mut self,
         parameters: &Parameters,
         bundle: &Bundle,
@@ -162,7 +162,7 @@ impl<L: Lanes> Cover<L> {
     }
 }
 
-/// For a and b below `modulus`, which is below 2³¹.
+/// Adds a and b, both below `modulus`, which is below 2³¹.
 #[inline(always)]
 fn add_modulo(a: u32, b: u32, modulus: u32) -> u32 {
     (a + b).min((a + b).wrapping_sub(modulus))

@@ -20,14 +20,14 @@ pub(crate) fn is_flagged(f: &[BigInt; 10], primes: &[u32]) -> bool {
 }
 
 /// The exact tests for one K and S.
-pub(crate) struct Judge {
+pub(crate) struct ExactTests {
     field: Field,
     primes: Vec<u32>,
     words: WordArithmetic,
     degrees: FactorDegrees,
 }
 
-impl Judge {
+impl ExactTests {
     /// `primes` is S, which must hold every prime of disc K.
     pub fn new(field: Field, primes: &[u32]) -> Self {
         let (words, degrees) = (WordArithmetic::new(field, primes), FactorDegrees::new(field));

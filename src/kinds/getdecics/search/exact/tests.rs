@@ -57,10 +57,10 @@ fn assert_grades_agree_with_pari(seed: u64, count: usize) {
     let Some(answers) = ask_pari(samples.iter().map(question)) else { return };
     let mut tally = [0; 4];
     for (sample, answer) in samples.iter().zip(answers) {
-        let judge = Judge::new(sample.field, &sample.primes);
-        let grade = judge.grade_in_full(&sample.g);
+        let exact_tests = ExactTests::new(sample.field, &sample.primes);
+        let grade = exact_tests.grade_in_full(&sample.g);
         assert_eq!(level(grade).to_string(), answer, "{sample:?}");
-        assert_eq!(judge.grade(&sample.g), grade, "{sample:?}");
+        assert_eq!(exact_tests.grade(&sample.g), grade, "{sample:?}");
         tally[level(grade)] += 1;
     }
     assert!(tally.iter().all(|&met| met > count / 20), "some grade is hardly tested: {tally:?}");
@@ -81,7 +81,7 @@ fn many_more_grades_agree_with_pari() {
 fn the_samples_take_every_form() {
     let samples: Vec<_> = samples(1).take(3000).collect();
     let is_met = |form: &dyn Fn(&Sample) -> bool| samples.iter().filter(|s| form(s)).count() >= 5;
-    let grade = |sample: &Sample| Judge::new(sample.field, &sample.primes).grade(&sample.g);
+    let grade = |sample: &Sample| ExactTests::new(sample.field, &sample.primes).grade(&sample.g);
     for count in 1..=MAX_PRIMES {
         assert!(is_met(&|s| s.primes.len() == count && grade(s).is_some()), "{count} primes");
     }
@@ -93,8 +93,12 @@ fn the_samples_take_every_form() {
 #[test]
 fn shortcuts_agree_with_the_full_tests() {
     for sample in samples(3).take(3000) {
-        let judge = Judge::new(sample.field, &sample.primes);
-        assert_eq!(judge.grade(&sample.g), judge.grade_in_full(&sample.g), "{sample:?}");
+        let exact_tests = ExactTests::new(sample.field, &sample.primes);
+        assert_eq!(
+            exact_tests.grade(&sample.g),
+            exact_tests.grade_in_full(&sample.g),
+            "{sample:?}"
+        );
     }
 }
 
@@ -150,7 +154,7 @@ fn the_flag_test_agrees_with_pari_on_any_decic() {
 
 #[test]
 fn hard_cases_get_their_known_grades() {
-    let judge = Judge::new(Field { w_trace: 0, w_norm: 5 }, &[2, 5]);
+    let exact_tests = ExactTests::new(Field { w_trace: 0, w_norm: 5 }, &[2, 5]);
     let cases = [
         // 3 ramifies, and divides both Norm(D) and Res(u, v).
         ([(0, 0), (-2, 0), (0, 2), (0, 0), (0, 2)], Some(Grade::Irreducible)),
@@ -171,7 +175,7 @@ fn hard_cases_get_their_known_grades() {
     ];
     for (coefficients, grade) in cases {
         let g = Quintic(coefficients.map(|(x, y)| Element::new(x, y)));
-        assert_eq!((judge.grade(&g), judge.grade_in_full(&g)), (grade, grade), "{g:?}");
+        assert_eq!((exact_tests.grade(&g), exact_tests.grade_in_full(&g)), (grade, grade), "{g:?}");
     }
 }
 
@@ -195,7 +199,7 @@ fn assert_known_hits_are_hits(folders: &[&Path]) {
         let g = Quintic(std::array::from_fn(|k| {
             Element::new(components[2 * k], components[2 * k + 1])
         }));
-        assert_eq!(Judge::new(*field, primes).grade(&g), Some(Grade::Hit), "{f}");
+        assert_eq!(ExactTests::new(*field, primes).grade(&g), Some(Grade::Hit), "{f}");
     }
 }
 

@@ -6,7 +6,7 @@ use crate::kinds::getdecics::unit::cursor::Cursor;
 use crate::math::{Field, Lattice};
 use crate::work::UnitError;
 
-/// Both are above what a modulus with m11 < 2³¹ can use.
+/// Both limits are above what a modulus with m11 < 2³¹ can use.
 const MAX_EXPONENT: i32 = 64;
 const MAX_ROWS: usize = 64;
 /// PARI's largest `extra` is a matrix of two rows and two columns.
@@ -14,7 +14,7 @@ const MAX_EXTRA_ENTRIES: usize = 4;
 
 pub(super) fn parse(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
     if line.eat("matrix") {
-        // How PARI prints the factors of the whole ring.
+        // This is how PARI prints the factors of the whole ring.
         ["(", "0", ",", "2", ")"].into_iter().try_for_each(|token| line.expect(token))?;
         return Ok(Lattice::WHOLE);
     }

@@ -10,7 +10,7 @@ use crate::kinds::getdecics::unit::cursor::Cursor;
 use crate::work::UnitError;
 
 const MAX_LINES: usize = 9;
-/// Leaves room to add to an end of a range in 64 bits.
+/// This limit leaves room to add to an end of a range in 64 bits.
 const RANGE_LIMIT: u64 = 10u64.pow(18);
 const CUT_SHORT: &str = "the file seems cut short; if it is whole, end it with a newline";
 
