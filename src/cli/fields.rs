@@ -8,7 +8,6 @@ use super::output::{print, warn};
 use crate::kinds::planned::plan::Primes;
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::table::{Gp, Results, Table};
-use crate::util::format::printable;
 
 /// How many faults of one file are printed.
 const MAX_FAULTS: usize = 10;
@@ -42,12 +41,12 @@ impl FormatArgs {
             Some(Format::Csv) => table.csv(),
         })?;
         if self.json || self.format.is_some() {
-            warn(table.verdict().trim_end());
+            table.verdict().lines().for_each(warn);
         }
         // A unit that lacks many quintics must not hide the others.
         let files = table.faults.chunk_by(|a, b| a.path == b.path);
         for fault in files.flat_map(|faults| faults.iter().take(MAX_FAULTS)) {
-            warn(printable(&fault.message));
+            warn(&fault.message);
         }
         Ok(u8::from(!table.faults.is_empty()).into())
     }
@@ -74,6 +73,6 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     Gp::start()?;
     let results = Results::read(&args.paths)?;
-    results.warnings.iter().for_each(|warning| warn(printable(warning)));
+    results.warnings.iter().for_each(warn);
     args.format.print(&Table::new(results, args.primes.as_ref(), &args.field, args.threads)?)
 }
