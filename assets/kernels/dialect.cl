@@ -24,6 +24,9 @@ typedef unsigned long long uint64;
 #define COUNT_ONES __popc
 #define FLOAT_BITS __float_as_uint
 #define BITS_FLOAT __uint_as_float
+#define HIGH_PRODUCT __umulhi
+#define HIGHEST_BIT(x) (31 - __clz(x))
+#define HIGHEST_BIT_64(x) (63 - __clzll(x))
 #define FLOAT4 make_float4
 #define UINT2 make_uint2
 #define UINT4 make_uint4
@@ -49,6 +52,9 @@ typedef unsigned long uint64;
 #define COUNT_ONES popcount
 #define FLOAT_BITS as_uint
 #define BITS_FLOAT as_float
+#define HIGH_PRODUCT mul_hi
+#define HIGHEST_BIT(x) (31 - clz(x))
+#define HIGHEST_BIT_64(x) (63 - (uint)clz(x))
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 #define UINT2(x, y) ((uint2)(x, y))
 #define UINT4(x, y, z, w) ((uint4)(x, y, z, w))

@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Lanes, Words, methods, operators};
+use super::{Floats, Lanes, SET_WORDS, Words, methods, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx512(());
@@ -55,6 +55,17 @@ impl Lanes for Avx512 {
         fn float(self, value: f32) -> F { F(_mm512_set1_ps(value)) }
         fn word(self, value: u32) -> W { W(_mm512_set1_epi32(value as i32)) }
         fn floats(self, values: &[f32]) -> F { F(_mm512_loadu_ps(values[..16].as_ptr())) }
+        fn words(self, values: &[u32]) -> W { W(_mm512_loadu_si512(values[..16].as_ptr().cast())) }
+        fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: W) -> W {
+            let index = _mm512_srli_epi32::<5>(indices.0);
+            let words = if size <= 1024 {
+                _mm512_permutex2var_epi32(self.words(set).0, index, self.words(&set[16..]).0)
+            } else {
+                let index = W(index) & self.word(SET_WORDS as u32 - 1);
+                _mm512_i32gather_epi32::<4>(index.0, set.as_ptr().cast())
+            };
+            W(_mm512_rorv_epi32(words, indices.0)) & self.word(1)
+        }
         fn whole(self, values: F) -> W { W(_mm512_cvttps_epi32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
             let byte = _mm512_min_epu32(_mm512_srli_epi32::<3>(bits.0), self.word(12).0);
@@ -90,6 +101,7 @@ impl Floats for F {
         fn min(self, other: F) -> F { F(_mm512_min_ps(self.0, other.0)) }
         fn max(self, other: F) -> F { F(_mm512_max_ps(self.0, other.0)) }
         fn abs(self) -> F { F(_mm512_abs_ps(self.0)) }
+        fn negated(self) -> F { F(_mm512_xor_ps(_mm512_set1_ps(-0.0), self.0)) }
         fn sqrt(self) -> F { F(_mm512_sqrt_ps(self.0)) }
         fn with_sign_of(self, other: F) -> F {
             F(_mm512_or_ps(self.0, _mm512_and_ps(other.0, _mm512_set1_ps(-0.0))))

@@ -13,6 +13,9 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// The words of a set that [`Lanes::bits`] looks into.
+pub(crate) const SET_WORDS: usize = 128;
+
 /// Adding this and taking it off again rounds a number below 2²² to a whole one.
 pub(crate) const ROUNDER: f32 = 12_582_912.0;
 
@@ -33,6 +36,8 @@ pub(crate) trait Lanes: Copy {
     fn word(self, value: u32) -> Self::W;
     /// The first [`Lanes::COUNT`] values.
     fn floats(self, values: &[f32]) -> Self::F;
+    /// The first [`Lanes::COUNT`] words.
+    fn words(self, values: &[u32]) -> Self::W;
     /// Rounds values from 0 to 2²² down.
     fn whole(self, values: Self::F) -> Self::W;
 
@@ -42,6 +47,8 @@ pub(crate) trait Lanes: Copy {
     fn window(self, pattern: &[u8; 16], cursor: [Self::W; 2]) -> Self::W;
     /// Bit k is bit `values[k]` of `set`. Each value is below 128.
     fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16];
+    /// Bit `indices` of `set`, as 0 or 1, in each lane whose index is below `size`.
+    fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: Self::W) -> Self::W;
     /// Asks for memory that will be read soon.
     fn prefetch<T>(self, _value: &T) {}
 }
@@ -55,6 +62,7 @@ pub(crate) trait Floats:
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
     fn abs(self) -> Self;
+    fn negated(self) -> Self;
     fn sqrt(self) -> Self;
     /// `self`, which is not negative, with the sign of `other`.
     fn with_sign_of(self, other: Self) -> Self;
@@ -80,6 +88,12 @@ static POSITIONS: [[u8; 8]; 256] = {
     }
     table
 };
+
+/// One lane of [`Lanes::bits`].
+#[inline(always)]
+fn bit(set: &[u32; SET_WORDS], index: u32) -> u32 {
+    set[index as usize / 32 % SET_WORDS] >> (index % 32) & 1
+}
 
 /// 32-bit words.
 pub(crate) trait Words:
@@ -117,7 +131,8 @@ macro_rules! methods {
         #[inline(always)]
         fn $name($($arguments)*) -> $result {
             // SAFETY: `self` proves that the CPU has its instruction set. Each load is from a
-            // slice or an array of the length that it reads, and a vector is an array of lanes.
+            // slice or an array of the length that it reads, a gather's indices are cut to its
+            // array, and a vector is an array of lanes.
             unsafe { $body }
         }
     )+};

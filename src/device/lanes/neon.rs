@@ -3,7 +3,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{Floats, Lanes, Words, methods, operators};
+use super::{Floats, Lanes, SET_WORDS, Words, methods, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Neon(());
@@ -39,6 +39,11 @@ impl Lanes for Neon {
         fn float(self, value: f32) -> F { F(vdupq_n_f32(value)) }
         fn word(self, value: u32) -> W { W(vdupq_n_u32(value)) }
         fn floats(self, values: &[f32]) -> F { F(vld1q_f32(values[..4].as_ptr())) }
+        fn words(self, values: &[u32]) -> W { W(vld1q_u32(values[..4].as_ptr())) }
+        fn bits(self, set: &[u32; SET_WORDS], _size: u32, indices: W) -> W {
+            let bits: [u32; 4] = std::array::from_fn(|lane| super::bit(set, indices.lanes()[lane]));
+            W(vld1q_u32(bits.as_ptr()))
+        }
         fn whole(self, values: F) -> W { W(vcvtq_u32_f32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
             let byte = vmulq_n_u32(vshrq_n_u32::<3>(bits.0), 0x0101_0101);
@@ -74,6 +79,7 @@ impl Floats for F {
         fn min(self, other: F) -> F { F(vminq_f32(self.0, other.0)) }
         fn max(self, other: F) -> F { F(vmaxq_f32(self.0, other.0)) }
         fn abs(self) -> F { F(vabsq_f32(self.0)) }
+        fn negated(self) -> F { F(vnegq_f32(self.0)) }
         fn sqrt(self) -> F { F(vsqrtq_f32(self.0)) }
         fn with_sign_of(self, other: F) -> F { F(vbslq_f32(vdupq_n_u32(1 << 31), other.0, self.0)) }
         fn floor(self) -> F { F(vrndmq_f32(self.0)) }

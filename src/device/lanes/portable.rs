@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Floats, Lanes, ROUNDER, Words};
+use super::{Floats, Lanes, ROUNDER, SET_WORDS, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Portable;
@@ -71,6 +71,16 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
+    fn words(self, values: &[u32]) -> W {
+        W(*values.first_chunk().expect("a whole vector is left"))
+    }
+
+    #[inline(always)]
+    fn bits(self, set: &[u32; SET_WORDS], _size: u32, indices: W) -> W {
+        W(from_fn(|lane| super::bit(set, indices.0[lane])))
+    }
+
+    #[inline(always)]
     fn whole(self, values: F) -> W {
         // A cast saturates, which keeps it from being vectorised. Adding 2²³ leaves the nearest
         // integer in the low bits.
@@ -116,6 +126,7 @@ impl Floats for F {
         nearest - if nearest > a { 1.0 } else { 0.0 }
     });
     each!(abs(a) a.abs());
+    each!(negated(a) - a);
     each!(sqrt(a) a.sqrt());
     each!(with_sign_of(a, b) a.copysign(b));
 

@@ -13,6 +13,7 @@ pub(crate) mod fuzzing;
 mod lines;
 mod outcome;
 pub(crate) mod plan;
+#[cfg(test)]
 mod reference;
 mod sieve;
 pub(crate) mod subfield;
@@ -73,6 +74,6 @@ impl Kind for Planned {
     }
 
     fn gpu_program(&self) -> Option<&'static GpuProgram> {
-        None
+        Some(&sieve::PROGRAM)
     }
 }

@@ -1,0 +1,107 @@
+//! Arithmetic modulo an ideal of K.
+
+use std::ops::RangeInclusive;
+
+use crate::math::{Element, Field, Lattice, PrimeIdeal};
+
+/// An integer of K with room for products.
+pub(crate) type Wide = Element<i64>;
+
+pub(super) const ZERO: Wide = Element::new(0, 0);
+pub(super) const ONE: Wide = Element::new(1, 0);
+
+/// An ideal with the basis (m11, 0), (m12, m22). Its least positive integer m11 is below 2³¹.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Modulus {
+    field: Field,
+    lattice: Lattice,
+}
+
+impl Modulus {
+    pub fn whole(field: Field) -> Self {
+        Self { field, lattice: Lattice::WHOLE }
+    }
+
+    /// Pᵏ.
+    pub fn power(ideal: PrimeIdeal, k: u32) -> Self {
+        Self { field: ideal.field, lattice: ideal.power(k).expect("a class has a small modulus") }
+    }
+
+    pub fn times(self, other: Self) -> Self {
+        let product = self.lattice.product(other.lattice, self.field);
+        Self { lattice: product.expect("three primes below 1000 keep a modulus small"), ..self }
+    }
+
+    pub fn norm(self) -> i64 {
+        self.lattice.norm()
+    }
+
+    pub fn basis(self) -> [Wide; 2] {
+        let Lattice { m11, m12, m22 } = self.lattice;
+        [Element::new(m11, 0).widen(), Element::new(m12, m22).widen()]
+    }
+
+    /// A ring that agrees with O_K modulo this ideal, and in which products stay small.
+    pub fn small_ring(self) -> Field {
+        Field { w_norm: self.field.w_norm % self.lattice.m11, ..self.field }
+    }
+
+    /// The residue with 0 ≤ x < m11 and 0 ≤ y < m22.
+    pub fn reduce(self, a: Wide) -> Wide {
+        let [first, second] = self.basis();
+        let y = a.y.rem_euclid(first.x);
+        Element::new((a.x - y / second.y * second.x).rem_euclid(first.x), y % second.y)
+    }
+
+    /// The number of a's residue, for a norm below 2³².
+    pub fn number(self, a: Wide) -> u32 {
+        let residue = self.reduce(a);
+        (residue.x + residue.y * i64::from(self.lattice.m11)) as u32
+    }
+
+    /// The residue with this number.
+    pub fn residue(self, number: u32) -> Wide {
+        let m11 = self.lattice.m11 as u32;
+        Element::new(number % m11, number / m11).widen()
+    }
+
+    pub fn residues(self) -> impl Iterator<Item = Wide> + Clone {
+        (0..self.norm() as u32).map(move |number| self.residue(number))
+    }
+
+    pub fn pow(self, base: Wide, exponent: i64) -> Wide {
+        let m11 = i128::from(self.lattice.m11);
+        let mul = |a: Wide, b: Wide| {
+            let product = self.field.mul(a.widen::<i128>(), b.widen());
+            self.reduce(Element::new((product.x % m11) as i64, (product.y % m11) as i64))
+        };
+        (0..i64::BITS - exponent.leading_zeros()).rev().fold(ONE, |power, bit| {
+            let square = mul(power, power);
+            if exponent >> bit & 1 == 1 { mul(square, base) } else { square }
+        })
+    }
+
+    /// Calls `visit` with each element of the coset of `offset` that has its y in `rows` and its x
+    /// in `columns(y)`.
+    #[inline(always)]
+    pub fn walk(
+        self,
+        offset: Wide,
+        rows: &RangeInclusive<i64>,
+        columns: impl Fn(i64) -> [i64; 2],
+        mut visit: impl FnMut(Wide),
+    ) {
+        let [first, second] = self.basis();
+        let steps = -(offset.y - rows.start()).div_euclid(second.y);
+        let mut a = Element::new(offset.x + steps * second.x, offset.y + steps * second.y);
+        while a.y <= *rows.end() {
+            let [low, high] = columns(a.y);
+            a.x = low + (a.x - low).rem_euclid(first.x);
+            while a.x <= high {
+                visit(a);
+                a.x += first.x;
+            }
+            a = a + second;
+        }
+    }
+}

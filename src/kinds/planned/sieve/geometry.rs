@@ -1,0 +1,235 @@
+//! K in the plane, centred coefficients, and the bounds on them that need no roots.
+//!
+//! An element of K is a point with two coordinates: its real and imaginary parts, or its two real
+//! embeddings. The roots are scaled so that the size limit reads t ≤ 1 if K is imaginary and
+//! t₁ + t₂ ≤ 1 if it is real, where t is Σ|z|² over the five centred roots of one embedding.
+
+use std::ops::RangeInclusive;
+
+use super::classes::{Modulus, Wide};
+use crate::kinds::planned::family::Family;
+use crate::math::{Element, Field};
+
+/// The factor c in |p_k| ≤ c·t^(k/2), rounded up, for k from 2 to 5.
+const FACTORS: [f64; 4] = [0.5, 0.2982, 0.1125, 0.017_89];
+/// What every scaled bound is widened by. Double precision errs by less than a quarter of it.
+const MARGIN: f64 = 1.0 / (1 << 19) as f64;
+
+/// A point of the plane.
+pub(super) type Point = [f64; 2];
+
+/// Rounds down, without the library call that `f64::floor` is on plain x86-64.
+#[inline(always)]
+pub(super) fn floor(x: f64) -> i64 {
+    let towards_zero = x as i64;
+    towards_zero - i64::from(towards_zero as f64 > x)
+}
+
+#[inline(always)]
+pub(super) fn ceil(x: f64) -> i64 {
+    -floor(-x)
+}
+
+/// a/n.
+#[inline(always)]
+pub(super) fn over(a: Wide, n: f64) -> Element<f64> {
+    Element::new(a.x as f64 / n, a.y as f64 / n)
+}
+
+/// A rectangle of the plane, as the least and the greatest value of each coordinate.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Window(pub [[f64; 2]; 2]);
+
+impl Window {
+    /// The common part, if there is one.
+    pub fn meet(self, other: Self) -> Option<Self> {
+        let side = |i: usize| [self.0[i][0].max(other.0[i][0]), self.0[i][1].min(other.0[i][1])];
+        Some(Self([side(0), side(1)])).filter(|met| met.0.iter().all(|[low, high]| low < high))
+    }
+
+    pub fn centre(self) -> Point {
+        self.0.map(|[low, high]| (low + high) / 2.0)
+    }
+
+    pub fn half_sides(self) -> Point {
+        self.0.map(|[low, high]| (high - low) / 2.0)
+    }
+
+    pub fn area(self) -> f64 {
+        4.0 * self.half_sides()[0] * self.half_sides()[1]
+    }
+}
+
+/// The centred coefficients of a triple (a1, a2, a3), times the powers of 5 that make them whole:
+/// 5²·p2, 5³·p3, 5⁴·(p4 − a4) and 5⁵·(p5 − a5 + a1·a4/5).
+pub(super) fn centred(field: Field, triple: [Element; 3]) -> [Wide; 4] {
+    let [a1, a2, a3] = triple.map(Element::widen::<i64>);
+    let square = field.mul(a1, a1);
+    let inner = |[m, n]: [i32; 2]| field.mul(a1, a2.times(m) + square.times(n));
+    [
+        a2.times(25) - square.times(10),
+        a3.times(125) + inner([-75, 20]),
+        field.mul(a1, a3.times(-250) + inner([75, -15])),
+        field.mul(square, a3.times(125) + inner([-25, 4])),
+    ]
+}
+
+/// The map from one coefficient a_k to the scaled p_k, when the earlier ones are fixed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Embedding {
+    /// The images of 0, and of a step in x and in y.
+    origin: Point,
+    steps: [Point; 2],
+}
+
+impl Embedding {
+    #[inline(always)]
+    pub fn image(&self, a: Wide) -> Point {
+        let at = |i: usize| {
+            self.origin[i] + a.x as f64 * self.steps[0][i] + a.y as f64 * self.steps[1][i]
+        };
+        [at(0), at(1)]
+    }
+
+    /// The area for each integer of K.
+    pub fn cell_area(&self) -> f64 {
+        self.determinant().abs()
+    }
+
+    fn determinant(&self) -> f64 {
+        self.steps[0][0] * self.steps[1][1] - self.steps[0][1] * self.steps[1][0]
+    }
+
+    /// The corners of the least rectangle of integers that holds those whose images are in `window`.
+    pub fn corners(&self, window: Window) -> [Wide; 2] {
+        let ([x, y], inverse) = (self.steps, 1.0 / self.determinant());
+        let (centre, half) = (window.centre(), window.half_sides());
+        let along = |factors: Point| {
+            let term = |i: usize| (centre[i] - self.origin[i]) * factors[i] * inverse;
+            let reach = (half[0] * factors[0].abs() + half[1] * factors[1].abs()) * inverse.abs();
+            [ceil(term(0) + term(1) - reach), floor(term(0) + term(1) + reach)]
+        };
+        let (xs, ys) = (along([y[1], -y[0]]), along([-x[1], x[0]]));
+        [Element::new(xs[0], ys[0]), Element::new(xs[1], ys[1])]
+    }
+
+    /// The y of the integers whose images are in `window`.
+    pub fn rows(&self, window: Window) -> RangeInclusive<i64> {
+        let [first, last] = self.corners(window);
+        first.y..=last.y
+    }
+
+    /// The least and the greatest x of those with this y, which is one of [`Embedding::rows`].
+    #[inline(always)]
+    pub fn columns(&self, window: Window, y: i64) -> [i64; 2] {
+        let (start, step) = (self.image(Element::new(0, y)), self.steps[0]);
+        let mut ends = [window.0[0][0] - start[0], window.0[0][1] - start[0]];
+        if step[1] != 0.0 {
+            ends = [ends[0].max(window.0[1][0] - start[1]), ends[1].min(window.0[1][1] - start[1])];
+        }
+        [ceil(ends[0] / step[0]), floor(ends[1] / step[0])]
+    }
+
+    /// The least window that holds the images of a rectangle of integers, with the margin.
+    pub fn window(&self, [first, last]: [Wide; 2]) -> Window {
+        let (start, sides) = (self.image(first), over(last - first, 1.0));
+        Window(std::array::from_fn(|i| {
+            let (x, y) = (sides.x * self.steps[0][i], sides.y * self.steps[1][i]);
+            [start[i] + y.min(0.0) - MARGIN, start[i] + x + y.max(0.0) + MARGIN]
+        }))
+    }
+}
+
+/// The embeddings and the scale of one family.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Geometry {
+    pub field: Field,
+    pub is_real: bool,
+    /// The point of w.
+    w: Point,
+    /// The factors that scale p2 … p5.
+    scales: [f64; 4],
+}
+
+impl Geometry {
+    pub fn new(family: &Family) -> Self {
+        let field = family.subfield.field();
+        let (is_real, trace) = (field.is_real(), f64::from(field.w_trace) / 2.0);
+        let root = (field.d() as f64).sqrt() / 2.0;
+        let w = if is_real { [trace + root, trace - root] } else { [trace, root] };
+        // A unit of at least 1 keeps the margins above the errors of double precision.
+        let unit = (family.size_limit() / if is_real { 1.0 } else { 2.0 }).max(1.0);
+        let step = 1.0 / unit.sqrt();
+        let scales = [1.0 / unit, step / unit, 1.0 / (unit * unit), step / (unit * unit)];
+        Self { field, is_real, w, scales }
+    }
+
+    /// The scaled point of a p_k.
+    pub fn point(&self, k: usize, a: Element<f64>) -> Point {
+        let second = if self.is_real { a.x } else { 0.0 };
+        [a.x + a.y * self.w[0], second + a.y * self.w[1]].map(|value| value * self.scales[k - 2])
+    }
+
+    /// The map for a_k, where p_k = a_k + `offset`/5ᵏ.
+    pub fn embedding(&self, k: usize, offset: Wide) -> Embedding {
+        let steps = [Element::new(1.0, 0.0), Element::new(0.0, 1.0)].map(|a| self.point(k, a));
+        Embedding { origin: self.point(k, over(offset, f64::from(5u32.pow(k as u32)))), steps }
+    }
+
+    /// Lower bounds on t in each embedding, from the scaled p2 and p3. By Schoenberg's inequality,
+    /// twice, t is at least 10/3 of the same sum for g″, which Cardano's formula gives.
+    pub fn least_t(&self, p2: Point, p3: Point) -> Point {
+        let least = |[a, b]: Point, [c, d]: Point| {
+            // The roots of g″ are u + v with u·v = −p2/10 and u³ + v³ = −p3/10.
+            let (product, half_sum) = ((a * a + b * b) / 100.0, (c * c + d * d) / 400.0);
+            let real = (c * c - d * d) / 400.0 + a * (a * a - 3.0 * b * b) / 1000.0;
+            let imaginary = c * d / 200.0 + b * (3.0 * a * a - b * b) / 1000.0;
+            let mean = half_sum + (real * real + imaginary * imaginary).sqrt();
+            let larger =
+                (mean + (mean * mean - product * product * product).max(0.0).sqrt()).cbrt();
+            (10.0 * (larger + product / larger.max(1e-30)) - 8.0 * MARGIN).max(0.0)
+        };
+        match self.is_real {
+            true => [0, 1].map(|i| least([p2[i], 0.0], [p3[i], 0.0])),
+            false => [least(p2, p3); 2],
+        }
+    }
+
+    /// The same from p2 alone. It rounds alike on every machine, as the numbering needs.
+    pub fn least_t_of_pair(&self, [a, b]: Point) -> Point {
+        let sizes = if self.is_real { [a.abs(), b.abs()] } else { [(a * a + b * b).sqrt(); 2] };
+        sizes.map(|size| (2.0 * size - MARGIN).max(0.0))
+    }
+
+    /// What the limit leaves over these lower bounds. No quintic is left if that is negative.
+    pub fn slack(&self, least_t: Point) -> f64 {
+        1.0 - least_t[0] - if self.is_real { least_t[1] } else { 0.0 }
+    }
+
+    /// The window that holds the scaled p_k, given lower bounds on t that leave some slack.
+    pub fn window(&self, k: usize, least_t: Point) -> Window {
+        Window(least_t.map(|least| {
+            let t = least + self.slack(least_t);
+            let power = (0..k / 2).fold(if k % 2 == 1 { t.sqrt() } else { 1.0 }, |p, _| p * t);
+            let radius = FACTORS[k - 2] * power + MARGIN;
+            [-radius, radius]
+        }))
+    }
+
+    /// A basis of an ideal whose points are short and nearly at right angles, the shorter first.
+    pub fn reduced_basis(&self, ideal: Modulus) -> [Wide; 2] {
+        let dot = |a: Wide, b: Wide| {
+            let (a, b) = (self.point(2, over(a, 1.0)), self.point(2, over(b, 1.0)));
+            a[0] * b[0] + a[1] * b[1]
+        };
+        let [mut short, mut long] = ideal.basis();
+        loop {
+            let times = floor(dot(short, long) / dot(short, short) + 0.5);
+            long = long - Element::new(short.x * times, short.y * times);
+            if dot(long, long) >= 0.999 * dot(short, short) {
+                return [short, long];
+            }
+            (short, long) = (long, short);
+        }
+    }
+}

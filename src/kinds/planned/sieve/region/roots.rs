@@ -1,0 +1,221 @@
+//! A lower bound on t = Σ|z|² for all the centred polynomials in a small box, from rough roots.
+//!
+//! Rouché's theorem ties a root of every polynomial of the box to each rough root that stands
+//! apart, up to a linear term and a small error. The sum and the sum of squares of the other roots
+//! are then known. That bounds t by a convex function of the tied roots, and so by its tangent.
+//! `docs/internals/planned-search.md` has the proof, with these symbols. Poor rough roots weaken
+//! the bound, but never make it false.
+
+use std::ops::{Add, Mul, Sub};
+
+use crate::device::lanes::{Floats, Lanes};
+
+/// Times (1 + |z|²)³, this bounds the rounding of a Taylor coefficient at z.
+const TAYLOR_ERROR: f32 = 1.0 / (1 << 18) as f32;
+/// This factor covers the rounding of a formula without cancellation.
+const ROUNDED_UP: f32 = 1.001;
+/// This bounds the rounding of the tangent's value and slopes.
+const TANGENT_ERROR: f32 = 1.0 / (1 << 11) as f32;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Complex<F> {
+    pub re: F,
+    pub im: F,
+}
+
+impl<F: Floats> Add for Complex<F> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { re: self.re + other.re, im: self.im + other.im }
+    }
+}
+
+impl<F: Floats> Sub for Complex<F> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { re: self.re - other.re, im: self.im - other.im }
+    }
+}
+
+impl<F: Floats> Mul for Complex<F> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        let re = self.re.mul_add(other.re, (self.im * other.im).negated());
+        Self { re, im: self.re.mul_add(other.im, self.im * other.re) }
+    }
+}
+
+impl<F: Floats> Complex<F> {
+    #[inline(always)]
+    pub fn splat<L: Lanes<F = F>>(lanes: L, [re, im]: [f32; 2]) -> Self {
+        Self { re: lanes.float(re), im: lanes.float(im) }
+    }
+
+    #[inline(always)]
+    pub fn scaled(self, factor: F) -> Self {
+        Self { re: self.re * factor, im: self.im * factor }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, other: Self, term: Self) -> Self {
+        let re = self.re.mul_add(other.re, self.im.negated().mul_add(other.im, term.re));
+        Self { re, im: self.re.mul_add(other.im, self.im.mul_add(other.re, term.im)) }
+    }
+
+    #[inline(always)]
+    fn conjugate(self) -> Self {
+        Self { re: self.re, im: self.im.negated() }
+    }
+
+    #[inline(always)]
+    fn norm(self) -> F {
+        self.re.mul_add(self.re, self.im * self.im)
+    }
+
+    /// The real part of the product.
+    #[inline(always)]
+    pub fn real_product(self, other: Self) -> F {
+        self.re.mul_add(other.re, (self.im * other.im).negated())
+    }
+
+    #[inline(always)]
+    fn clamped<L: Lanes<F = F>>(self, lanes: L, limit: f32) -> Self {
+        let (low, high) = (lanes.float(-limit), lanes.float(limit));
+        Self { re: self.re.max(low).min(high), im: self.im.max(low).min(high) }
+    }
+}
+
+/// x^N + p2·x^(N−2) + …, with rough roots whose parts lie between −1 and 1.
+pub(super) struct Polynomial<L: Lanes, const N: usize> {
+    pub lanes: L,
+    /// p2 … pN, and for a quartic one that is not used. Their sizes are below 0.51, 0.43, 0.17 and
+    /// 0.05.
+    pub p: [Complex<L::F>; 4],
+    pub roots: [Complex<L::F>; N],
+}
+
+/// t ≥ `value` + Re(`slopes[0]`·δ + `slopes[1]`·δ′), for changes δ and δ′ of the last two
+/// coefficients.
+pub(super) struct Tangent<F> {
+    pub value: F,
+    pub slopes: [Complex<F>; 2],
+}
+
+/// What Rouché's theorem says at one rough root z.
+#[derive(Clone, Copy)]
+struct Tie<F> {
+    /// 1 if the theorem holds here and the disc is apart from the others, and else 0.
+    holds: F,
+    /// The polynomial at z, and the inverse of its derivative.
+    c0: Complex<F>,
+    inverse: Complex<F>,
+    /// η: how far the root can be from where the linear term puts it.
+    error: F,
+}
+
+impl<L: Lanes, const N: usize> Polynomial<L, N> {
+    /// Moves each root by one step of Weierstrass's method, times `turn`. A turn off the real axis
+    /// lets two real roots become a complex pair.
+    #[inline(always)]
+    pub fn improve_roots(&mut self, turn: Option<[f32; 2]>) {
+        let lanes = self.lanes;
+        for j in 0..N {
+            let z = self.roots[j];
+            let mut value = z.mul_add(z, self.p[0]);
+            for k in 1..N - 1 {
+                value = value.mul_add(z, self.p[k]);
+            }
+            // This keeps the imaginary parts of real roots from becoming slow subnormal numbers.
+            value.im = value.im + lanes.float(1e-7);
+            let mut slope = z - self.roots[(j + 1) % N];
+            for k in 2..N {
+                slope = slope * (z - self.roots[(j + k) % N]);
+            }
+            let inverse = lanes.float(1.0) / (slope.norm() + lanes.float(1e-16));
+            let mut step = (value * slope.conjugate()).scaled(inverse);
+            if let Some(turn) = turn {
+                step = step * Complex::splat(lanes, turn);
+            }
+            self.roots[j] = (z - step.clamped(lanes, 0.25)).clamped(lanes, 1.0);
+        }
+    }
+
+    #[inline(always)]
+    fn tie(&self, j: usize, radii: [L::F; 2], p2_size: L::F) -> Tie<L::F> {
+        let (lanes, z) = (self.lanes, self.roots[j]);
+        let (zero, one) = (lanes.float(0.0), lanes.float(1.0));
+        let (mut c0, mut c1) = (z.mul_add(z, self.p[0]), z + z);
+        let mut c2 = Complex { re: one, im: zero };
+        for k in 1..N - 1 {
+            (c0, c1, c2) = (c0.mul_add(z, self.p[k]), c1.mul_add(z, c0), c2.mul_add(z, c1));
+        }
+        let (norm, size) = (z.norm(), z.norm().sqrt());
+        let rounding = (one + norm) * (one + norm) * (one + norm) * lanes.float(TAYLOR_ERROR);
+        let inverse = one / c1.norm().sqrt().max(lanes.float(1e-9));
+        let over_c1 = inverse * lanes.float(ROUNDED_UP);
+        let change = c0.re.abs() + c0.im.abs() + radii[0].mul_add(size, radii[1]) + rounding;
+        let w = (change * over_c1).min(one);
+        let [c3, c4, c5] = match N {
+            5 => [norm.mul_add(lanes.float(10.0), p2_size), size * lanes.float(5.0), one],
+            _ => [size * lanes.float(4.0), one, zero],
+        };
+        let rest = [c5, c4, c3, c2.norm().sqrt() + rounding, radii[0] + rounding];
+        let k = horner(rest, w + w) * over_c1;
+        let radius = w / (one - k.min(lanes.float(0.5)));
+        let mut nearest = (z - self.roots[(j + 1) % N]).norm();
+        for other in 2..N {
+            nearest = nearest.min((z - self.roots[(j + other) % N]).norm());
+        }
+        let room = (lanes.float(0.49) - k).min(nearest - radius * radius * lanes.float(4.01));
+        Tie {
+            holds: (room * lanes.float(1e20)).max(zero).min(one).floor(),
+            c0,
+            inverse: c1.conjugate().scaled(inverse * inverse),
+            error: horner(rest, radius).mul_add(radius, rounding) * over_c1,
+        }
+    }
+
+    /// The bound for changes of the last two coefficients by at most `radii`. `direction` is the u
+    /// to prefer when all roots stand apart, times t.
+    #[inline(always)]
+    pub fn tangent(&self, radii: [L::F; 2], direction: Complex<L::F>) -> Tangent<L::F> {
+        let lanes = self.lanes;
+        let (zero, one) = (lanes.float(0.0), lanes.float(1.0));
+        let origin = Complex { re: zero, im: zero };
+        let mut ties = [Tie { holds: zero, c0: origin, inverse: origin, error: zero }; N];
+        let (mut sum, mut squares) = (origin, self.p[0].scaled(lanes.float(-2.0)));
+        let (mut t, mut others, p2_size) = (zero, lanes.float(N as f32), self.p[0].norm().sqrt());
+        for (j, tie) in ties.iter_mut().enumerate() {
+            *tie = self.tie(j, radii, p2_size);
+            let z = self.roots[j].scaled(tie.holds);
+            (sum, squares, t, others) =
+                (sum + z, squares - z * z, t + z.norm(), others - tie.holds);
+        }
+        let mean = sum.scaled(one / others.max(one));
+        let spread = squares - sum * mean;
+        // Any u with |u| ≤ 1 gives a true bound. With a cluster the best is the spread's phase.
+        let has_cluster = (others - one).max(zero).min(one);
+        let u = spread.scaled(has_cluster) + direction.scaled(one - has_cluster);
+        let length = u.norm().sqrt().mul_add(lanes.float(1.0001), lanes.float(1e-12));
+        let u_bar = u.conjugate().scaled(one / length.max(t * (one - has_cluster)));
+
+        let mut value = t + sum.real_product(mean.conjugate()) + u_bar.real_product(spread);
+        let mut slopes = [origin; 2];
+        for (tie, &z) in ties.iter().zip(&self.roots) {
+            let moved = z + mean;
+            let gradient = (u_bar * moved - moved.conjugate()).scaled(tie.holds + tie.holds);
+            let slope = gradient * tie.inverse;
+            value = value + slope.real_product(tie.c0) - gradient.norm().sqrt() * tie.error;
+            slopes = [slope.mul_add(z, slopes[0]), slopes[1] + slope];
+        }
+        Tangent { value: value - lanes.float(TANGENT_ERROR), slopes }
+    }
+}
+
+#[inline(always)]
+fn horner<F: Floats>([a, b, c, d, e]: [F; 5], x: F) -> F {
+    a.mul_add(x, b).mul_add(x, c).mul_add(x, d).mul_add(x, e)
+}

@@ -1,0 +1,195 @@
+//! Halving boxes of polynomials, and dropping those in which t is surely too large.
+
+use super::roots::{Complex, Polynomial};
+use crate::device::lanes::{Floats, Lanes, MAX_LANES};
+use crate::device::{Isa, with_lanes};
+
+/// Steps of root finding from scratch, and from the roots of a parent. More make a bound a little
+/// tighter, at a fifth of its cost each.
+const COLD_STEPS: usize = 7;
+const WARM_STEPS: usize = 2;
+/// The size of a typical root, by which a change of p4 moves the roots less than one of p5.
+const TYPICAL_ROOT: f32 = 0.4;
+const FIRST_ROOTS: [[f32; 2]; 5] =
+    [[0.42, 0.11], [0.03, 0.38], [-0.41, 0.17], [-0.24, -0.33], [0.2, -0.33]];
+
+/// The columns of a tree: four coordinates, the bound, its slopes along the last two coordinates,
+/// and the parts of the rough roots.
+const BOUND: usize = 4;
+const ROOTS: usize = 7;
+const COLUMNS: usize = ROOTS + 10;
+
+/// Centred polynomials by four coordinates from −1 to 1. The first two move the last coefficient
+/// but one, and the others the last. Each number is complex.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Chart {
+    /// The coefficients from p2 on, at the coordinates 0.
+    pub centre: [[f32; 2]; 4],
+    pub axes: [[f32; 2]; 4],
+    pub is_real: bool,
+}
+
+/// A box that was not dropped.
+pub(super) struct Leaf {
+    pub centre: [f32; 4],
+    /// t is at least `bound`, and grows at least by these slopes away from its best edges.
+    pub bound: f32,
+    pub slopes: [f32; 2],
+}
+
+impl Leaf {
+    /// The values of the third or fourth coordinate at which t can be at most `limit`.
+    #[inline(always)]
+    pub fn span(&self, axis: usize, half: f32, limit: f32) -> [f32; 2] {
+        let (centre, slope) = (self.centre[axis], self.slopes[axis - 2]);
+        let length = (limit - self.bound) / (slope.abs() + 1e-9);
+        let cut = if length < 2.0 * half { 2.0 * half - length } else { 0.0 };
+        let (low, high) = if slope > 0.0 { (0.0, cut) } else { (cut, 0.0) };
+        [centre - half + low, centre + half - high]
+    }
+}
+
+/// Boxes of one size, of polynomials of degree N. Their coordinates are exact binary fractions.
+#[derive(Default)]
+pub(super) struct Tree<const N: usize> {
+    chart: Chart,
+    columns: [Vec<f32>; COLUMNS],
+    pub len: usize,
+    pub halves: [f32; 4],
+    is_warm: bool,
+    /// The boxes that have been tested since this was last cleared.
+    pub tested: usize,
+}
+
+impl<const N: usize> Tree<N> {
+    /// Starts with boxes of these half-sides at these values of the first two coordinates.
+    pub fn plant(&mut self, chart: Chart, halves: [f32; 2], centres: &[[f32; 2]]) {
+        (self.chart, self.len, self.is_warm) = (chart, centres.len(), false);
+        self.halves = [halves[0], halves[1], 1.0, 1.0];
+        self.reserve();
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            for (value, centre) in column.iter_mut().zip(centres) {
+                *value = match index {
+                    0 | 1 => centre[index],
+                    ..ROOTS => 0.0,
+                    _ => FIRST_ROOTS.as_flattened()[index - ROOTS],
+                };
+            }
+        }
+    }
+
+    fn reserve(&mut self) {
+        if self.columns[0].len() < self.len + MAX_LANES {
+            self.columns.iter_mut().for_each(|column| column.resize(2 * self.len + MAX_LANES, 0.0));
+        }
+    }
+
+    /// How much a box varies along an axis, as a change of the last coefficient.
+    pub fn effect(&self, axis: usize) -> f32 {
+        let [re, im] = self.chart.axes[axis];
+        (re * re + im * im).sqrt() * self.halves[axis] * if axis < 2 { TYPICAL_ROOT } else { 1.0 }
+    }
+
+    /// The one of the last two axes along which the boxes are longer.
+    pub fn longer_axis(&self) -> usize {
+        if self.effect(2) >= self.effect(3) { 2 } else { 3 }
+    }
+
+    /// How many boxes would fit along an axis.
+    pub fn count(&self, axis: usize) -> usize {
+        (1.0 / self.halves[axis]) as usize
+    }
+
+    /// Which of those holds this coordinate.
+    #[inline(always)]
+    pub fn index(&self, axis: usize, coordinate: f32) -> usize {
+        ((coordinate + 1.0) * (0.5 / self.halves[axis])) as usize
+    }
+
+    /// Halves every box. The bounds of the halves are no more than 0 until they are tested.
+    #[inline(always)]
+    pub fn split(&mut self, axis: usize) {
+        let len = self.len;
+        self.len *= 2;
+        self.halves[axis] /= 2.0;
+        self.reserve();
+        self.columns.iter_mut().for_each(|column| column.copy_within(..len, len));
+        let (half, (lower, upper)) = (self.halves[axis], self.columns[axis].split_at_mut(len));
+        lower.iter_mut().for_each(|centre| *centre -= half);
+        upper[..len].iter_mut().for_each(|centre| *centre += half);
+        self.columns[BOUND..ROOTS].iter_mut().for_each(|column| column[..2 * len].fill(0.0));
+    }
+
+    #[inline(always)]
+    pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
+        let [x0, x1, x2, x3, bound, slope2, slope3, ..] = &self.columns;
+        (0..self.len).map(move |i| Leaf {
+            centre: [x0[i], x1[i], x2[i], x3[i]],
+            bound: bound[i],
+            slopes: [slope2[i], slope3[i]],
+        })
+    }
+
+    /// Improves the roots. With a limit it also bounds t in each box, and drops those beyond it.
+    pub fn test(&mut self, isa: Isa, limit: Option<f32>) {
+        self.tested += self.len.next_multiple_of(MAX_LANES) * if self.is_warm { 1 } else { 2 };
+        with_lanes!(isa, lanes => lanes.run(#[inline(always)] || self.test_with(lanes, limit)));
+        self.is_warm = true;
+    }
+
+    /// The farthest that the coefficient which two axes move is from its value at a box's centre.
+    fn radius(&self, first: usize) -> f32 {
+        let [a, b] = [first, first + 1].map(|i| self.chart.axes[i].map(|x| x * self.halves[i]));
+        let across = (a[0] * b[0] + a[1] * b[1]).abs();
+        (a[0] * a[0] + a[1] * a[1] + b[0] * b[0] + b[1] * b[1] + 2.0 * across).sqrt()
+    }
+
+    #[inline(always)]
+    fn test_with<L: Lanes>(&mut self, lanes: L, limit: Option<f32>) {
+        let Chart { centre, axes, is_real } = self.chart;
+        let radii = [lanes.float(self.radius(0)), lanes.float(self.radius(2))];
+        // With u = 1 real roots add no error, and s2/t is the u that adds the least in general.
+        let direction = if is_real { [9.0, 0.0] } else { centre[0].map(|part| -2.0 * part) };
+        let (origin, mut kept) = (Complex::splat(lanes, [0.0; 2]), 0);
+        for first in (0..self.len).step_by(L::COUNT) {
+            let mut values = [origin.re; COLUMNS];
+            for (value, column) in values.iter_mut().zip(&self.columns) {
+                *value = lanes.floats(&column[first..]);
+            }
+            let mut g = Polynomial::<L, N> { lanes, p: [origin; 4], roots: [origin; N] };
+            for (p, &centre) in g.p.iter_mut().zip(&centre) {
+                *p = Complex::splat(lanes, centre);
+            }
+            for axis in 0..4 {
+                let p = &mut g.p[N - 3 + axis / 2];
+                *p = *p + Complex::splat(lanes, axes[axis]).scaled(values[axis]);
+            }
+            for j in 0..N {
+                g.roots[j] = Complex { re: values[ROOTS + 2 * j], im: values[ROOTS + 2 * j + 1] };
+            }
+            for step in 0..if self.is_warm { WARM_STEPS } else { COLD_STEPS } {
+                g.improve_roots((is_real && step == 0).then_some([0.9, 0.4]));
+            }
+            for j in 0..N {
+                (values[ROOTS + 2 * j], values[ROOTS + 2 * j + 1]) = (g.roots[j].re, g.roots[j].im);
+            }
+            let mut live = u32::MAX >> (32 - (self.len - first).min(L::COUNT));
+            if let Some(limit) = limit {
+                let tangent = g.tangent(radii, Complex::splat(lanes, direction));
+                values[BOUND] = tangent.value;
+                for axis in 0..4 {
+                    let along = Complex::splat(lanes, axes[axis]);
+                    let slope = tangent.slopes[axis / 2].real_product(along);
+                    values[BOUND] = values[BOUND] - slope.abs() * lanes.float(self.halves[axis]);
+                    values[BOUND + 1 + axis % 2] = slope;
+                }
+                live &= !values[BOUND].above(lanes.float(limit));
+            }
+            for (value, column) in values.iter().zip(&mut self.columns) {
+                column[kept..][..L::COUNT].copy_from_slice(value.pack(live).lanes());
+            }
+            kept += live.count_ones() as usize;
+        }
+        self.len = kept;
+    }
+}

@@ -1,0 +1,112 @@
+//! The planes on which disc g is 5 times a square, so that no place rejects a point.
+//!
+//! Up to a shift of x they are x⁵ + b, x⁵ + 5a·x³ + 5a²·x + b, x⁵ + 10a·x³ + 45a²·x + b and
+//! x⁵ + 5a·x⁴ + 40a²·x³ + b. Each has a number δ, made of critical values of g, whose valuation at
+//! an unramified prime that is prime to 30·a is a multiple of some e. So apart from those primes and
+//! S, the norm of δ is an e-th power. `docs/internals/planned-search.md` has the proof.
+
+use super::classes::Wide;
+use super::geometry::centred;
+use super::planes::{Plane, Planes, Steps, wide};
+use crate::math::{Divisor, Element, Field, Quintic, factors, is_cube, square_root};
+
+type Long = Element<i128>;
+
+/// One such plane of a triple. With b = 5⁵·p5, δ is b or b², plus a constant.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Special {
+    pub a4: Wide,
+    squares: bool,
+    constant: Long,
+    e: u32,
+}
+
+impl Special {
+    /// The special planes of a triple whose [`centred`] coefficients are given.
+    pub fn of_triple(field: Field, [p2, p3, k4, _]: [Wide; 4]) -> Vec<Self> {
+        let (zero, p2, p3) = (Long::new(0, 0), p2.widen::<i128>(), p3.widen::<i128>());
+        let over =
+            |a: Long, n: i128| (a.x % n == 0 && a.y % n == 0).then(|| Long::new(a.x / n, a.y / n));
+        let square = field.mul(p2, p2);
+        let fifth_power = |a: Long| field.mul(field.mul(field.mul(a, a), field.mul(a, a)), a);
+        let plane = |p4: Option<Long>, squares, constant: Option<Long>, e| {
+            let a4 = over(p4? - k4.widen(), 625)?;
+            Some(Self {
+                a4: Element::new(a4.x as i64, a4.y as i64),
+                squares,
+                constant: constant?,
+                e,
+            })
+        };
+        // Here the roots are 5 times the centred ones, and p2 is always a multiple of 5.
+        let planes = if p3 == zero && p2 == zero {
+            [plane(Some(zero), false, Some(zero), 5), None]
+        } else if p3 == zero {
+            let power = over(p2, 5).map(fifth_power);
+            [
+                plane(over(square, 5), true, power.map(|a| a.times(4)), 2),
+                plane(over(square.times(9), 20), true, power.map(|a| a.times(54)), 3),
+            ]
+        } else if field.mul(p3, p3).times(27) == field.mul(square, p2).times(10) {
+            let a = over(field.mul(p3, field.conjugate(p2)).times(-3), 10 * field.norm(p2));
+            [plane(over(square.times(7), 60), false, a.map(|a| fifth_power(a).times(36)), 3), None]
+        } else {
+            return Vec::new();
+        };
+        planes.into_iter().flatten().collect()
+    }
+
+    /// Adds the points of `plane` that pass the test of δ to `survivors`. `primes` is S.
+    pub fn sieve(
+        &self,
+        (field, primes): (Field, &[u32]),
+        (steps, planes, plane): (&Steps, &Planes, &Plane),
+        survivors: &mut Vec<Quintic>,
+    ) {
+        let triple = planes.triples[plane.triple as usize].map(|[x, y]| Element::new(x, y));
+        let [p2, _, _, k5] = centred(field, triple);
+        let shift = k5 - field.mul(triple[0].widen(), wide(plane.a4)).times(625);
+        // The primes of a are among those of p2. Taking out 5⁸ first saves steps.
+        let of_a = factors(field.norm(p2).abs().max(1)).into_iter().map(|(p, _)| p as u32);
+        let mut odd: Vec<_> = of_a.chain(primes.iter().copied()).filter(|&p| p > 5).collect();
+        odd.splice(..0, [390_625, 5, 3]);
+        let divisors: Vec<_> = odd.into_iter().map(Divisor::new).collect();
+        for (row, columns) in planes.rows(plane) {
+            for column in columns {
+                let b = (steps.a5(plane, column, row).times(3125) + shift).widen::<i128>();
+                let delta = if self.squares { field.mul(b, b) } else { b } + self.constant;
+                if norm(field, delta).is_none_or(|norm| self.is_power_apart_from(norm, &divisors)) {
+                    survivors.extend(planes.quintic(steps, plane, column, row));
+                }
+            }
+        }
+    }
+
+    /// Whether n is an e-th power, apart from 2 and `divisors`. If δ = 0, then so is disc g.
+    fn is_power_apart_from(&self, n: u128, divisors: &[Divisor]) -> bool {
+        let Some(mut rest) = n.checked_shr(n.trailing_zeros()) else { return false };
+        for divisor in divisors {
+            while let Some(quotient) = divisor.divide(rest) {
+                rest = quotient;
+            }
+        }
+        match self.e {
+            2 => square_root(rest).is_some(),
+            3 => is_cube(rest),
+            // A fifth power is 0 or ±1 modulo 11, and ±1 or ±7 modulo 25.
+            _ => {
+                let residue = (rest % 275) as u32;
+                [0, 1, 10].contains(&(residue % 11))
+                    && [1, 7, 18, 24].contains(&(residue % 25))
+                    && num_integer::Roots::nth_root(&rest, 5).pow(5) == rest
+            }
+        }
+    }
+}
+
+/// The size of the norm, unless it is too large to compute. δ itself is below 2⁹⁰.
+fn norm(field: Field, a: Long) -> Option<u128> {
+    let conjugate_x = a.x + a.y * i128::from(field.w_trace);
+    let second = a.y.checked_mul(a.y * i128::from(field.w_norm))?;
+    Some(a.x.checked_mul(conjugate_x)?.checked_add(second)?.unsigned_abs())
+}
