@@ -107,6 +107,7 @@ enum Command {
 
 /// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
 pub fn main() -> ExitCode {
+    crate::util::out_of_memory::fit_allocator_to_limit();
     let outcome = match Cli::parse_from(boinc_app::arguments()).command {
         Command::Find(args) => find::main(args),
         Command::Plan(args) => plan::main(args),

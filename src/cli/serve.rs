@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use super::compute::engine_options;
 use super::settings::{LogArgs, StateArgs};
 use crate::Selector;
-use crate::config::settings::TokenPlace;
+use crate::config::settings::{TokenPlace, unknown_variables};
 use crate::coordinator::{self, Coordinator, Options, Server, Status};
 use crate::util::{parse, signals};
 
@@ -81,6 +81,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         return Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, cause).into());
     }
     args.log.resolve(&layers)?.start()?;
+    unknown_variables().iter().for_each(|warning| tracing::warn!("{warning}"));
     allow_many_connections();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_all().build()?;

@@ -63,8 +63,11 @@ impl MemoryGuard {
     pub fn open(folder: &Path) -> Self {
         let mark = private_file().open(folder.join(MARK_FILE)).ok();
         let is_marked = mark.iter().flat_map(fs::File::metadata).any(|mark| mark.len() > 0);
-        let guard =
-            Self::after(MemoryRecord::read(folder).unwrap_or_default(), is_marked, OomKills::now());
+        let mut last = MemoryRecord::read(folder).unwrap_or_default();
+        // If memory is short even now, another program caused the kill.
+        last.oom_kills
+            .take_if(|_| !last.in_progress.is_empty() && out_of_memory::is_memory_scarce());
+        let guard = Self::after(last, is_marked, OomKills::now());
         guard.record.write(folder);
         if let Some(mark) = mark.filter(|mark| mark.set_len(0).is_ok()) {
             out_of_memory::mark_failed_allocation_in(mark);

@@ -51,6 +51,24 @@ unsafe impl GlobalAlloc for Allocator {
     }
 }
 
+/// Under `ulimit -v`, keeps glibc from reserving 64 MiB of the address space for each thread, which
+/// would make allocations fail at random.
+#[allow(unsafe_code)]
+pub(crate) fn fit_allocator_to_limit() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if let Some(limit) = rustix::process::getrlimit(rustix::process::Resource::As).current {
+        // SAFETY: the call only sets a number inside the allocator.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, (limit >> 29).clamp(1, 1024) as i32) };
+    }
+}
+
+/// Whether other programs leave so little memory that any process might be killed for lack of it.
+pub(crate) fn is_memory_scarce() -> bool {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    system.available_memory() < (system.total_memory() / 4).min(256 << 20)
+}
+
 /// How many processes the kernel has killed for lack of memory since one boot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct OomKills {

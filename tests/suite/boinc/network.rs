@@ -65,7 +65,7 @@ fn deadlines_go_by_the_projects_clock() {
     // The first date is a week before its deadline, and the second a year after.
     for (date, deadline, expected) in [
         ("Sun, 02 Sep 2001 01:46:40 GMT", "1000000000", "5 0"),
-        ("Mon, 01 Jan 2301 00:00:00 GMT", "10413792000", "6 200"),
+        ("Tue, 01 Jan 2301 00:00:00 GMT", "10413792000", "6 200"),
     ] {
         let Some(project) = Project::start() else { return };
         let status = format!("200 OK\r\nDate: {date}");

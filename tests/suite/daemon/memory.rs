@@ -11,7 +11,7 @@ const LIMIT: u64 = 160 << 20;
 /// Starts the job under `wrapper` until it ends by itself, which the third start must.
 fn assert_only_the_large_unit_is_set_aside(wrapper: &[&str]) {
     let rig = Rig::new();
-    let vectors = ["[[0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~]"; 150].join(", ");
+    let vectors = ["[[0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~]"; 15].join(", ");
     let large = format!("x^2 + 1\n[2, 5]\n[matrix(0,2), 1{:023}, {vectors}]\n", 0);
     fs::write(rig.path("units/a_large.dat"), large).unwrap();
     ["b", "c"].iter().for_each(|name| rig.add(SMALL, name));

@@ -157,9 +157,11 @@ impl Rig {
     /// Asserts that the ledger in a state folder has one right result for each unit that has a
     /// known one, and no other.
     pub fn assert_known_results(&self, state: &str) {
-        stdout_of(self.results(state).args(["--out", "results"]));
         let mut units = units_in(&self.path("units"));
         units.retain(|unit| unit.with_extension("out").exists());
+        // A running coordinator holds a new worker's results back until it has checked them.
+        eventually("the checks", || (self.accepted(state).len() >= units.len()).then_some(()));
+        stdout_of(self.results(state).args(["--out", "results"]));
         for unit in &units {
             let result = self.path("results").join(unit.with_extension("out").file_name().unwrap());
             let result = fs::read_to_string(result).unwrap_or_default();
