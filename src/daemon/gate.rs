@@ -17,7 +17,7 @@ const READING_GAPS: (Duration, Duration) = (Duration::from_secs(2), Duration::fr
 
 /// Why nothing is being computed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Hold {
+pub(super) enum WaitReason {
     Starting,
     /// The user has paused the work, perhaps until a set time.
     Paused(Option<Timestamp>),
@@ -27,8 +27,8 @@ pub(super) enum Hold {
     NoDevice,
 }
 
-impl Hold {
-    pub fn reason(&self) -> String {
+impl WaitReason {
+    pub fn text(&self) -> String {
         match self {
             Self::Starting => "testing the devices".into(),
             Self::Paused(None) => "until `decisieve resume`".into(),
@@ -47,7 +47,7 @@ impl Hold {
 }
 
 pub(super) struct Gate {
-    hold: Option<Hold>,
+    wait_reason: Option<WaitReason>,
     last_open: Instant,
     throttle: Throttle,
     /// What the throttle last said.
@@ -64,7 +64,7 @@ pub(super) struct Gate {
 impl Gate {
     pub fn new(limits: Limits, now: Instant) -> Self {
         Self {
-            hold: Some(Hold::Starting),
+            wait_reason: Some(WaitReason::Starting),
             last_open: now,
             throttle: Throttle::new(limits),
             limit: None,
@@ -75,12 +75,12 @@ impl Gate {
         }
     }
 
-    pub fn hold(&self) -> Option<&Hold> {
-        self.hold.as_ref()
+    pub fn wait_reason(&self) -> Option<&WaitReason> {
+        self.wait_reason.as_ref()
     }
 
     pub fn is_open(&self) -> bool {
-        self.hold.is_none()
+        self.wait_reason.is_none()
     }
 
     pub fn throttle(&self) -> &Throttle {
@@ -133,7 +133,7 @@ impl Gate {
         is_off(device) && !usable.iter().all(|other| is_off(other))
     }
 
-    /// Opens or closes the gate, and says whether the hold has changed.
+    /// Opens or closes the gate, and says whether the reason to wait has changed.
     pub fn update(
         &mut self,
         now: Instant,
@@ -141,28 +141,28 @@ impl Gate {
         disk_fails: bool,
         devices: Availability,
     ) -> bool {
-        let hold = match (&self.limit, devices) {
-            _ if disk_fails => Some(Hold::Disk),
-            _ if orders.paused => Some(Hold::Paused(orders.pause_ends_at())),
-            (Some(reason), _) => Some(Hold::Limit(reason.clone())),
-            _ if !self.has_readings => Some(Hold::Starting),
-            (_, Availability::Starting) => Some(Hold::Starting),
+        let wait_reason = match (&self.limit, devices) {
+            _ if disk_fails => Some(WaitReason::Disk),
+            _ if orders.paused => Some(WaitReason::Paused(orders.pause_ends_at())),
+            (Some(reason), _) => Some(WaitReason::Limit(reason.clone())),
+            _ if !self.has_readings => Some(WaitReason::Starting),
+            (_, Availability::Starting) => Some(WaitReason::Starting),
             (_, Availability::Ready) => None,
-            (_, Availability::AllHeld) => Some(Hold::TooHot),
-            (_, Availability::NoDevice) => Some(Hold::NoDevice),
+            (_, Availability::AllHeld) => Some(WaitReason::TooHot),
+            (_, Availability::NoDevice) => Some(WaitReason::NoDevice),
         };
         if self.is_open() {
             self.last_open = now;
         }
-        match &hold {
-            _ if hold == self.hold => return false,
-            Some(Hold::Starting | Hold::NoDevice) => {}
-            Some(paused @ Hold::Paused(_)) => info!("paused {}", paused.reason()),
-            Some(hold) => info!("waiting: {}", hold.reason()),
-            None if self.hold == Some(Hold::Starting) => {}
+        match &wait_reason {
+            _ if wait_reason == self.wait_reason => return false,
+            Some(WaitReason::Starting | WaitReason::NoDevice) => {}
+            Some(paused @ WaitReason::Paused(_)) => info!("paused {}", paused.text()),
+            Some(wait_reason) => info!("waiting: {}", wait_reason.text()),
+            None if self.wait_reason == Some(WaitReason::Starting) => {}
             None => info!("going on"),
         }
-        self.hold = hold;
+        self.wait_reason = wait_reason;
         true
     }
 }
@@ -181,18 +181,18 @@ mod tests {
         paused.take(Order::Pause(Pause::UntilRestart));
         assert!(!gate.update(at(0), &free, false, Availability::Ready), "it waits for the sensors");
         gate.end_reading(Readings::default(), at(0), false);
-        for (seconds, orders, disk_fails, devices, hold, closed_for) in [
+        for (seconds, orders, disk_fails, devices, wait_reason, closed_for) in [
             (1, &free, false, Availability::Ready, None, 0),
-            (10, &free, false, Availability::AllHeld, Some(Hold::TooHot), 0),
-            (20, &paused, false, Availability::Ready, Some(Hold::Paused(None)), 10),
-            (30, &paused, true, Availability::Ready, Some(Hold::Disk), 20),
-            (40, &free, false, Availability::NoDevice, Some(Hold::NoDevice), 30),
+            (10, &free, false, Availability::AllHeld, Some(WaitReason::TooHot), 0),
+            (20, &paused, false, Availability::Ready, Some(WaitReason::Paused(None)), 10),
+            (30, &paused, true, Availability::Ready, Some(WaitReason::Disk), 20),
+            (40, &free, false, Availability::NoDevice, Some(WaitReason::NoDevice), 30),
             (50, &free, false, Availability::Ready, None, 0),
         ] {
             assert!(gate.update(at(seconds), orders, disk_fails, devices));
             assert_eq!(
-                (gate.hold(), gate.closed_for(at(seconds)).as_secs()),
-                (hold.as_ref(), closed_for)
+                (gate.wait_reason(), gate.closed_for(at(seconds)).as_secs()),
+                (wait_reason.as_ref(), closed_for)
             );
         }
     }

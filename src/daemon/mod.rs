@@ -50,7 +50,7 @@ use crate::source::Source;
 use devices::Devices;
 use session::Session;
 use status::Status;
-use worker::{Disk, Until, Worker};
+use worker::{StateFiles, Until, Worker};
 
 /// Uploads and reports the finished tasks of a source, and gives back the rest. It computes
 /// nothing, honours the source's delays, and gives up after `timeout`.
@@ -59,12 +59,12 @@ pub(crate) async fn hand_back(
     source: impl Source,
     timeout: Duration,
 ) -> anyhow::Result<Summary> {
-    let disk = Disk::open(lock.folder(), &source.address(), None)?;
+    let state = StateFiles::open(lock.folder(), &source.address(), None)?;
     let earlier = Status::load(lock.folder()).unwrap_or_default();
     let mut session = Session::after(&earlier, None);
     session.orders.finishing = true;
     let until = Until::HandedBack(Instant::now() + timeout);
-    let worker = Worker::new(Arc::new(source), &mut session, disk, Devices::none(), until);
+    let worker = Worker::new(Arc::new(source), &mut session, state, Devices::none(), until);
     worker.run(&mut tokio::sync::mpsc::channel(1).1).await;
     session.summary.last_error.take_if(|note| Some(&*note) == earlier.last_error.as_ref());
     Ok(session.summary)

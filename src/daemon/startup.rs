@@ -19,7 +19,7 @@ use super::notify::{Notice, notify};
 use super::orders::Orders;
 use super::session::{Session, Summary};
 use super::status::{self, Health, Note, State, Status};
-use super::worker::{Disk, Until, Worker};
+use super::worker::{StateFiles, Until, Worker};
 use crate::EngineOptions;
 use crate::config::settings::Settings;
 use crate::config::state_dir::Lock;
@@ -208,8 +208,8 @@ impl Daemon {
         let (folder, address, kinds) =
             (self.lock.folder().to_owned(), source.address(), options.kinds);
         info!("decisieve {} works for {address}", env!("CARGO_PKG_VERSION"));
-        let open = move || Disk::open(&folder, &address, Some(kinds));
-        let Some(disk) = self.prepare(open).await? else { return Ok(()) };
+        let open = move || StateFiles::open(&folder, &address, Some(kinds));
+        let Some(state) = self.prepare(open).await? else { return Ok(()) };
         if let Err(error) = self.listen() {
             warn!("no control socket can be made, so only signals reach the daemon: {error}");
         }
@@ -223,7 +223,7 @@ impl Daemon {
         notify(Notice::Ready);
         self.session.fallback.take_if(|_| !self.session.wants_restart);
         let until = if exit_when_idle { Until::Idle } else { Until::Stopped };
-        Worker::new(Arc::new(source), &mut self.session, disk, devices, until)
+        Worker::new(Arc::new(source), &mut self.session, state, devices, until)
             .run(&mut self.calls)
             .await;
         if let Some(failure) = &self.session.summary.failure {

@@ -64,14 +64,14 @@ pub(super) enum Until {
 }
 
 /// What a worker finds in its state folder.
-pub(super) struct Disk {
+pub(super) struct StateFiles {
     folder: Arc<Path>,
     file: QueueFile,
     stored: Stored,
     memory: MemoryGuard,
 }
 
-impl Disk {
+impl StateFiles {
     pub fn open(folder: &Path, source: &str, kinds: Option<Kinds>) -> anyhow::Result<Self> {
         let (file, stored) = QueueFile::open(folder, source, kinds)?;
         let is_held =
@@ -130,11 +130,11 @@ impl<'a, S: Source> Worker<'a, S> {
     pub fn new(
         source: Arc<S>,
         session: &'a mut Session,
-        disk: Disk,
+        state: StateFiles,
         devices: Devices,
         until: Until,
     ) -> Self {
-        let Stored { rows, facts, foreign, untold, delivered, damage } = disk.stored;
+        let Stored { rows, facts, foreign, untold, delivered, damage } = state.stored;
         session.set_source(source.address());
         damage.iter().for_each(|message| session.diagnostics.error(message));
         if !foreign.is_empty() {
@@ -152,7 +152,7 @@ impl<'a, S: Source> Worker<'a, S> {
         let (now, packers) = (timer.now, Arc::new(tokio::sync::Semaphore::new(searching::PACKERS)));
         let mut worker = Self {
             source,
-            folder: disk.folder,
+            folder: state.folder,
             gate: Gate::new(session.limits(), now),
             session,
             until,
@@ -167,12 +167,12 @@ impl<'a, S: Source> Worker<'a, S> {
             queue,
             totals: facts.totals,
             devices,
-            memory: disk.memory,
+            memory: state.memory,
             distrust: Distrust::new(delivered),
             schedule: Schedule::new(policy.clone(), facts.delay, now),
             downloads: Transfers::new(policy.clone()),
             uploads: Transfers::new(policy),
-            saver: Saver::new(disk.file, facts, now),
+            saver: Saver::new(state.file, facts, now),
             meter: Meter::new(now),
             publisher: Publisher::new(now),
         };

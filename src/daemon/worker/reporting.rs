@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::Worker;
 use crate::DeviceStatus;
 use crate::daemon::diagnostics::ProblemKind;
-use crate::daemon::gate::Hold;
+use crate::daemon::gate::WaitReason;
 use crate::daemon::queue::QueueCounts;
 use crate::daemon::status::{
     Device, Health, QueueSize, State, Status, Threads, UnitProgress, WorkRate, json_name,
@@ -21,12 +21,12 @@ impl<S: Source> Worker<'_, S> {
         let (units, rates) = (self.units_in_progress(), self.rates(None, is_computing));
         let wait = self.schedule.next_request().saturating_duration_since(self.timer.now);
         let (health, problems) = self.health();
-        let reason = match self.gate.hold() {
+        let reason = match self.gate.wait_reason() {
             _ if self.stop_by.is_some() => None,
-            None | Some(Hold::Starting) if rates.is_empty() && self.devices.is_building() => {
+            None | Some(WaitReason::Starting) if rates.is_empty() && self.devices.is_building() => {
                 Some("building kernels".into())
             }
-            hold => hold.map(Hold::reason),
+            wait_reason => wait_reason.map(WaitReason::text),
         };
         let engine = self.devices.engine.as_ref();
         Status {
@@ -135,11 +135,11 @@ impl<S: Source> Worker<'_, S> {
     }
 
     fn state(&self, counts: QueueCounts) -> State {
-        match self.gate.hold() {
+        match self.gate.wait_reason() {
             _ if self.session.is_stopped => State::Stopping,
             _ if self.session.wants_restart => State::Starting,
-            Some(Hold::Starting) => State::Starting,
-            Some(Hold::Paused(_)) => State::Paused,
+            Some(WaitReason::Starting) => State::Starting,
+            Some(WaitReason::Paused(_)) => State::Paused,
             Some(_) => State::Waiting,
             None if self.session.orders.finishing => State::Finishing,
             None if counts.unsearched() > 0 => State::Working,
@@ -151,8 +151,8 @@ impl<S: Source> Worker<'_, S> {
         let diagnostics = &self.session.diagnostics;
         let mut problems: Vec<_> = diagnostics.problems().collect();
         problems.extend(self.devices.problems().into_iter().chain(self.gate.throttle().problems()));
-        let stall = match self.gate.hold() {
-            Some(hold @ Hold::NoDevice) => Some(hold.reason()),
+        let stall = match self.gate.wait_reason() {
+            Some(wait_reason @ WaitReason::NoDevice) => Some(wait_reason.text()),
             _ => (self.meter.stalled_for(self.timer.now))
                 .map(|time| format!("no progress for {}", duration(time.as_secs_f64()))),
         };

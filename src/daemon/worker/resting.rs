@@ -4,7 +4,7 @@ use tracing::{info, warn};
 
 use super::{Done, Until, Worker};
 use crate::daemon::diagnostics::ProblemKind;
-use crate::daemon::gate::Hold;
+use crate::daemon::gate::WaitReason;
 use crate::daemon::queue::{Entry, QueueCounts, Stage};
 use crate::daemon::sensors::{self, Readings};
 use crate::source::{Ending, Source};
@@ -55,7 +55,7 @@ impl<S: Source> Worker<'_, S> {
         let disk_fails = self.session.diagnostics.has(ProblemKind::Disk);
         let has_changed =
             self.gate.update(now, &self.session.orders, disk_fails, self.devices.availability());
-        if self.gate.hold() == Some(&Hold::NoDevice) {
+        if self.gate.wait_reason() == Some(&WaitReason::NoDevice) {
             let problems = self.devices.problems().join("; ");
             if self.until == Until::Idle && counts.computing == 0 {
                 return self.give_up(&format!("no device is left: {problems}"));
@@ -63,7 +63,7 @@ impl<S: Source> Worker<'_, S> {
                 warn!("waiting for a device: {problems}");
             }
         }
-        let pauses = self.gate.hold().is_some_and(Hold::pauses_engine);
+        let pauses = self.gate.wait_reason().is_some_and(WaitReason::pauses_engine);
         if let Some(engine) = self.devices.engine.as_ref().filter(|_| has_changed) {
             engine.set_paused(pauses);
             if pauses {

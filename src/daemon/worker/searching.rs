@@ -8,7 +8,7 @@ use tracing::{debug, info, warn};
 use super::{Done, Worker};
 use crate::daemon::files::{self, SET_ASIDE};
 use crate::daemon::finds::Find;
-use crate::daemon::gate::Hold;
+use crate::daemon::gate::WaitReason;
 use crate::daemon::queue::{Entry, Packed, Stage, TaskResult, TrustChange};
 use crate::engine::names_device;
 use crate::source::{Ending, Package, Source};
@@ -47,11 +47,11 @@ impl<S: Source> Worker<'_, S> {
         if !snapshot.jobs.is_empty() {
             self.memory.set_oom_kills(OomKills::now());
         }
-        let is_work_expected = match self.gate.hold() {
+        let is_work_expected = match self.gate.wait_reason() {
             // The engine has a deadline of its own for a build.
             _ if self.devices.is_building() => false,
             None => self.queue.counts().unsearched() > 0 || self.session.diagnostics.is_cut_off(),
-            Some(hold) => *hold == Hold::Starting,
+            Some(wait_reason) => *wait_reason == WaitReason::Starting,
         };
         self.meter.sample(now, self.devices.snapshot(), is_work_expected);
     }

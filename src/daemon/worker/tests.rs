@@ -115,13 +115,13 @@ async fn work_after(
     source: &Scripted,
     prepare: impl FnOnce(&mut Worker<Scripted>),
 ) -> Summary {
-    let disk = Disk::open(folder, &source.address(), Some(toy::KINDS)).unwrap();
+    let state = StateFiles::open(folder, &source.address(), Some(toy::KINDS)).unwrap();
     let (selector, threads) = ("reference".parse().unwrap(), Some(1.try_into().unwrap()));
     let options = EngineOptions { selector, threads, kinds: toy::KINDS, ..Default::default() };
     let (devices, mut session) =
         (Devices::start(options).unwrap(), Session::after(&Status::default(), None));
     let mut worker =
-        Worker::new(Arc::new(source.clone()), &mut session, disk, devices, Until::Idle);
+        Worker::new(Arc::new(source.clone()), &mut session, state, devices, Until::Idle);
     prepare(&mut worker);
     worker.run(&mut mpsc::channel(1).1).await;
     session.summary
