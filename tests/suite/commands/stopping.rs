@@ -52,7 +52,7 @@ fn a_killed_run_goes_on_from_its_checkpoint_on_another_device() {
 
     // A raised count shows that the saved part is taken over, not searched again.
     let mut saved: Value = serde_json::from_str(checkpoint.split_once('\n').unwrap().1).unwrap();
-    saved["inspected"] = (saved["inspected"].as_u64().unwrap() + 7).into();
+    saved["work"] = (saved["work"].as_u64().unwrap() + 7).into();
     let checksum = hex::encode(Sha256::digest(saved.to_string()));
     scratch.write("raised/long.checkpoint", format!("{checksum}\n{saved}"));
     scratch.expect(0, "run long.dat --out raised --resume --device cpu");
