@@ -44,7 +44,8 @@ impl<S: Source> Worker<'_, S> {
     }
 
     pub(super) fn start_uploads(&mut self, counts: QueueCounts) {
-        let expects_more = counts.unsearched() + counts.packing > 0 && self.stop_by.is_none();
+        let expects_more =
+            counts.unsearched() + counts.packing > 0 && self.stopping_since.is_none();
         let may_leave = |id| !self.saver.holds_up_upload(id);
         for ids in
             self.uploads.begin_uploads(&mut self.timer, &mut self.queue, may_leave, expects_more)

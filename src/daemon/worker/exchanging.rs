@@ -27,7 +27,7 @@ pub(super) struct Sent {
 impl<S: Source> Worker<'_, S> {
     /// How many unsearched tasks the worker would like to hold.
     fn target(&self, counts: QueueCounts) -> usize {
-        if !self.gate.is_open() {
+        if !self.gate.is_open() || self.stopping_since.is_some() {
             return 0;
         }
         let held_mean = self.seconds_for_queue().filter(|_| counts.unsearched() > 0);
@@ -134,7 +134,11 @@ impl<S: Source> Worker<'_, S> {
         let (reported, acknowledged) = (sent.reported.len(), acknowledged.len());
         let found_nothing =
             self.schedule.end(now, Effect { new_tasks, reported, acknowledged, stays_empty });
-        if self.until == Until::Idle && reply.all_done && found_nothing && self.stop_by.is_none() {
+        if self.until == Until::Idle
+            && reply.all_done
+            && found_nothing
+            && self.stopping_since.is_none()
+        {
             self.session.summary.all_done = true;
             self.stop();
         }

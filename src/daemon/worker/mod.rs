@@ -49,6 +49,8 @@ use crate::work::Kinds;
 const TICK: Duration = Duration::from_secs(1);
 /// How long a stop waits for the transfers under way.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a stop waits for the source to hear of a device that erred.
+const TELLING_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a result may wait for its receipt in memory alone. A fast card makes 70 MB of results a
 /// second, which would wear out a disk to save a few milliseconds of work each.
 const STORE_AFTER: Duration = Duration::from_secs(2);
@@ -108,8 +110,8 @@ pub(super) struct Worker<'a, S> {
     folder: Arc<Path>,
     session: &'a mut Session,
     until: Until,
-    /// Once the worker is stopping, when it stops waiting for the network.
-    stop_by: Option<Instant>,
+    /// When the worker began to stop, if it has.
+    stopping_since: Option<Instant>,
     timer: Timer,
     background: Background,
     queue: Queue,
@@ -156,7 +158,7 @@ impl<'a, S: Source> Worker<'a, S> {
             gate: Gate::new(session.limits(), now),
             session,
             until,
-            stop_by: None,
+            stopping_since: None,
             timer,
             background: Background {
                 tasks: JoinSet::new(),
@@ -185,8 +187,8 @@ impl<'a, S: Source> Worker<'a, S> {
         let mut next_tick = self.timer.now;
         loop {
             let counts = self.turn(&mut next_tick);
-            if self
-                .stop_by
+            let stop_by = self.stop_deadline();
+            if stop_by
                 .is_some_and(|time| self.background.tasks.is_empty() || self.timer.is_due(time))
             {
                 break;
@@ -219,24 +221,27 @@ impl<'a, S: Source> Worker<'a, S> {
             self.on_event(event);
         }
         let now = self.timer.now;
-        if now >= *next_tick && self.stop_by.is_none() {
+        if now >= *next_tick && self.stopping_since.is_none() {
             self.tick();
             // No event says that a device is ready, so at first it is looked for often.
             let soon = ((now - self.publisher.start) / 8).clamp(TICK / 200, TICK);
             *next_tick = now
                 + if self.devices.availability() == Availability::Starting { soon } else { TICK };
         }
-        self.timer.wake = self.stop_by.unwrap_or(*next_tick);
+        self.timer.wake = self.stop_deadline().unwrap_or(*next_tick);
         let counts = self.queue.counts();
         if self.session.wants_restart || self.is_done(counts) {
             self.stop();
         }
-        if self.stop_by.is_none() {
+        if self.stopping_since.is_none() {
             self.apply_limits(counts);
         }
-        if self.stop_by.is_none() {
+        if self.stopping_since.is_none() {
             self.start_loading(counts);
             self.start_downloads();
+        }
+        // A worker that has lost its last device still withdraws that device's results.
+        if self.stopping_since.is_none() || self.distrust.has_untold() {
             self.start_exchange(counts);
         }
         self.start_uploads(counts);
@@ -322,13 +327,18 @@ impl<'a, S: Source> Worker<'a, S> {
         (is_finished && !self.schedule.is_busy()) || is_barred || self.timer.is_due(time)
     }
 
+    fn stop_deadline(&self) -> Option<Instant> {
+        let timeout = if self.distrust.has_untold() { TELLING_TIMEOUT } else { STOP_TIMEOUT };
+        self.stopping_since.map(|time| time + timeout)
+    }
+
     fn stop(&mut self) {
         if self.session.is_stopped || !self.session.wants_restart {
             self.session.is_stopped = true;
             notify(Notice::Stopping);
         }
-        if self.stop_by.is_none() {
-            self.stop_by = Some(self.timer.now + STOP_TIMEOUT);
+        if self.stopping_since.is_none() {
+            self.stopping_since = Some(self.timer.now);
             self.stop_engine();
         }
     }

@@ -16,13 +16,14 @@ use crate::util::format::duration;
 impl<S: Source> Worker<'_, S> {
     pub(super) fn status(&self) -> Status {
         let counts = self.queue.counts();
-        let is_computing = self.gate.is_open() && counts.unsearched() > 0 && self.stop_by.is_none();
+        let is_computing =
+            self.gate.is_open() && counts.unsearched() > 0 && self.stopping_since.is_none();
         let devices = self.devices.snapshot().devices.iter();
         let (units, rates) = (self.units_in_progress(), self.rates(None, is_computing));
         let wait = self.schedule.next_request().saturating_duration_since(self.timer.now);
         let (health, problems) = self.health();
         let reason = match self.gate.wait_reason() {
-            _ if self.stop_by.is_some() => None,
+            _ if self.stopping_since.is_some() => None,
             None | Some(WaitReason::Starting) if rates.is_empty() && self.devices.is_building() => {
                 Some("building kernels".into())
             }

@@ -27,6 +27,7 @@ struct Script {
     uploads: Vec<Upload>,
     recomputes: bool,
     cannot_pack: bool,
+    is_down: bool,
 }
 
 #[derive(Clone)]
@@ -64,6 +65,9 @@ impl Source for Scripted {
 
     async fn exchange(&self, request: Request) -> Result<Reply, SourceError> {
         let mut script = self.script();
+        if script.is_down {
+            return Err(SourceError::permanent("down"));
+        }
         let acknowledged = request.ended.iter().map(|ended| ended.task.name.clone()).collect();
         let all_done = request.want.tasks > 0;
         script.requests.push((Instant::now(), request));
@@ -248,7 +252,7 @@ async fn distrust_after_a_result(folder: &Path, source: &Scripted) -> Summary {
     source.script().deliveries.push_back(bad_key());
     work_until_idle(folder, source).await;
     files::write_private(&folder.join("checkpoints/kept-other.checkpoint"), b"tainted").unwrap();
-    source.script().replies.push_back(Err(SourceError::permanent("down")));
+    source.script().is_down = true;
     work_after(folder, source, |worker| {
         let label = worker.queue.get(1).unwrap().packed().unwrap().result.devices.clone().unwrap();
         worker.on_event(Event::Distrusted { label });
@@ -265,10 +269,10 @@ async fn a_distrusted_device_s_result_is_computed_again_and_the_source_hears_aft
     assert!(!folder.path().join("checkpoints/kept-other.checkpoint").exists());
     let told =
         || source.script().requests.iter().filter(|(_, it)| !it.distrusted.is_empty()).count();
-    assert_eq!(told(), 1);
+    source.script().is_down = false;
     for _ in 0..2 {
         assert!(work_until_idle(folder.path(), &source).await.all_done);
-        assert_eq!(told(), 2);
+        assert_eq!(told(), 1);
     }
     assert_eq!(source.endings().last(), Some(&uploaded("a")));
 }

@@ -109,3 +109,24 @@ fn two_jobs_stay_apart_in_the_summary_s_command_and_in_status() {
     assert_eq!(timeless(&written), known_result(&other.path("units/unit00000.dat")));
     assert!(!rig.path("DIR/unit00001.out").exists());
 }
+
+#[test]
+#[ignore = "it builds the kernels twice"]
+fn the_results_of_a_device_that_errs_are_withdrawn_even_if_it_was_the_last() {
+    let Some(device) = crate::engines::pocl() else { return };
+    let rig = Rig::with_units(1);
+    stdout_of(&mut rig.work_on(&device, "units"));
+    assert_eq!(rig.accepted("state").len(), 1);
+
+    // PoCL adds these flags to every build, which makes the kernels wrong.
+    rig.add(SMALL, "later");
+    let mut faulty = rig.work_on(&device, "units");
+    faulty
+        .env("POCL_EXTRA_BUILD_FLAGS", "-D_cl_floor=_cl_ceil")
+        .env("XDG_CACHE_HOME", rig.path("cache"));
+    let faulty = ran(&mut faulty);
+    assert_eq!((faulty.code, rig.accepted("state").len()), (Some(1), 0), "{faulty:?}");
+
+    assert!(stdout_of(&mut rig.work_on("cpu", "units")).starts_with("Searched 2 of 2 units in "));
+    rig.assert_known_results("state");
+}
