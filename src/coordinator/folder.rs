@@ -20,7 +20,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn open(path: &Path, kinds: Kinds) -> anyhow::Result<Self> {
-        let canonical = path.read_dir().and_then(|_| path.canonicalize());
+        let canonical = path.read_dir().and_then(|_| dunce::canonicalize(path));
         let context = || format!("cannot read the folder {}", path.display());
         Ok(Self { path: canonical.with_context(context)?, kinds })
     }

@@ -137,6 +137,9 @@ pub struct DeviceStatus {
     /// The work that it has done since the engine started, by the name of the kind.
     #[serde(skip)]
     pub(crate) work: BTreeMap<&'static str, u64>,
+    /// Whether it is a GPU that has never passed a known-answer test.
+    #[serde(skip)]
+    pub(crate) is_untested: bool,
     /// Whether its driver is building kernels.
     #[serde(skip)]
     pub(crate) is_building: bool,

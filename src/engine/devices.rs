@@ -145,6 +145,10 @@ impl Device {
         self.kinds.entry(kind.name()).or_default()
     }
 
+    pub fn has_passed_a_test(&self) -> bool {
+        self.kinds.values().any(|record| record.has_passed)
+    }
+
     /// Whether it works, or soon may.
     pub fn is_alive(&self) -> bool {
         matches!(self.status.state, DeviceState::Starting | DeviceState::Ready)
@@ -173,6 +177,7 @@ impl Device {
         DeviceStatus {
             state,
             work,
+            is_untested: self.host_engine.is_none() && !self.has_passed_a_test(),
             inspected: sum("inspected"),
             audited: sum("audits"),
             problem: self.status.problem.clone().or_else(build_error),
@@ -200,6 +205,7 @@ impl DeviceStatus {
             audited: 0,
             device_id: None,
             work: BTreeMap::new(),
+            is_untested: false,
             is_building: false,
         }
     }

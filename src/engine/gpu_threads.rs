@@ -129,7 +129,7 @@ fn forget_build_errors(shared: &Shared, index: usize) {
 /// Names the device after the driver in use, unless results may already carry its label.
 fn show_driver(shared: &Shared, index: usize, gpu: &dyn Gpu) {
     let device = &mut shared.lock().devices[index];
-    if !device.kinds.values().any(|record| record.has_passed) {
+    if !device.has_passed_a_test() {
         let (old, new) = (&mut device.status, Device::gpu(gpu.card()).status);
         (old.id, old.device_id, old.name) = (new.id, new.device_id, new.name);
         (old.uuid, old.pci) = (new.uuid, new.pci);

@@ -183,7 +183,7 @@ fn absolute(path: &Path) -> anyhow::Result<PathBuf> {
     let context = || format!("cannot resolve the path {path:?}");
     let path = std::path::absolute(path).with_context(context)?;
     match path.ancestors().find(|ancestor| ancestor.ends_with("..")) {
-        Some(up) => Ok(up.canonicalize().with_context(context)?.join(path.strip_prefix(up)?)),
+        Some(up) => Ok(dunce::canonicalize(up).with_context(context)?.join(path.strip_prefix(up)?)),
         None => Ok(path),
     }
 }

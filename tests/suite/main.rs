@@ -3,7 +3,7 @@
 mod boinc;
 mod commands;
 mod coordinator;
-#[cfg(unix)]
+#[cfg_attr(windows, allow(unused, reason = "the tests with signals are left out"))]
 mod daemon;
 mod engines;
 mod exact;

@@ -73,7 +73,8 @@ pub(super) fn choose(
     let jobs = list(connection)?;
     let Some(wanted) = wanted else { return Ok(jobs.first().map(|job| job.number.cast_signed())) };
     // The folder may be gone.
-    let path = wanted.canonicalize().or_else(|_| std::path::absolute(wanted)).unwrap_or_default();
+    let path =
+        dunce::canonicalize(wanted).or_else(|_| std::path::absolute(wanted)).unwrap_or_default();
     let has_folder = |job: &&Job| job.folder.as_ref().is_some_and(|own| Path::new(own) == path);
     let has_number = |job: &&Job| *wanted.as_os_str() == *job.number.to_string();
     let Some(job) = jobs.iter().find(has_folder).or_else(|| jobs.iter().find(has_number)) else {

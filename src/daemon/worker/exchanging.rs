@@ -78,7 +78,9 @@ impl<S: Source> Worker<'_, S> {
     }
 
     fn capacity(&self) -> Capacity {
-        let devices = self.devices.usable().map(|device| DeviceRate {
+        // A source is not told of a card that may yet turn out to be unusable.
+        let tested = self.devices.usable().filter(|device| !device.is_untested);
+        let devices = tested.map(|device| DeviceRate {
             id: device.id.clone(),
             device_id: device.device_id,
             name: device.name.clone(),

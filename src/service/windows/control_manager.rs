@@ -12,6 +12,7 @@ use windows_service::service::{
     ServiceType,
 };
 use windows_service::service_manager::{ServiceManager, ServiceManagerAccess};
+use windows_sys::Win32::Foundation::{ERROR_INVALID_LEVEL, ERROR_SERVICE_DOES_NOT_EXIST};
 
 use super::{DESCRIPTION, NAME, definitions};
 use crate::config::state_dir;
@@ -25,10 +26,13 @@ const SYSTEM: &str = "*S-1-5-18";
 const ADMINISTRATORS: &str = "*S-1-5-32-544";
 const USERS: &str = "*S-1-5-32-545";
 
-const ERROR_SERVICE_DOES_NOT_EXIST: i32 = 1060;
 const STOP_SECONDS: u32 = 30;
 
 pub(in crate::service) struct ControlManager;
+
+fn has_code(error: &windows_service::Error, code: u32) -> bool {
+    matches!(error, windows_service::Error::Winapi(error) if error.raw_os_error() == Some(code as i32))
+}
 
 fn connect() -> anyhow::Result<ServiceManager> {
     let access = ServiceManagerAccess::CONNECT | ServiceManagerAccess::CREATE_SERVICE;
@@ -74,11 +78,7 @@ impl Manager for ControlManager {
 
     fn is_installed(&self) -> anyhow::Result<bool> {
         match query() {
-            Err(windows_service::Error::Winapi(error))
-                if error.raw_os_error() == Some(ERROR_SERVICE_DOES_NOT_EXIST) =>
-            {
-                Ok(false)
-            }
+            Err(error) if has_code(&error, ERROR_SERVICE_DOES_NOT_EXIST) => Ok(false),
             opened => Ok(opened.map(|_| true)?),
         }
     }
@@ -110,7 +110,11 @@ impl Manager for ControlManager {
             command: None,
             actions: Some(vec![ServiceAction { action_type: ServiceActionType::Restart, delay }]),
         })?;
-        service.set_failure_actions_on_non_crash_failures(true)?;
+        // Without this flag, which Wine lacks, only a crash restarts the service.
+        match service.set_failure_actions_on_non_crash_failures(true) {
+            Err(error) if has_code(&error, ERROR_INVALID_LEVEL) => {}
+            set => set?,
+        }
 
         let settings = state_dir::system_config();
         restrict_access(settings.parent().expect("the settings lie in a folder"), "RX")?;

@@ -1,12 +1,11 @@
 //! `boinc-app` in a slot, with the test in the client's place.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, fcntl_lock};
 use tempfile::TempDir;
 
+use super::memory::{SharedMemory, is_locked};
 use super::replay::{FULL_KEY, PLANNED_UNIT, UNIT, first, set};
 use crate::process::{Running, decisieve, eventually};
 use crate::testing::{known_result, repository, shared, timeless};
@@ -21,7 +20,7 @@ const CHECKPOINT: &str = "decisieve.checkpoint";
 struct Slot {
     client: TempDir,
     unit: PathBuf,
-    memory: File,
+    memory: SharedMemory,
 }
 
 impl Slot {
@@ -31,9 +30,7 @@ impl Slot {
         let folder = client.path().join("slots/0");
         let project = client.path().join("projects/127.0.0.1_decic");
         [&folder, &project].iter().for_each(|path| fs::create_dir_all(path).unwrap());
-        fs::write(folder.join("boinc_mmap_file"), [0; 8192]).unwrap();
-        let memory = File::options().read(true).write(true).open(folder.join("boinc_mmap_file"));
-        let slot = Self { client, unit, memory: memory.unwrap() };
+        let slot = Self { client, unit, memory: SharedMemory::new(&folder) };
         for (capture, name) in [
             ("app-init_data-cpu.xml", "init_data.xml"),
             ("app-soft-link-in.txt", "in"),
@@ -41,6 +38,7 @@ impl Slot {
         ] {
             fs::write(slot.path(name), fs::read(captures.join(capture)).unwrap()).unwrap();
         }
+        slot.memory.announce(&slot.path("init_data.xml"));
         slot.set("client_pid", &std::process::id().to_string());
         slot.set("project_dir", project.to_str().unwrap());
         fs::write(slot.target("in"), fs::read(&slot.unit).unwrap()).unwrap();
@@ -89,8 +87,8 @@ impl Slot {
     }
 
     fn send(&self, channel: u64, message: &str) {
-        self.memory.write_all_at(format!("{message}\0").as_bytes(), channel + 1).unwrap();
-        self.memory.write_all_at(&[1], channel).unwrap();
+        self.memory.write(format!("{message}\0").as_bytes(), channel + 1);
+        self.memory.write(&[1], channel);
     }
 
     /// Waits for the app's next status, and gives a number from it.
@@ -98,11 +96,11 @@ impl Slot {
         let mut bytes = [0; 1024];
         eventually("a status", || {
             self.send(HEARTBEAT, "<heartbeat/>");
-            self.memory.read_exact_at(&mut bytes[..1], STATUS).unwrap();
+            self.memory.read(&mut bytes[..1], STATUS);
             (bytes[0] == 1).then_some(())
         });
-        self.memory.read_exact_at(&mut bytes, STATUS).unwrap();
-        self.memory.write_all_at(&[0], STATUS).unwrap();
+        self.memory.read(&mut bytes, STATUS);
+        self.memory.write(&[0], STATUS);
         first(&String::from_utf8_lossy(&bytes), tag).parse().unwrap()
     }
 
@@ -138,7 +136,7 @@ fn a_task_goes_through_the_soft_links_and_leaves_a_last_status() {
     assert_eq!(slot.run(), Some(0));
     slot.assert_finished();
     assert_eq!(slot.status("fraction_done"), 1.0);
-    slot.memory.write_all_at(&[1], STATUS).unwrap();
+    slot.memory.write(&[1], STATUS);
     assert!(slot.status("current_cpu_time") >= 1000.0);
 }
 
@@ -172,6 +170,7 @@ fn a_command_line_from_app_config_needs_no_command_and_fails_no_task() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_costs_no_error() {
     use rustix::process::{Pid, Signal, kill_process};
@@ -198,8 +197,7 @@ fn a_suspended_app_holds_the_lock_and_computes_only_once_resumed() {
     let app = slot.start_suspended();
     assert_eq!(slot.status("fraction_done"), 0.0);
     slot.assert_unfinished();
-    let lock = File::options().write(true).open(slot.path("boinc_lockfile")).unwrap();
-    assert!(fcntl_lock(lock, FlockOperation::NonBlockingLockExclusive).is_err());
+    assert!(is_locked(&slot.path("boinc_lockfile")));
     slot.send(CONTROL, "<resume/>");
     assert_eq!(slot.exit_code(app), Some(0));
     slot.assert_finished();

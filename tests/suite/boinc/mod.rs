@@ -1,11 +1,11 @@
 //! The native client against recorded traffic, and the app under a made-up and a real client.
 
 mod account;
-#[cfg(unix)]
 mod app;
 mod attach;
 mod cycle;
 mod install;
+mod memory;
 mod network;
 mod refusals;
 mod replay;

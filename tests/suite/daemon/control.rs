@@ -3,14 +3,18 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
+#[cfg(unix)]
 use rustix::process::Signal;
 use serde_json::Value;
 
 use super::relay::read_message;
-use super::rig::{Rig, SMALL, address_in, exit_code, signal, text};
+#[cfg(unix)]
+use super::rig::signal;
+use super::rig::{Rig, SMALL, address_in, exit_code, text};
 use crate::process::{Running, eventually, ran, stdout_of};
 use crate::testing::{available, has_program};
 
@@ -30,6 +34,7 @@ fn with_no_daemon_status_succeeds_and_orders_fail() {
     assert!(text(&rig.status()["last_error"]["message"]).contains("status.json"));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_check_tells_healthy_degraded_stalled_and_stopped_apart() {
     let rig = Rig::new();
@@ -94,10 +99,13 @@ fn a_pause_stops_the_progress_and_sigterm_keeps_the_unit() {
     stdout_of(&mut rig.command("resume"));
     rig.until("more progress", |status| inspected(status) > still);
 
-    signal(&worker, Signal::TERM);
-    assert_eq!(exit_code(&mut worker), Some(0));
-    assert!(rig.log().contains("The same command goes on"));
-    assert_eq!(rig.status()["queue"]["waiting"], 1);
+    #[cfg(unix)]
+    {
+        signal(&worker, Signal::TERM);
+        assert_eq!(exit_code(&mut worker), Some(0));
+        assert!(rig.log().contains("The same command goes on"));
+        assert_eq!(rig.status()["queue"]["waiting"], 1);
+    }
 }
 
 #[test]
@@ -115,6 +123,7 @@ fn finish_delivers_what_is_held_and_takes_no_more() {
     assert_eq!(rig.accepted("ledger"), ["unit00000", "unit00001", "unit00002"]);
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "it needs root"]
 fn another_user_may_read_the_status_but_give_no_order() {

@@ -1,11 +1,15 @@
 //! `work` and the commands that watch and steer it.
 
 mod control;
+#[cfg(unix)]
 mod disk;
 mod folder;
 mod kills;
+#[cfg(unix)]
 mod limits;
+#[cfg(unix)]
 mod memory;
+#[cfg(unix)]
 mod mounts;
 mod network;
 mod relay;
@@ -13,6 +17,8 @@ mod released;
 mod reload;
 mod resting;
 mod rig;
+#[cfg(unix)]
 mod secrets;
 mod settings;
+#[cfg(unix)]
 mod watching;

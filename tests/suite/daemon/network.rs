@@ -2,10 +2,13 @@
 
 use std::fs;
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
 use super::relay::{Fault, Route};
-use super::rig::{Rig, SMALL, exit_code, signal, text};
+#[cfg(unix)]
+use super::rig::signal;
+use super::rig::{Rig, SMALL, exit_code, text};
 use crate::process::{eventually, ran, stdout_of, with_clock};
 
 /// Works through `units` copies, and asserts that each was delivered and counted exactly once.
@@ -88,6 +91,7 @@ fn a_restarted_worker_does_not_wait_for_its_own_leases_to_expire() {
     rig.assert_known_results("ledger");
 }
 
+#[cfg(unix)]
 #[test]
 fn an_expired_lease_goes_to_another_worker_and_a_late_result_does_no_harm() {
     let rig = Rig::with_units(3);
@@ -112,6 +116,7 @@ fn set_clock(rig: &Rig, offset: &str) {
     fs::rename(rig.path("clock.new"), rig.path("clock")).unwrap();
 }
 
+#[cfg(unix)]
 #[test]
 fn a_clock_set_back_delays_nothing() {
     let rig = Rig::with_units(2);
@@ -132,6 +137,7 @@ fn a_clock_set_back_delays_nothing() {
 }
 
 /// To a process, a sleep is a leap of the wall clock.
+#[cfg(unix)]
 #[test]
 fn after_a_sleep_the_devices_are_retested_and_a_unit_goes_back_to_its_checkpoint() {
     let rig = Rig::new();

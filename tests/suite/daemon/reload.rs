@@ -3,9 +3,12 @@
 use std::fs;
 use std::process::Command;
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
-use super::rig::{Rig, signal, text};
+#[cfg(unix)]
+use super::rig::signal;
+use super::rig::{Rig, text};
 use crate::process::{Ran, Running, eventually, ran, stdout_of};
 
 const FILE: &str = "# Mine.\ndevice = 'reference'\nthreads = 1 # for now\non_battery = true\n";
@@ -64,6 +67,7 @@ fn a_limit_is_set_and_unset_at_once_and_a_flag_still_beats_it() {
     assert!(config(&rig, &["set", "low_priority", "false"]).stdout.contains("next start"));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_typo_leaves_the_old_settings_in_force_and_disables_no_order() {
     let rig = Rig::new();

@@ -3,9 +3,12 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
-use super::rig::{Rig, signal, text};
+#[cfg(unix)]
+use super::rig::signal;
+use super::rig::{Rig, text};
 use crate::process::{Running, eventually, ran, stdout_of};
 
 fn until_state(rig: &Rig, state: &str) -> serde_json::Value {
@@ -72,6 +75,7 @@ fn hours_in_an_unknown_time_zone_are_refused() {
     stdout_of(rig.work_on("cpu", "units").env("TZ", "JST-9").args(["--hours", "0-24"]));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_daemon_rests_while_a_named_program_runs() {
     let rig = Rig::new();

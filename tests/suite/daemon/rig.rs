@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -207,6 +208,7 @@ pub fn address_in(log: &str) -> Option<SocketAddr> {
     Some(([127, 0, 0, 1], port.parse().ok()?).into())
 }
 
+#[cfg(unix)]
 pub fn signal(process: &Running, signal: Signal) {
     kill_process(Pid::from_child(process), signal).unwrap();
 }
