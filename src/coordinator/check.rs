@@ -5,12 +5,20 @@
 use serde_json::value::RawValue;
 
 use super::folder::Folder;
-use super::ledger::{CheckedResult, Rejection};
+use super::ledger::{CheckedResult, LedgerHandle, Rejection};
 use super::wire::{MAX_CAUSE_BYTES, MAX_NAME_BYTES, Submission, UnitKey, clipped};
 use crate::work::InvalidResult;
 
-/// Reads and checks the JSON of one [`Submission`].
-pub(super) fn check_submission(folder: &Folder, json: &[u8]) -> Result<CheckedResult, Rejection> {
+/// A result of this size is looked for in the ledger first. Its check may outlast a proxy's timeout,
+/// and if every repeat of the upload were checked again, none would ever get its receipt.
+const LARGE_BYTES: usize = 1 << 20;
+
+/// Reads and checks the JSON of one [`Submission`]. It blocks.
+pub(super) fn check_submission(
+    folder: &Folder,
+    ledger: &LedgerHandle,
+    json: &[u8],
+) -> Result<CheckedResult, Rejection> {
     let submission: Submission<&RawValue> =
         serde_json::from_slice(json).map_err(|error| rejection("", error.into()))?;
     if submission.name.len().max(submission.device.len()) > MAX_NAME_BYTES {
@@ -21,12 +29,20 @@ pub(super) fn check_submission(folder: &Folder, json: &[u8]) -> Result<CheckedRe
     let reject = |error| rejection(&prefix, error);
     let outcome = folder.kinds.read_report(submission.report.get()).map_err(reject)?;
     let key = UnitKey { name: submission.name.clone(), sha256: outcome.unit_checksum() };
-    let unit_error = match folder.load(&key) {
+    let is_stored = || {
+        let (key, sha256) = (key.clone(), outcome.checksum());
+        ledger.read(move |ledger| ledger.has_result(&key, sha256)).wait().unwrap_or(false)
+    };
+    let skipped = match folder.load(&key) {
+        // This error shows only if the stored result is withdrawn within this moment.
+        _ if json.len() > LARGE_BYTES && is_stored() => {
+            Some(format!("{prefix}it must be checked again"))
+        }
         Ok(unit) => unit.check(&outcome).map(|()| None).map_err(reject)?,
         Err(error) => Some(format!("{error:#}")),
     };
     let mut checked = CheckedResult::new(submission, &outcome);
-    checked.unit_error = unit_error;
+    checked.skipped = skipped;
     Ok(checked)
 }
 

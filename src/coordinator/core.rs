@@ -221,10 +221,10 @@ impl Coordinator {
         let mut checks = Vec::new();
         for json in results {
             let core = self.cores.clone().acquire_owned().await.map_err(Unavailable::new)?;
-            let folder = self.folder.clone();
+            let (folder, ledger) = (self.folder.clone(), self.ledger.clone());
             checks.push(spawn_blocking(move || {
                 let _core = core;
-                check_submission(&folder, json.as_ref())
+                check_submission(&folder, &ledger, json.as_ref())
             }));
         }
         let mut checked = Vec::new();

@@ -16,7 +16,8 @@ use crate::{Checkpoint, EngineOptions, Unit};
 
 /// How often the ledger is asked while no check is due, and how soon a stop is noticed.
 const POLL: Duration = Duration::from_millis(200);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// The pause after a failure, or while the ledger is very busy.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How often a search is reconsidered, and how many other checks are looked at each time.
 const REVIEW_PERIOD: Duration = Duration::from_secs(1);
 const CHECKS_A_REVIEW: usize = 32;
@@ -53,10 +54,12 @@ impl Recomputer {
         while !self.is_stopped() {
             // Every other check is drawn from all, so that no worker's results wait for ever.
             to_earn_trust = !to_earn_trust;
+            let asked = Instant::now();
             let due = self.ledger.read(move |ledger| ledger.next_check(to_earn_trust)).wait();
             // The writer has logged its own failure.
             let Ok(Some(due)) = due else {
-                std::thread::park_timeout(POLL);
+                // Passing over a large backlog that workers will check takes the ledger's time.
+                std::thread::park_timeout((20 * asked.elapsed()).clamp(POLL, LONGEST_PAUSE));
                 continue;
             };
             let name = due.key.name.clone();
@@ -64,7 +67,7 @@ impl Recomputer {
                 tracing::warn!("cannot recompute {name}: {error:#}");
                 // The next try looks for devices afresh.
                 engine = None;
-                std::thread::park_timeout(PAUSE_AFTER_FAILURE);
+                std::thread::park_timeout(LONGEST_PAUSE);
             }
         }
     }

@@ -18,8 +18,8 @@ use crate::work::{Checksum, Counts, Outcome};
 pub(crate) struct CheckedResult {
     pub key: UnitKey,
     pub sha256: Checksum,
-    /// Why the unit could not be read, if it could not. Then the result is not stored.
-    pub unit_error: Option<String>,
+    /// Why it was not checked against its unit, if it was not. Then it is never stored.
+    pub skipped: Option<String>,
     kind: &'static str,
     counts: Counts,
     work: u64,
@@ -35,7 +35,7 @@ impl CheckedResult {
         Self {
             key: UnitKey { name: submission.name, sha256: outcome.unit_checksum() },
             sha256: outcome.checksum(),
-            unit_error: None,
+            skipped: None,
             kind: outcome.kind().name(),
             counts: outcome.counts(),
             work: outcome.work(),
@@ -116,13 +116,13 @@ impl Ledger {
         let UnitKey { name, sha256 } = &result.key;
         let standing = self.standing(&result.key)?;
         if let Some(standing) = &standing
-            && (standing.sha256 == result.sha256 || result.unit_error.is_none())
+            && (standing.sha256 == result.sha256 || result.skipped.is_none())
         {
             return self.compare(by, result, standing);
         }
         let unit = self.find_unit(name)?;
         let present = unit.as_ref().filter(|unit| unit.has_content(*sha256));
-        Ok(match (&result.unit_error, present) {
+        Ok(match (&result.skipped, present) {
             (None, Some(unit)) => {
                 let review = match by.trust {
                     _ if fastrand::f64() < share => "due",
@@ -235,6 +235,11 @@ impl Ledger {
         self.connection.run("INSERT INTO checks VALUES (?, ?, ?, ?)", values)?;
         self.contacts.of(worker).add_work(check.kind, check.work);
         Ok(())
+    }
+
+    /// Whether the result with this checksum stands for a unit.
+    pub fn has_result(&self, key: &UnitKey, sha256: Checksum) -> Result<bool> {
+        Ok(self.standing(key)?.is_some_and(|standing| standing.sha256 == sha256))
     }
 
     fn standing(&self, key: &UnitKey) -> Result<Option<Standing>> {

@@ -163,7 +163,8 @@ impl Ledger {
 
     fn add_workers(&self, status: &mut Status) -> Result<()> {
         let sql = "SELECT number, workers.name AS name, accounts.name AS token, version, devices,
-                          owed, erred, banned, results, inspected, rejected, mismatches,
+                          workers.id = '' AS is_self, owed, erred, banned,
+                          results, inspected, rejected, mismatches,
                           (SELECT count(*) FROM units WHERE holder = number AND job = ?1) AS leased
                    FROM contributions CROSS JOIN workers ON number = worker
                    CROSS JOIN accounts ON accounts.id = account WHERE job = ?1";
@@ -180,7 +181,7 @@ impl Ledger {
                 trust: workers::trust(row)?,
                 confirmations_needed: count(row, "owed")?,
                 seconds_since_contact: silence.map(|silence| silence.as_secs()),
-                silent: heard.is_none(),
+                silent: heard.is_none() && !row.get::<_, bool>("is_self")?,
                 state: heard.and_then(|contact| contact.report.state.clone()),
                 health: heard.and_then(|contact| contact.report.health.clone()),
                 problem: heard.and_then(|contact| contact.report.problem.clone()),

@@ -65,6 +65,18 @@ fn the_token_can_come_from_the_environment_and_is_never_empty() {
 }
 
 #[test]
+fn a_token_that_is_typed_in_the_wrong_place_is_not_repeated() {
+    let site = Site::with_units(["a"]);
+    let in_url = format!("http://me:{TOKEN}@127.0.0.1:1/");
+    for mut command in
+        [site.serve_command(&["--token-file", TOKEN]), site.command(&["status", &in_url])]
+    {
+        let failure = ran(&mut command);
+        assert!(failure.code != Some(0) && !failure.stderr.contains("sesame"), "{failure:?}");
+    }
+}
+
+#[test]
 fn an_address_other_than_loopback_needs_a_token() {
     let site = Site::with_units(["a"]);
     // With the port taken, not even a broken check could open it to the network.

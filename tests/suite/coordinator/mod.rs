@@ -19,5 +19,6 @@ mod recompute;
 mod released;
 mod results;
 mod site;
+mod status;
 mod uploads;
 mod worker;

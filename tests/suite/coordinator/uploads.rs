@@ -108,6 +108,20 @@ fn a_false_result_is_rejected_though_its_checksum_fits() {
 }
 
 #[test]
+fn a_large_result_is_spared_its_check_only_if_it_is_stored() {
+    let site = Site::with_units(["a"]);
+    let server = site.serve(&[]);
+    let worker = site.trusted(&server, "worker");
+    let large = |mut result: Value| {
+        result["padding"] = " ".repeat(2 << 20).into();
+        [result]
+    };
+    (0..2).for_each(|_| worker.deliver(&large(right("a"))));
+    let receipts = worker.upload(&large(altered("a", |report| witnesses(report).swap(0, 1))));
+    assert_eq!(each(&receipts, "status"), ["rejected"]);
+}
+
+#[test]
 fn a_cut_or_stalled_upload_changes_nothing_and_holds_up_nobody() {
     let site = Site::with_units(["a", "b"]);
     let server = site.serve(&[]);
