@@ -120,7 +120,8 @@ fn finish_delivers_what_is_held_and_takes_no_more() {
     rig.add(SMALL, "latecomer");
     rig.allow_uploads();
     assert_eq!(exit_code(&mut worker), Some(0));
-    assert_eq!(rig.accepted("ledger"), ["unit00000", "unit00001", "unit00002"]);
+    let checked = || Some(rig.accepted("ledger")).filter(|names| names.len() >= 3);
+    assert_eq!(eventually("the checks", checked), ["unit00000", "unit00001", "unit00002"]);
 }
 
 #[cfg(unix)]
