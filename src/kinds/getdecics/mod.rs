@@ -96,8 +96,12 @@ struct ParsedUnit {
 
 impl UnitContent for ParsedUnit {
     fn estimated_work(&self) -> f64 {
-        let estimate = || WorkEstimate::new(&self.unit, &Layout::new(&self.unit));
-        self.estimate.get_or_init(estimate).polynomials
+        // The whole layout of a large unit would take seconds, and hundreds of megabytes.
+        let estimate = |stride| WorkEstimate::new(&self.unit, &Layout::thinned(&self.unit, stride));
+        match self.estimate.get().map_or_else(|| Layout::stride_for(&self.unit, 65536.0), |_| 1) {
+            1 => self.estimate.get_or_init(|| estimate(1)).polynomials,
+            stride => estimate(stride).polynomials * (stride * stride) as f64,
+        }
     }
 
     fn prepare(self: Arc<Self>) -> Arc<dyn Search> {

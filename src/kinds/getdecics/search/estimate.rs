@@ -111,6 +111,20 @@ mod tests {
     use crate::work::{Kind, KnownSet};
 
     #[test]
+    fn a_thinned_layout_is_small_and_gives_about_the_same_estimate() {
+        let vectors = ", [[0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~]".repeat(3);
+        let unit =
+            DecicUnit::parse(&format!("x^2 + 1\n[2]\n[matrix(0,2), 1{:018}{vectors}]", 0)).unwrap();
+        let stride = Layout::stride_for(&unit, 1000.0);
+        let (whole, thinned) = (Layout::new(&unit), Layout::thinned(&unit, stride));
+        assert!(whole.a2_count() > 10_000 && thinned.a2_count() <= 1000);
+        let [exact, sampled] =
+            [whole, thinned].map(|layout| WorkEstimate::new(&unit, &layout).polynomials);
+        let ratio = sampled * (stride * stride) as f64 / exact;
+        assert!((0.5..2.0).contains(&ratio), "{ratio}");
+    }
+
+    #[test]
     fn the_estimate_of_each_benchmark_unit_is_within_a_factor_of_three() {
         for known in GetDecics.known_units(KnownSet::Benchmark) {
             let unit = DecicUnit::parse(known.text).unwrap();

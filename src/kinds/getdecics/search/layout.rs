@@ -7,7 +7,7 @@ use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use super::a3_a4_bounds::A5Sizes;
 use super::{A3A4Bounds, Coset, VectorBounds};
-use crate::kinds::getdecics::unit::DecicUnit;
+use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Quintic};
 use crate::work::{Position, Slice};
 
@@ -61,14 +61,35 @@ fn length(range: &RangeInclusive<i64>) -> u128 {
 
 impl Layout {
     pub fn new(unit: &DecicUnit) -> Self {
+        Self::thinned(unit, 1)
+    }
+
+    /// The least stride at which a thinned layout holds at most about `most` values of a2.
+    pub fn stride_for(unit: &DecicUnit, most: f64) -> usize {
+        let box_of_a2 = |vector: &Vector| {
+            let (coset, disc) =
+                (Coset::new(unit, vector.c2), VectorBounds::new(unit, vector).a2_disc());
+            let rows = length(&overlap(coset.rows(disc), &unit.ranges.j2));
+            (rows * u128::from(coset.widest_row(disc)).min(length(&unit.ranges.i2))) as f64
+        };
+        (unit.vectors.iter().map(box_of_a2).sum::<f64>() / most).sqrt().ceil().max(1.0) as usize
+    }
+
+    /// A layout with a random one in `stride`² of the values of a2. Past 1 it only serves estimates.
+    pub fn thinned(unit: &DecicUnit, stride: usize) -> Self {
+        let mut random = fastrand::Rng::with_seed(0);
         let (mut blocks, mut a2s, mut next) = (Vec::new(), Vec::new(), 0);
         let ranges = &unit.ranges;
         for (vector, index) in unit.vectors.iter().zip(0..) {
             let bounds = VectorBounds::new(unit, vector);
             let (coset, disc) = (Coset::new(unit, vector.c2), bounds.a2_disc());
             let first_a2 = a2s.len();
-            for j in overlap(coset.rows(disc), &ranges.j2) {
-                let row = overlap(coset.columns(disc, j), &ranges.i2).map(|i| coset.point(j, i));
+            for j in
+                overlap(coset.rows(disc), &ranges.j2).skip(random.usize(..stride)).step_by(stride)
+            {
+                let columns = overlap(coset.columns(disc, j), &ranges.i2);
+                let row =
+                    columns.skip(random.usize(..stride)).step_by(stride).map(|i| coset.point(j, i));
                 a2s.extend(row.filter(|&a2| bounds.admits_a2(a2)));
             }
             let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
