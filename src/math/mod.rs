@@ -30,6 +30,8 @@ pub(crate) use quintic::{Quintic, norm_coefficients, shifted};
 pub(crate) use ramification::{is_unramified, proves_ramified};
 pub(crate) use resultant::absolute_discriminant;
 pub(crate) use round_two::index_has_exponent;
-pub(crate) use square_class::{is_square, square_classes};
+#[cfg(test)]
+pub(crate) use square_class::is_square;
+pub(crate) use square_class::square_classes;
 pub(crate) use word_arithmetic::WordArithmetic;
 pub(crate) use wrapped::Wrapped;

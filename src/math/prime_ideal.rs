@@ -49,7 +49,6 @@ impl PrimeIdeal {
     }
 
     /// Pᵏ as a lattice, or `None` if its entries pass `i32`.
-    #[allow(dead_code)]
     pub fn power(self, k: u32) -> Option<Lattice> {
         let generator = match self.splitting {
             Splitting::Inert => Element::new(0, 0),

@@ -6,9 +6,8 @@
 
 use num_bigint::BigInt;
 use num_integer::Integer;
-use num_traits::Zero;
 
-use super::{Element, Field, exact_root, factors, signed_products};
+use super::{Element, Field, factors, signed_products};
 
 /// One integer of K from each class of K(S, 2). `primes` is S, which must hold the primes of
 /// disc K and have a product below 2³¹.
@@ -31,9 +30,10 @@ pub(crate) fn square_classes(field: Field, primes: &[u32]) -> Vec<Element<BigInt
 }
 
 /// Whether an integer of K is a square in K.
+#[cfg(test)]
 pub(crate) fn is_square(field: Field, a: &Element<BigInt>) -> bool {
-    let root = |n: BigInt| exact_root(&n.to_biguint()?, 2).map(BigInt::from);
-    if a.y.is_zero() {
+    let root = |n: BigInt| super::exact_root(&n.to_biguint()?, 2).map(BigInt::from);
+    if a.y == BigInt::ZERO {
         return root(a.x.clone()).or_else(|| root(&a.x * field.radicand())).is_some();
     }
     // If a = b², then Tr(b)² = Tr(a) + 2·N(b). Conversely (a + N(b))/Tr(b) squares to a.

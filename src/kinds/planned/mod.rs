@@ -35,9 +35,12 @@ use crate::work::{
 use outcome::ResultFile;
 use unit::PlannedUnit;
 
-/// The first two are the smallest: one real K and one imaginary, each with quintics.
-static SAMPLES: [KnownUnit; 2] =
-    known_units!("planned/units": "planned_real_tiny", "planned_imaginary_tiny");
+/// The first two make the test of a device. One has an imaginary K and small planes. The other has a
+/// real K, large planes, and planes on which everything survives.
+static SAMPLES: [KnownUnit; 7] = known_units!("planned/units":
+    "planned_imaginary_tiny", "planned_sqrt5_wild", "planned_real_tiny", "planned_sqrt77_rational",
+    "planned_sqrt-11_two_primes", "planned_gauss_wild", "planned_gauss_2_3",
+);
 
 pub(crate) struct Planned;
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use num_bigint::BigInt;
 
-use crate::math::{Element, Field, PrimeIdeal, is_square, square_classes};
+use crate::math::{Element, Field, PrimeIdeal, square_classes};
 
 /// A ramified prime of L above P.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,10 +97,11 @@ impl Target {
     }
 
     /// Whether `a` ≠ 0 lies in one of the square classes.
+    #[cfg(test)]
     pub fn fits(&self, a: &Element<BigInt>) -> bool {
         let field = self.exponents[0].0.field;
         let product = |class: &Element<BigInt>| field.mul(class.clone(), a.clone());
-        self.square_classes.iter().any(|class| is_square(field, &product(class)))
+        self.square_classes.iter().any(|class| crate::math::is_square(field, &product(class)))
     }
 }
 
