@@ -11,7 +11,7 @@ use crate::kinds::planned::subfield::Subfield;
 use crate::util::format::{columns, counted, duration, grouped, magnitude};
 
 /// A plan of fewer seconds of a core is not worth measuring.
-const LEAST_MEASURED_COST: f64 = 5.0;
+const LEAST_MEASURED_COST: f64 = 1.0;
 const SECONDS_A_YEAR: f64 = 31_557_600.0;
 
 /// The options that say which fields are wanted.

@@ -42,6 +42,11 @@ static SAMPLES: [KnownUnit; 7] = known_units!("planned/units":
     "planned_sqrt-11_two_primes", "planned_gauss_wild", "planned_gauss_2_3",
 );
 
+/// Thin parts of large families of S = {2, 5}.
+static BENCHMARK: [KnownUnit; 4] = known_units!("planned/bench":
+    "planned_sqrt-10", "planned_sqrt10", "planned_sqrt2", "planned_sqrt-10_small_planes",
+);
+
 pub(crate) struct Planned;
 
 impl Kind for Planned {
@@ -72,7 +77,8 @@ impl Kind for Planned {
     fn known_units(&self, set: KnownSet) -> &'static [KnownUnit] {
         match set {
             KnownSet::DeviceTest => &SAMPLES[..2],
-            KnownSet::Samples | KnownSet::Benchmark => &SAMPLES,
+            KnownSet::Samples => &SAMPLES,
+            KnownSet::Benchmark => &BENCHMARK,
         }
     }
 

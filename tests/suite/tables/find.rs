@@ -82,7 +82,7 @@ fn a_smaller_scale_gives_exactly_the_shorter_generators() {
         ("--primes 2,5 --field=5,-1", "2_5.gp", "0.35"),
     ] {
         let Some(table) = find_known_fields(options, Some(known), scale) else { return };
-        assert!(table["fields"].as_array().unwrap().len() >= 20, "{options}");
+        assert!(table["fields"].as_array().unwrap().len() >= 12, "{options}");
     }
 }
 

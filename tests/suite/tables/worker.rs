@@ -92,11 +92,11 @@ fn a_coordinator_and_a_worker_give_the_same_bytes_as_run() {
     assert_eq!(json(&scratch, 0, "fields units served")["complete"], true);
 }
 
+/// The portable lanes take many batches and many ticks of the clock over this unit.
 #[test]
-#[ignore = "slow"]
 fn a_unit_goes_on_from_its_checkpoint() {
     let scratch = Scratch::new();
-    let unit = units_in(&repository("assets/planned/bench")).remove(0);
+    let unit = repository("assets/planned/bench/planned_sqrt-10_small_planes.dat");
     fs::copy(&unit, scratch.path("a.dat")).unwrap();
     let run = "run a.dat --out results --resume --device cpu:portable --threads 1 --checkpoint-every 0.1s";
     let search =

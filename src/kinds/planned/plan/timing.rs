@@ -1,17 +1,21 @@
-//! Measures how fast this machine searches a plan, on a moment of a few of its units.
+//! Measures how fast this machine searches a plan, on thin parts of a few of its families.
+//!
+//! A thin part is spread over its whole family, whereas the start of a unit is far from typical.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Plan, PlanEntry};
 use crate::engine::{BlockingEngine, EngineOptions};
+use crate::kinds::planned::unit::PlannedUnit;
 use crate::work::Unit;
 
-/// The number of units that are sampled, at equal steps of the plan's cost.
+/// The number of families that are sampled, at equal steps of the plan's cost.
 const SAMPLES: u32 = 4;
-/// How long the progress of each is watched.
-const SAMPLE_TIME: Duration = Duration::from_millis(400);
-const POLL: Duration = Duration::from_millis(10);
+/// The cost of a family's first part. Each further one is four times as large.
+const FIRST_COST: f64 = 0.005;
+/// A part that takes this long is large enough to be measured.
+const SAMPLE_TIME: Duration = Duration::from_millis(250);
 
 impl Plan {
     /// This machine's time for each second of the plan's cost. `warn` gets a failed device's message.
@@ -21,35 +25,29 @@ impl Plan {
         mut warn: impl FnMut(String),
     ) -> anyhow::Result<f64> {
         let (mut engine, total) = (BlockingEngine::start(options)?, self.size(None).cost);
+        let mut search = |entry: &PlanEntry, parts: u32| {
+            let unit = PlannedUnit::new(entry.family.clone(), parts / 3, parts);
+            let start = Instant::now();
+            engine.submit(0, Arc::new(Unit::parse(unit.text().as_bytes())?), None);
+            while engine.wait(SAMPLE_TIME, &mut warn)?.is_none() {}
+            anyhow::Ok(start.elapsed())
+        };
         let mut pace = 0.0;
         for sample in 0..SAMPLES {
             let entry = self.entry_at(total * (f64::from(sample) + 0.5) / f64::from(SAMPLES));
-            let unit = Unit::parse(entry.unit(sample % entry.parts()).text().as_bytes())?;
-            let job = sample.into();
-            engine.submit(job, Arc::new(unit), None);
-            // The clock starts again at the first progress, once the device has been set up.
-            let (mut start, mut first) = (Instant::now(), 0.0);
-            let (share, elapsed) = loop {
-                if let Some(finished) = engine.wait(POLL, &mut warn)?.filter(|done| done.job == job)
-                {
-                    break (1.0, finished.elapsed);
-                }
-                let jobs = engine.snapshot().jobs;
-                let now = jobs
-                    .iter()
-                    .find(|status| status.job == job)
-                    .map_or(0.0, |status| status.fraction);
-                if first == 0.0 {
-                    (start, first) = (Instant::now(), now);
-                } else if now > first && start.elapsed() >= SAMPLE_TIME {
-                    break (now - first, start.elapsed());
+            let mut parts = ((entry.size.cost / FIRST_COST) as u32).max(1);
+            // The first search sets up the device and the family's classes, and is not timed.
+            search(entry, parts)?;
+            let elapsed = loop {
+                parts = parts.div_ceil(4);
+                let elapsed = search(entry, parts)?;
+                if elapsed >= SAMPLE_TIME || parts == 1 {
+                    break elapsed;
                 }
             };
-            engine.cancel(job);
-            let cost = share * entry.size.cost / entry.size.units;
-            pace += elapsed.as_secs_f64() / cost.max(f64::MIN_POSITIVE) / f64::from(SAMPLES);
+            pace += elapsed.as_secs_f64() * f64::from(parts) / entry.size.cost;
         }
-        Ok(pace)
+        Ok(pace / f64::from(SAMPLES))
     }
 
     /// The entry in which the running sum of the costs reaches `cost`.

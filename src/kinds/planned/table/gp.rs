@@ -52,7 +52,7 @@ impl Gp {
         // A script that gp cannot read must not leave this process waiting for an answer.
         let test = "print(iferr(has_galois_data(), E, \"error: this version is too old\"))";
         let has_data: u8 = gp.exchange(&format!("{SCRIPT}\n{test}")).with_context(|| {
-            format!("the gp on the PATH is not PARI/GP 2.13 or later; {HOW_TO_INSTALL}")
+            format!("the gp on the PATH is not a working PARI/GP 2.13 or later; {HOW_TO_INSTALL}")
         })?;
         ensure!(
             has_data == 1,
