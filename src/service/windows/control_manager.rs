@@ -1,6 +1,7 @@
 //! The system-wide service under Windows' service control manager.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use windows_sys::Win32::Foundation::{ERROR_INVALID_LEVEL, ERROR_SERVICE_DOES_NOT
 use super::{DESCRIPTION, NAME, definitions};
 use crate::config::state_dir;
 use crate::service::installation::text;
-use crate::service::{Installation, Manager, tool};
+use crate::service::{Installation, Manager, files, tool};
 
 /// A virtual account, which Windows makes with the service.
 const ACCOUNT: &str = r"NT SERVICE\decisieve";
@@ -65,6 +66,15 @@ fn restrict_access(folder: &Path, service_rights: &str) -> anyhow::Result<()> {
         format!("{ACCOUNT}:(OI)(CI){service_rights}"),
         format!("{USERS}:(OI)(NP)RX"),
     ]))
+}
+
+/// A stopped service's processes take a moment to end, and until then Windows lets nobody replace
+/// or remove their program.
+fn wait_until_program_is_free() {
+    let program = files::program_copy();
+    let is_in_use =
+        |_: &u32| program.exists() && File::options().write(true).open(&program).is_err();
+    (0..100).take_while(is_in_use).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
 }
 
 impl Manager for ControlManager {
@@ -128,7 +138,7 @@ impl Manager for ControlManager {
     }
 
     fn is_running(&self) -> anyhow::Result<bool> {
-        Ok(query()?.query_status()?.current_state == ServiceState::Running)
+        Ok(query()?.query_status()?.current_state != ServiceState::Stopped)
     }
 
     fn check_rights(&self) -> anyhow::Result<()> {
@@ -145,10 +155,17 @@ impl Manager for ControlManager {
 
     fn stop(&self) -> anyhow::Result<()> {
         let service = open()?;
+        let mut was_told = false;
         for _ in 0..=STOP_SECONDS {
             match service.query_status()?.current_state {
-                ServiceState::Stopped => return Ok(()),
-                ServiceState::Running => drop(service.stop()?),
+                ServiceState::Stopped => {
+                    wait_until_program_is_free();
+                    return Ok(());
+                }
+                // A second order would fail if the service had just stopped.
+                ServiceState::Running if !std::mem::replace(&mut was_told, true) => {
+                    service.stop()?;
+                }
                 _ => {}
             }
             std::thread::sleep(Duration::from_secs(1));

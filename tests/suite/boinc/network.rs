@@ -98,12 +98,14 @@ fn a_proxy_is_used_or_named_as_the_cause() {
     assert!(head.contains("proxy-authorization: Basic Q09SUFxhbm46c2VjcmV0"), "{head}");
 
     project.queue_http("", http("407 Proxy Authentication Required", ""));
+    // Windows does not tell the two spellings apart.
+    let variable = if cfg!(windows) { "HTTP_PROXY" } else { "http_proxy" };
     let dead = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     for (proxy, cause) in [
         (proxy, format!("the proxy http://{} wants a login", project.address())),
         (format!("ann:secret@{dead}"), format!("the proxy http://{dead} is down")),
         (format!("socks5h://{dead}"), format!("the proxy socks5h://{dead}")),
-        ("ftp://ann:secret@localhost".into(), "the proxy in http_proxy cannot be used".into()),
+        ("ftp://ann:secret@localhost".into(), format!("the proxy in {variable} cannot be used")),
     ] {
         let attach = attach_through("http_proxy", &proxy);
         assert_eq!(attach.code, Some(1));

@@ -70,6 +70,8 @@ fn a_source_that_is_missing_or_wrong_is_explained() {
     assert!(empty.code == Some(1) && empty.stderr.contains("holds no *.dat"), "{empty:?}");
 }
 
+/// On Windows no variable moves the default folder away from the user's own.
+#[cfg(unix)]
 #[test]
 fn the_default_state_folder_is_named_after_the_node() {
     let rig = Rig::with_units(1);

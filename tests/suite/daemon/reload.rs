@@ -106,9 +106,11 @@ fn settings_that_cannot_start_are_taken_back() {
 fn a_bad_key_or_value_changes_nothing() {
     let rig = Rig::new();
     assert_eq!(config(&rig, &["set", "source", "units"]).code, Some(0));
-    let units = rig.path("units").canonicalize().unwrap();
+    let units = dunce::canonicalize(rig.path("units")).unwrap();
     let before = file(&rig);
-    assert_eq!(before, format!("source = \"{}\"\n", units.display()));
+    // Single quotes keep the backslashes of a Windows path.
+    let quote = if cfg!(windows) { '\'' } else { '"' };
+    assert_eq!(before, format!("source = {quote}{}{quote}\n", units.display()));
     for arguments in [
         &["set", "threads", "-1"][..],
         &["set", "token", "hunter2"],

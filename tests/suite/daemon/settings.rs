@@ -60,6 +60,8 @@ fn a_bad_file_is_refused_with_the_place_and_the_cause() {
     }
 }
 
+/// Windows allows no file such a name.
+#[cfg(unix)]
 #[test]
 fn the_file_can_name_the_source_and_a_json_log() {
     let rig = Rig::new();
@@ -75,6 +77,7 @@ fn the_file_can_name_the_source_and_a_json_log() {
     assert_eq!(found.map(|line| text(&line["level"])), Some("info"), "{log}");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_path_in_the_file_may_start_from_the_home_folder() {
     let rig = Rig::new();
