@@ -82,7 +82,8 @@ fn supervise(shared: &Shared, index: usize, mut gpu: Box<dyn Gpu>) {
             return;
         }
         wait = longest.min(2 * wait);
-        forget_build_errors(shared, index);
+        let kinds = &mut shared.lock().devices[index].kinds;
+        kinds.values_mut().for_each(|record| record.build_error = None);
     }
 }
 
@@ -122,10 +123,6 @@ fn serve(shared: &Shared, index: usize, gpu: &mut dyn Gpu) -> Option<FailedStart
     failures.try_iter().min_by_key(|failure| !matches!(failure.fault, Fault::Wrong(_)))
 }
 
-fn forget_build_errors(shared: &Shared, index: usize) {
-    shared.lock().devices[index].kinds.values_mut().for_each(|record| record.build_error = None);
-}
-
 /// Names the device after the driver in use, unless results may already carry its label.
 fn show_driver(shared: &Shared, index: usize, gpu: &dyn Gpu) {
     let device = &mut shared.lock().devices[index];
@@ -137,41 +134,38 @@ fn show_driver(shared: &Shared, index: usize, gpu: &dyn Gpu) {
 }
 
 /// Deals with a program that did not build or did not pass its test, and says whether to open the
-/// GPU again at once: with a new build in place of a cached one, for another kind, or through its
-/// next driver.
+/// GPU again at once: with a new build in place of a cached one, through its next driver, or for
+/// another kind.
 fn recover(shared: &Shared, index: usize, gpu: &mut dyn Gpu, failure: FailedStart) -> bool {
     let FailedStart { kind, program, fault, is_build } = failure;
     let was_cached = gpu.discard_kernels(program);
-    let mut state = shared.lock();
+    let state = shared.lock();
     if state.stopped || state.devices[index].distrusted {
         return false;
     } else if was_cached {
         tracing::warn!("{}: {fault}. Building its cached kernels again.", gpu.card().label());
         return true;
     }
-    // A program that cannot be built bars only its own kind, while another kind's may work.
-    let device = &mut state.devices[index];
+    let device = &state.devices[index];
     let mut others = shared.options.kinds.iter().filter(|other| other.name() != kind.name());
     let other = others.find(|&other| is_build && device.lack_of_support(other).is_none());
     drop(state);
-    let fault = match (other, fault) {
-        (Some(other), fault) => {
-            shared.update(|state| {
-                state.devices[index].record(kind).build_error = Some(fault.to_string());
-                state.use_kind(other);
-            });
-            return true;
-        }
-        (None, wrong @ Fault::Wrong(_)) => wrong,
-        (None, fault) => match gpu.try_next_driver(fault) {
-            Ok(()) => {
-                forget_build_errors(shared, index);
-                return true;
-            }
+    // Every driver is tried before a kind is barred, since barring it may fail its jobs.
+    let fault = match fault {
+        wrong @ Fault::Wrong(_) => wrong,
+        fault => match gpu.try_next_driver(fault) {
+            Ok(()) => return true,
             Err(fault) => fault,
         },
     };
     show_driver(shared, index, gpu);
-    shared.update(|state| state.set_aside(index, &fault));
-    false
+    shared.update(|state| match other {
+        // A program that cannot be built bars only its own kind, while another kind's may work.
+        Some(other) => {
+            state.devices[index].record(kind).build_error = Some(fault.to_string());
+            state.use_kind(other);
+        }
+        None => state.set_aside(index, &fault),
+    });
+    other.is_some()
 }
