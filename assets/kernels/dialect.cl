@@ -27,6 +27,7 @@ typedef unsigned long long uint64;
 #define HIGH_PRODUCT __umulhi
 #define HIGHEST_BIT(x) (31 - __clz(x))
 #define HIGHEST_BIT_64(x) (63 - __clzll(x))
+#define ABSOLUTE_64(x) ((x) < 0 ? -(x) : (x))
 #define FLOAT4 make_float4
 #define UINT2 make_uint2
 #define UINT4 make_uint4
@@ -55,6 +56,8 @@ typedef unsigned long uint64;
 #define HIGH_PRODUCT mul_hi
 #define HIGHEST_BIT(x) (31 - clz(x))
 #define HIGHEST_BIT_64(x) (63 - (uint)clz(x))
+// The optimiser turns a comparison into an intrinsic that Oclgrind lacks.
+#define ABSOLUTE_64(x) ((int64)abs(x))
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 #define UINT2(x, y) ((uint2)(x, y))
 #define UINT4(x, y, z, w) ((uint4)(x, y, z, w))

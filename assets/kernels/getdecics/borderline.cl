@@ -8,7 +8,7 @@ FUNCTION bool has_small_roots(GLOBAL const Parameters *parameters, const Element
     UNROLL for (int k = 1; k <= 5; k++) {
         int64 x = (int64)a[k].x, y = (int64)a[k].y;
         power *= 42;
-        is_small = is_small && (x < 0 ? -x : x) + (y < 0 ? -y : y) * (int64)parameters->w_size <= power;
+        is_small = is_small && ABSOLUTE_64(x) + ABSOLUTE_64(y) * (int64)parameters->w_size <= power;
     }
     return is_small;
 }

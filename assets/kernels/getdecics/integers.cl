@@ -35,7 +35,7 @@ FUNCTION int64 trace_with(GLOBAL const Parameters *parameters, Element a, Elemen
 // |disc K|.
 FUNCTION int64 absolute_discriminant(GLOBAL const Parameters *parameters) {
     int64 discriminant = parameters->w_trace * parameters->w_trace - 4 * (int64)(int)parameters->w_norm;
-    return discriminant < 0 ? -discriminant : discriminant;
+    return ABSOLUTE_64(discriminant);
 }
 
 FUNCTION bool is_within(int64 value, int64 bound) {
