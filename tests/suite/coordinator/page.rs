@@ -59,7 +59,7 @@ fn names_stay_text_in_the_log_and_in_the_results() {
 const READ_PAGE: &str = "
     const all = selector => [...document.querySelectorAll(selector)];
     const rows = id => all(`#${id} tr:has(td)`).map(row => [...row.cells].map(td => td.textContent));
-    const height = element => element.getBoundingClientRect().height;
+    const height = element => element?.getBoundingClientRect().height;
     return document.readyState == 'complete' && {
         title: document.title,
         summary: all('#progress')[0].textContent,

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use super::rig::{Rig, SMALL, exit_code, under};
 use crate::testing::{available, has_program};
 
-const LIMIT: u64 = 160 << 20;
+/// The large unit needs about 110 MB. The program and its threads' stacks take address space too.
+const MEMORY_LIMIT: u64 = 48 << 20;
+const ADDRESS_SPACE_LIMIT: u64 = 160 << 20;
 
 /// Starts the job under `wrapper` until it ends by itself, which the third start must.
 fn assert_only_the_large_unit_is_set_aside(wrapper: &[&str]) {
@@ -27,7 +29,8 @@ fn assert_only_the_large_unit_is_set_aside(wrapper: &[&str]) {
 #[ignore = "it fills 160 MB twice"]
 fn a_unit_whose_allocation_fails_is_set_aside() {
     if has_program("prlimit") {
-        assert_only_the_large_unit_is_set_aside(&["prlimit", "--core=0", &format!("--as={LIMIT}")]);
+        let limit = format!("--as={ADDRESS_SPACE_LIMIT}");
+        assert_only_the_large_unit_is_set_aside(&["prlimit", "--core=0", &limit]);
     }
 }
 
@@ -48,7 +51,7 @@ impl MemoryGroup {
         let group = Self(Path::new(&parent).join(format!("decisieve-{}", std::process::id())));
         fs::create_dir(&group.0).ok()?;
         fs::write(group.0.join(limits[1]), "0").ok();
-        fs::write(group.0.join(limits[0]), LIMIT.to_string()).ok().map(|()| group)
+        fs::write(group.0.join(limits[0]), MEMORY_LIMIT.to_string()).ok().map(|()| group)
     }
 }
 
