@@ -17,8 +17,9 @@ fn every_engine() -> Vec<String> {
 
 #[test]
 fn every_engine_gives_the_known_results_of_the_samples() {
+    let units = ["assets/units", "assets/planned/units"].map(|path| units_in(&repository(path)));
     for device in every_engine() {
-        assert_known_results(&mut decisieve(), &device, &units_in(&repository("assets/units")));
+        assert_known_results(&mut decisieve(), &device, &units.concat());
     }
 }
 
