@@ -133,6 +133,9 @@ impl Words for W {
     methods! {
         fn without(self, other: W) -> W { W(_mm256_andnot_si256(other.0, self.0)) }
         fn shift_left(self, counts: W) -> W { W(_mm256_sllv_epi32(self.0, counts.0)) }
+        fn reduced(self, modulus: W) -> W {
+            W(_mm256_min_epu32(self.0, _mm256_sub_epi32(self.0, modulus.0)))
+        }
         fn count_ones(self) -> W {
             let ones = _mm256_broadcastsi128_si256(ones_in_nibbles());
             let nibble = _mm256_set1_epi8(15);

@@ -117,6 +117,9 @@ impl Words for W {
     methods! {
         fn without(self, other: W) -> W { W(_mm512_andnot_si512(other.0, self.0)) }
         fn shift_left(self, counts: W) -> W { W(_mm512_sllv_epi32(self.0, counts.0)) }
+        fn reduced(self, modulus: W) -> W {
+            W(_mm512_min_epu32(self.0, _mm512_sub_epi32(self.0, modulus.0)))
+        }
         fn count_ones(self) -> W {
             let ones = _mm512_broadcast_i32x4(super::avx2::ones_in_nibbles());
             let nibble = _mm512_set1_epi8(15);

@@ -103,6 +103,8 @@ pub(crate) trait Words:
     fn without(self, other: Self) -> Self;
     /// Each count is below 32.
     fn shift_left(self, counts: Self) -> Self;
+    /// `self` modulo `modulus`, for values below twice that.
+    fn reduced(self, modulus: Self) -> Self;
     fn count_ones(self) -> Self;
     /// A bit for each lane that is not zero.
     fn occupied(self) -> u32;

@@ -98,6 +98,9 @@ impl Words for W {
     methods! {
         fn without(self, other: W) -> W { W(vbicq_u32(self.0, other.0)) }
         fn shift_left(self, counts: W) -> W { W(vshlq_u32(self.0, vreinterpretq_s32_u32(counts.0))) }
+        fn reduced(self, modulus: W) -> W {
+            W(vminq_u32(self.0, vsubq_u32(self.0, modulus.0)))
+        }
         fn count_ones(self) -> W { W(vpaddlq_u16(vpaddlq_u8(vcntq_u8(vreinterpretq_u8_u32(self.0))))) }
         fn occupied(self) -> u32 {
             vaddvq_u32(vandq_u32(vtstq_u32(self.0, self.0), vld1q_u32([1, 2, 4, 8].as_ptr())))

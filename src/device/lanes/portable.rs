@@ -150,6 +150,7 @@ impl Floats for F {
 impl Words for W {
     each!(without(a, b) a & !b);
     each!(shift_left(a, b) a << b);
+    each!(reduced(a, b) a.min(a.wrapping_sub(b)));
     each!(count_ones(a) a.count_ones());
 
     #[inline(always)]

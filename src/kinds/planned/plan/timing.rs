@@ -12,10 +12,10 @@ use crate::work::Unit;
 
 /// The number of families that are sampled, at equal steps of the plan's cost.
 const SAMPLES: u32 = 4;
-/// The cost of a family's first part. Each further one is four times as large.
-const FIRST_COST: f64 = 0.005;
-/// A part that takes this long is large enough to be measured.
-const SAMPLE_TIME: Duration = Duration::from_millis(250);
+/// The cost of a family's first part. Each further one is three times as large.
+const FIRST_COST: f64 = 0.02;
+/// Once a part has taken this long, the next one is measured.
+const SAMPLE_TIME: Duration = Duration::from_millis(150);
 
 impl Plan {
     /// This machine's time for each second of the plan's cost. `warn` gets a failed device's message.
@@ -36,15 +36,13 @@ impl Plan {
         for sample in 0..SAMPLES {
             let entry = self.entry_at(total * (f64::from(sample) + 0.5) / f64::from(SAMPLES));
             let mut parts = ((entry.size.cost / FIRST_COST) as u32).max(1);
-            // The first search sets up the device and the family's classes, and is not timed.
-            search(entry, parts)?;
-            let elapsed = loop {
-                parts = parts.div_ceil(4);
-                let elapsed = search(entry, parts)?;
-                if elapsed >= SAMPLE_TIME || parts == 1 {
-                    break elapsed;
-                }
-            };
+            // The earlier searches also set up the device, the classes and the tables.
+            let mut is_ready = false;
+            while !is_ready {
+                is_ready = search(entry, parts)? >= SAMPLE_TIME || parts == 1;
+                parts = parts.div_ceil(3);
+            }
+            let elapsed = search(entry, parts)?;
             pace += elapsed.as_secs_f64() * f64::from(parts) / entry.size.cost;
         }
         Ok(pace / f64::from(SAMPLES))

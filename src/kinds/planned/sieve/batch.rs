@@ -6,6 +6,7 @@ use super::costs::Costs;
 use super::layout::Layout;
 use super::listing::{Capacity, Lister, Terms};
 use super::planes::Sieved;
+use super::screen::Screen;
 use super::{cpu, gpu, plain, points};
 use crate::device::{Fault, Isa, Slot, WrongAnswer};
 use crate::kinds::planned::exact::Decider;
@@ -54,7 +55,7 @@ impl Search for PlaneSearch {
     fn new_batch(self: Arc<Self>, target: Target, resources: &Resources) -> Box<dyn Batch> {
         let (costs, capacity, isa) = match target {
             Target::Reference => (Costs::REFERENCE, REFERENCE_CAPACITY, Isa::fastest()),
-            Target::Cpu(isa) => (Costs::CPU, CPU_CAPACITY, isa),
+            Target::Cpu(isa) => (Costs::CPU_WITH_SCREEN, CPU_CAPACITY, isa),
             Target::Gpu { volume } => {
                 let sieving = volume as f64 / VOLUME_PER_COST;
                 (Costs::GPU, Capacity { listing: 5e7, sieving, bytes: gpu::BYTES }, Isa::fastest())
@@ -135,7 +136,10 @@ impl Batch for PlaneBatch {
         let (steps, planes) = (&target.steps, &self.lister.blocks.planes);
         self.answer = Answer::Sieved(match self.target {
             Target::Reference => plain::sieve_all(steps, planes),
-            _ => cpu::sieve(self.terms.isa, steps, planes),
+            _ => {
+                self.lister.screen_patterns = steps.screen.as_ref().map(Screen::patterns);
+                cpu::sieve(self.terms.isa, steps, planes)
+            }
         });
     }
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::classes::{Class, Wide};
 use super::costs::Costs;
-use super::geometry::{Embedding, Geometry, Point, Window, ceil, floor, over};
+use super::geometry::{Embedding, Point, Window, ceil, floor, over};
 use super::layout::{TargetSearch, narrow};
-use super::listing::{Capacity, Terms};
+use super::listing::Capacity;
 use super::parts::Block;
 use super::places::depth;
 use super::planes::{BAND_ROWS, Plane, Planes, Steps};
@@ -20,7 +20,7 @@ const MOST_POINTS: f64 = (1 << 24) as f64;
 const MOST_BANDS: usize = 1 << 12;
 /// The nanoseconds that listing a block and a plane cost, and testing a point of a special plane.
 const BLOCK_COST: f64 = 100.0;
-const PLANE_COST: f64 = 20.0;
+const PLANE_COST: f64 = 60.0;
 const SPECIAL_COST: f64 = 60.0;
 
 /// A triple with its bounds and classes.
@@ -28,15 +28,12 @@ pub(super) struct Triple<'a> {
     pub coefficients: [Element; 3],
     /// 5⁵·(p5 − a5 + a1·a4/5).
     pub k5: Wide,
-    pub p2: Point,
-    pub p3: Point,
-    pub least_t: Point,
-    /// The map of a4, and the window of p4.
+    /// The map of a4.
     pub embedding: Embedding,
-    pub window: Window,
-    /// The classes at each prime, and how many joined ones they make.
+    /// The request for its whole window.
+    pub request: Request,
+    /// The classes at each prime.
     pub lists: &'a [&'a [Class]],
-    pub count: f64,
     pub specials: Vec<Special>,
 }
 
@@ -91,47 +88,33 @@ impl BlockLister {
             || self.planes.bytes() > capacity.bytes
     }
 
-    pub fn start_triple(&mut self) {
+    /// Returns the window of p4 in which the triple may have planes.
+    pub fn start_triple(&mut self, request: &Request) -> Option<Window> {
         self.classes.clear();
         self.has_triple = false;
+        self.cover.start_triple(request)
     }
 
-    pub fn list(
-        &mut self,
-        (geometry, target): (&Geometry, &TargetSearch),
-        triple: &Triple,
-        block: Block,
-        terms: &Terms,
-    ) {
+    pub fn list(&mut self, target: &TargetSearch, triple: &Triple, block: Block) {
         self.listing_cost += BLOCK_COST;
-        let Triple { p2, p3, least_t, embedding, .. } = *triple;
-        let Some(window) = embedding.window(block.corners()).meet(triple.window) else { return };
-        let area = target.classes.moduli[2].norm() as f64 * embedding.cell_area();
-        let request = Request {
-            geometry: *geometry,
-            p2,
-            p3,
-            least_t,
-            window,
-            plane_density: triple.count / area,
-            basis: target.steps.basis.map(|step| geometry.point(5, over(step, 1.0))),
-            costs: terms.costs,
-            isa: terms.isa,
+        let Some(window) = triple.embedding.window(block.corners()).meet(triple.request.window)
+        else {
+            return;
         };
         self.candidates.clear();
-        if let Some(live) = self.cover.start(request) {
-            self.find_candidates(geometry.is_real, target, triple, block, live);
+        if let Some(live) = self.cover.start(Request { window, ..triple.request }) {
+            self.find_candidates(target, triple, block, live);
         }
         if !self.candidates.is_empty() {
             self.cover.finish(self.candidates.len());
-            self.add_planes(geometry, &target.steps, triple, terms.costs);
+            self.add_planes(&target.steps, triple);
         }
         self.listing_cost += self.cover.take_cost() + self.candidates.len() as f64 * PLANE_COST;
     }
 
     fn find_candidates(
         &mut self,
-        is_real: bool,
+
         target: &TargetSearch,
         triple: &Triple,
         block: Block,
@@ -153,7 +136,7 @@ impl BlockLister {
         for (class, &[offset, _]) in (0..).zip(&self.classes) {
             let columns = |y: i64| self.columns[(y - rows.start()) as usize];
             target.classes.moduli[2].walk(offset, &rows, columns, |a4| {
-                if let Some(cell) = self.cover.cell_of(is_real, triple.embedding.image(a4)) {
+                if let Some(cell) = self.cover.cell_of(triple.embedding.image(a4)) {
                     let a4 = Element::new(a4.x as i32, a4.y as i32);
                     self.candidates.push(Candidate { a4, class, cell });
                 }
@@ -172,10 +155,11 @@ impl BlockLister {
         }
     }
 
-    fn add_planes(&mut self, geometry: &Geometry, steps: &Steps, triple: &Triple, costs: Costs) {
+    fn add_planes(&mut self, steps: &Steps, triple: &Triple) {
+        let Request { geometry, costs, .. } = triple.request;
         self.pieces.clear();
         self.cell_pieces.clear();
-        for cell in &self.cover.cells {
+        for cell in self.cover.cells.iter().take_while(|_| !self.cover.bands.is_empty()) {
             let (start, bands) = (self.pieces.len(), &self.cover.bands[cell.bands.clone()]);
             add_outlines(cell, bands, (steps, costs), &mut self.planes.outlines, &mut self.pieces);
             self.cell_pieces.push(start..self.pieces.len());
@@ -264,7 +248,8 @@ fn add_outlines(
             );
             outlines.push(band);
         }
-        outlines[start] = [rows, depth(&steps.places, points)];
+        outlines[start] =
+            [rows, if costs.prefers_screen(points) { 0 } else { depth(&steps.places, points) }];
         pieces.push(Piece {
             first_row,
             shape: Plane::outlined(start),

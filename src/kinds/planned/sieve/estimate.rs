@@ -15,10 +15,10 @@ struct Model {
     points: f64,
     pairs: f64,
     triples: f64,
-    /// The mean area of the region of a5 in a plane that is sieved.
+    /// The area of the true region of a5, over the planes that are listed.
     plane_area: f64,
-    /// The nanoseconds that the region of a triple costs, times the root of its planes' cost.
-    region: f64,
+    /// The nanoseconds for listing a triple, and a plane.
+    listing: [f64; 2],
     /// The points that are sieved for each true one, in the smallest planes and in the largest.
     looseness: [f64; 2],
 }
@@ -27,25 +27,48 @@ const IMAGINARY: Model = Model {
     points: 6.44e-8,
     pairs: 0.8,
     triples: 0.1,
-    plane_area: 1.0e-4,
-    region: 10.0,
-    looseness: [9.0, 1.4],
+    plane_area: 4.5e-5,
+    listing: [8000.0, 110.0],
+    looseness: [32.0, 1.4],
 };
 const REAL: Model = Model {
     points: 1.159e-10,
     pairs: 0.5,
     triples: 0.012,
-    plane_area: 2.0e-6,
-    region: 10.0,
-    looseness: [5.0, 1.4],
+    plane_area: 1.5e-6,
+    listing: [2500.0, 30.0],
+    looseness: [5.0, 1.5],
 };
 
-/// The nanoseconds for preparing a target, for each pair, for each class that is solved for, and
-/// for each triple.
+/// The nanoseconds for preparing a target, for each pair, and for each class that is solved for.
 const TARGET_COST: f64 = 2e6;
 const PAIR_COST: f64 = 2000.0;
 const SOLVED_COST: f64 = 200.0;
-const TRIPLE_COST: f64 = 1500.0;
+/// The nanoseconds for the screen's patterns, and for finding those of a triple.
+const SCREEN_COSTS: [f64; 2] = [1e8, 1000.0];
+
+/// What is expected of a target.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Forecast {
+    /// The nanoseconds of one core.
+    pub cost: f64,
+    /// The true points in a plane that is listed.
+    in_plane: f64,
+    /// Whether the screen will pay for its patterns.
+    pub wants_screen: bool,
+}
+
+impl Forecast {
+    /// The most planes that are listed at once, so that a batch has room for them and their outlines.
+    pub fn planes_in_piece(&self) -> f64 {
+        if self.in_plane > 1000.0 { 8192.0 } else { 32768.0 }
+    }
+
+    /// Whether the table of regions, which takes up to a second to prove, will pay.
+    pub fn wants_table(&self, costs: &Costs) -> bool {
+        self.cost > 5e7 && self.in_plane < costs.most_tabled_points
+    }
+}
 
 /// A family's lattice and limit.
 struct Volumes {
@@ -70,8 +93,7 @@ impl Volumes {
         self.model.points * self.lattice.iter().product::<f64>() * density
     }
 
-    /// The nanoseconds of one core for a target with these classes.
-    fn cost(&self, chosen: &[(PrimeIdeal, PrimeClasses)]) -> f64 {
+    fn forecast(&self, chosen: &[(PrimeIdeal, PrimeClasses)]) -> Forecast {
         let (model, [a2s, a3s, _, a5s]) = (self.model, self.lattice);
         let density = joined(chosen);
         let norm = |(ideal, classes): &(PrimeIdeal, PrimeClasses)| {
@@ -81,14 +103,18 @@ impl Volumes {
         };
         let in_plane = model.plane_area * a5s / chosen.iter().map(norm).product::<f64>();
         let [most, least] = model.looseness;
-        let looseness = least + (most - least) / (1.0 + (in_plane / 100.0).sqrt());
-        let sieving =
-            self.points(density.points) / in_plane * Costs::CPU.plane(in_plane * looseness);
+        let looseness = least + (most - least) / (1.0 + (in_plane / 3000.0).sqrt());
+        let planes = self.points(density.points) / in_plane;
         let triples = model.triples * a2s * a3s * density.triples;
         let solved: f64 = chosen.iter().map(|(_, classes)| classes.solved_per_pair()).sum();
         let pairs = (model.pairs * a2s + 1.0) * density.pairs * (PAIR_COST + solved * SOLVED_COST);
-        let regions = triples * TRIPLE_COST + model.region * (sieving * triples).sqrt();
-        TARGET_COST + pairs + regions + sieving
+        let sieving = |costs: Costs| planes * costs.plane(in_plane * looseness);
+        let plain = sieving(Costs::CPU);
+        let screened =
+            sieving(Costs::CPU_WITH_SCREEN) + SCREEN_COSTS[0] + triples * SCREEN_COSTS[1];
+        let listing = pairs + triples * model.listing[0] + planes * model.listing[1];
+        let cost = TARGET_COST + listing + plain.min(screened);
+        Forecast { cost, in_plane, wants_screen: screened < plain }
     }
 }
 
@@ -106,22 +132,22 @@ fn joined(chosen: &[(PrimeIdeal, PrimeClasses)]) -> Density {
     Density { pairs: sum(|d| d.pairs), triples: sum(|d| d.triples), points: sum(|d| d.points) }
 }
 
-/// The classes to use at each prime of a target, and the nanoseconds of one core that it then costs.
+/// The classes to use at each prime of a target, and what is then expected of it.
 pub(super) fn choose_classes(
     family: &Family,
     target: &Target,
-) -> (Vec<(PrimeIdeal, PrimeClasses)>, f64) {
+) -> (Vec<(PrimeIdeal, PrimeClasses)>, Forecast) {
     let volumes = Volumes::new(family);
     let choices =
         |&(ideal, c): &(PrimeIdeal, u32)| (ideal, PrimeClasses::choices(family.subfield, ideal, c));
     let choices: Vec<_> = target.exponents.iter().map(choices).collect();
     let mut chosen: Vec<_> = choices.iter().map(|(ideal, all)| (*ideal, all[0].clone())).collect();
-    let mut least = volumes.cost(&chosen);
+    let mut least = volumes.forecast(&chosen);
     for (index, (_, all)) in choices.into_iter().enumerate() {
         for choice in all.into_iter().skip(1) {
             let earlier = std::mem::replace(&mut chosen[index].1, choice);
-            match volumes.cost(&chosen) {
-                cost if cost < least => least = cost,
+            match volumes.forecast(&chosen) {
+                forecast if forecast.cost < least.cost => least = forecast,
                 _ => chosen[index].1 = earlier,
             }
         }
@@ -145,7 +171,10 @@ pub(crate) fn points(family: &Family) -> f64 {
         .points(family.targets().iter().map(density).fold(0.0, |sum, one| sum + one))
 }
 
-/// The estimated seconds that a family takes one core with AVX-512.
+/// The estimated seconds that a family takes one core. It is seldom off by more than a factor of 3.
 pub(crate) fn cost(family: &Family) -> f64 {
-    family.targets().iter().fold(0.0, |sum, target| sum + choose_classes(family, target).1 / 1e9)
+    family
+        .targets()
+        .iter()
+        .fold(0.0, |sum, target| sum + choose_classes(family, target).1.cost / 1e9)
 }

@@ -25,8 +25,8 @@ pub(crate) static PROGRAM: GpuProgram = GpuProgram {
     launcher: |queue, shape| Box::new(PlaneLauncher { queue, shape }),
 };
 
-/// A batch is full at this many bytes of planes, which leaves room for one more block.
-pub(super) const BYTES: usize = 5 << 20;
+/// A batch is full at this many bytes of planes, which leaves room for one more piece of a block.
+pub(super) const BYTES: usize = 3 << 20;
 const MOST_BYTES: usize = MAX_CALL_BYTES - MAX_PLACES * size_of::<Place>() - 128;
 /// The survivors that a call can list. A batch seldom has a hundredth as many.
 pub(super) const SURVIVORS: usize = 1 << 18;

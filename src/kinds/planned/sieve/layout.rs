@@ -1,14 +1,15 @@
 //! The order of a unit's search: by target, a1, a2, a3 and block of a4.
 //!
 //! An item is one value of y(a3) for one target, a1 and a2. A position within it is x(a3), and the
-//! block's row and column. The numbering rounds alike on every machine.
+//! first a4 of a piece of a block. The numbering rounds alike on every machine.
 
 use std::ops::RangeInclusive;
 
 use super::classes::{Classes, Wide};
-use super::estimate::choose_classes;
+use super::costs::Costs;
+use super::estimate::{Forecast, choose_classes};
 use super::geometry::{Embedding, Geometry, Point, Window, centred, over};
-use super::places::places;
+
 use super::planes::Steps;
 use crate::kinds::planned::family::Family;
 use crate::kinds::planned::target::Target;
@@ -19,9 +20,15 @@ use crate::work::Position;
 pub(super) struct TargetSearch {
     pub classes: Classes,
     pub steps: Steps,
+    pub forecast: Forecast,
 }
 
 impl TargetSearch {
+    /// The costs of this target's planes on a device that has these at best.
+    pub fn costs(&self, best: Costs) -> Costs {
+        if best.has_screen && self.steps.screen.is_none() { Costs::CPU } else { best }
+    }
+
     /// Whether 5 times a square passes at every place.
     pub fn passes_special_planes(&self) -> bool {
         self.steps.places.iter().all(|place| place.passes(1))
@@ -70,15 +77,15 @@ impl Layout {
             Self { family, geometry, targets: Vec::new(), pairs: Vec::new(), items: 0 };
         let mut weights = Vec::new();
         for target in targets {
-            let (chosen, cost) = choose_classes(&layout.family, target);
+            let (chosen, forecast) = choose_classes(&layout.family, target);
             let (classes, start) = (Classes::new(layout.family.subfield, chosen), weights.len());
             (0..9).for_each(|a1_index| layout.add_pairs(&classes, a1_index, &mut weights));
             let sum: f64 = weights[start..].iter().sum();
-            weights[start..].iter_mut().for_each(|weight| *weight *= cost / sum);
+            weights[start..].iter_mut().for_each(|weight| *weight *= forecast.cost / sum);
             if weights.len() > start {
                 let basis = geometry.reduced_basis(classes.moduli[3]);
-                let steps = Steps { basis, places: places(geometry.field, target, basis) };
-                layout.targets.push(TargetSearch { classes, steps });
+                let steps = Steps::new(geometry.field, target, basis, forecast.wants_screen);
+                layout.targets.push(TargetSearch { classes, steps, forecast });
             }
         }
         let (sum, mut before) = (weights.iter().sum::<f64>(), 0.0);

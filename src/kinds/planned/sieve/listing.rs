@@ -1,11 +1,15 @@
 //! Walking a slice of a search down to the blocks of a4 that belong to the unit's part.
 
+use std::sync::Arc;
+
 use super::block::{BlockLister, Triple};
 use super::classes::Wide;
 use super::costs::Costs;
 use super::geometry::{centred, over};
 use super::layout::{Layout, Pair, PairBounds, narrow};
-use super::parts::OwnBlocks;
+use super::parts::{Block, OwnBlocks};
+use super::region::Request;
+use super::screen::ScreenPatterns;
 use super::special::Special;
 use crate::device::Isa;
 use crate::math::Element;
@@ -28,6 +32,8 @@ pub(super) struct Capacity {
 pub(super) struct Lister {
     pub blocks: BlockLister,
     pub target: usize,
+    /// The patterns of its latest batch, which it keeps alive for the next one.
+    pub screen_patterns: Option<Arc<ScreenPatterns>>,
     a3s: Vec<Wide>,
 }
 
@@ -80,16 +86,22 @@ impl Lister {
         let (modulus, offsets) =
             target.classes.cosets(&lists, 1, window.area() / embedding.cell_area());
         let (a1, widest) = (layout.a1(pair.a1_index), geometry.window(4, bounds.least_t));
+        // The window of a4 is around −k4/5⁴, where k4 is linear in a3.
+        let k4 = centred(geometry.field, [a1, pair.a2, Element::default()])[2];
+        let reach = geometry.embedding(4, Wide::default()).corners(widest)[1] + Element::new(2, 2);
+        let corners = |a3: Wide| {
+            let offset = geometry.field.mul(a1.widen(), a3).times(250) - k4;
+            let centre = Element::new(offset.x / 625, offset.y / 625);
+            [centre - reach, centre + reach]
+        };
         let mut looked_at = offsets.len();
         self.a3s.clear();
         for offset in offsets {
             let visit = |a3| {
                 let triple = [a1, pair.a2, narrow(a3)];
-                let corners =
-                    || geometry.embedding(4, centred(geometry.field, triple)[2]).corners(widest);
                 looked_at += 1;
                 if terms.part[1] == 1
-                    || !OwnBlocks::new(triple, terms.part, corners()).is_surely_empty()
+                    || !OwnBlocks::new(triple, terms.part, corners(a3), 0).is_surely_empty()
                 {
                     self.a3s.push(a3);
                 }
@@ -99,6 +111,13 @@ impl Lister {
         self.a3s.sort_unstable_by_key(|a3| (a3.y, a3.x));
 
         let (mut narrowed, mut has_begun) = (Vec::new(), false);
+        let (costs, passes_specials) = (target.costs(terms.costs), target.passes_special_planes());
+        let basis = target.steps.basis.map(|step| geometry.point(5, over(step, 1.0)));
+        let plane_area =
+            target.classes.moduli[2].norm() as f64 * geometry.embedding(4, k4).cell_area();
+        let uses_table = target.forecast.wants_table(&costs);
+        let most_a4s = target.forecast.planes_in_piece() * target.classes.moduli[2].norm() as f64;
+        self.blocks.planes.are_screened = costs.has_screen;
         for &a3 in &self.a3s {
             let item = u128::from(pair.first_item + (a3.y - i64::from(pair.first_row)) as u64);
             let position = |[y, x]: [i32; 2]| Position { item, within: [a3.x as i32, y, x] };
@@ -117,33 +136,44 @@ impl Lister {
             if count == 0.0 {
                 continue;
             }
-            let (embedding, window) =
-                (geometry.embedding(4, offsets[2]), geometry.window(4, least_t));
-            let specials = match target.passes_special_planes() {
-                true => Special::of_triple(geometry.field, offsets),
-                false => Vec::new(),
-            };
-            let triple = Triple {
-                coefficients,
-                k5: offsets[3],
+            let mut request = Request {
+                geometry: *geometry,
                 p2,
                 p3,
                 least_t,
+                window: geometry.window(4, least_t),
+                plane_density: count / plane_area,
+                basis,
+                costs,
+                uses_table,
+                isa: terms.isa,
+            };
+            let Some(window) = self.blocks.start_triple(&request) else { continue };
+            request.window = window;
+            let specials = match passes_specials {
+                true => Special::of_triple(geometry.field, offsets),
+                false => Vec::new(),
+            };
+            let embedding = geometry.embedding(4, offsets[2]);
+            let triple = Triple {
+                coefficients,
+                k5: offsets[3],
                 embedding,
-                window,
+                request,
                 lists: &narrowed,
-                count,
                 specials,
             };
-            self.blocks.start_triple();
-            for block in OwnBlocks::new(coefficients, terms.part, embedding.corners(window)).iter()
+            let halvings = Block::halvings_for([2 * reach.x, 2 * reach.y], most_a4s / count);
+            for block in
+                OwnBlocks::new(coefficients, terms.part, embedding.corners(window), halvings).iter()
             {
-                let position = position([block.y as i32, block.x as i32]);
+                let first = narrow(block.corners()[0]);
+                let position = position([first.y, first.x]);
                 if slice.contains(&position) {
                     if has_begun && self.blocks.is_full(terms.capacity) {
                         return position;
                     }
-                    self.blocks.list((geometry, target), &triple, block, terms);
+                    self.blocks.list(target, &triple, block);
                     has_begun = true;
                 }
             }

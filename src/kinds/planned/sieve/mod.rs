@@ -21,6 +21,7 @@ mod places;
 mod plain;
 mod planes;
 mod region;
+mod screen;
 mod special;
 #[cfg(test)]
 mod tests;

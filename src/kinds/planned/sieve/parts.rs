@@ -2,21 +2,22 @@
 //!
 //! One triple (a1, a2, a3) can hold minutes of work, so its a4 are cut into blocks. The blocks go
 //! to consecutive parts, from one that the triple's hash picks. A part thus finds its own blocks
-//! without looking at the others.
-
-use std::ops::RangeInclusive;
+//! without looking at the others. Blocks are large because the planes of a block share the cost of
+//! their regions.
 
 use crate::math::{Element, Quintic};
 
 /// The values of x(a4) and of y(a4) in a block. The block (0, 0) is centred on 0.
-const BLOCK_SIDES: [i64; 2] = [256, 64];
+const BLOCK_SIDES: [i64; 2] = [2048, 512];
+/// A block is listed in pieces whose sides have been halved at most this often.
+pub(super) const MOST_HALVINGS: u32 = 5;
 /// How many parts further the block above another one goes.
 const ROW_STRIDE: i64 = 61;
 
 /// The part, from 0 to `parts` − 1, that holds g.
 pub(crate) fn part_of(g: &Quintic, parts: u32) -> u32 {
     let [a1, a2, a3, a4, _] = g.0;
-    let block = Block::holding(a4.widen());
+    let block = Block::holding(a4.widen(), 0);
     (hash([a1, a2, a3]) + block.number()).rem_euclid(parts.into()) as u32
 }
 
@@ -28,61 +29,87 @@ fn hash(triple: [Element; 3]) -> i64 {
     (triple.iter().fold(0, |hash, a| mix(mix(hash, a.x), a.y)) >> 32) as i64
 }
 
-/// A rectangle of values of a4.
+/// A rectangle of values of a4: a block, or a piece of one.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Block {
-    pub x: i64,
-    pub y: i64,
+    x: i64,
+    y: i64,
+    /// How often a whole block's sides have been halved to make it.
+    halvings: u32,
 }
 
 impl Block {
-    pub fn holding(a4: Element<i64>) -> Self {
-        let [width, height] = BLOCK_SIDES;
-        Self { x: (a4.x + width / 2).div_euclid(width), y: (a4.y + height / 2).div_euclid(height) }
+    pub fn holding(a4: Element<i64>, halvings: u32) -> Self {
+        let index = |value: i64, side: i64| (value + side / 2).div_euclid(side >> halvings);
+        Self { x: index(a4.x, BLOCK_SIDES[0]), y: index(a4.y, BLOCK_SIDES[1]), halvings }
+    }
+
+    /// The fewest halvings that leave a piece at most `most` of the a4 in a rectangle of these sides.
+    pub fn halvings_for([width, height]: [i64; 2], most: f64) -> u32 {
+        let area = |n: u32| width.min(BLOCK_SIDES[0] >> n) * height.min(BLOCK_SIDES[1] >> n);
+        (0..MOST_HALVINGS).find(|&n| area(n) as f64 <= most).unwrap_or(MOST_HALVINGS)
     }
 
     /// Its least and its greatest a4.
     pub fn corners(self) -> [Element<i64>; 2] {
-        let [width, height] = BLOCK_SIDES;
-        let first = Element::new(self.x * width - width / 2, self.y * height - height / 2);
+        let [width, height] = BLOCK_SIDES.map(|side| side >> self.halvings);
+        let first =
+            Element::new(self.x * width - BLOCK_SIDES[0] / 2, self.y * height - BLOCK_SIDES[1] / 2);
         [first, first + Element::new(width - 1, height - 1)]
     }
 
+    /// The number of the whole block that it is in.
     fn number(self) -> i64 {
-        self.x + ROW_STRIDE * self.y
+        (self.x >> self.halvings) + ROW_STRIDE * (self.y >> self.halvings)
     }
 }
 
-/// The blocks of one triple that belong to one part, within a rectangle of blocks.
+/// The pieces of one triple that belong to one part, within a rectangle of a4.
 pub(super) struct OwnBlocks {
     parts: i64,
-    /// How far the number of the rectangle's first block is below the next number of the part.
-    gap: i64,
+    /// A block belongs to the part if its number is congruent to this.
+    own_number: i64,
     first: Block,
     last: Block,
 }
 
 impl OwnBlocks {
-    /// The blocks of `part` that meet the rectangle of a4 with these corners.
-    pub fn new(triple: [Element; 3], [part, parts]: [u32; 2], corners: [Element<i64>; 2]) -> Self {
-        let (first, last) = (Block::holding(corners[0]), Block::holding(corners[1]));
-        let gap = (i64::from(part) - hash(triple) - first.number()).rem_euclid(parts.into());
-        Self { parts: parts.into(), gap, first, last }
+    /// The pieces of `part` that meet the rectangle of a4 with these corners.
+    pub fn new(
+        triple: [Element; 3],
+        [part, parts]: [u32; 2],
+        corners: [Element<i64>; 2],
+        halvings: u32,
+    ) -> Self {
+        let [first, last] = corners.map(|corner| Block::holding(corner, halvings));
+        Self { parts: parts.into(), own_number: i64::from(part) - hash(triple), first, last }
+    }
+
+    /// How many whole blocks lie between `start` and the next one of the part in its row.
+    fn gap(&self, start: Block) -> i64 {
+        (self.own_number - start.number()).rem_euclid(self.parts)
     }
 
     /// A quick test, which may say `false` of an empty set.
     pub fn is_surely_empty(&self) -> bool {
-        self.gap > self.last.number() - self.first.number()
+        self.gap(self.first) > self.last.number() - self.first.number()
     }
 
-    /// The blocks, in order of y and then of x.
+    /// The pieces, in order of y and then of x.
     pub fn iter(&self) -> impl Iterator<Item = Block> {
-        let columns = |y: i64| -> RangeInclusive<i64> {
-            let gap = (self.gap - ROW_STRIDE * (y - self.first.y)).rem_euclid(self.parts);
-            self.first.x + gap..=self.last.x
+        let (first, last, halvings) = (self.first, self.last, self.first.halvings);
+        let row = move |y| {
+            let blocks =
+                (first.x >> halvings) + self.gap(Block { y, ..first })..=last.x >> halvings;
+            let pieces =
+                move |x: i64| first.x.max(x << halvings)..(last.x + 1).min((x + 1) << halvings);
+            blocks.step_by(self.parts as usize).flat_map(pieces).map(move |x| Block {
+                x,
+                y,
+                halvings,
+            })
         };
-        let row = move |y| columns(y).step_by(self.parts as usize).map(move |x| Block { x, y });
-        (self.first.y..=self.last.y).flat_map(row)
+        (first.y..=last.y).flat_map(row)
     }
 }
 
@@ -95,16 +122,16 @@ mod tests {
         let g = |a: [i32; 8]| {
             Quintic(std::array::from_fn(|k| Element::new(a[2 * k % 8], a[(2 * k + 1) % 8])))
         };
-        assert_eq!(part_of(&g([0, 0, 0, 0, 0, 0, 127, 31]), 1000), 0);
-        assert_eq!(part_of(&g([0, 0, 0, 0, 0, 0, 128, -33]), 1000), 940);
-        assert_eq!(part_of(&g([1, 2, -3, 4, -50, 35, 375, 20]), 100_003), 18_493);
+        assert_eq!(part_of(&g([0, 0, 0, 0, 0, 0, 1023, 255]), 1000), 0);
+        assert_eq!(part_of(&g([0, 0, 0, 0, 0, 0, 1024, -257]), 1000), 940);
+        assert_eq!(part_of(&g([1, 2, -3, 4, -50, 35, 3000, 160]), 100_003), 18_493);
     }
 
     #[test]
     fn a_part_finds_exactly_its_own_blocks() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let mut element = || Element::new(rng.i32(-900..900), rng.i32(-300..300));
+            let mut element = || Element::new(rng.i32(-5000..5000), rng.i32(-1500..1500));
             let [a1, a2, a3, a4, low, high] = std::array::from_fn(|_| element());
             let beside = |a: Element, sign: i32| {
                 (a4 + Element::new(a.x.abs(), a.y.abs()).times(sign)).widen()
@@ -113,7 +140,8 @@ mod tests {
             let own = part_of(&Quintic([a1, a2, a3, a4, a1]), parts);
             for part in [own, rng.u32(..parts)] {
                 let corners = [beside(low, -1), beside(high, 1)];
-                let blocks = OwnBlocks::new([a1, a2, a3], [part, parts], corners);
+                let blocks =
+                    OwnBlocks::new([a1, a2, a3], [part, parts], corners, rng.u32(..=MOST_HALVINGS));
                 let holds = |block: &Block| {
                     let ([low, high], a4) = (block.corners(), a4.widen::<i64>());
                     (low.x..=high.x).contains(&a4.x) && (low.y..=high.y).contains(&a4.y)

@@ -59,7 +59,7 @@ impl Place {
     }
 
     /// The place of `ideal`, where disc g has this `symbol`, unless a step of a5 is 0 there.
-    fn new(ideal: PrimeIdeal, symbol: i8, basis: [Wide; 2]) -> Option<Self> {
+    pub fn new(ideal: PrimeIdeal, symbol: i8, basis: [Wide; 2]) -> Option<Self> {
         let p = ideal.p;
         let inverse = |a: u32| {
             let step = |power: u32, bit: u32| power * power % p * a.pow((p - 2) >> bit & 1) % p;
@@ -87,13 +87,17 @@ impl Place {
     }
 }
 
-/// The first places of a target, for planes with these steps of a5.
-pub(super) fn places(field: Field, target: &Target, basis: [Wide; 2]) -> Vec<Place> {
+/// The primes of degree 1 above the p from 7 on that are outside S, in order of p.
+pub(super) fn degree_one_ideals(field: Field, target: &Target) -> impl Iterator<Item = PrimeIdeal> {
     let is_outside = |p: &u32| *p > 5 && target.exponents.iter().all(|(ideal, _)| ideal.p != *p);
     let primes = small_primes().take_while(|&p| p < PRIME_LIMIT).filter(is_outside);
-    let ideals =
-        primes.flat_map(|p| PrimeIdeal::above(field, p)).filter(|ideal| ideal.degree() == 1);
-    let all = ideals.filter_map(|ideal| Place::new(ideal, target.symbol(ideal)?, basis));
+    primes.flat_map(move |p| PrimeIdeal::above(field, p)).filter(|ideal| ideal.degree() == 1)
+}
+
+/// The first places of a target, for planes with these steps of a5.
+pub(super) fn places(field: Field, target: &Target, basis: [Wide; 2]) -> Vec<Place> {
+    let all = degree_one_ideals(field, target)
+        .filter_map(|ideal| Place::new(ideal, target.symbol(ideal)?, basis));
     let mut ends = [0; 2];
     let placed = |place: Place| {
         let [first_word, first_bit_word] = ends;

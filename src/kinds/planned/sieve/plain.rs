@@ -67,7 +67,21 @@ impl<'a> Quartic<'a> {
 pub(super) fn sieve(steps: &Steps, planes: &Planes, plane: &Plane, sieved: &mut Sieved) -> u32 {
     let quartic = |place| Quartic::new(place, planes.triples[plane.triple as usize], plane);
     let depth = if plane.is_large() { planes.outline(plane).depth } else { 0 };
-    let (patterned, later) = steps.places.split_at(depth);
+    let screen = steps.screen_for(planes, depth);
+    let (patterned, later) =
+        (&steps.places[..depth], &steps.places[screen.map_or(depth, |screen| screen.places)..]);
+    let primes = screen.iter().flat_map(|screen| &screen.primes);
+    let screening: Vec<_> =
+        primes.map(|prime| (prime.character, prime.places.each_ref().map(quartic))).collect();
+    // The square classes that the screen leaves a point.
+    let classes_left = |column, row| {
+        let fitting = |(character, quartics): &(u32, [Quartic; 2])| {
+            let [first, other] = quartics.each_ref().map(|at| at.passes(at.residue(column, row)));
+            (if first { !character } else { 0 }) | if other { *character } else { 0 }
+        };
+        let all = screen.map_or(1, |screen| (1 << screen.classes) - 1);
+        screening.iter().fold(all, |left, prime| if left == 0 { 0 } else { left & fitting(prime) })
+    };
     let patterns: Vec<_> = patterned.iter().map(|at| (quartic(at), quartic(at).masks())).collect();
     let (mut quartics, mut tests) = (Vec::new(), 0u32);
     for (row, columns) in planes.rows(plane) {
@@ -81,13 +95,14 @@ pub(super) fn sieve(steps: &Steps, planes: &Planes, plane: &Plane, sieved: &mut 
             while live != 0 {
                 let column = first + live.trailing_zeros();
                 live &= live - 1;
-                let passes = later.iter().enumerate().all(|(index, place)| {
-                    if index == quartics.len() {
-                        quartics.push(quartic(place));
-                    }
-                    tests = tests.wrapping_add(1);
-                    quartics[index].passes(quartics[index].residue(column, row))
-                });
+                let passes = classes_left(column, row) != 0
+                    && later.iter().enumerate().all(|(index, place)| {
+                        if index == quartics.len() {
+                            quartics.push(quartic(place));
+                        }
+                        tests = tests.wrapping_add(1);
+                        quartics[index].passes(quartics[index].residue(column, row))
+                    });
                 sieved
                     .survivors
                     .extend(planes.quintic(steps, plane, column, row).filter(|_| passes));

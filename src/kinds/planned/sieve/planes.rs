@@ -5,8 +5,10 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::classes::Wide;
-use super::places::Place;
-use crate::math::{Element, Quintic};
+use super::places::{Place, places};
+use super::screen::Screen;
+use crate::kinds::planned::target::Target;
+use crate::math::{Element, Field, Quintic};
 
 /// The rows of a plane that share a word.
 pub(super) const BAND_ROWS: u32 = 32;
@@ -60,7 +62,10 @@ pub(super) struct Outline<'a> {
 pub(super) struct Steps {
     /// The steps of a5 to the next column and the next row.
     pub basis: [Wide; 2],
+    /// The columns and the rows that lead to 1, and to w.
+    inverse: [[f64; 2]; 2],
     pub places: Vec<Place>,
+    pub screen: Option<Screen>,
 }
 
 /// Some planes of one target.
@@ -74,6 +79,8 @@ pub(super) struct Planes {
     pub outlines: Vec<[u32; 2]>,
     /// The small and the large planes whose tests are counted for the audit.
     pub tallied: [Range<usize>; 2],
+    /// Whether the planes that have no patterns meet the screen first. Only a host sieves so.
+    pub are_screened: bool,
 }
 
 /// What a sieve leaves.
@@ -141,6 +148,18 @@ impl Planes {
 }
 
 impl Steps {
+    pub fn new(field: Field, target: &Target, basis: [Wide; 2], wants_screen: bool) -> Self {
+        let [[a, b], [c, d]] = basis.map(|step| [step.x as f64, step.y as f64]);
+        let inverse = [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c)));
+        let screen = wants_screen.then(|| Screen::new(field, target, basis)).flatten();
+        Self { basis, inverse, places: places(field, target, basis), screen }
+    }
+
+    /// The screen that a plane with patterns of this depth meets.
+    pub fn screen_for(&self, planes: &Planes, depth: usize) -> Option<&Screen> {
+        self.screen.as_ref().filter(|_| planes.are_screened && depth == 0)
+    }
+
     #[inline(always)]
     pub fn a5(&self, plane: &Plane, column: u32, row: u32) -> Wide {
         wide(plane.a5) + self.offset(column.into(), row.into())
@@ -155,8 +174,7 @@ impl Steps {
     /// The columns and the rows that lead to `a`, as fractions.
     #[inline(always)]
     pub fn coordinates(&self, a: Element<f64>) -> [f64; 2] {
-        let [first, second] = self.basis.map(|step| [step.x as f64, step.y as f64]);
-        let inverse = 1.0 / (first[0] * second[1] - first[1] * second[0]);
-        [(a.x * second[1] - a.y * second[0]) * inverse, (a.y * first[0] - a.x * first[1]) * inverse]
+        let [one, w] = self.inverse;
+        [a.x * one[0] + a.y * w[0], a.x * one[1] + a.y * w[1]]
     }
 }

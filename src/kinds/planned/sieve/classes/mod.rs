@@ -86,6 +86,8 @@ struct Prime {
     moduli: [Modulus; 4],
     /// An element that is 1 modulo these moduli, and 0 modulo those of the other primes.
     idempotent: Wide,
+    /// For stored classes, the terms of the residues of a4 and of a5.
+    lifts: [Vec<Wide>; 2],
 }
 
 /// The classes of a target, at all its primes.
@@ -115,7 +117,14 @@ impl Classes {
             // Euler's theorem makes this power 1 at P.
             let order = finest(own).norm() / ideal.norm() * (ideal.norm() - 1);
             let moduli = own.1.exponents().map(|k| Modulus::power(own.0, k));
-            Prime { classes: own.1.clone(), moduli, idempotent: all.pow(unit, order) }
+            let idempotent = all.pow(unit, order);
+            let lifts = |level: usize| {
+                let residues = moduli[level]
+                    .residues()
+                    .take_while(|_| matches!(own.1, PrimeClasses::Stored(_)));
+                residues.map(|a| all.reduce(subfield.field().mul(a, idempotent))).collect()
+            };
+            Prime { classes: own.1.clone(), moduli, idempotent, lifts: [lifts(2), lifts(3)] }
         };
         let primes: Vec<_> = chosen.iter().map(prime).collect();
         let joined = |k: usize| primes.iter().map(|p| p.moduli[k]).fold(whole, Modulus::times);
@@ -185,7 +194,7 @@ impl Classes {
         (modulus, offsets)
     }
 
-    /// Fills `joined` with the residues of (a4, a5) for every choice of one class from each list.
+    /// Fills `joined` with an (a4, a5) below 2³⁴ for every choice of one class from each list.
     pub fn join(&self, lists: &[&[Class]], joined: &mut Vec<[Wide; 2]>) {
         let field = self.subfield.field();
         joined.clear();
@@ -193,15 +202,16 @@ impl Classes {
         for (prime, list) in self.primes.iter().zip(lists) {
             let earlier = joined.len();
             for &class in *list {
-                let (a4, a5) = (prime.lift(field, 2, class), prime.lift(field, 3, class));
+                let lift = |level: usize| match prime.lifts[level - 2].get(class[level] as usize) {
+                    Some(&lift) => lift,
+                    None => self.moduli[level].reduce(prime.lift(field, level, class)),
+                };
+                let (a4, a5) = (lift(2), lift(3));
                 for index in 0..earlier {
                     joined.push([joined[index][0] + a4, joined[index][1] + a5]);
                 }
             }
             joined.drain(..earlier);
-        }
-        for [a4, a5] in joined {
-            (*a4, *a5) = (self.moduli[2].reduce(*a4), self.moduli[3].reduce(*a5));
         }
     }
 }

@@ -1,14 +1,16 @@
 //! The plane sieve on the CPU's lanes.
 //!
-//! A large plane meets its first places as patterns, and a small one none. The points that are
-//! left go into a queue, which the planes of a triple share, and meet the other places there.
+//! A large plane meets its first places as patterns. A smaller one may meet the screen. The points
+//! that are left go into a queue, which the planes of a triple share, and meet the other places there.
 
 mod patterns;
 mod points;
+mod rows;
 mod surface;
 
 use patterns::Patterns;
 use points::{COMPONENT_LIMIT, FULL, PointQueue};
+use rows::RowSieve;
 use surface::Surfaces;
 
 use super::plain;
@@ -18,7 +20,9 @@ use crate::device::{Isa, with_lanes};
 
 /// Sieves all the planes.
 pub(super) fn sieve(isa: Isa, steps: &Steps, planes: &Planes) -> Sieved {
-    with_lanes!(isa, lanes => Sieve::new(lanes, steps, planes).run())
+    let screen = steps.screen_for(planes, 0).map(|screen| (screen, screen.patterns()));
+    let rows = screen.as_ref().map(|(screen, patterns)| RowSieve::new(screen, patterns));
+    with_lanes!(isa, lanes => Sieve::new(lanes, steps, planes, rows).run())
 }
 
 /// What the points of a queue share.
@@ -37,14 +41,29 @@ struct Sieve<'a, L> {
     origin: Origin,
     surfaces: Surfaces,
     queue: PointQueue,
+    /// The screen, if the planes meet it, and the triple that it has started on.
+    rows: Option<(RowSieve<'a>, u32)>,
+    /// The columns and rows of the points that the screen has left.
+    found: Vec<[u32; 2]>,
     sieved: Sieved,
 }
 
 impl<'a, L: Lanes> Sieve<'a, L> {
-    fn new(lanes: L, steps: &'a Steps, planes: &'a Planes) -> Self {
+    fn new(lanes: L, steps: &'a Steps, planes: &'a Planes, rows: Option<RowSieve<'a>>) -> Self {
         let origin = Origin { triple: u32::MAX, depth: 0, is_tallied: false };
         let (surfaces, queue) = (Surfaces::default(), PointQueue::new());
-        Self { lanes, steps, planes, origin, surfaces, queue, sieved: Sieved::default() }
+        let rows = rows.map(|rows| (rows, u32::MAX));
+        Self {
+            lanes,
+            steps,
+            planes,
+            origin,
+            surfaces,
+            queue,
+            rows,
+            found: Vec::new(),
+            sieved: Sieved::default(),
+        }
     }
 
     fn run(mut self) -> Sieved {
@@ -64,8 +83,13 @@ impl<'a, L: Lanes> Sieve<'a, L> {
     #[inline(always)]
     fn sieve_small(&mut self) {
         for (index, plane) in self.planes.small.iter().enumerate() {
-            if self.enter(plane, plane.sides(), 0, self.planes.tallied[0].contains(&index)) {
-                self.queue.push_plane(self.lanes, self.steps, plane);
+            let [columns, rows] = plane.sides();
+            if !self.enter(plane, [columns, rows], 0, self.planes.tallied[0].contains(&index)) {
+                continue;
+            }
+            match self.rows {
+                Some(_) => self.screen(plane, &[[0, columns]], [rows; 2]),
+                None => self.queue.push_plane(self.lanes, self.steps, plane),
             }
         }
     }
@@ -80,6 +104,10 @@ impl<'a, L: Lanes> Sieve<'a, L> {
             if !self.enter(plane, [columns, outline.rows], outline.depth, is_tallied) {
                 continue;
             }
+            if outline.depth == 0 && self.rows.is_some() {
+                self.screen(plane, outline.bands, [BAND_ROWS, outline.rows]);
+                continue;
+            }
             for (index, place) in places[..outline.depth].iter().enumerate() {
                 patterns.build(self.lanes, index, place, self.surfaces.get(places, index), plane);
             }
@@ -89,15 +117,37 @@ impl<'a, L: Lanes> Sieve<'a, L> {
                 for &[column, mut bits] in &words {
                     while bits != 0 {
                         let row = band as u32 * BAND_ROWS + bits.trailing_zeros();
-                        let ([x4, y4], a5) = (plane.a4, self.steps.a5(plane, column, row));
-                        self.queue.push([x4 as f32, y4 as f32, a5.x as f32, a5.y as f32]);
+                        self.push(plane, column, row);
                         bits &= bits - 1;
-                    }
-                    if self.queue.len >= FULL {
-                        self.flush();
                     }
                 }
             }
+        }
+    }
+
+    /// Screens a plane of these bands, which have this many rows each and in all.
+    #[inline(always)]
+    fn screen(&mut self, plane: &Plane, bands: &[[u32; 2]], [band_rows, all_rows]: [u32; 2]) {
+        let Some((rows, triple)) = &mut self.rows else { return };
+        if std::mem::replace(triple, plane.triple) != plane.triple {
+            rows.start_triple(self.lanes, self.planes.triples[plane.triple as usize]);
+        }
+        rows.start_plane(plane);
+        for (band, &[first, end]) in (0..).zip(bands) {
+            let own = band * band_rows..all_rows.min((band + 1) * band_rows);
+            rows.sieve(self.lanes, first..end, own, &mut self.found);
+        }
+        while let Some([column, row]) = self.found.pop() {
+            self.push(plane, column, row);
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, plane: &Plane, column: u32, row: u32) {
+        let ([x4, y4], a5) = (plane.a4, self.steps.a5(plane, column, row));
+        self.queue.push([x4 as f32, y4 as f32, a5.x as f32, a5.y as f32]);
+        if self.queue.len >= FULL {
+            self.flush();
         }
     }
 
@@ -116,6 +166,7 @@ impl<'a, L: Lanes> Sieve<'a, L> {
             self.count(tests, is_tallied);
             return false;
         }
+        let depth = self.steps.screen_for(self.planes, depth).map_or(depth, |screen| screen.places);
         let origin = Origin { triple: plane.triple, depth, is_tallied };
         if origin != self.origin || self.queue.len >= FULL {
             self.flush();

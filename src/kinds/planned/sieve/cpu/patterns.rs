@@ -5,8 +5,8 @@
 //! shifted. So a vector of columns costs one load and one AND for each place.
 
 use super::points::lane_numbers;
-use super::surface::{LaneModulo, Modulo, Surface};
-use crate::device::lanes::{Floats, Lanes, MAX_LANES, SET_WORDS, Words};
+use super::surface::{Line, Modulo, Surface};
+use crate::device::lanes::{Lanes, MAX_LANES, SET_WORDS, Words};
 use crate::kinds::planned::sieve::places::{MAX_DEPTH, PATTERN_OVERLAP, PATTERN_WORDS, Place};
 use crate::kinds::planned::sieve::planes::{BAND_ROWS, Outline, Plane};
 
@@ -49,26 +49,17 @@ impl Patterns {
         surface: &Surface,
         plane: &Plane,
     ) {
-        let (modulo, p) = (Modulo::new(place), place.p as usize);
-        let [a, b, c, d] = surface.at(modulo, plane.a4, plane.a5);
-        // Dividing by the fourth power of the step keeps the symbols.
-        let over = f64::from(place.over_column_step);
-        let over_square = modulo.reduce(over * over);
-        let a = lanes.float(modulo.reduce(a * over_square) as f32);
-        let b = lanes.float(modulo.reduce(b * over_square * over) as f32);
-        let in_lanes = LaneModulo::new(lanes, place);
-        let c = lanes.float(modulo.reduce(c * over_square * over_square) as f32 - in_lanes.offset);
+        let (line, p) = (Line::new(lanes, place, surface, plane.a4, plane.a5), place.p as usize);
         let (mut from, mut to) =
             (&mut self.scratch[..], &mut self.words[place.first_word as usize..]);
         let mut t = lane_numbers(lanes);
         for words in from[..p.next_multiple_of(L::COUNT)].chunks_exact_mut(L::COUNT) {
-            let square = in_lanes.reduce(t.mul_add(t, a));
-            let value = square.mul_add(square, t.mul_add(b, c));
-            words.copy_from_slice(in_lanes.passes(place, value).lanes());
+            words.copy_from_slice(line.modulo.passes(place, line.value(t)).lanes());
             t = t + lanes.float(L::COUNT as f32);
         }
         // Five times, each word takes as many further rows as it has from the word that holds them.
-        let mut shift = modulo.index(f64::from(place.row_step) * over);
+        let mut shift =
+            Modulo::new(place).index((place.row_step * place.over_column_step).into()) as usize;
         for rows in [1, 2, 4, 8, 16] {
             let rows = lanes.word(rows);
             for (start, end, other) in [(0, p - shift, shift), (p - shift, p, 0)] {
@@ -92,7 +83,7 @@ impl Patterns {
             from.copy_within(..count, length);
             length += count;
         }
-        let (band, band_step) = (modulo.index(d * over) as u32, shift as u32);
+        let (band, band_step) = (line.start, shift as u32);
         self.cursors[index] = Cursor { p: place.p, first_word: place.first_word, band, band_step };
     }
 

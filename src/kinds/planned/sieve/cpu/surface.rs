@@ -6,11 +6,14 @@
 use crate::device::lanes::{Floats, Lanes, ROUNDER};
 use crate::kinds::planned::sieve::places::Place;
 
+/// Adding this leaves the nearest whole number in the low bits.
+const DOUBLE_ROUNDER: f64 = (3u64 << 51) as f64;
+
 /// Reduction modulo p of numbers below 2⁵¹, to at most p/2 + 1 in size.
 #[derive(Clone, Copy)]
 pub(super) struct Modulo {
-    p: f64,
-    inverse: f64,
+    pub p: f64,
+    pub inverse: f64,
 }
 
 impl Modulo {
@@ -21,15 +24,14 @@ impl Modulo {
 
     #[inline(always)]
     pub fn reduce(self, x: f64) -> f64 {
-        const ROUNDER: f64 = (3u64 << 51) as f64;
-        x - self.p * (x * self.inverse + ROUNDER - ROUNDER)
+        x - self.p * (x * self.inverse + DOUBLE_ROUNDER - DOUBLE_ROUNDER)
     }
 
     /// The residue from 0 to p − 1.
     #[inline(always)]
-    pub fn index(self, x: f64) -> usize {
+    pub fn index(self, x: f64) -> u32 {
         let reduced = self.reduce(x);
-        (if reduced < 0.0 { reduced + self.p } else { reduced }) as u32 as usize
+        (reduced + if reduced < 0.0 { self.p } else { 0.0 } + DOUBLE_ROUNDER).to_bits() as u32
     }
 }
 
@@ -133,7 +135,7 @@ impl Surface {
 
     /// A, B, C and d at one point.
     #[inline(always)]
-    pub fn at(&self, modulo: Modulo, a4: [i32; 2], a5: [i32; 2]) -> [f64; 4] {
+    fn at(&self, modulo: Modulo, a4: [i32; 2], a5: [i32; 2]) -> [f64; 4] {
         let residue = |[x, y]: [i32; 2]| f64::from(x) + f64::from(y) * f64::from(self.w);
         let c = modulo.reduce(residue(a4) + f64::from(self.c0));
         let horner = |start: f64, terms: &[f32]| {
@@ -146,6 +148,37 @@ impl Surface {
             horner(horner(0.0, &self.c[3..]), &self.c[..3]),
             d,
         ]
+    }
+}
+
+/// disc g on one plane, over 3125 and a square, as (t² + a)² + b·t + c. A column adds 1 to t.
+pub(super) struct Line<L: Lanes> {
+    pub modulo: LaneModulo<L>,
+    terms: [L::F; 3],
+    /// The t of the point that the line was made for, from 0 to p − 1.
+    pub start: u32,
+}
+
+impl<L: Lanes> Line<L> {
+    #[inline(always)]
+    pub fn new(lanes: L, place: &Place, surface: &Surface, a4: [i32; 2], a5: [i32; 2]) -> Self {
+        let (scalar, modulo) = (Modulo::new(place), LaneModulo::new(lanes, place));
+        let ([a, b, c, d], over) = (surface.at(scalar, a4, a5), f64::from(place.over_column_step));
+        let over_square = scalar.reduce(over * over);
+        let terms = [
+            lanes.float(scalar.reduce(a * over_square) as f32),
+            lanes.float(scalar.reduce(b * over_square * over) as f32),
+            lanes.float(scalar.reduce(c * over_square * over_square) as f32 - modulo.offset),
+        ];
+        Self { modulo, terms, start: scalar.index(d * over) }
+    }
+
+    /// The value for [`LaneModulo::passes`], at a t below 4,000.
+    #[inline(always)]
+    pub fn value(&self, t: L::F) -> L::F {
+        let [a, b, c] = self.terms;
+        let square = self.modulo.reduce(t.mul_add(t, a));
+        square.mul_add(square, t.mul_add(b, c))
     }
 }
 

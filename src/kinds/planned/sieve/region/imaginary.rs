@@ -12,7 +12,7 @@ use crate::kinds::planned::sieve::costs::BOX_COST;
 const DERIVATIVE_LIMIT: f32 = 0.600_001;
 /// A cell that has its own tiles is halved while its planes cost more than this many boxes, and a
 /// cell of the quartics while they cost more than the second number.
-const BOXES_PER_CELL: [f64; 2] = [400.0, 12.0];
+const BOXES_PER_CELL: [f64; 2] = [4000.0, 30.0];
 /// No cell is halved below this half-side, a 128th of the range of p4.
 const LEAST_HALF_SIDE: f64 = 0.1125 / 128.0;
 /// Tiles are too large to be dropped until the disc has been halved this often.
@@ -54,12 +54,12 @@ impl ImaginaryTrees {
                 [0.0; 2],
             ],
             axes: [[0.0; 2], [0.0; 2], times([sides[0], 0.0], 0.2), times([0.0, sides[1]], 0.2)],
-            is_real: false,
+            ..Chart::default()
         };
         let tree = &mut self.quartics;
         tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
         let mut planes = request.plane_density * request.window.area();
-        let boxes_per_plane = request.costs.plane(4.0 * u * v) / BOX_COST;
+        let boxes_per_plane = request.costs.listed_plane(4.0 * u * v) / BOX_COST;
         let (mut is_tested, is_worth_a_test) = (false, planes * boxes_per_plane > 100.0);
         self.halvings = [[0; 2]; 2];
         for (stage, boxes) in BOXES_PER_CELL.into_iter().enumerate() {
@@ -118,7 +118,7 @@ impl ImaginaryTrees {
                 times(request.basis[0], reach[0]),
                 times(request.basis[1], reach[1]),
             ],
-            is_real: false,
+            ..Chart::default()
         };
         let halves = self.halvings[0].map(|halvings| 1.0 / (1 << halvings) as f32);
         let centre = |cell: &Cell| [0, 1].map(|i| (2 * cell.index[i] + 1) as f32 * halves[i] - 1.0);
@@ -131,8 +131,9 @@ impl ImaginaryTrees {
         for halvings in 1.. {
             let (axis, tiles) = (tree.longer_axis(), tree.len as f64 / cells.len() as f64);
             let points = 4.0 * reach[0] * reach[1] * f64::from(tree.halves[2] * tree.halves[3]);
-            let work =
-                planes as f64 * tiles.min(1.0) * request.costs.plane(tiles.max(1.0) * points);
+            let work = planes as f64
+                * tiles.min(1.0)
+                * request.costs.listed_plane(tiles.max(1.0) * points);
             let ahead = UNTESTED_HALVINGS.saturating_sub(halvings);
             let price =
                 (tree.len << (1 + 2 * ahead.min(1) + ahead)).max(MAX_LANES) as f64 * BOX_COST;

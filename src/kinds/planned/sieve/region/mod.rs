@@ -7,6 +7,7 @@
 mod imaginary;
 mod real;
 mod roots;
+mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -15,6 +16,7 @@ use std::ops::Range;
 
 use imaginary::ImaginaryTrees;
 use real::RealTrees;
+use table::RealTable;
 
 use super::costs::{BOX_COST, Costs};
 use super::geometry::{Geometry, Point, Window};
@@ -30,7 +32,7 @@ const P5_MARGIN: f32 = 1.0 / (1 << 21) as f32;
 const NO_CELL: u32 = u32::MAX;
 
 /// What a cover is wanted for. All points are scaled.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct Request {
     pub geometry: Geometry,
     pub p2: Point,
@@ -43,6 +45,8 @@ pub(super) struct Request {
     /// The steps of p5 from one column, and from one row, to the next.
     pub basis: [Point; 2],
     pub costs: Costs,
+    /// Whether a real K takes its regions from the table.
+    pub uses_table: bool,
     pub isa: Isa,
 }
 
@@ -95,12 +99,23 @@ impl Cell {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Method {
+    #[default]
+    ImaginaryTrees,
+    RealTrees,
+    /// Each plane is a cell of its own.
+    RealTable,
+}
+
 /// The cells of one window. Its buffers serve many windows in turn.
 #[derive(Default)]
 pub(super) struct Cover {
     request: Option<Request>,
     imaginary: ImaginaryTrees,
     real: RealTrees,
+    table: RealTable,
+    method: Method,
     /// The window's corner, and the finest cells for each unit of length and in all.
     corner: Point,
     density: Point,
@@ -114,16 +129,31 @@ pub(super) struct Cover {
 }
 
 impl Cover {
-    /// Starts on a window, and returns the part of it in which planes may be left.
-    pub fn start(&mut self, request: Request) -> Option<Window> {
-        let (counts, live, cells) = match request.geometry.is_real {
-            true => self.real.narrow(&request)?,
-            false => self.imaginary.narrow(&request)?,
+    /// Starts on a triple, and returns the part of its whole window in which planes may be left.
+    pub fn start_triple(&mut self, request: &Request) -> Option<Window> {
+        self.method = match (request.geometry.is_real, request.uses_table) {
+            (false, _) => Method::ImaginaryTrees,
+            (true, false) => Method::RealTrees,
+            (true, true) => {
+                self.method = Method::RealTable;
+                return self.table.start(request);
+            }
         };
-        (self.request, self.counts) = (Some(request), counts);
+        Some(request.window)
+    }
+
+    /// Starts on a part of that, and returns the part of it in which planes may be left.
+    pub fn start(&mut self, request: Request) -> Option<Window> {
+        self.request = Some(request);
+        self.cells.clear();
+        let (counts, live, cells) = match self.method {
+            Method::ImaginaryTrees => self.imaginary.narrow(&request)?,
+            Method::RealTrees => self.real.narrow(&request)?,
+            Method::RealTable => return Some(request.window),
+        };
+        self.counts = counts;
         self.corner = request.window.0.map(|[low, _]| low);
         self.density = [0, 1].map(|i| counts[i] as f64 / (2.0 * request.window.half_sides()[i]));
-        self.cells.clear();
         self.places.clear();
         self.places.resize(cells, NO_CELL);
         let side = |i: usize| live[i].map(|end| self.corner[i] + end as f64 / self.density[i]);
@@ -132,13 +162,18 @@ impl Cover {
 
     /// The place in `cells` of the cell that holds this p4, unless its planes are empty.
     #[inline(always)]
-    pub fn cell_of(&mut self, is_real: bool, p4: Point) -> Option<u32> {
+    pub fn cell_of(&mut self, p4: Point) -> Option<u32> {
         let at = |i: usize| {
             (((p4[i] - self.corner[i]) * self.density[i]) as u32 as usize).min(self.counts[i] - 1)
         };
-        let (index, number) = match is_real {
-            true => self.real.cell([at(0), at(1)])?,
-            false => self.imaginary.cell([at(0), at(1)])?,
+        let (index, number) = match self.method {
+            Method::ImaginaryTrees => self.imaginary.cell([at(0), at(1)])?,
+            Method::RealTrees => self.real.cell([at(0), at(1)])?,
+            Method::RealTable => {
+                let [u, v] = self.table.rectangle(p4)?;
+                self.cells.push(Cell { index: [0; 2], u, v, bands: 0..0 });
+                return Some(self.cells.len() as u32 - 1);
+            }
         };
         if self.places[number] == NO_CELL {
             self.places[number] = self.cells.len() as u32;
@@ -150,22 +185,29 @@ impl Cover {
     /// Bounds p5 in each cell that was asked for. They hold this many planes in all.
     pub fn finish(&mut self, planes: usize) {
         let request = self.request.as_ref().expect("a window was started");
-        match request.geometry.is_real {
-            true => self.real.bound(&mut self.cells),
-            false => self.imaginary.bound(request, planes, &self.places, &mut self.cells),
+        match self.method {
+            Method::ImaginaryTrees => {
+                self.imaginary.bound(request, planes, &self.places, &mut self.cells)
+            }
+            Method::RealTrees => self.real.bound(&mut self.cells),
+            Method::RealTable => {}
         }
         self.bands.clear();
         for cell in self.cells.iter_mut().filter(|cell| !cell.is_empty()) {
             let [columns, rows] = cell.sides();
             if f64::from(columns) * f64::from(rows) > request.costs.most_small_points {
                 cell.bands = self.bands.len()..self.bands.len() + rows.div_ceil(BAND_ROWS) as usize;
-                self.bands.resize(cell.bands.end, EMPTY);
+                let is_whole = self.method == Method::RealTable;
+                self.bands.resize(cell.bands.end, if is_whole { cell.u } else { EMPTY });
             }
         }
-        match request.geometry.is_real {
+        match self.method {
             _ if self.bands.is_empty() => {}
-            true => self.real.outline(request, &self.cells, &mut self.bands),
-            false => self.imaginary.outline(&self.places, &self.cells, &mut self.bands),
+            Method::ImaginaryTrees => {
+                self.imaginary.outline(&self.places, &self.cells, &mut self.bands)
+            }
+            Method::RealTrees => self.real.outline(request, &self.cells, &mut self.bands),
+            Method::RealTable => {}
         }
     }
 

@@ -44,7 +44,12 @@ impl RealTrees {
         for (i, tree) in self.trees.iter_mut().enumerate() {
             let real = |values: [f64; 4]| values.map(|value| [value as f32, 0.0]);
             let centre = real([request.p2[i], request.p3[i], centre[i], 0.0]);
-            let chart = Chart { centre, axes: real([sides[i], 0.0, radii[i], 0.0]), is_real: true };
+            let chart = Chart {
+                centre,
+                axes: real([sides[i], 0.0, radii[i], 0.0]),
+                blur: None,
+                is_real: true,
+            };
             tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
         }
         let least = self.refine(request, radii)?;
@@ -85,7 +90,7 @@ impl RealTrees {
             let all = (counts[0] * counts[1]) as f64;
             let heights = [0, 1].map(|i| trees[i].len as f64 / all / shares[i]);
             let (live, height) = (shares[0] * shares[1], (heights[0] * heights[1]).sqrt());
-            let work = 0.5 * planes * live * request.costs.plane(points * height * height);
+            let work = 0.5 * planes * live * request.costs.listed_plane(points * height * height);
             let cells = (0.5 * live * (counts[0] * counts[0]) as f64).min(0.5 * planes * live);
             let cell_cost = CELL_COST[0] + CELL_COST[1] * rows * height / f64::from(BAND_ROWS);
             let price = (2 * boxes).max(3 * MAX_LANES) as f64 * 1.5 * BOX_COST;

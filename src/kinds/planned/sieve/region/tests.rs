@@ -85,12 +85,15 @@ fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool
     let basis = [along, product(along, [rng.f64() - 0.5, 0.87 + 3.0 * rng.f64()])];
     let (planes, costs) = (1e5f64.powf(rng.f64()), [Costs::CPU, Costs::GPU][rng.usize(..2)]);
     let (plane_density, [p2, p3, p4, p5]) = (planes / window.area(), p);
-    let request = Request { geometry, p2, p3, least_t, window, plane_density, basis, costs, isa };
-    let live = cover.start(request)?;
+    let uses_table = rng.u8(..3) == 0;
+    let request =
+        Request { geometry, p2, p3, least_t, window, plane_density, basis, costs, uses_table, isa };
+    let window = cover.start_triple(&request)?;
+    let live = cover.start(Request { window, ..request })?;
     (0..2).all(|i| holds(live.0[i], p4[i])).then_some(())?;
-    let place = cover.cell_of(geometry.is_real, p4)?;
+    let place = cover.cell_of(p4)?;
     for _ in 0..rng.usize(..20) {
-        cover.cell_of(geometry.is_real, live.0.map(|[low, high]| low + (high - low) * rng.f64()));
+        cover.cell_of(live.0.map(|[low, high]| low + (high - low) * rng.f64()));
     }
     cover.finish(planes as usize);
 

@@ -1,6 +1,6 @@
 //! Halving boxes of polynomials, and dropping those in which t is surely too large.
 
-use super::roots::{Complex, Polynomial};
+use super::roots::{Complex, Polynomial, Radii};
 use crate::device::lanes::{Floats, Lanes, MAX_LANES};
 use crate::device::{Isa, with_lanes};
 
@@ -26,6 +26,8 @@ pub(super) struct Chart {
     /// The coefficients from p2 on, at the coordinates 0.
     pub centre: [[f32; 2]; 4],
     pub axes: [[f32; 2]; 4],
+    /// How far p2 and p3 of a quintic may be from those, if they vary.
+    pub blur: Option<[f32; 2]>,
     pub is_real: bool,
 }
 
@@ -146,8 +148,12 @@ impl<const N: usize> Tree<N> {
 
     #[inline(always)]
     fn test_with<L: Lanes>(&mut self, lanes: L, limit: Option<f32>) {
-        let Chart { centre, axes, is_real } = self.chart;
-        let radii = [lanes.float(self.radius(0)), lanes.float(self.radius(2))];
+        let Chart { centre, axes, blur, is_real } = self.chart;
+        let mut radii =
+            Radii { last: [lanes.float(self.radius(0)), lanes.float(self.radius(2))], blur: None };
+        if let Some([r2, r3]) = blur {
+            radii.blur = Some([lanes.float(r2), lanes.float(r3)]);
+        }
         // With u = 1 real roots add no error, and s2/t is the u that adds the least in general.
         let direction = if is_real { [9.0, 0.0] } else { centre[0].map(|part| -2.0 * part) };
         let (origin, mut kept) = (Complex::splat(lanes, [0.0; 2]), 0);

@@ -6,7 +6,7 @@ use super::family;
 use crate::device::tests::usable_cards;
 use crate::device::{Access, Isa};
 use crate::kinds::planned::sieve::batch::Answer;
-use crate::kinds::planned::sieve::places::{depth, places};
+use crate::kinds::planned::sieve::places::{Place, depth};
 use crate::kinds::planned::sieve::planes::{BAND_ROWS, Plane, Planes, Sieved, Steps};
 use crate::kinds::planned::sieve::{cpu, gpu, plain};
 use crate::kinds::planned::target::Target;
@@ -30,8 +30,9 @@ fn sample(seed: u64) -> Sample {
     let family = family(radicand, norm, 1000);
     let (field, target) = (family.subfield.field(), family.targets().remove(0));
     let basis = [(); 2].map(|()| Element::new(rng.i64(-300..300), rng.i64(1..40)));
-    let mut steps = Steps { basis, places: places(field, &target, basis) };
-    steps.places.truncate([5, 9, 12, 17, 32][rng.usize(..5)]);
+    let mut steps = Steps::new(field, &target, basis, true);
+    let screened = steps.screen.as_ref().map_or(0, |screen| screen.places);
+    steps.places.truncate(screened.max([5, 9, 12, 17, 32][rng.usize(..5)]));
     let mut planes = Planes::default();
     for _ in 0..6 {
         let limit = [1, 100, (1 << 23) - 70_000, 1 << 29][rng.usize(..4)];
@@ -60,9 +61,14 @@ fn sample(seed: u64) -> Sample {
     Sample { field, target, steps, planes }
 }
 
-fn check(name: &str, seeds: u64, mut sieve: impl FnMut(&Steps, &Planes) -> Sieved) {
+fn check(
+    name: &str,
+    (seeds, are_screened): (u64, bool),
+    mut sieve: impl FnMut(&Steps, &Planes) -> Sieved,
+) {
     for seed in 0..seeds {
-        let Sample { steps, planes, .. } = sample(seed);
+        let Sample { steps, mut planes, .. } = sample(seed);
+        planes.are_screened = are_screened;
         let [mut ours, mut plain] = [sieve(&steps, &planes), plain::sieve_all(&steps, &planes)];
         ours.survivors.sort_unstable();
         plain.survivors.sort_unstable();
@@ -75,7 +81,9 @@ fn check(name: &str, seeds: u64, mut sieve: impl FnMut(&Steps, &Planes) -> Sieve
 #[test]
 fn every_instruction_set_agrees_with_the_plain_method() {
     for isa in Isa::available() {
-        check(isa.name(), 40, |steps, planes| cpu::sieve(isa, steps, planes));
+        for are_screened in [false, true] {
+            check(isa.name(), (25, are_screened), |steps, planes| cpu::sieve(isa, steps, planes));
+        }
     }
 }
 
@@ -83,12 +91,14 @@ fn every_instruction_set_agrees_with_the_plain_method() {
 fn the_kernels_agree_with_the_plain_method() {
     for card in usable_cards() {
         let mut slot = Access::default().gpu(card.clone()).open().unwrap().remove(0);
-        check(&card.label(), 25, |steps, planes| match gpu::sieve(&mut *slot, steps, planes) {
-            Ok(Answer::Listed(list, tally)) => {
-                gpu::read_survivors(steps, planes, &list, tally).unwrap()
+        check(&card.label(), (25, false), |steps, planes| {
+            match gpu::sieve(&mut *slot, steps, planes) {
+                Ok(Answer::Listed(list, tally)) => {
+                    gpu::read_survivors(steps, planes, &list, tally).unwrap()
+                }
+                Ok(_) => panic!("the list is large enough"),
+                Err(fault) => panic!("{fault}"),
             }
-            Ok(_) => panic!("the list is large enough"),
-            Err(fault) => panic!("{fault}"),
         });
     }
 }
@@ -96,8 +106,12 @@ fn the_kernels_agree_with_the_plain_method() {
 #[test]
 fn the_plain_method_keeps_exactly_the_discriminants_with_the_right_symbols() {
     for seed in 0..10 {
-        let Sample { field, target, mut steps, planes } = sample(seed);
-        steps.places.truncate(4);
+        let Sample { field, target, mut steps, mut planes } = sample(seed);
+        planes.are_screened = seed >= 5;
+        let screen = steps.screen_for(&planes, 0);
+        let primes: Vec<_> =
+            screen.iter().flat_map(|screen| &screen.primes).map(|prime| prime.places[0]).collect();
+        steps.places.truncate(screen.map_or(4, |screen| screen.places));
         for plane in planes.small.iter().step_by(9) {
             let mut sieved = Sieved::default();
             plain::sieve(&steps, &planes, plane, &mut sieved);
@@ -105,11 +119,14 @@ fn the_plain_method_keeps_exactly_the_discriminants_with_the_right_symbols() {
                 planes.rows(plane).flat_map(|(row, all)| all.map(move |column| (column, row)));
             for g in points.take(40).flat_map(|(c, r)| planes.quintic(&steps, plane, c, r)) {
                 let disc = discriminant(field, &g);
-                let passes = steps.places.iter().all(|place| {
+                let fits = |class: &Element<_>, place: &Place| {
                     let mut above = PrimeIdeal::above(field, place.p).into_iter();
                     let ideal = above.find(|ideal| ideal.w_residue == place.w).unwrap();
                     ideal.valuation(disc.clone()) != Some(0)
-                        || target.symbol(ideal) == Some(ideal.symbol(disc.clone()))
+                        || ideal.symbol(class.clone()) == ideal.symbol(disc.clone())
+                };
+                let passes = (target.square_classes.iter()).any(|class| {
+                    steps.places.iter().chain(&primes).all(|place| fits(class, place))
                 });
                 assert_eq!(sieved.survivors.contains(&g), passes, "{g}");
             }

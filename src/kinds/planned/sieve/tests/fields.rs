@@ -7,7 +7,7 @@ use crate::kinds::planned::family::{DiscriminantNorm, Family, Scale};
 use crate::kinds::planned::sieve::classes::{Classes, PrimeClasses};
 use crate::kinds::planned::sieve::layout::Layout;
 use crate::kinds::planned::sieve::part_of;
-use crate::kinds::planned::sieve::parts::Block;
+use crate::kinds::planned::sieve::parts::{Block, MOST_HALVINGS};
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::target::possible_exponents;
 use crate::kinds::planned::testing::{Case, cases};
@@ -27,8 +27,9 @@ fn is_in_classes(subfield: Subfield, chosen: Vec<(PrimeIdeal, PrimeClasses)>, g:
     let (mut lists, mut joined) = (Vec::new(), Vec::new());
     classes.narrow(&of_pair, (1, a3), &mut lists);
     classes.join(&lists, &mut joined);
-    let last = [classes.moduli[2].reduce(a4), classes.moduli[3].reduce(a5)];
-    is_listed(&of_a1, 0, a2) && is_listed(&of_pair, 1, a3) && joined.contains(&last)
+    let reduced = |[a4, a5]: [_; 2]| [classes.moduli[2].reduce(a4), classes.moduli[3].reduce(a5)];
+    let is_joined = joined.into_iter().any(|class| reduced(class) == reduced([a4, a5]));
+    is_listed(&of_a1, 0, a2) && is_listed(&of_pair, 1, a3) && is_joined
 }
 
 #[test]
@@ -70,14 +71,16 @@ fn assert_found(family: &Family, quintics: &BTreeSet<Quintic>) {
         (Layout::new(family), [0, 1, 2].map(|part| prepared(family, part, PARTS)));
     for g in quintics {
         let ([a1, a2, a3, a4, _], unit) = (g.0, &units[part_of(g, PARTS) as usize]);
-        let block = Block::holding(a4.widen());
         let pairs =
             layout.pairs.iter().filter(|pair| (layout.a1(pair.a1_index), pair.a2) == (a1, a2));
         let mut items = pairs
             .flat_map(|pair| pair.first_item.checked_add_signed((a3.y - pair.first_row).into()));
         let is_found = items.any(|item| {
-            let at = |x| Position { item: item.into(), within: [a3.x, block.y as i32, x] };
-            search(unit, at(block.x as i32)..at(block.x as i32 + 1), fastest()).contains(g)
+            (0..=MOST_HALVINGS).any(|halvings| {
+                let first = Block::holding(a4.widen(), halvings).corners()[0];
+                let at = |x| Position { item: item.into(), within: [a3.x, first.y as i32, x] };
+                search(unit, at(first.x as i32)..at(first.x as i32 + 1), fastest()).contains(g)
+            })
         });
         assert!(is_found, "{g} in {family:?}");
     }

@@ -33,7 +33,7 @@ fn parts_and_slices_of_any_size_make_the_whole() {
         let unit = prepared(&family, part, 5);
         let (mut start, mut share, end) = (unit.whole().start, 0.0, unit.whole().end);
         while start < end {
-            let within = [rng.i32(-30..30), rng.i32(-1..2), rng.i32(-1..2)];
+            let within = [rng.i32(-30..30), rng.i32(-300..100), rng.i32(-1100..100)];
             let cut = Position { item: start.item + rng.u128(..9), within }.clamp(start, end);
             for g in search(&unit, start..cut, fastest()) {
                 assert!(part_of(&g, 5) == part && found.insert(g), "{g}");
