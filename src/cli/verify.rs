@@ -53,9 +53,15 @@ fn show(
     }
     ensure!(differences.is_empty(), "{result} is not the result of {unit}");
     let Counts { inspected, flagged, irreducible, hits } = counts;
+    // A planned unit counts no polynomial as inspected, and each of its finds as a hit.
+    let counts = match inspected {
+        0 => format!("hits {hits}"),
+        _ => format!(
+            "inspected {inspected}, flagged {flagged}, irreducible {irreducible}, hits {hits}"
+        ),
+    };
     print_line(printable(&format!(
-        "{result} is the result of {unit}, searched again on {devices}: \
-         inspected {inspected}, flagged {flagged}, irreducible {irreducible}, hits {hits}"
+        "{result} is the result of {unit}, searched again on {devices}: {counts}"
     )))
 }
 

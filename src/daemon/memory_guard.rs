@@ -18,7 +18,7 @@ use crate::util::out_of_memory::{self, OomKills};
 
 const RECORD_FILE: &str = "in-progress.json";
 /// The allocator lengthens this empty file when it fails.
-const MARK_FILE: &str = "out-of-memory";
+const MARK_FILE: &str = "allocator-mark";
 const VERSION: u32 = 1;
 
 /// The names of tasks, as the file has them.
