@@ -11,7 +11,7 @@ use crate::work::{Position, Profile, Resources, Target};
 
 #[test]
 fn every_engine_agrees_with_the_search_that_has_no_classes() {
-    for family in [family(-11, "11^4", 600), family(5, "5^10", 460), family(-1, "5^8", 700)] {
+    for family in [family(-11, "11^4", 600), family(5, "5^10", 460), family(-1, "2^4*5^10", 410)] {
         let unit = PlannedUnit::new(family.clone(), 0, 1);
         let prefixes = reference::prefixes(&family).into_iter();
         let plain: BTreeSet<_> =
