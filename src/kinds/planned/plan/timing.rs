@@ -11,11 +11,11 @@ use crate::kinds::planned::unit::PlannedUnit;
 use crate::work::Unit;
 
 /// The number of families that are sampled, at equal steps of the plan's cost.
-const SAMPLES: u32 = 4;
-/// The cost of a family's first part. Each further one is three times as large.
-const FIRST_COST: f64 = 0.02;
-/// Once a part has taken this long, the next one is measured.
-const SAMPLE_TIME: Duration = Duration::from_millis(150);
+const SAMPLES: u32 = 8;
+/// The cost of each part in the first round, which also sets up the devices and the tables.
+const FIRST_COST: f64 = 0.01;
+/// A shorter round than this would mostly measure the start of its units.
+const ROUND_SECONDS: f64 = 1.5;
 
 impl Plan {
     /// This machine's time for each second of the plan's cost. `warn` gets a failed device's message.
@@ -25,27 +25,33 @@ impl Plan {
         mut warn: impl FnMut(String),
     ) -> anyhow::Result<f64> {
         let (mut engine, total) = (BlockingEngine::start(options)?, self.size(None).cost);
-        let mut search = |entry: &PlanEntry, parts: u32| {
-            let unit = PlannedUnit::new(entry.family.clone(), parts / 3, parts);
-            let start = Instant::now();
-            engine.submit(0, Arc::new(Unit::parse(unit.text().as_bytes())?), None);
-            while engine.wait(SAMPLE_TIME, &mut warn)?.is_none() {}
-            anyhow::Ok(start.elapsed())
-        };
-        let mut pace = 0.0;
-        for sample in 0..SAMPLES {
-            let entry = self.entry_at(total * (f64::from(sample) + 0.5) / f64::from(SAMPLES));
-            let mut parts = ((entry.size.cost / FIRST_COST) as u32).max(1);
-            // The earlier searches also set up the device, the classes and the tables.
-            let mut is_ready = false;
-            while !is_ready {
-                is_ready = search(entry, parts)? >= SAMPLE_TIME || parts == 1;
-                parts = parts.div_ceil(3);
+        let entries = Vec::from_iter(
+            (0..SAMPLES).map(|k| self.entry_at(total * (f64::from(k) + 0.5) / f64::from(SAMPLES))),
+        );
+        // A round searches a part of each family at once, and gives its seconds and its cost.
+        let mut round = |part_cost: f64| {
+            let (start, mut cost) = (Instant::now(), 0.0);
+            for (job, entry) in (0..).zip(&entries) {
+                let parts = (entry.size.cost / part_cost).ceil() as u32;
+                let unit = PlannedUnit::new(entry.family.clone(), job as u32 % parts, parts);
+                engine.submit(job, Arc::new(Unit::parse(unit.text().as_bytes())?), None);
+                cost += entry.size.cost / f64::from(parts);
             }
-            let elapsed = search(entry, parts)?;
-            pace += elapsed.as_secs_f64() * f64::from(parts) / entry.size.cost;
+            for _ in &entries {
+                while engine.wait(Duration::from_secs(1), &mut warn)?.is_none() {}
+            }
+            anyhow::Ok((start.elapsed().as_secs_f64(), cost))
+        };
+        let largest = entries.iter().map(|entry| entry.size.cost).fold(0.0, f64::max);
+        let (mut part_cost, mut earlier) = (FIRST_COST, round(FIRST_COST)?.0);
+        loop {
+            part_cost *= (ROUND_SECONDS / earlier).clamp(3.0, 30.0);
+            let (seconds, cost) = round(part_cost)?;
+            if part_cost >= largest || seconds >= ROUND_SECONDS {
+                return Ok(seconds / cost);
+            }
+            earlier = seconds;
         }
-        Ok(pace / f64::from(SAMPLES))
     }
 
     /// The entry in which the running sum of the costs reaches `cost`.
