@@ -78,15 +78,21 @@ impl Quintic {
 }
 
 /// `[b1, …, b10]` of a monic quintic times its conjugate. `a` starts with the leading 1.
+#[inline(always)]
 pub(crate) fn norm_coefficients(field: Field, a: &[Element<i128>; 6]) -> [i128; 10] {
-    let mut b = [0; 11];
-    for i in 0..6 {
-        b[2 * i] += field.norm(a[i]);
-        for j in 0..i {
-            b[i + j] += field.trace(field.mul(a[i], field.conjugate(a[j])));
+    // With g = X + w·Y, the product is X² + Tr(w)·X·Y + Norm(w)·Y².
+    let mut sums = [[0; 3]; 11];
+    for (i, a_i) in a.iter().enumerate() {
+        for (a_j, [xx, xy, yy]) in a.iter().zip(&mut sums[i..]) {
+            *xx += a_i.x * a_j.x;
+            *xy += a_i.x * a_j.y;
+            *yy += a_i.y * a_j.y;
         }
     }
-    std::array::from_fn(|k| b[k + 1])
+    std::array::from_fn(|k| {
+        let [xx, xy, yy] = sums[k + 1];
+        xx + i128::from(field.w_trace) * xy + i128::from(field.w_norm) * yy
+    })
 }
 
 /// The coefficients of g(x + `shift`). Both lists start with the leading coefficient.

@@ -1,8 +1,8 @@
 //! The result of a unit of any kind.
 
 use std::any::Any;
-use std::fmt::{self, Debug, Write};
-use std::sync::Arc;
+use std::fmt::{self, Debug};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ pub struct Outcome {
     kind: &'static dyn Kind,
     unit_sha256: Checksum,
     content: Arc<dyn OutcomeContent>,
+    /// The checksum is kept, since it can cost as much as the host's share of a GPU's search.
+    checksum: Arc<OnceLock<Checksum>>,
 }
 
 /// What a kind's search found. `unit` is the SHA-256 of the unit's file.
@@ -36,7 +38,7 @@ pub(crate) trait OutcomeContent: Any + Debug + Send + Sync {
 
     /// The JSON object in which the result is stored and sent. It has `version`, `unit_sha256`,
     /// `sha256` and, unless it is the [default](super::DEFAULT_KIND), `kind`.
-    fn report(&self, unit: Checksum) -> Box<RawValue>;
+    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue>;
 
     /// The text of the result file.
     fn result_file(&self, unit: Checksum, elapsed: Duration) -> String;
@@ -52,7 +54,7 @@ impl Outcome {
         unit_sha256: Checksum,
         content: impl OutcomeContent,
     ) -> Self {
-        Self { kind, unit_sha256, content: Arc::new(content) }
+        Self { kind, unit_sha256, content: Arc::new(content), checksum: Arc::default() }
     }
 
     /// The four counts.
@@ -86,7 +88,7 @@ impl Outcome {
 
     /// See [`OutcomeContent::checksum`].
     pub(crate) fn checksum(&self) -> Checksum {
-        self.content.checksum(self.unit_sha256)
+        *self.checksum.get_or_init(|| self.content.checksum(self.unit_sha256))
     }
 
     /// See [`OutcomeContent::work`].
@@ -96,7 +98,7 @@ impl Outcome {
 
     /// See [`OutcomeContent::report`].
     pub(crate) fn report(&self) -> Box<RawValue> {
-        self.content.report(self.unit_sha256)
+        self.content.report(self.unit_sha256, self.checksum())
     }
 
     /// See [`OutcomeContent::differences`].
@@ -113,7 +115,7 @@ impl Outcome {
 /// Two outcomes are equal if they found the same, however their units' files were saved.
 impl PartialEq for Outcome {
     fn eq(&self, other: &Self) -> bool {
-        let report = |outcome: &Self| outcome.content.report(self.unit_sha256);
+        let report = |outcome: &Self| outcome.content.report(self.unit_sha256, self.checksum());
         report(self).get() == report(other).get()
     }
 }
@@ -157,16 +159,17 @@ pub struct Decic(pub [i128; 10]);
 
 impl fmt::Display for Decic {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        const POWERS: [&str; 10] =
+            ["*x^9", "*x^8", "*x^7", "*x^6", "*x^5", "*x^4", "*x^3", "*x^2", "*x", ""];
         out.write_str("x^10")?;
-        for (&b, degree) in self.0.iter().zip((0..10).rev()).filter(|(b, _)| **b != 0) {
+        for (&b, power) in self.0.iter().zip(POWERS).filter(|(b, _)| **b != 0) {
             out.write_str(if b < 0 { " - " } else { " + " })?;
-            match (b.unsigned_abs(), degree) {
-                (size, 0) => write!(out, "{size}")?,
-                (1, _) => out.write_char('x')?,
-                (size, _) => write!(out, "{size}*x")?,
-            }
-            if degree > 1 {
-                write!(out, "^{degree}")?;
+            match (b.unsigned_abs(), power.strip_prefix('*')) {
+                (1, Some(bare)) => out.write_str(bare)?,
+                (size, _) => {
+                    out.write_str(itoa::Buffer::new().format(size))?;
+                    out.write_str(power)?;
+                }
             }
         }
         Ok(())

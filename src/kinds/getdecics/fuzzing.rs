@@ -54,7 +54,7 @@ pub fn search(bytes: &[u8]) {
 /// The finds of a report, as if its checksum were right: only true ones are accepted.
 pub(crate) fn report(bytes: &[u8]) {
     let Ok(report) = serde_json::from_slice::<Report>(bytes) else { return };
-    report.result().ok();
+    report.outcome().ok();
     let truth: &DecicResult = crate::fuzzing::SAMPLE.1.content().unwrap();
     let finds = report.flagged.iter().filter_map(super::result::report::find).collect();
     let claimed = DecicResult { finds, ..*truth };

@@ -60,14 +60,14 @@ impl Kind for GetDecics {
 
     fn read_report(&self, json: &str) -> Result<Outcome, InvalidResult> {
         let report: Report = serde_json::from_str(json)?;
-        let result = report.result().map_err(|error| match error {
+        let outcome = report.outcome().map_err(|error| match error {
             ReportError::Version(_) => InvalidResult::Unreadable(error.to_string()),
             _ => InvalidResult::False(error.to_string()),
         })?;
-        if i64::try_from(result.inspected).is_err() {
+        if i64::try_from(outcome.work()).is_err() {
             return Err(InvalidResult::False("no unit has that many polynomials".into()));
         }
-        Ok(result.into_outcome(report.unit_sha256))
+        Ok(outcome)
     }
 
     fn check_result_file(&self, text: &str) -> anyhow::Result<()> {

@@ -108,8 +108,9 @@ impl OutcomeContent for DecicResult {
         report::checksum(unit, self)
     }
 
-    fn report(&self, unit: Checksum) -> Box<RawValue> {
-        to_raw_value(&Report::new(unit, self)).expect("numbers and strings can be serialised")
+    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue> {
+        to_raw_value(&Report::new(unit, self, sha256))
+            .expect("numbers and strings can be serialised")
     }
 
     fn result_file(&self, _: Checksum, elapsed: Duration) -> String {

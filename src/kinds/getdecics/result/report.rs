@@ -20,7 +20,7 @@ use sha2::{Digest, Sha256};
 
 use super::{DecicResult, Find};
 use crate::math::Field;
-use crate::work::{Checksum, Counts, OutcomeContent};
+use crate::work::{Checksum, Counts, Outcome, OutcomeContent};
 
 /// A flagged f = g·ḡ: the components of g's a1 … a5, then how many of the three tests f passes.
 ///
@@ -28,7 +28,7 @@ use crate::work::{Checksum, Counts, OutcomeContent};
 pub(crate) type FlaggedQuintic = [i32; 11];
 
 /// The result of one unit. One that was read from a disk or a peer is unchecked until
-/// [`Report::result`] has accepted it.
+/// [`Report::outcome`] has accepted it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub version: u32,
@@ -60,7 +60,7 @@ pub(crate) enum ReportError {
 impl Report {
     pub const VERSION: u32 = 1;
 
-    pub fn new(unit_sha256: Checksum, result: &DecicResult) -> Self {
+    pub fn new(unit_sha256: Checksum, result: &DecicResult, sha256: Checksum) -> Self {
         Self {
             version: Self::VERSION,
             unit_sha256,
@@ -68,13 +68,13 @@ impl Report {
             counts: result.counts(),
             flagged: result.finds.iter().map(flagged_quintic).collect(),
             hits: result.hits().map(|hit| hit.to_string()).collect(),
-            sha256: checksum(unit_sha256, result),
+            sha256,
         }
     }
 
     /// What was reported, if its parts and its checksum agree. This does not show that it is the
     /// right result of the unit.
-    pub fn result(&self) -> Result<DecicResult, ReportError> {
+    pub fn outcome(&self) -> Result<Outcome, ReportError> {
         if self.version != Self::VERSION {
             return Err(ReportError::Version(self.version));
         }
@@ -82,14 +82,15 @@ impl Report {
             .map(|(numbers, place)| find(numbers).ok_or(ReportError::Grade(place)))
             .collect::<Result<_, _>>()?;
         let result = DecicResult { field: self.field, inspected: self.counts.inspected, finds };
-        if result.counts() != self.counts || self.counts.flagged > self.counts.inspected {
+        let outcome = result.into_outcome(self.unit_sha256);
+        if outcome.counts() != self.counts || self.counts.flagged > self.counts.inspected {
             Err(ReportError::Counts)
-        } else if !result.hits().map(|hit| hit.to_string()).eq(self.hits.iter().cloned()) {
+        } else if !outcome.hits().map(|hit| hit.to_string()).eq(self.hits.iter().cloned()) {
             Err(ReportError::Hits)
-        } else if checksum(self.unit_sha256, &result) != self.sha256 {
+        } else if outcome.checksum() != self.sha256 {
             Err(ReportError::Checksum)
         } else {
-            Ok(result)
+            Ok(outcome)
         }
     }
 }
@@ -129,7 +130,8 @@ mod tests {
         let quintics = [[0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1], [0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 3]];
         let finds = quintics.iter().map(|numbers| find(numbers).unwrap()).collect();
         let result = DecicResult { field: Field { w_trace: 0, w_norm: 1 }, inspected: 70, finds };
-        let report = Report::new(Checksum([0xab; 32]), &result);
+        let unit = Checksum([0xab; 32]);
+        let report = Report::new(unit, &result, checksum(unit, &result));
         (result, report)
     }
 
@@ -146,7 +148,7 @@ mod tests {
     fn a_stored_report_gives_its_outcome_back() {
         let (result, report) = sample();
         let read: Report = serde_json::from_slice(&serde_json::to_vec(&report).unwrap()).unwrap();
-        assert_eq!(read.result(), Ok(result));
+        assert_eq!(read.outcome(), Ok(result.into_outcome(report.unit_sha256)));
     }
 
     #[test]
@@ -154,7 +156,7 @@ mod tests {
         let fault = |change: fn(&mut Report)| {
             let mut report = sample().1;
             change(&mut report);
-            report.result().unwrap_err()
+            report.outcome().unwrap_err()
         };
         assert_eq!(fault(|report| report.version = 2), ReportError::Version(2));
         assert_eq!(fault(|report| report.flagged[1][10] = 4), ReportError::Grade(2));

@@ -86,8 +86,8 @@ impl OutcomeContent for PlannedResult {
         Checksum::of(file::write(self, unit).as_bytes())
     }
 
-    fn report(&self, unit: Checksum) -> Box<RawValue> {
-        report::write(self, unit)
+    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue> {
+        report::write(self, unit, sha256)
     }
 
     fn result_file(&self, unit: Checksum, _: Duration) -> String {

@@ -8,7 +8,7 @@ use crate::kinds::planned::Planned;
 use crate::kinds::planned::lines::VERSION;
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Quintic;
-use crate::work::{Checksum, InvalidResult, Kind, Outcome, OutcomeContent};
+use crate::work::{Checksum, InvalidResult, Kind, Outcome};
 
 #[derive(Serialize, Deserialize)]
 struct Report {
@@ -22,14 +22,18 @@ struct Report {
     sha256: Checksum,
 }
 
-pub(super) fn write(result: &PlannedResult, unit_sha256: Checksum) -> Box<RawValue> {
+pub(super) fn write(
+    result: &PlannedResult,
+    unit_sha256: Checksum,
+    sha256: Checksum,
+) -> Box<RawValue> {
     let report = Report {
         version: VERSION,
         kind: Planned.name().into(),
         unit_sha256,
         unit: result.unit.text(),
         quintics: result.quintics.clone(),
-        sha256: result.checksum(unit_sha256),
+        sha256,
     };
     to_raw_value(&report).expect("numbers and strings can be serialised")
 }
