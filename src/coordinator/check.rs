@@ -5,7 +5,7 @@
 use serde_json::value::RawValue;
 
 use super::folder::Folder;
-use super::ledger::{CheckedResult, LedgerHandle, Rejection};
+use super::ledger::{CheckedResult, Credential, LedgerHandle, Rejection};
 use super::wire::{MAX_CAUSE_BYTES, MAX_NAME_BYTES, Submission, UnitKey, clipped};
 use crate::work::InvalidResult;
 
@@ -18,6 +18,7 @@ pub(super) fn check_submission(
     folder: &Folder,
     ledger: &LedgerHandle,
     json: &[u8],
+    credential: Credential,
 ) -> Result<CheckedResult, Rejection> {
     let submission: Submission<&RawValue> =
         serde_json::from_slice(json).map_err(|error| rejection("", error.into()))?;
@@ -38,6 +39,8 @@ pub(super) fn check_submission(
         _ if json.len() > LARGE_BYTES && is_stored() => {
             Some(format!("{prefix}it must be checked again"))
         }
+        // The engine of this process has just made the same exact tests on the host.
+        Ok(_) if credential == Credential::Local => None,
         Ok(unit) => unit.check(&outcome).map(|()| None).map_err(reject)?,
         Err(error) => Some(format!("{error:#}")),
     };

@@ -196,7 +196,7 @@ impl Coordinator {
     ) -> Result<UploadReply, RequestError> {
         check_names(&worker)?;
         let scanned = matches!(*self.scan.borrow(), Scan::Done { .. });
-        let results = self.check_all(results).await?;
+        let results = self.check_all(results, credential).await?;
         let (name, share) = (worker.name.clone(), self.recompute);
         let taken = (self.ledger).write(move |ledger| {
             ledger.take_upload((&worker, credential), results, share, scanned)
@@ -217,6 +217,7 @@ impl Coordinator {
     async fn check_all<R: AsRef<[u8]> + Send + 'static>(
         &self,
         results: Vec<R>,
+        credential: Credential,
     ) -> Result<Vec<Result<CheckedResult, Rejection>>, Unavailable> {
         let mut checks = Vec::new();
         for json in results {
@@ -224,7 +225,7 @@ impl Coordinator {
             let (folder, ledger) = (self.folder.clone(), self.ledger.clone());
             checks.push(spawn_blocking(move || {
                 let _core = core;
-                check_submission(&folder, &ledger, json.as_ref())
+                check_submission(&folder, &ledger, json.as_ref(), credential)
             }));
         }
         let mut checked = Vec::new();
