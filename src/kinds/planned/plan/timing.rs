@@ -15,7 +15,7 @@ const SAMPLES: u32 = 8;
 /// The cost of each part in the first round, which also sets up the devices and the tables.
 const FIRST_COST: f64 = 0.01;
 /// A shorter round than this would mostly measure the start of its units.
-const ROUND_SECONDS: f64 = 1.5;
+const ROUND_SECONDS: f64 = 1.0;
 
 impl Plan {
     /// This machine's time for each second of the plan's cost. `warn` gets a failed device's message.
@@ -43,14 +43,22 @@ impl Plan {
             anyhow::Ok((start.elapsed().as_secs_f64(), cost))
         };
         let largest = entries.iter().map(|entry| entry.size.cost).fold(0.0, f64::max);
-        let (mut part_cost, mut earlier) = (FIRST_COST, round(FIRST_COST)?.0);
+        let (mut part_cost, mut earlier) = (FIRST_COST, round(FIRST_COST)?);
         loop {
-            part_cost *= (ROUND_SECONDS / earlier).clamp(3.0, 30.0);
-            let (seconds, cost) = round(part_cost)?;
-            if part_cost >= largest || seconds >= ROUND_SECONDS {
-                return Ok(seconds / cost);
+            part_cost *= (ROUND_SECONDS / earlier.0).clamp(4.0, 16.0);
+            let (mut seconds, cost) = round(part_cost)?;
+            let is_long = |seconds| seconds >= ROUND_SECONDS.max(2.0 * earlier.0);
+            if is_long(seconds) || part_cost >= largest {
+                // A device may have started, or a table been built, during the first try.
+                seconds = seconds.min(round(part_cost)?.0);
             }
-            earlier = seconds;
+            if part_cost >= largest {
+                return Ok(seconds / cost);
+            } else if is_long(seconds) {
+                // Every part walks its family's triples, however thin it is, so that time is left out.
+                return Ok((seconds - earlier.0) / (cost - earlier.1));
+            }
+            earlier = (seconds, cost);
         }
     }
 
