@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Plan, PlanEntry};
+use super::{Plan, PlanEntry, UNIT_COST};
 use crate::engine::{BlockingEngine, EngineOptions};
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::work::Unit;
@@ -42,10 +42,12 @@ impl Plan {
             }
             anyhow::Ok((start.elapsed().as_secs_f64(), cost))
         };
-        let largest = entries.iter().map(|entry| entry.size.cost).fold(0.0, f64::max);
+        // Parts of this cost are the plan's own units.
+        let largest =
+            entries.iter().map(|entry| entry.size.cost).fold(0.0, f64::max).min(UNIT_COST);
         let (mut part_cost, mut earlier) = (FIRST_COST, round(FIRST_COST)?);
         loop {
-            part_cost *= (ROUND_SECONDS / earlier.0).clamp(4.0, 16.0);
+            part_cost = largest.min(part_cost * (2.0 * ROUND_SECONDS / earlier.0).clamp(4.0, 16.0));
             let (mut seconds, cost) = round(part_cost)?;
             let is_long = |seconds| seconds >= ROUND_SECONDS.max(2.0 * earlier.0);
             if is_long(seconds) || part_cost >= largest {
