@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::{Card, GpuProgram, Shape};
 
 /// The most batches in flight on one GPU.
-pub(super) const MAX_SLOTS: usize = 4;
+pub(super) const MAX_SLOTS: usize = 6;
 /// The most bytes in the input of one call, with each array rounded up to a multiple of 16.
 pub(crate) const MAX_CALL_BYTES: usize = 6 << 20;
 /// A driver's message is cut to this many words. A compiler's first errors are those that matter.

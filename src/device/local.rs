@@ -13,7 +13,7 @@ use super::{Card, Fault, GpuProgram, Launcher, MAX_SLOTS, Queue, Shape, Slot, dr
 /// Threads differ in their work, so small groups keep a device evenly filled.
 const WARPS_IN_GROUP: u32 = 4;
 /// The least and the most bytes of tables for a slot. Larger tables gain nothing on an H100.
-const TABLE_BYTES: [u64; 2] = [96 << 20, 128 << 20];
+const TABLE_BYTES: [u64; 2] = [96 << 20, 112 << 20];
 
 /// What the slots of one GPU share.
 pub(super) struct OpenCard {
@@ -40,7 +40,7 @@ impl OpenCard {
         })
     }
 
-    /// A slot takes up to about 300 MB, so two fit a card of 2 GB. More than four gain nothing.
+    /// A slot takes up to about 300 MB, so two fit a card of 2 GB. More than six gain little.
     fn slot_count(&self) -> usize {
         ((self.memory >> 31) as usize).clamp(2, MAX_SLOTS)
     }

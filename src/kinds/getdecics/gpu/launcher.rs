@@ -59,6 +59,9 @@ const UNDECIDED: usize = 12;
 const SURVIVORS: usize = 13;
 pub(super) const BUFFERS: usize = 14;
 
+/// The lists are longer than this only after one has overflowed, which saves a slot 75 MB.
+const USUAL_LIST: usize = MAX_BUNDLE_POINTS / 2;
+
 /// The arrays of a call to sieve a batch, as in [`RowBatch`](super::RowBatch).
 pub(super) struct Call<'a> {
     pub header: Header,
@@ -113,7 +116,8 @@ impl RowLauncher {
 
     fn sieve(&mut self, call: &Call) -> Result<Vec<Vec<u8>>> {
         let (count, mut lists, mut tallies) = (call.volumes.len(), Lists::default(), Vec::new());
-        self.reserve_lists(call)?;
+        self.reserve_lists(USUAL_LIST.min((2.0 * call.header.expected_waiting) as usize))?;
+        self.queue.reserve::<Tally>(TALLIES, count.next_power_of_two())?;
         self.queue.upload(PARAMETERS, std::slice::from_ref(call.parameters))?;
         self.load_layers(call)?;
         self.load_bundles(call)?;
@@ -151,17 +155,14 @@ impl RowLauncher {
         self.queue.launch(kernel as usize, grid, buffers, numbers)
     }
 
-    /// Any one bundle fits the lists, and so does twice what the batch is expected to leave.
-    fn reserve_lists(&mut self, call: &Call) -> Result<()> {
-        let largest = call.volumes.iter().copied().max().unwrap_or(0) as usize;
-        let expected = (2.0 * call.header.expected_waiting) as usize;
-        let wanted = expected.min(MAX_BUNDLE_POINTS).max(largest).next_power_of_two();
-        self.list_capacity = self.list_capacity.max(wanted);
+    /// Gives each list room for at least this many points.
+    fn reserve_lists(&mut self, points: usize) -> Result<()> {
+        self.list_capacity = self.list_capacity.max(points.next_power_of_two());
         for (listed, returned) in [(WAITING, SURVIVORS), (BORDERLINE, UNDECIDED)] {
             self.queue.reserve::<ListedPoint>(listed, self.list_capacity)?;
             self.queue.reserve::<Point>(returned, self.list_capacity)?;
         }
-        self.queue.reserve::<Tally>(TALLIES, call.volumes.len().next_power_of_two()).map(drop)
+        Ok(())
     }
 
     /// Builds the layers that this batch is the first to need.
@@ -212,6 +213,12 @@ impl RowLauncher {
                     survivors * size_of::<Point>(),
                     &mut lists.survivors,
                 );
+            }
+            // The lists grow until any one bundle fits them, so that halving ends.
+            let largest = call.volumes.iter().copied().max().unwrap_or(0) as usize;
+            if self.list_capacity < largest {
+                self.reserve_lists(lengths.into_iter().fold(0, usize::max).min(largest))?;
+                return self.run(call, part, lists);
             }
             ensure!(part.len() > 1, "it listed more polynomials than it was given");
         }
