@@ -2,8 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::bounds::{whole, widen};
-use super::coset::Disc;
+use super::coset::{Disc, whole, widen};
 use super::pack::Pack;
 use super::pohst::System;
 use super::radius::within;

@@ -2,24 +2,11 @@
 //!
 //! Every engine takes its bounds from here, so all of them inspect the same polynomials.
 
-use super::coset::{Disc, floor};
-
 use super::a3_a4_bounds::{A3A4Bounds, A5Sizes};
+use super::coset::{Disc, whole};
 use super::radius::{absolute_norm, sizes};
 use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Field, Quintic};
-
-/// Widens a bound, since rounding must never lose a point that lies exactly on a bound.
-#[inline(always)]
-pub(super) fn widen(bound: f64) -> f64 {
-    bound * (1.0 + 1.0 / (1u64 << 46) as f64)
-}
-
-/// A bound for a whole left side. With C ≤ 2048 those that come here are below 2⁵⁰.
-#[inline(always)]
-pub(super) fn whole(bound: f64) -> i64 {
-    floor(widen(bound))
-}
 
 /// The bounds that depend on a1 alone.
 #[derive(Clone, Copy, Debug)]

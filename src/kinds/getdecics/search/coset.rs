@@ -58,6 +58,18 @@ pub(crate) fn floor(x: f64) -> i64 {
     nearest.wrapping_sub(i64::from(shifted - ROUNDER > x))
 }
 
+/// Widens a bound, since rounding must never lose a point that lies exactly on a bound.
+#[inline(always)]
+pub(super) fn widen(bound: f64) -> f64 {
+    bound * (1.0 + 1.0 / (1u64 << 46) as f64)
+}
+
+/// A bound for a whole left side. With C ≤ 2048 those that come here are below 2⁵⁰.
+#[inline(always)]
+pub(super) fn whole(bound: f64) -> i64 {
+    floor(widen(bound))
+}
+
 fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
     let radius = radius + EDGE_MARGIN;
     -floor(radius - centre)..=floor(centre + radius)

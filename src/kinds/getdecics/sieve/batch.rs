@@ -6,9 +6,13 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cuts::{Band, Disc};
 use crate::kinds::getdecics::search::{A3A4Bounds, Pair};
 use crate::math::{Element, Quintic};
+
+/// `[at, slope, inner, outer]`: |p − at − slope·q| is at most a half-width.
+pub(super) type Band<T> = [T; 4];
+/// `[p, q, inner, outer]`: the squared distance from that centre is at most a squared radius.
+pub(super) type Disc<T> = [T; 4];
 
 /// Triples with the same a1, a2 and a5, and the rows of a4 to search with each of them.
 ///

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::parameters::{Parameters, SievePrime};
+use super::parameters::{ENTRY_BYTES, Parameters, SievePrime};
 use super::residue::Modulo;
 use crate::device::lanes::{Lanes, Words};
 
@@ -18,6 +18,8 @@ pub(super) struct Entry {
     pub nonresidue: [u8; 16],
     pub nonzero: [u8; 16],
 }
+
+const _: () = assert!(size_of::<Entry>() == ENTRY_BYTES);
 
 impl Entry {
     pub const EMPTY: Self = Self { nonresidue: [0; 16], nonzero: [0; 16] };

@@ -5,7 +5,7 @@
 //! which it surely holds. The few borderline points between the two are decided in integers.
 //! `docs/internals/method.md` derives the margins, and the kernels' `cuts.cl` is the same for GPUs.
 
-use super::batch::Bundle;
+use super::batch::{Band, Bundle, Disc};
 use super::parameters::Parameters;
 use crate::device::lanes::{Floats, Lanes};
 
@@ -19,10 +19,6 @@ const POWER_SUM_ROUNDING: [f32; 2] = [128.0 * UNIT, 64.0 * UNIT];
 /// `ROUNDING`, which balances the error made against the cancellation avoided.
 pub(super) const FLATTEST_RING: f32 = 1.0 / 1024.0;
 
-/// `[at, slope, inner, outer]`: |p − at − slope·q| is at most a half-width.
-pub(super) type Band<T> = [T; 4];
-/// `[p, q, inner, outer]`: the squared distance from that centre is at most a squared radius.
-pub(super) type Disc<T> = [T; 4];
 /// `[at, slope, inner, outer, m0, m1, m2]`: (p − at − slope·q)² differs from m0 + m1·q + m2·q² by
 /// at most a width.
 pub(super) type Ring<T> = [T; 7];

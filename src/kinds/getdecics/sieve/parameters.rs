@@ -7,7 +7,6 @@ use bytemuck::{Pod, Zeroable};
 
 use super::batch::RowBatch;
 use super::classes::{Classes, FilterPrime, choose, is_nonresidue, power};
-use super::cubes::Entry;
 use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::Element;
 
@@ -25,6 +24,8 @@ pub(super) const CONFIRMING_BITS: usize = 20;
 /// A point keeps a bit for each of 2⁵ combinations of classes.
 pub(super) const CONFIRMING_RANK: usize = 5;
 pub(super) const CONFIRMING_PRIMES: usize = CONFIRMING_BITS + CONFIRMING_RANK;
+/// The bytes of a cube's entry.
+pub(super) const ENTRY_BYTES: usize = 32;
 /// The bytes of cubes that one unit may need.
 pub(crate) const CUBE_BUDGET: usize = 96 << 20;
 
@@ -167,7 +168,7 @@ impl Parameters {
             let residues = |a1: &Element| [0, 1].map(|ideal| prime.residue(ideal, [a1.x, a1.y]));
             let cubes = a1s.iter().flat_map(residues).collect::<HashSet<_>>().len();
             let entries = (2 * a2_count).min(cubes * p) * p * p;
-            bytes += entries * size_of::<Entry>();
+            bytes += entries * ENTRY_BYTES;
             if k == PATTERN_PRIMES || bytes > CUBE_BUDGET {
                 break;
             }
@@ -221,7 +222,7 @@ impl Parameters {
                     * (bundles * COST_OF_BUNDLE + triples * COST_OF_LOOKUP + volume * COST_OF_POINT)
                 + f64::from(entries(depth)) * share * COST_OF_ENTRY
         };
-        let fits = |&depth: &u32| entries(depth) as usize * size_of::<Entry>() <= cube_bytes;
+        let fits = |&depth: &u32| entries(depth) as usize * ENTRY_BYTES <= cube_bytes;
         (0..=self.pattern_count)
             .filter(fits)
             .min_by(|&a, &b| cost(a).total_cmp(&cost(b)))

@@ -1,6 +1,7 @@
 //! The part of a row that cuts leave, a row in each lane, and its bits in a word.
 
-use super::cuts::{Band, Disc, Ring};
+use super::batch::{Band, Disc};
+use super::cuts::Ring;
 use crate::device::lanes::{Floats, Lanes, Words};
 
 /// The points in a word: a shuffle of four bytes, less a shift of up to seven bits.

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::block::Capacity;
 use super::costs::Costs;
+use super::gpu::Answer;
 use super::layout::Layout;
-use super::listing::{Capacity, Lister, Terms};
+use super::listing::{Lister, Terms};
 use super::planes::Sieved;
 use super::screen::Screen;
 use super::{cpu, gpu, plain, points};
@@ -81,17 +83,6 @@ impl Search for PlaneSearch {
     fn finish(&self, found: PartialResult) -> Outcome {
         finish(&self.unit, found)
     }
-}
-
-/// What a device made of a batch.
-pub(super) enum Answer {
-    Sieved(Sieved),
-    /// A GPU's list of survivors, which has yet to be checked, and its tally.
-    Listed(Vec<gpu::Survivor>, u32),
-    /// The planes are more than a call takes.
-    TooLarge,
-    /// The GPU counted more survivors than its list holds.
-    Overflowed,
 }
 
 struct PlaneBatch {

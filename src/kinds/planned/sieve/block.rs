@@ -6,13 +6,21 @@ use super::classes::{Class, Wide};
 use super::costs::Costs;
 use super::geometry::{Embedding, Point, Window, ceil, floor, over};
 use super::layout::{TargetSearch, narrow};
-use super::listing::Capacity;
 use super::parts::Block;
 use super::places::depth;
 use super::planes::{BAND_ROWS, Plane, Planes, Steps};
 use super::region::{Cell, Cover, Request};
 use super::special::Special;
 use crate::math::Element;
+
+/// When a batch is full.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Capacity {
+    /// The nanoseconds that listing may take, and that [`Costs`] may give the planes.
+    pub listing: f64,
+    pub sieving: f64,
+    pub bytes: usize,
+}
 
 /// A region is cut between bands into planes of about this many points at most, and of at most this
 /// many bands, so that no work-group and no audit takes long.

@@ -3,7 +3,6 @@
 use anyhow::{Result, bail};
 use bytemuck::{bytes_of, cast_slice, from_bytes};
 
-use super::batch::Answer;
 use super::places::{MAX_PLACES, Place};
 use super::planes::{Plane, Planes, Sieved, Steps};
 use crate::device::{
@@ -46,6 +45,17 @@ const _: () = assert!(size_of::<Plane>() == 24 && size_of::<Place>() == 560);
 
 /// The list of a plane (0 for the small ones), its index there, a column and a row.
 pub(super) type Survivor = [u32; 4];
+
+/// What a device made of a batch.
+pub(super) enum Answer {
+    Sieved(Sieved),
+    /// A GPU's list of survivors, which has yet to be checked, and its tally.
+    Listed(Vec<Survivor>, u32),
+    /// The planes are more than a call takes.
+    TooLarge,
+    /// The GPU counted more survivors than its list holds.
+    Overflowed,
+}
 
 /// Does on a GPU what [`cpu::sieve`](super::cpu::sieve) does on a CPU.
 pub(super) fn sieve(slot: &mut dyn Slot, steps: &Steps, planes: &Planes) -> Result<Answer, Fault> {

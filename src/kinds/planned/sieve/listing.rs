@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::block::{BlockLister, Triple};
+use super::block::{BlockLister, Capacity, Triple};
 use super::classes::Wide;
 use super::costs::Costs;
 use super::geometry::{centred, over};
@@ -17,15 +17,6 @@ use crate::work::{Position, Slice};
 
 /// The nanoseconds that looking at one a3 costs, and going on to its bounds.
 const A3_COSTS: [f64; 2] = [20.0, 150.0];
-
-/// When a batch is full.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Capacity {
-    /// The nanoseconds that listing may take, and that [`Costs`] may give the planes.
-    pub listing: f64,
-    pub sieving: f64,
-    pub bytes: usize,
-}
 
 /// Lists the planes of one batch, which are all of one target.
 #[derive(Default)]

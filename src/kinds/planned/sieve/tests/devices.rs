@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::family;
 use crate::device::tests::usable_cards;
 use crate::device::{Access, Isa};
-use crate::kinds::planned::sieve::batch::Answer;
+use crate::kinds::planned::sieve::gpu::Answer;
 use crate::kinds::planned::sieve::places::{Place, depth};
 use crate::kinds::planned::sieve::planes::{BAND_ROWS, Plane, Planes, Sieved, Steps};
 use crate::kinds::planned::sieve::{cpu, gpu, plain};
