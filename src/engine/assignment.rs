@@ -80,9 +80,12 @@ impl Assignment {
         self.profile.count("audits", is_audited.into());
         let Self { owner, slices, share, profile, .. } = self;
         match found {
-            Ok(found) => {
-                Verified { owner, part: Part { slices, share, found }, profile, fault: None }
-            }
+            Ok(found) => Verified {
+                owner,
+                part: Part { slices, share, batches: 1, found },
+                profile,
+                fault: None,
+            },
             Err(fault) => {
                 let part = Part { slices, ..Part::default() };
                 Verified { owner, part, profile, fault: Some(fault) }

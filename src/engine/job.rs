@@ -9,12 +9,18 @@ use super::slices::Slices;
 use super::{Checkpoint, Finished, JobId, JobStatus};
 use crate::work::{DEFAULT_KIND, PartialResult, Search, Unit};
 
+/// A kind's estimate may not move within an item. Each batch still adds this much to a job's
+/// fraction, since checkpoints and the test for a stalled worker go by that.
+const LEAST_STEP: f64 = 1e-12;
+
 /// Finished slices, and what they held.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Part {
     pub slices: Slices,
     /// The estimated share of the job's work that the slices hold.
     pub share: f64,
+    /// The batches that searched them in this process.
+    pub batches: u64,
     pub found: PartialResult,
 }
 
@@ -22,6 +28,7 @@ impl Part {
     fn join(&mut self, other: &Self) {
         self.slices.join(&other.slices);
         self.share += other.share;
+        self.batches += other.batches;
         self.found.join(&other.found);
     }
 }
@@ -151,10 +158,11 @@ impl Job {
     pub fn status(&self) -> JobStatus {
         let share = self.all_parts().map(|part| part.share).sum::<f64>().min(1.0);
         let work = self.all_parts().map(|part| part.found.work).sum();
+        let steps = self.all_parts().map(|part| part.batches).sum::<u64>() as f64 * LEAST_STEP;
         JobStatus {
             job: self.id,
             started: self.started.is_some(),
-            fraction: fraction(work as f64, share, self.estimated_work),
+            fraction: (fraction(work as f64, share, self.estimated_work) + steps).min(1.0),
             inspected: if self.unit.kind().name() == DEFAULT_KIND { work } else { 0 },
             work,
         }

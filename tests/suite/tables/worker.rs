@@ -109,3 +109,15 @@ fn a_unit_goes_on_from_its_checkpoint() {
         fs::read_to_string(unit.with_extension("out")).unwrap()
     );
 }
+
+/// The first row of a3 in this unit takes minutes.
+#[test]
+fn work_within_one_row_is_saved() {
+    let scratch = Scratch::new();
+    let lines = "D = 2\nB = 2^19*809^8\nscale = 0.2\npart = 0 of 1\ncheck = aff213f9";
+    scratch.write("a.dat", format!("decisieve planned unit 1\n{lines}\n"));
+    let run = "run a.dat --out results --device cpu --threads 1 --checkpoint-every 0.1s";
+    let _search =
+        Running::start(scratch.command(run).stderr(File::create(scratch.path("log")).unwrap()));
+    eventually("a checkpoint", || scratch.path("results/a.checkpoint").exists().then_some(()));
+}
