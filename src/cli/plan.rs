@@ -48,10 +48,11 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let plan = args.scope.plan()?;
     let (size, total) = (plan.check_size(), plan.size(None));
-    let (pace, heading) = if size.is_ok() && total.cost >= LEAST_MEASURED_COST {
-        (plan.measure_pace(args.compute.engine_options(), warn)?, "Time on this machine")
-    } else {
-        (1.0, "Time on one core")
+    let is_measured = size.is_ok() && total.cost >= LEAST_MEASURED_COST;
+    let pace = is_measured.then(|| plan.measure_pace(args.compute.engine_options(), warn));
+    let (pace, heading) = match pace.transpose()?.flatten() {
+        Some(pace) => (pace, "Time on this machine"),
+        None => (1.0, "Time on one core"),
     };
     let row = |name: String, PlanSize { targets, points, units, cost }| {
         let units = if units < 1e9 { grouped(units as u64) } else { magnitude(units) };

@@ -104,7 +104,7 @@ impl Plan {
         let large = self.entries.iter().find(|entry| !entry.family.has_small_coefficients());
         large.map_or(Ok(()), |entry| {
             let subfield = entry.family.subfield;
-            anyhow::bail!("the plan is too large: for D = {subfield}, {LARGE_COEFFICIENTS}")
+            anyhow::bail!("the plan is too large: for D = {subfield}, {LARGE_COEFFICIENTS}; take another --field")
         })
     }
 
