@@ -31,6 +31,13 @@ impl PlannedUnit {
         Self { sha256: Checksum::of(unit.text().as_bytes()), ..unit }
     }
 
+    /// Whether its SHA-256 is that of its text, with any line ends and with or without a BOM.
+    pub fn is_as_planned(&self) -> bool {
+        let texts = [self.text(), self.text().replace('\n', "\r\n")];
+        let mut saved = texts.iter().flat_map(|text| [text.clone(), format!("\u{feff}{text}")]);
+        saved.any(|text| Checksum::of(text.as_bytes()) == self.sha256)
+    }
+
     /// The text of its file.
     pub fn text(&self) -> String {
         format!(

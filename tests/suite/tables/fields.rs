@@ -191,3 +191,21 @@ fn a_path_with_no_results_is_refused() {
     scratch.expect(1, "fields empty").assert_says("no result file (*.out) is in empty");
     scratch.expect(1, "fields absent").assert_says("absent: ");
 }
+
+#[test]
+fn results_of_other_primes_leave_every_unit_missing() {
+    let Some(scratch) = searched("--primes 11") else { return };
+    let said = scratch.expect(0, "fields results --primes 5").stdout;
+    assert!(said.contains("D5_B") && !said.contains("no result is of a planned"), "{said}");
+}
+
+#[test]
+fn a_result_whose_checksum_is_of_another_unit_is_named() {
+    let Some(scratch) = searched("--primes 11") else { return };
+    assert!(!scratch.expect(0, "fields results").stderr.contains("unit_sha256"));
+    let text = scratch.read(RESULT);
+    let line = text.lines().nth(1).unwrap();
+    scratch.write(RESULT, text.replace(line, &format!("unit_sha256 = {}", "0".repeat(64))));
+    let said = scratch.expect(0, "fields results").stderr;
+    assert!(said.contains(&format!("{UNIT}.out: its unit_sha256 is not")), "{said}");
+}

@@ -84,6 +84,10 @@ impl Table {
                 |s: &Primes| norm.primes_with(subfield).iter().all(|p| s.as_slice().contains(p));
             (subfields.is_empty() || subfields.contains(&subfield)) && primes.is_none_or(is_within)
         };
+        let largest_scale = |results: &Results| {
+            results.planned.values().flat_map(|cuts| cuts.keys().map(|&(scale, _)| scale)).max()
+        };
+        let any_scale = largest_scale(&results);
         results.planned.retain(|(subfield, norm), _| is_wanted(*subfield, norm));
         let (mut fields, mut faults) = reduce::reduce(&results, threads)?;
         fields.retain(|field| is_wanted(field.subfield, &field.norm));
@@ -100,8 +104,8 @@ impl Table {
             Some(primes) => (primes.as_slice().to_vec(), subfields.to_vec()),
             None => implied_scope(&met, &results.manifests, subfields),
         };
-        let scales = results.planned.values().flat_map(|cuts| cuts.keys().map(|&(scale, _)| scale));
-        let scale = scales.chain(results.manifests.iter().map(|scope| scope.scale)).max();
+        let scales = results.manifests.iter().map(|scope| scope.scale);
+        let scale = scales.chain(largest_scale(&results)).max().or(any_scale);
         let (subfields, missing) = match (Primes::new(primes.clone()), scale) {
             (Ok(primes), Some(scale)) => {
                 let plan = Plan::new(Scope::new(primes, &subfields, scale)?);

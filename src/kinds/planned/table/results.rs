@@ -29,7 +29,7 @@ pub(crate) struct Results {
     pub(super) hits: BTreeMap<[i128; 10], PathBuf>,
     pub(super) manifests: Vec<Scope>,
     pub(super) faults: Vec<Fault>,
-    /// Why a manifest was left out.
+    /// Why a manifest was left out, or a result may not be what it says.
     pub warnings: Vec<String>,
 }
 
@@ -67,6 +67,7 @@ impl Results {
     }
 
     fn add_text(&mut self, path: &Path, text: &str) -> anyhow::Result<()> {
+        ensure!(!text.trim().is_empty(), "the file is empty");
         if !Planned.recognises(text.trim_start()) {
             GetDecics.check_result_file(text)?;
             for (line, number) in
@@ -80,6 +81,13 @@ impl Results {
         let file = ResultFile::parse(text)?;
         let (soundness, unit) =
             (file.check_count().and(file.result.check_order_and_part()), file.result.unit.clone());
+        if !unit.is_as_planned() {
+            self.warnings.push(format!(
+                "{}: its unit_sha256 is not that of the unit that its lines name, as `plan` writes \
+                 it. Unless that file was edited, the result is damaged; `verify` can tell",
+                path.display()
+            ));
+        }
         // Even a miscounted result is kept, so that the cross-check can say what it lacks.
         let cuts =
             self.planned.entry((unit.family.subfield, unit.family.norm.clone())).or_default();
