@@ -9,8 +9,8 @@ use anyhow::ensure;
 use super::output::print_line;
 use super::settings::StateArgs;
 use crate::daemon::control::{self, Order};
-use crate::daemon::status::Status;
-use crate::util::format::counted;
+use crate::daemon::status::{State, Status};
+use crate::util::format::{counted, printable};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,6 +25,10 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = args.state.locate_daemon()?;
     control::order(&folder, Order::Finish)?;
     print_line("The daemon will complete and upload what it holds, then stop.")?;
+    let status = control::status(&folder)?;
+    if let Some(reason) = status.reason.filter(|_| status.state == State::Waiting) {
+        print_line(format!("For now it waits: {}.", printable(&reason)))?;
+    }
     if args.wait {
         let left = last_status(&folder)?.queue.held() as u64;
         ensure!(left == 0, "the daemon stopped while it still held {}", counted(left, "task"));

@@ -31,6 +31,7 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
     let folder = control::locate(layers.get("state_dir")?);
     let daemon = Some(control::status(&folder)?).filter(|status| status.running);
     let path = chosen_file(&layers, &folder, daemon.as_ref())?;
+    let before = fs::read_to_string(&path).unwrap_or_default();
     let had_key = file::edit(&path, key, value.as_deref()).map_err(advise_sudo)?;
     let place = path.display();
     print_line(match &value {
@@ -47,7 +48,16 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
     }
     let status = reload(&folder)?;
     if let Some(error) = status.settings.error {
-        bail!("the daemon refuses the settings: {}", printable(&error));
+        let error = printable(&error);
+        // The edit would stop the next start. But if the file was bad before, it may be a repair.
+        if daemon.is_some_and(|daemon| daemon.settings.error.is_none())
+            && Settings::load([("config", path.clone().into())].into()).is_ok()
+        {
+            file::overwrite(&path, &before).with_context(|| format!("cannot write {place}"))?;
+            reload(&folder)?;
+            bail!("the daemon refuses the setting, so the edit is undone: {error}");
+        }
+        bail!("the daemon refuses the settings: {error}");
     }
     let reads_it =
         status.settings.file.as_ref().map(PathBuf::from) == std::path::absolute(&path).ok();
@@ -58,7 +68,11 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
         }
         true if !settings::needs_restart(key) => "The running daemon has taken it up.",
         _ => "The daemon takes it up at its next start.",
-    })
+    })?;
+    if status.running && key == "state_dir" {
+        print_line(format!("Until then, reach it with --state-dir {}", folder.display()))?;
+    }
+    Ok(())
 }
 
 fn is_key(key: &str) -> bool {

@@ -113,7 +113,7 @@ fn edited(old: &str, entry: Option<&Entry>, key: &str, value: Option<&str>) -> S
 
 /// A rename would lose the file's owner and links, and a service's sandbox would not see it. The
 /// file is cut only after the write, so that a full disk does not empty it.
-fn overwrite(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn overwrite(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.with_file_name(""))?;
     let mut file = File::options().create(true).truncate(false).write(true).open(path)?;
     file.write_all(text.as_bytes())?;
