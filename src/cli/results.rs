@@ -43,8 +43,12 @@ fn export(args: &Args) -> anyhow::Result<ExitCode> {
     let export = Export::open(&args.state.resolve()?, args.job.as_deref(), crate::kinds::ALL)?;
     let mut folder = args.out.as_deref().map(ResultFolder::create).transpose()?;
     let mut stdout = BufWriter::new(io::stdout().lock());
-    let (mut twice, mut once, mut status) = (0, 0, ExitCode::SUCCESS);
+    let (mut twice, mut once, mut outdated, mut status) = (0, 0, 0, ExitCode::SUCCESS);
     export.for_each(|stored| {
+        if export.is_outdated(stored) {
+            outdated += 1;
+            return Ok(());
+        }
         let damaged = |error| {
             eprintln!("decisieve: {}: the ledger is damaged: {error}", printable(&stored.name));
             status = ExitCode::FAILURE;
@@ -73,12 +77,16 @@ fn export(args: &Args) -> anyhow::Result<ExitCode> {
         (left.stale as u64, "Files removed, since their results were withdrawn or are in doubt"),
         (left.of_other_jobs as u64, "Files in that folder that belong to another job"),
         (job.recomputed.due, "Results held back until they are checked"),
+        (outdated, "Results held back, since their units have changed"),
         (job.units.waiting + job.units.leased, "Units with no result yet"),
         (job.units.refused, "Units that were refused, and get no result until they are mended"),
     ] {
         if count > 0 {
             eprintln!("{what}: {count}");
         }
+    }
+    if job.scanning {
+        eprintln!("{}", job.outlook());
     }
     for name in export.missing()? {
         let name = printable(&name);

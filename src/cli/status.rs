@@ -14,6 +14,7 @@ use super::settings::StateArgs;
 use super::watch;
 use crate::boinc::{Project, native};
 use crate::config::settings::{Address, TokenPlace};
+use crate::coordinator;
 use crate::daemon::control;
 use crate::daemon::status::{Health, Status, WorkRate};
 use crate::util::format::printable;
@@ -61,7 +62,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let url = args.url.as_deref().map(coordinator_url).transpose()?;
     let read = || match &url {
         Some(url) => View::of_url(&args, url),
-        None => View::of_folder(args.state.locate_daemon()?, args.job.as_deref()),
+        None => View::of_folder(state_folder(&args)?, args.job.as_deref()),
     };
     if args.watch && !args.json && io::stdout().is_terminal() {
         let mut first = Some(read()?);
@@ -85,6 +86,16 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         }
         std::thread::sleep(watch::PERIOD);
     }
+}
+
+/// The user's own folder if it holds the job in question, and else that of the daemon.
+fn state_folder(args: &Args) -> anyhow::Result<PathBuf> {
+    let holds_job = |own: &PathBuf| match args.job.as_deref() {
+        Some(job) => matches!(job_status::of_folder(own, Some(job)), Ok(Some(_))),
+        None => coordinator::is_served(own),
+    };
+    let own = args.state.lenient_layers().state_dir().ok().filter(holds_job);
+    own.map_or_else(|| args.state.locate_daemon(), Ok)
 }
 
 /// The URL is not left to clap, whose message would repeat a password in it.

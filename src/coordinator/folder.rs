@@ -56,6 +56,11 @@ impl Folder {
         stamp_of(&self.path)
     }
 
+    /// Whether the unit's file is there, with other content.
+    pub fn has_changed(&self, key: &UnitKey) -> bool {
+        self.read(&key.name).is_ok_and(|bytes| Checksum::of(&bytes) != key.sha256)
+    }
+
     /// Reads a new or changed file, to see whether it is a unit. It may have gone meanwhile.
     pub fn inspect(&self, name: &str) -> Option<ScannedFile> {
         // The stamp is taken first, so that a change during the reading is seen by the next scan.
@@ -126,6 +131,24 @@ fn stamp_of(path: &Path) -> Option<i64> {
     let mut hasher = DefaultHasher::new();
     (metadata.len(), metadata.modified().ok(), last_change(&metadata)).hash(&mut hasher);
     Some(hasher.finish().cast_signed())
+}
+
+/// A number that a folder keeps when it is moved, and that a new one in its place does not get.
+#[cfg(unix)]
+pub(super) fn identity_of(path: &Path) -> Option<i64> {
+    use std::os::unix::fs::MetadataExt;
+    let metadata = path.metadata().ok()?;
+    let birth = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+    // An inode's number is used again, and two folders can be made in one tick of the clock.
+    let numbers = [metadata.ino(), birth.as_secs(), birth.subsec_nanos().into()];
+    let Checksum(digest) = Checksum::of(bytemuck::cast_slice(&numbers));
+    (!birth.is_zero()).then(|| bytemuck::pod_read_unaligned(&digest[..8]))
+}
+
+/// The time of creation alone cannot tell two folders apart.
+#[cfg(not(unix))]
+pub(super) fn identity_of(_: &Path) -> Option<i64> {
+    None
 }
 
 /// Unlike the time of modification, this cannot be carried over by a copy.

@@ -39,8 +39,13 @@ pub(crate) fn status_at(url: &Url, token: &TokenPlace) -> anyhow::Result<Status>
 /// folder has none. If `serve` is running on that job, it gives the rates and contacts too.
 pub(crate) fn status_in(state_dir: &Path, job: Option<&Path>) -> anyhow::Result<Option<Status>> {
     let Some(stored) = ledger::stored_status(state_dir, job)? else { return Ok(None) };
-    let live = ledger::is_in_use(state_dir).then(|| live_status(state_dir).ok()).flatten();
+    let live = is_served(state_dir).then(|| live_status(state_dir).ok()).flatten();
     Ok(Some(live.filter(|live| live.job == stored.job).unwrap_or(stored)))
+}
+
+/// Whether a coordinator is running on this state folder.
+pub(crate) fn is_served(state_dir: &Path) -> bool {
+    ledger::is_in_use(state_dir)
 }
 
 fn live_status(state_dir: &Path) -> anyhow::Result<Status> {

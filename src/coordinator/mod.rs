@@ -26,7 +26,7 @@ mod wire;
 
 pub(crate) use self::core::{Coordinator, Options};
 pub(crate) use ledger::{Admin, Export, StoredResult};
-pub(crate) use lookup::{status_at, status_in};
+pub(crate) use lookup::{is_served, status_at, status_in};
 pub(crate) use result_files::ResultFolder;
 pub(crate) use server::{Server, needs_token};
 pub(crate) use source::CoordinatorSource;

@@ -58,7 +58,7 @@ impl ResultFolder {
                 let outcome = export.outcome(stored);
                 outcome.is_ok_and(|outcome| outcome.result_file(stored.elapsed).as_bytes() == bytes)
             });
-            if results.iter().any(|stored| stored.is_exported) {
+            if results.iter().any(|stored| stored.is_exported && !export.is_outdated(stored)) {
                 leftovers.of_other_jobs += 1;
             } else if !results.is_empty() {
                 fs::remove_file(&path)

@@ -18,10 +18,12 @@ pub(crate) struct Status {
     pub other_jobs: Vec<Job>,
     /// Whether this comes from a running coordinator. If not, it has no rates and no contacts.
     pub running: bool,
-    /// Whether changes to the folder are still being read.
+    /// Whether changes to the folder have yet to be read.
     pub scanning: bool,
     /// Whether every unit is refused or has a result, and no result waits for a check.
     pub finished: bool,
+    /// Once it is finished, the units that have left the folder while they needed a result.
+    pub missing: u64,
     /// Why the ledger cannot be written, or the folder read.
     pub problem: Option<String>,
     pub units: UnitCounts,
@@ -170,8 +172,14 @@ impl Status {
     pub fn outlook(&self) -> String {
         let to_do = self.units.waiting + self.units.leased;
         match self.seconds_left {
-            _ if self.scanning => "The folder is still being read.".into(),
+            _ if self.scanning => "The folder has changes that are yet to be read.".into(),
             _ if self.units.total == 0 => "The folder has no *.dat files.".into(),
+            _ if self.finished && self.missing + self.units.refused > 0 => {
+                let [refused, missing] = [self.units.refused, self.missing].map(grouped);
+                format!(
+                    "Some units have no result: {refused} refused, {missing} gone from the folder."
+                )
+            }
             _ if self.finished => "None is left to do.".into(),
             _ if to_do == 0 => {
                 format!("{} yet to be checked.", counted(self.recomputed.due, "result"))

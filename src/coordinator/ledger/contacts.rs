@@ -68,9 +68,14 @@ impl Contact {
         self.measured.add(kind, work as f64);
     }
 
-    /// Its work a second by kind: as it says, or else as its results show.
-    pub fn rates(&self) -> BTreeMap<String, f64> {
-        if self.report.health.is_some() { self.report.rates.clone() } else { self.measured.all() }
+    /// Its work a second by kind: as it says while it holds units, or as its results show if it
+    /// says nothing.
+    pub fn rates(&self, leased: u64) -> BTreeMap<String, f64> {
+        match self.report.health {
+            Some(_) if leased == 0 => BTreeMap::new(),
+            Some(_) => self.report.rates.clone(),
+            None => self.measured.all(),
+        }
     }
 
     pub fn hear_report(&mut self, report: WorkerReport) {

@@ -7,7 +7,9 @@ use anyhow::{Context, ensure};
 use rusqlite::{Row, params};
 
 use super::{Ledger, Statements, counts, file, jobs};
+use crate::coordinator::folder::Folder;
 use crate::coordinator::status::Status;
+use crate::coordinator::wire::UnitKey;
 use crate::work::{Checksum, Counts, Kinds, Outcome};
 
 /// How many results are read at a time. The coordinator cannot commit meanwhile.
@@ -25,6 +27,8 @@ pub(crate) struct StoredResult {
     /// Whether `results` gives it, for its own job.
     pub is_exported: bool,
     id: i64,
+    job: i64,
+    unit_sha256: Checksum,
     sha256: Checksum,
     counts: Counts,
 }
@@ -34,7 +38,7 @@ macro_rules! select_results {
         concat!(
             "SELECT units.name AS name, results.id AS id, results.sha256 AS sha256, elapsed_ms,
                     inspected, flagged, irreducible, hits, workers.name AS worker, device,
-                    review = 'confirmed' AS recomputed,
+                    units.job AS job, unit_sha256, review = 'confirmed' AS recomputed,
                     review IN ('accepted', 'confirmed') AND unit_sha256 IS units.sha256 AS exported
              FROM units CROSS JOIN results INDEXED BY ",
             $results,
@@ -53,6 +57,8 @@ fn stored_result(row: &Row) -> rusqlite::Result<StoredResult> {
         recomputed: row.get("recomputed")?,
         is_exported: row.get("exported")?,
         id: row.get("id")?,
+        job: row.get("job")?,
+        unit_sha256: row.get("unit_sha256")?,
         sha256: row.get("sha256")?,
         counts: counts(row)?,
     })
@@ -61,6 +67,7 @@ fn stored_result(row: &Row) -> rusqlite::Result<StoredResult> {
 /// The results of one job that may be handed out: the confirmed ones, and those of trusted workers.
 pub(crate) struct Export {
     ledger: Ledger,
+    folder: Option<Folder>,
     kinds: Kinds,
 }
 
@@ -68,12 +75,20 @@ impl Export {
     /// Opens the job with this folder or number, or else the latest.
     pub fn open(state_dir: &Path, job: Option<&Path>, kinds: Kinds) -> anyhow::Result<Self> {
         let connection = file::open_required(state_dir)?;
-        let job = jobs::choose(&connection, job)?.context("the ledger has no job yet")?;
-        Ok(Self { ledger: Ledger::new(connection, job, Duration::ZERO), kinds })
+        let id = jobs::choose(&connection, job)?.context("the ledger has no job yet")?;
+        let folder = jobs::folder_of(&connection, id, job)?;
+        Ok(Self { ledger: Ledger::new(connection, id, Duration::ZERO), folder, kinds })
     }
 
     pub fn status(&self) -> anyhow::Result<Status> {
-        Ok(self.ledger.status()?)
+        self.ledger.status_against(self.folder.as_ref())
+    }
+
+    /// Whether this is a result of the job, and its unit's file has changed since the last scan.
+    pub fn is_outdated(&self, stored: &StoredResult) -> bool {
+        let key = UnitKey { name: stored.name.clone(), sha256: stored.unit_sha256 };
+        stored.job == self.ledger.job
+            && self.folder.as_ref().is_some_and(|folder| folder.has_changed(&key))
     }
 
     /// Visits, for each name in order, the result of the latest unit of that name.
@@ -127,13 +142,21 @@ impl Export {
 
     /// The units that have left the folder with a result that is withdrawn or was never checked.
     pub fn missing(&self) -> anyhow::Result<Vec<String>> {
-        Ok(self.ledger.connection.column(
-            "SELECT name FROM units WHERE job = ? AND state = 'removed' AND ifnull(
+        Ok(self.ledger.missing()?)
+    }
+}
+
+impl Ledger {
+    /// See [`Export::missing`].
+    pub(super) fn missing(&self) -> rusqlite::Result<Vec<String>> {
+        self.connection.column(
+            "SELECT name FROM units INDEXED BY removed_units
+             WHERE job = ? AND state = 'removed' AND ifnull(
                  (SELECT unchecked FROM standing WHERE unit = units.id AND unit_sha256 = units.sha256),
                  EXISTS (SELECT 1 FROM results WHERE review = 'withdrawn' AND unit = units.id
                                                  AND unit_sha256 = units.sha256))
              ORDER BY name",
-            [self.ledger.job],
-        )?)
+            [self.job],
+        )
     }
 }

@@ -2,7 +2,8 @@
 
 CREATE TABLE jobs (
     id          INTEGER PRIMARY KEY,
-    folder      TEXT UNIQUE,                -- NULL if version 1 did not record it
+    folder      TEXT,                       -- NULL if version 1 did not record it
+    identity    INTEGER,                    -- of the folder itself, if its file system gives one
     turn        INTEGER NOT NULL,           -- the highest is the latest job
     -- The triggers below keep these sums. The four counts are of the units in the folder.
     confirmed   INTEGER NOT NULL DEFAULT 0,
@@ -65,6 +66,7 @@ CREATE TABLE units (
 CREATE INDEX waiting_units ON units (job, kind, id) WHERE state = 'waiting';
 CREATE INDEX unchecked_units ON units (job, lot) WHERE state = 'unchecked';
 CREATE INDEX refused_units ON units (job, name) WHERE state = 'refused';
+CREATE INDEX removed_units ON units (job, name) WHERE state = 'removed';
 CREATE INDEX held_units ON units (holder) WHERE holder NOT NULL;
 CREATE INDEX unestimated_units ON units (job) WHERE work IS NULL;
 

@@ -1,17 +1,19 @@
-//! The ledger's part of the status. No query here grows with the number of units.
+//! The ledger's part of the status. While a job is unfinished, no query grows with its units.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::Result;
+use rusqlite::{Result, params};
 
 use super::{Ledger, Statements, count, counts, file, jobs, workers};
+use crate::coordinator::folder::Folder;
 use crate::coordinator::status::{
     GroupProgress, Hit, KindProgress, Recomputed, Status, UnitCounts, WorkerStatus,
 };
-use crate::coordinator::wire::{self, LeaseReply, Refusal};
+use crate::coordinator::wire::{self, LeaseReply, Refusal, UnitKey};
 use crate::util::format::counted;
+use crate::work::Checksum;
 
 const LISTED_WORKERS: usize = 1000;
 /// How many hits are listed, and how many refused units.
@@ -61,12 +63,41 @@ pub(in crate::coordinator) fn stored_status(
     job: Option<&Path>,
 ) -> anyhow::Result<Option<Status>> {
     let Some(connection) = file::open_existing(state_dir)? else { return Ok(None) };
-    let Some(job) = jobs::choose(&connection, job)? else { return Ok(None) };
-    connection.execute_batch("BEGIN")?;
-    Ok(Some(Ledger::new(connection, job, Duration::ZERO).status()?))
+    let Some(id) = jobs::choose(&connection, job)? else { return Ok(None) };
+    let folder = jobs::folder_of(&connection, id, job)?;
+    Ledger::new(connection, id, Duration::ZERO).status_against(folder.as_ref()).map(Some)
 }
 
 impl Ledger {
+    /// The status, which is not finished if a scan of the job's folder would find more to do.
+    pub(super) fn status_against(&self, folder: Option<&Folder>) -> anyhow::Result<Status> {
+        let snapshot = self.connection.unchecked_transaction()?;
+        let mut status = self.status()?;
+        drop(snapshot);
+        if let Some(folder) = folder.filter(|_| status.finished) {
+            for name in folder.names()? {
+                if !self.has_scanned(folder, name.into())? {
+                    (status.scanning, status.finished) = (true, false);
+                    break;
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    fn has_scanned(&self, folder: &Folder, name: String) -> Result<bool> {
+        let sql =
+            "SELECT stamp, sha256 FROM units WHERE job = ? AND name = ? AND state != 'removed'";
+        let row: Option<(Option<i64>, Option<Checksum>)> =
+            self.connection.first(sql, params![self.job, name], |row| row.try_into())?;
+        Ok(row.is_some_and(|(stamp, sha256)| {
+            // A file that could not be read has no stamp, and is counted as refused.
+            stamp.is_none() && sha256.is_none()
+                || stamp == folder.stamp(&name)
+                || sha256.is_some_and(|sha256| !folder.has_changed(&UnitKey { name, sha256 }))
+        }))
+    }
+
     fn tally(&self) -> Result<Vec<Tally>> {
         self.connection.all(
             "SELECT kind, heading, state, count,
@@ -132,6 +163,9 @@ impl Ledger {
             refused: self.refusals()?,
             ..Status::default()
         };
+        if status.finished {
+            status.missing = self.missing()?.len() as u64;
+        }
         self.add_progress(&tally, &mut status);
         self.add_workers(&mut status)?;
         Ok(status)
@@ -172,6 +206,7 @@ impl Ledger {
             let contact = self.contacts.get(row.get("number")?);
             let silence = contact.map(|contact| contact.heard.elapsed());
             let heard = contact.filter(|_| silence <= Some(self.lease_time.max(LEAST_SILENCE)));
+            let leased = count(row, "leased")?;
             Ok(WorkerStatus {
                 number: count(row, "number")?,
                 name: row.get("name")?,
@@ -185,8 +220,8 @@ impl Ledger {
                 state: heard.and_then(|contact| contact.report.state.clone()),
                 health: heard.and_then(|contact| contact.report.health.clone()),
                 problem: heard.and_then(|contact| contact.report.problem.clone()),
-                rates: heard.map(|contact| contact.rates()).unwrap_or_default(),
-                leased: count(row, "leased")?,
+                rates: heard.map(|contact| contact.rates(leased)).unwrap_or_default(),
+                leased,
                 results: count(row, "results")?,
                 inspected: count(row, "inspected")?,
                 rejected: count(row, "rejected")?,

@@ -64,3 +64,51 @@ fn a_folder_job_computes_a_result_in_doubt_again() {
     assert!(work(&site, "units").contains("1 of them earlier"));
     assert_eq!(site.results().len(), 2);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_new_folder_in_the_place_of_a_moved_one_is_another_job() {
+    let site = Site::with_units(["a", "b"]);
+    if site.path("units").metadata().unwrap().created().is_err() {
+        return println!("skipped: this file system keeps no time of creation");
+    }
+    work(&site, "units");
+    fs::rename(site.path("units"), site.path("first")).unwrap();
+    fs::create_dir(site.path("units")).unwrap();
+    site.put("c", sample_text());
+    work(&site, "units");
+    assert_eq!(each(&site.results(), "name"), ["c"]);
+    let first = stdout_of(&mut site.command(&["results", "--json", "--job", "first"]));
+    assert_eq!(first.lines().count(), 2);
+    assert!(work(&site, "first").contains("2 of them earlier"));
+}
+
+#[test]
+fn a_change_since_the_last_scan_is_neither_exported_nor_called_done() {
+    let site = Site::with_units(["a", "b"]);
+    let is_done = || stdout_of(&mut site.command(&["status"])).contains("None is left to do");
+    work(&site, "units");
+    stdout_of(&mut site.command(&["results", "--out", "out"]));
+    site.put("a", sample_text());
+    assert!(is_done());
+    site.put("new", sample_text());
+    assert!(!is_done());
+    fs::remove_file(site.path("units/new.dat")).unwrap();
+    fs::copy(repository("assets/units/sqrt-11_one_prime.dat"), site.path("units/a.dat")).unwrap();
+    assert!(!is_done());
+    let said = ran(&mut site.command(&["results", "--out", "out"])).stderr;
+    assert!(said.contains("since their units have changed: 1"), "{said}");
+    assert!(!site.path("out/a.out").exists() && site.path("out/b.out").exists());
+}
+
+#[test]
+fn status_counts_the_units_that_will_get_no_result() {
+    let site = Site::with_units(["a", "gone"]);
+    work(&site, "units");
+    site.admin(&["recompute", "gone"]);
+    fs::remove_file(site.path("units/gone.dat")).unwrap();
+    site.put("bad", "no unit");
+    ran(&mut site.work("units", "state"));
+    let status = stdout_of(&mut site.command(&["status"]));
+    assert!(status.contains("no result: 1 refused, 1 gone from the folder"), "{status}");
+}
