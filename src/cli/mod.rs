@@ -108,6 +108,8 @@ enum Command {
 /// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
 pub fn main() -> ExitCode {
     crate::util::out_of_memory::fit_allocator_to_limit();
+    #[cfg(windows)]
+    crate::util::job_object::end_children_at_exit();
     let outcome = match Cli::parse_from(boinc_app::arguments()).command {
         Command::Find(args) => find::main(args),
         Command::Plan(args) => plan::main(args),

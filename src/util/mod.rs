@@ -3,6 +3,8 @@
 pub(crate) mod backoff;
 pub(crate) mod durable;
 pub(crate) mod format;
+#[cfg(windows)]
+pub(crate) mod job_object;
 pub(crate) mod out_of_memory;
 pub(crate) mod parse;
 pub(crate) mod priority;
