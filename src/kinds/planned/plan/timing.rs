@@ -11,14 +11,42 @@ use crate::kinds::planned::unit::PlannedUnit;
 use crate::work::Unit;
 
 /// The number of families that are sampled, at equal steps of the plan's cost.
-const SAMPLES: u32 = 8;
-/// The cost of each part in the first round, for each thread. It also sets up devices and tables.
-const FIRST_COST: f64 = 0.005;
-/// Every part walks its family's triples, however thin it is. So the pace is taken from the time
-/// that a round adds to the one before, once that is this many seconds.
-const ADDED_SECONDS: f64 = 1.0;
-/// No round is begun after this time, and one that is under way at twice this time is given up.
-const PATIENCE: Duration = Duration::from_secs(6);
+const SAMPLES: u32 = 5;
+/// The cost of each part in the first round. It is so small that the round shows the overhead:
+/// every part walks its family's triples, however thin it is.
+const LEAST_COST: f64 = 0.01;
+/// The cost of each part in the second round, for each thread, and its growth in later rounds.
+const COST_PER_THREAD: f64 = 1.5;
+const GROWTH: f64 = 5.0;
+/// The measurement is given up after the first of these times if its first round is not over, and
+/// after the second in any case.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(30)];
+
+/// The search of one part of each sampled family, all at once.
+struct Round {
+    seconds: f64,
+    cost: f64,
+    has_whole_families: bool,
+}
+
+/// The seconds for each second of cost, from rounds of growing parts. `search` runs a round with
+/// parts of the given cost, or gives `None` when patience has run out.
+fn pace_of_rounds(
+    threads: usize,
+    mut search: impl FnMut(f64) -> anyhow::Result<Option<Round>>,
+) -> anyhow::Result<Option<f64>> {
+    let Some(overhead) = search(LEAST_COST)?.map(|round| round.seconds) else { return Ok(None) };
+    let mut part_cost = COST_PER_THREAD * threads as f64;
+    while let Some(Round { seconds, cost, has_whole_families }) = search(part_cost)? {
+        if has_whole_families {
+            return Ok(Some(seconds / cost));
+        } else if seconds - overhead >= overhead.max(1.0) {
+            return Ok(Some((seconds - overhead) / cost));
+        }
+        part_cost *= GROWTH;
+    }
+    Ok(None)
+}
 
 impl Plan {
     /// This machine's time for each second of the plan's cost, unless even thin parts are too slow
@@ -32,9 +60,8 @@ impl Plan {
         let entries = Vec::from_iter(
             (0..SAMPLES).map(|k| self.entry_at(total * (f64::from(k) + 0.5) / f64::from(SAMPLES))),
         );
-        let (mut part_cost, began) = (FIRST_COST * engine.threads() as f64, Instant::now());
-        // A round searches a part of each family at once, and gives its seconds and its cost.
-        let mut round = |part_cost: f64| {
+        let (began, mut patience) = (Instant::now(), PATIENCE[0]);
+        pace_of_rounds(engine.threads(), |part_cost| {
             let (start, mut cost, mut left) = (Instant::now(), 0.0, entries.len());
             for (job, entry) in (0..).zip(&entries) {
                 let parts = (entry.size.cost / part_cost).ceil() as u32;
@@ -42,29 +69,14 @@ impl Plan {
                 engine.submit(job, Arc::new(Unit::parse(unit.text().as_bytes())?), None);
                 cost += entry.size.cost / f64::from(parts);
             }
-            while left > 0 && began.elapsed() < 2 * PATIENCE {
+            while left > 0 && began.elapsed() < patience {
                 left -= usize::from(engine.wait(Duration::from_millis(100), &mut warn)?.is_some());
             }
-            anyhow::Ok((left == 0).then(|| (start.elapsed().as_secs_f64(), cost)))
-        };
-        let largest = entries.iter().map(|entry| entry.size.cost).fold(0.0, f64::max);
-        let (Some(mut earlier), mut pace) = (round(part_cost)?, None) else { return Ok(None) };
-        let mut growth = 4.0;
-        while began.elapsed() < PATIENCE {
-            part_cost *= growth;
-            let Some((seconds, cost)) = round(part_cost)? else { break };
-            let added = seconds - earlier.0;
-            if part_cost >= largest {
-                return Ok(Some(seconds / cost));
-            } else if added >= ADDED_SECONDS {
-                return Ok(Some(added / (cost - earlier.1)));
-            }
-            // The first round is no measure of the second, since it set things up.
-            let is_flat = pace.is_some() && added < ADDED_SECONDS / 4.0;
-            growth = if is_flat || seconds < ADDED_SECONDS / 4.0 { 12.0 } else { 5.0 };
-            (earlier, pace) = ((seconds, cost), Some(seconds / cost));
-        }
-        Ok(pace)
+            patience = PATIENCE[1];
+            let seconds = start.elapsed().as_secs_f64();
+            let has_whole_families = entries.iter().all(|entry| entry.size.cost <= part_cost);
+            Ok((left == 0).then_some(Round { seconds, cost, has_whole_families }))
+        })
     }
 
     /// The entry in which the running sum of the costs reaches `cost`.
@@ -74,5 +86,45 @@ impl Plan {
             cost <= 0.0
         });
         found.expect("a sample lies within the plan's cost")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pace that is found for a model machine, on which a round takes `overhead` seconds more
+    /// than its cost at `pace`, and each family costs `family`.
+    fn found_pace(threads: usize, overhead: f64, pace: f64, family: f64) -> Option<f64> {
+        let mut elapsed = 0.0;
+        let search = |part_cost: f64| {
+            let cost = f64::from(SAMPLES) * part_cost.min(family);
+            let seconds = overhead + cost * pace;
+            elapsed += seconds;
+            let round = Round { seconds, cost, has_whole_families: family <= part_cost };
+            Ok((elapsed < PATIENCE[1].as_secs_f64()).then_some(round))
+        };
+        pace_of_rounds(threads, search).unwrap()
+    }
+
+    #[test]
+    fn the_overhead_of_thin_parts_is_not_taken_for_the_pace() {
+        // These are one core, two cores, and a card with two threads and with sixteen.
+        for (threads, overhead, pace) in
+            [(1, 4.2, 0.4), (2, 2.1, 0.2), (2, 2.1, 0.006), (16, 0.3, 0.003)]
+        {
+            let found = found_pace(threads, overhead, pace, 5e4).unwrap();
+            assert!((found / pace - 1.0).abs() < 0.02, "{found} is not {pace}");
+        }
+    }
+
+    #[test]
+    fn the_overhead_of_whole_families_counts() {
+        assert_eq!(found_pace(2, 4.0, 0.25, 2.0), Some(0.5));
+    }
+
+    #[test]
+    fn a_machine_that_is_too_slow_has_no_pace() {
+        assert_eq!(found_pace(1, 9.0, 5.0, 5e4), None);
     }
 }
