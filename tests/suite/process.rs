@@ -87,8 +87,11 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 pub fn with_clock(command: &mut Command, offset: &Path) -> Option<()> {
     let library =
         format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    crate::testing::available("libfaketime", Path::new(&library).exists()).then(|| {
-        command.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", offset);
-        command.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-    })
+    // Wine shows the library's file to a Windows program, which cannot load it.
+    crate::testing::available("libfaketime", cfg!(unix) && Path::new(&library).exists()).then(
+        || {
+            command.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", offset);
+            command.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        },
+    )
 }

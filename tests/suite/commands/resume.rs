@@ -71,6 +71,7 @@ fn shards_that_run_at_once_all_leave_their_records() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Wine does not pass a child's variables on to PoCL")]
 fn the_results_of_a_device_that_goes_wrong_are_withdrawn() {
     let Some(device) = crate::engines::pocl() else { return };
     let scratch = Scratch::with_units(&["by_card.dat", "by_cpu.dat"]);
