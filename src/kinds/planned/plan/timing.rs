@@ -17,7 +17,7 @@ const SAMPLES: u32 = 5;
 const LEAST_COST: f64 = 0.01;
 /// The cost of each part in the second round, for each thread, and its growth in later rounds.
 const COST_PER_THREAD: f64 = 1.5;
-const GROWTH: f64 = 5.0;
+const GROWTH: f64 = 3.0;
 /// The measurement is given up after the first of these times if its first round is not over, and
 /// after the second in any case.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(30)];
@@ -93,13 +93,13 @@ impl Plan {
 mod tests {
     use super::*;
 
-    /// The pace that is found for a model machine, on which a round takes `overhead` seconds more
+    /// The pace that is found for a model machine, on which a part takes `overhead` seconds more
     /// than its cost at `pace`, and each family costs `family`.
     fn found_pace(threads: usize, overhead: f64, pace: f64, family: f64) -> Option<f64> {
         let mut elapsed = 0.0;
         let search = |part_cost: f64| {
             let cost = f64::from(SAMPLES) * part_cost.min(family);
-            let seconds = overhead + cost * pace;
+            let seconds = f64::from(SAMPLES) * overhead + cost * pace;
             elapsed += seconds;
             let round = Round { seconds, cost, has_whole_families: family <= part_cost };
             Ok((elapsed < PATIENCE[1].as_secs_f64()).then_some(round))
@@ -111,7 +111,7 @@ mod tests {
     fn the_overhead_of_thin_parts_is_not_taken_for_the_pace() {
         // These are one core, two cores, and a card with two threads and with sixteen.
         for (threads, overhead, pace) in
-            [(1, 4.2, 0.4), (2, 2.1, 0.2), (2, 2.1, 0.006), (16, 0.3, 0.003)]
+            [(1, 0.6, 0.4), (2, 0.3, 0.2), (2, 0.3, 0.006), (16, 0.04, 0.003)]
         {
             let found = found_pace(threads, overhead, pace, 5e4).unwrap();
             assert!((found / pace - 1.0).abs() < 0.02, "{found} is not {pace}");
@@ -120,11 +120,11 @@ mod tests {
 
     #[test]
     fn the_overhead_of_whole_families_counts() {
-        assert_eq!(found_pace(2, 4.0, 0.25, 2.0), Some(0.5));
+        assert_eq!(found_pace(2, 0.5, 0.25, 2.0), Some(0.5));
     }
 
     #[test]
     fn a_machine_that_is_too_slow_has_no_pace() {
-        assert_eq!(found_pace(1, 9.0, 5.0, 5e4), None);
+        assert_eq!(found_pace(1, 2.0, 5.0, 5e4), None);
     }
 }
