@@ -96,8 +96,11 @@ impl<const N: u32, const L: usize> System<N, L> {
             (2.0 * m / n).sqrt(),
             #[inline(always)]
             |z| {
-                let lower = large(z).power(N - 2);
-                (rho - z * large(z) * lower) / (lower * (large(z) - z))
+                // One call serves all three uses. Rust may give a repeated call of a closure the
+                // argument as the first call left it (rust-lang/rust#155241).
+                let large = large(z);
+                let lower = large.power(N - 2);
+                (rho - z * large * lower) / (lower * (large - z))
             },
         );
         Extreme {
