@@ -2,9 +2,9 @@
 //!
 //! Every engine takes its bounds from here, so all of them inspect the same polynomials.
 
-use super::a3_a4_bounds::{A3A4Bounds, A5Sizes};
+use super::A3A4Bounds;
+use super::bounds_pack::{A5Values, BoundsPack};
 use super::coset::{Disc, whole};
-use super::radius::{absolute_norm, sizes};
 use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Field, Quintic};
 
@@ -30,22 +30,32 @@ impl VectorBounds {
 
     /// The bounds for `a5`, if it is admitted.
     pub fn admit_a5(&self, a5: Element) -> Option<A3A4Bounds> {
-        A3A4Bounds::of(self.field, &[self.a5_sizes(a5)?])[0]
+        // Past this, a5 is far outside the disc, and its norm would not be exact.
+        let is_small = self.field.t2(a5.widen::<i128>()) < 1 << 50;
+        let values = self.a5_values(a5).filter(|_| is_small)?;
+        let mut bounds = [None];
+        BoundsPack::new(self.field, &A5Values::all(values)).unpack(&mut bounds);
+        bounds[0]
     }
 
-    /// What those bounds are computed from, unless `a5` is plainly not admitted.
+    /// What those bounds are computed from, unless `a5` is plainly not admitted. Nothing is
+    /// rounded while |Tr a5| and √d·|y| are below 2²⁶, and with C ≤ 2048 the disc ends below 2²³. If only
+    /// one of them is past that, as in a row just outside the disc, the norm is plainly too large.
     #[inline(always)]
-    pub(super) fn a5_sizes(&self, a5: Element) -> Option<A5Sizes> {
+    pub(super) fn a5_values(&self, a5: Element) -> Option<A5Values> {
         let Self { field, a1, c } = *self;
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
+        let (trace, y) = (field.trace(a5.widen::<i64>()) as f64, f64::from(a5.y));
+        let b10 = (trace * trace - field.discriminant() as f64 * y * y).abs() * 0.25;
         // The inequality of the means bounds the norm, which rules out most of a real K's disc.
-        let (b10, tenth) = (absolute_norm(field, a5), c * 0.1);
-        (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then(|| A5Sizes {
+        let tenth = c * 0.1;
+        (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then_some(A5Values {
             c,
             b10,
-            sizes: sizes(field, a5),
+            trace,
+            y,
         })
     }
 

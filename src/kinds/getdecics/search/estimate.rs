@@ -41,7 +41,7 @@ impl WorkEstimate {
                 let number = ((index as f64 + random.f64()) / draws as f64 * pairs as f64) as u128;
                 let slice = Position::before(number)..Position::before(number + 1);
                 let count = |pair: Pair| ControlFlow::Break(candidates(unit, pair, &mut random));
-                layout.walk(unit, &slice, count).break_value().unwrap_or(0.0)
+                layout.walk::<1, _>(unit, &slice, count).break_value().unwrap_or(0.0)
             };
             let counts: Vec<f64> = (0..draws).map(&mut draw).collect();
             let sum: f64 = counts.iter().sum();

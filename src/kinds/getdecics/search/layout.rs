@@ -5,7 +5,8 @@
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use super::a3_a4_bounds::A5Sizes;
+use super::bounds_pack::{A5Values, BoundsPack};
+use super::pack::Pack;
 use super::{A3A4Bounds, Coset, VectorBounds};
 use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Quintic};
@@ -121,13 +122,33 @@ impl Layout {
         self.a2s.len()
     }
 
-    /// Visits the pairs that `slice` touches, in order, until `visit` breaks.
+    /// Visits the pairs that `slice` touches, in order, until `visit` breaks. Bounds are computed
+    /// for L values of a5 at once, which changes only the speed.
     #[inline(always)]
-    pub fn walk<T>(
+    pub fn walk<const L: usize, T>(
         &self,
         unit: &DecicUnit,
         slice: &Slice,
         mut visit: impl FnMut(Pair) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        self.walk_packs(
+            unit,
+            slice,
+            |_: &BoundsPack<L>| (),
+            #[inline(always)]
+            |pair, _, _| visit(pair),
+        )
+    }
+
+    /// This is [`Self::walk`] for a caller that derives more from each pack of bounds. `visit` also
+    /// gets what `derive` gave, and the index of the pair's a5 in that pack.
+    #[inline(always)]
+    pub fn walk_packs<const L: usize, D, T>(
+        &self,
+        unit: &DecicUnit,
+        slice: &Slice,
+        derive: impl Fn(&BoundsPack<L>) -> D,
+        mut visit: impl FnMut(Pair, &D, usize) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
         let ends_inside_a_pair = slice.end > Position::before(slice.end.item);
         let wanted = slice.start.item..slice.end.item + u128::from(ends_inside_a_pair);
@@ -135,51 +156,58 @@ impl Layout {
         let blocks =
             self.blocks[first..].iter().take_while(|block| block.numbers.start < wanted.end);
         let mut rows = blocks.flat_map(|block| block.rows(unit, wanted.clone()));
-        let (mut row, mut cells) = (rows.next(), Vec::with_capacity(A5_AT_ONCE));
+        let (mut row, mut cells) = (rows.next(), Cells::new());
+        let mut all_bounds = [None; L];
         loop {
-            while cells.len() < A5_AT_ONCE
-                && let Some(current) = &mut row
+            cells.count = 0;
+            while let Some(current) = &mut row
+                && !current.fill(&mut cells)
             {
-                match current.next_cell() {
-                    Some(cell) => cells.push(cell),
-                    None => row = rows.next(),
-                }
+                row = rows.next();
             }
-            let Some(last) = cells.last() else { return ControlFlow::Continue(()) };
-            let mut all_sizes = [last.a5_sizes; A5_AT_ONCE];
-            all_sizes.iter_mut().zip(&cells).for_each(|(a5_sizes, cell)| *a5_sizes = cell.a5_sizes);
-            for (&Cell { block, number, a5, .. }, bounds) in
-                cells.iter().zip(&A3A4Bounds::of(unit.field, &all_sizes))
-            {
-                let Some(bounds) = bounds else { continue };
+            if cells.count == 0 {
+                return ControlFlow::Continue(());
+            }
+            let pack = BoundsPack::new(unit.field, &cells.values);
+            let derived = derive(&pack);
+            pack.unpack(&mut all_bounds);
+            for (k, cell) in cells.places.iter().zip(&all_bounds).enumerate().take(cells.count) {
+                let (&Some(Cell { block, number, a5 }), Some(bounds)) = cell else { continue };
                 let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
                 let skipped = wanted.start.saturating_sub(number) as usize;
                 let numbers = number.max(wanted.start)..wanted.end;
                 for (number, &a2) in
                     numbers.zip(&self.a2s[block.a2s.start + skipped..block.a2s.end])
                 {
-                    visit(Pair {
-                        number,
-                        vector: block.vector,
-                        g: Quintic([a1, a2, zero, zero, a5]),
-                        bounds,
-                    })?;
+                    let g = Quintic([a1, a2, zero, zero, a5]);
+                    visit(Pair { number, vector: block.vector, g, bounds }, &derived, k)?;
                 }
             }
-            cells.clear();
         }
     }
 }
 
-/// Bounds are computed for this many a5 side by side.
-const A5_AT_ONCE: usize = 16;
-
 /// An a5 that may be admitted, and the number of its first pair.
+#[derive(Clone, Copy)]
 struct Cell<'a> {
     block: &'a Block,
     number: u128,
     a5: Element,
-    a5_sizes: A5Sizes,
+}
+
+/// The a5 whose bounds are computed together. Only the first `count` are in use.
+struct Cells<'a, const L: usize> {
+    places: [Option<Cell<'a>>; L],
+    values: A5Values<Pack<L>>,
+    count: usize,
+}
+
+impl<const L: usize> Cells<'_, L> {
+    #[inline(always)]
+    fn new() -> Self {
+        let unused = A5Values { c: 100.0, b10: 1.0, trace: 2.0, y: 0.0 };
+        Self { places: [None; L], values: A5Values::all(unused), count: 0 }
+    }
 }
 
 /// What is left of a row of a5.
@@ -221,16 +249,25 @@ impl Block {
 }
 
 impl<'a> Row<'a> {
+    /// Moves the row's next a5 into `cells`, and says whether those are full.
     #[inline(always)]
-    fn next_cell(&mut self) -> Option<Cell<'a>> {
-        loop {
-            let i = self.columns.next()?;
-            let a5 = self.coset.point(self.j, i);
-            if let Some(a5_sizes) = self.bounds.a5_sizes(a5) {
-                let number = self.edge.1
-                    + u128::from((i - self.edge.0) as u64) * self.block.a2s.len() as u128;
-                return Some(Cell { block: self.block, number, a5, a5_sizes });
+    fn fill<const L: usize>(&mut self, cells: &mut Cells<'a, L>) -> bool {
+        let Self { block, bounds, coset, j, edge, .. } = *self;
+        let (Range { start: mut i, end }, mut count) = (self.columns.clone(), cells.count);
+        if i < end {
+            let mut a5 = coset.point(j, i);
+            while i < end && count < L {
+                if let Some(values) = bounds.a5_values(a5) {
+                    let number = edge.1 + u128::from((i - edge.0) as u64) * block.a2s.len() as u128;
+                    cells.places[count] = Some(Cell { block, number, a5 });
+                    cells.values.set(count, values);
+                    count += 1;
+                }
+                // Only the step past the row's end can wrap.
+                (i, a5.x) = (i + 1, a5.x.wrapping_add(coset.modulus.m11));
             }
         }
+        (self.columns.start, cells.count) = (i, count);
+        count == L
     }
 }

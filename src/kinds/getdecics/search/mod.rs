@@ -2,6 +2,7 @@
 
 mod a3_a4_bounds;
 mod bounds;
+mod bounds_pack;
 mod coset;
 mod estimate;
 mod exact;
@@ -12,6 +13,7 @@ mod radius;
 
 pub(crate) use a3_a4_bounds::A3A4Bounds;
 pub(crate) use bounds::VectorBounds;
+pub(crate) use bounds_pack::{A5_AT_ONCE, BoundsPack};
 pub(crate) use coset::{Coset, floor};
 pub(crate) use estimate::WorkEstimate;
 pub(crate) use exact::{ExactTests, is_flagged};

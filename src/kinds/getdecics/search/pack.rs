@@ -28,13 +28,13 @@ impl<const N: usize> Pack<N> {
         self
     }
 
+    /// `first` where this is not negative, and `second` elsewhere.
     #[inline(always)]
-    pub fn of<T>(items: &[T; N], value: impl Fn(&T) -> f64) -> Self {
-        let mut pack = Self::all(0.0);
-        for (slot, item) in pack.0.iter_mut().zip(items) {
-            *slot = value(item);
+    pub fn choose(mut self, first: Self, second: Self) -> Self {
+        for k in 0..N {
+            self.0[k] = if self.0[k] >= 0.0 { first.0[k] } else { second.0[k] };
         }
-        pack
+        self
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use crate::math::{Element, Field};
 
 /// |Norm(a)|, rounded.
 #[inline(always)]
-pub(super) fn absolute_norm(field: Field, a: Element) -> f64 {
+fn absolute_norm(field: Field, a: Element) -> f64 {
     let trace = i128::from(field.trace(a.widen::<i64>()));
     let norm = (trace * trace
         - i128::from(field.discriminant()) * i128::from(i64::from(a.y).pow(2)))
@@ -26,7 +26,7 @@ fn wide_float(value: i128) -> f64 {
 /// `[|a|₁, |a|₂]`, each to a few units in the last place. The first embedding of a real K takes
 /// the positive √d.
 #[inline(always)]
-pub(super) fn sizes(field: Field, a: Element) -> [f64; 2] {
+fn sizes(field: Field, a: Element) -> [f64; 2] {
     let norm = absolute_norm(field, a);
     if !field.is_real() || norm == 0.0 {
         return [norm.sqrt(); 2];

@@ -10,7 +10,7 @@ use super::region::{Frame, Region};
 use super::triples::{A3Grid, Run, Triples};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
-use crate::kinds::getdecics::search::{Coset, Pair, at_row, before_triple};
+use crate::kinds::getdecics::search::{A5_AT_ONCE, Coset, Pair, at_row, before_triple};
 use crate::math::Element;
 use crate::work::{Position, Slice};
 
@@ -47,7 +47,7 @@ impl RowBatch {
         let (frame, grid) = (Frame::new(&search.unit), A3Grid::new(&search.unit));
         let lister = Lister { search, slice, capacity, frame, grid };
         let stop = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
-            search.layout.walk(&search.unit, slice, #[inline(always)] |pair| lister.list_pair(&pair, self))
+            search.layout.walk::<A5_AT_ONCE, _>(&search.unit, slice, #[inline(always)] |pair| lister.list_pair(&pair, self))
         }));
         stop.break_value().map_or(slice.end, |stop| stop.max(slice.start))
     }

@@ -6,16 +6,19 @@
 use std::f32::consts::PI;
 use std::ops::ControlFlow;
 
+use bytemuck::Zeroable;
+
 use super::batch::{PairRecord, RowBatch};
 use super::{Capacity, MAX_BUNDLE_POINTS, RowSearch};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
-use crate::kinds::getdecics::search::Pair;
+use crate::kinds::getdecics::search::{A5_AT_ONCE, BoundsPack, Pair};
 use crate::kinds::getdecics::unit::DecicUnit;
+use crate::math::Element;
 use crate::work::{Position, Slice};
 
 /// One thread of the GPU lists a pair, so the box round its a3 is held to this many points.
-const MAX_ROOM: f32 = 4096.0;
+const MAX_ROOM: u32 = 4096;
 /// The share of the disc of a3 that the other conditions leave, in real units.
 const FILL_OF_A3: f32 = 0.6;
 
@@ -55,9 +58,12 @@ impl RowBatch {
         }
         let (unit, scales) = (&*search.unit, Scales::new(&search.unit));
         let stop = with_lanes!(Isa::fastest(), lanes => lanes.run(#[inline(always)] || {
-            search.layout.walk(unit, &whole_pairs, #[inline(always)] |pair| {
-                self.add_pair(unit, &scales, &pair, capacity)
-            })
+            search.layout.walk_packs(
+                unit,
+                &whole_pairs,
+                #[inline(always)] |pack| Extents::new(pack, &scales),
+                #[inline(always)] |pair, extents, k| self.add_pair(unit, &pair, (extents, k), capacity),
+            )
         }));
         self.is_listed_on_device = !self.pairs.is_empty();
         stop.break_value().unwrap_or(whole_pairs.end)
@@ -72,41 +78,80 @@ impl RowBatch {
     fn add_pair(
         &mut self,
         unit: &DecicUnit,
-        scales: &Scales,
         pair: &Pair,
+        (extents, k): (&Extents, usize),
         capacity: Capacity,
     ) -> ControlFlow<Position> {
-        let bounds = pair.bounds;
-        // |Tr s3| and √d·|y(s3)| are at most this. Each 2.01 below allows for rounding.
-        let s3 = (2.0 * bounds.t2_s3 as f32).sqrt();
-        let room = count(2.01 * s3 * scales.a3_columns) * count(2.01 * s3 * scales.a3_rows);
-        let s4_radius = ((bounds.t2_s4 as f64 / 32.0).sqrt() * scales.per_step) as f32;
-        let [first, second] = [0, 1].map(|k| (bounds.a4[k] * scales.per_step) as f32);
-        let size = (first + second) / 2.0;
-        // The margins of the cuts, which are far below 10⁻³ of the size, widen the box round a4.
-        let [width, height] = [s4_radius.min(first).min(second), s4_radius.min(size)]
-            .map(|half| 2.0 * half + 1e-3 * size);
-        let per_triple = count(width + 1.0) * count(height * scales.a4_rows + 1.0);
+        let (room, most_points) = (extents.room[k], extents.most_points[k]);
         let first_triple = self.triple_room();
         if room > MAX_ROOM
-            || room * per_triple > MAX_BUNDLE_POINTS as f32
+            || most_points as usize > MAX_BUNDLE_POINTS
             || self.pairs.len() + 1 >= capacity.bundles
-            || first_triple as usize + room as usize >= capacity.triples
+            || (first_triple + room) as usize >= capacity.triples
             || self.volume >= capacity.volume
         {
             return ControlFlow::Break(Position::before(pair.number));
         }
-        let (record, vector) = (PairRecord::of(pair), &unit.vectors[pair.vector as usize]);
-        let branch = self.branch_number([record.a1, record.a2]);
-        let [c3, c4] = [vector.c3, vector.c4].map(|class| [class.x, class.y]);
-        let room = room as u32;
-        self.pairs.push(PairRecord { branch, c3, c4, first_triple, room, s4_radius, ..record });
-        self.volumes.push(room * per_triple as u32);
-        let triples = FILL_OF_A3 * PI * s3 * s3 * scales.a3_columns * scales.a3_rows;
-        self.triple_count += triples;
-        self.volume += (triples * width * height * scales.a4_rows) as u64 + 1;
+        let parts = |a: Element| [a.x, a.y];
+        let ([a1, a2, _, _, a5], vector) = (pair.g.0, &unit.vectors[pair.vector as usize]);
+        let branch = self.branch_number([parts(a1), parts(a2)]);
+        // The record is filled in where it lies, since copying what was just written is slow.
+        self.pairs.push(PairRecord::zeroed());
+        let record = self.pairs.last_mut().expect("one was just added");
+        (record.bounds, record.vector, record.branch) = (*pair.bounds, pair.vector, branch);
+        (record.a1, record.a2, record.a5) = (parts(a1), parts(a2), parts(a5));
+        (record.c3, record.c4) = (parts(vector.c3), parts(vector.c4));
+        (record.first_triple, record.room) = (first_triple, room);
+        record.s4_radius = extents.s4_radius[k];
+        self.volumes.push(most_points);
+        self.triple_count += extents.triples[k];
+        self.volume += u64::from(extents.volume[k]) + 1;
         ControlFlow::Continue(())
     }
+}
+
+/// How large the pairs of each a5 in a pack are. The whole numbers stop at 2²³.
+#[derive(Default)]
+struct Extents {
+    /// Bounds on the number of a pair's triples and of its points.
+    room: [u32; A5_AT_ONCE],
+    most_points: [u32; A5_AT_ONCE],
+    /// Estimates of the same.
+    triples: [f32; A5_AT_ONCE],
+    volume: [u32; A5_AT_ONCE],
+    s4_radius: [f32; A5_AT_ONCE],
+}
+
+impl Extents {
+    #[inline(always)]
+    fn new(pack: &BoundsPack, scales: &Scales) -> Self {
+        let mut all = Self::default();
+        for k in 0..A5_AT_ONCE {
+            // |Tr s3| and √d·|y(s3)| are at most this. Each 2.01 below allows for rounding.
+            let s3 = (2.0 * pack.t2_s3[k] as f32).sqrt();
+            let room = count(2.01 * s3 * scales.a3_columns) * count(2.01 * s3 * scales.a3_rows);
+            let s4_radius = ((pack.t2_s4[k] as f64 / 32.0).sqrt() * scales.per_step) as f32;
+            let first = (pack.a4[0][k] * scales.per_step) as f32;
+            let second = (pack.a4[1][k] * scales.per_step) as f32;
+            let size = (first + second) / 2.0;
+            // The margins of the cuts, which are far below 10⁻³ of the size, widen the box round a4.
+            let width = 2.0 * s4_radius.min(first).min(second) + 1e-3 * size;
+            let height = 2.0 * s4_radius.min(size) + 1e-3 * size;
+            let per_triple = count(width + 1.0) * count(height * scales.a4_rows + 1.0);
+            let triples = FILL_OF_A3 * PI * s3 * s3 * scales.a3_columns * scales.a3_rows;
+            (all.room[k], all.most_points[k]) = (capped(room), capped(room * per_triple));
+            all.volume[k] = capped(triples * width * height * scales.a4_rows);
+            (all.triples[k], all.s4_radius[k]) = (triples, s4_radius);
+        }
+        all
+    }
+}
+
+/// The nearest whole number, or 2²³ if that is less. A cast saturates, and so is not vectorised.
+#[inline(always)]
+fn capped(value: f32) -> u32 {
+    const CAP: f32 = (1 << 23) as f32;
+    (value.min(CAP) + CAP).to_bits().wrapping_sub(CAP.to_bits())
 }
 
 /// The most whole numbers in an interval of this length, if that is below 2²².

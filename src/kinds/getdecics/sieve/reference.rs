@@ -19,7 +19,7 @@ pub(crate) fn search(
 ) -> Position {
     let RowSearch { unit, layout, exact_tests, .. } = search;
     let field = unit.field;
-    let stop = layout.walk(unit, slice, |Pair { number, vector, mut g, bounds }| {
+    let stop = layout.walk::<1, _>(unit, slice, |Pair { number, vector, mut g, bounds }| {
         let classes = &unit.vectors[vector as usize];
         let (a3s, a3_disc) = (Coset::new(unit, classes.c3), bounds.a3_disc(field, &g));
         for a3 in a3s.rows(a3_disc).flat_map(|j3| a3s.row(a3_disc, j3)) {

@@ -1,6 +1,10 @@
+use std::ops::ControlFlow;
+
 use super::samples::{decics, samples};
 use super::*;
-use crate::device::Isa;
+use crate::device::lanes::Lanes;
+use crate::device::{Isa, with_lanes};
+use crate::kinds::getdecics::search::{A5_AT_ONCE, VectorBounds};
 
 #[test]
 fn every_instruction_set_agrees_with_the_reference_on_random_units() {
@@ -16,6 +20,31 @@ fn every_instruction_set_agrees_with_the_reference_on_random_units() {
         largest_c = largest_c.max(unit.martinet_bound(unit.vectors[0].a1));
     }
     assert!(flagged > 100 && largest_c > 1800.0, "{flagged} flagged, C up to {largest_c}");
+}
+
+/// A bound that is slightly wrong seldom changes a count, so the bits are compared.
+#[test]
+fn bounds_have_the_same_bits_side_by_side_as_alone() {
+    let mut checked = 0;
+    for sample in samples(100) {
+        let RowSearch { unit, layout, .. } = &sample.search;
+        let rest = sample.slice.start..layout.whole().end;
+        for isa in Isa::available() {
+            let mut pairs = Vec::new();
+            _ = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
+                layout.walk::<A5_AT_ONCE, _>(unit, &rest, |pair| {
+                    pairs.push((pair.vector, pair.g.0[4], *pair.bounds));
+                    if pairs.len() < 500 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                })
+            }));
+            for (vector, a5, bounds) in pairs {
+                let alone = VectorBounds::new(unit, &unit.vectors[vector as usize]).admit_a5(a5);
+                assert_eq!(Some(bounds), alone, "{}, seed {}", isa.name(), sample.seed);
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 10_000, "{checked}");
 }
 
 #[test]
