@@ -43,7 +43,12 @@ impl Quintic {
 
     /// `[b1, …, b10]` of f = g·ḡ. Each is a few products of three `i32`, so none overflows.
     pub fn norm_coefficients(&self, field: Field) -> [i128; 10] {
-        norm_coefficients(field, &self.coefficients())
+        // A sum of six products of numbers below 2³⁰ fits 64 bits, which are quicker than 128.
+        if self.0.iter().all(|a| (a.x.unsigned_abs() | a.y.unsigned_abs()) < 1 << 30) {
+            norm_coefficients::<i64>(field, &self.coefficients())
+        } else {
+            norm_coefficients::<i128>(field, &self.coefficients())
+        }
     }
 
     /// `[s1, …, sN]` by Newton's identities. For the coefficients of a search (roots below 2¹⁰)
@@ -77,20 +82,24 @@ impl Quintic {
     }
 }
 
-/// `[b1, …, b10]` of a monic quintic times its conjugate. `a` starts with the leading 1.
+/// `[b1, …, b10]` of a monic quintic times its conjugate. `a` starts with the leading 1, and T
+/// must hold a sum of six products of its components.
 #[inline(always)]
-pub(crate) fn norm_coefficients(field: Field, a: &[Element<i128>; 6]) -> [i128; 10] {
+pub(crate) fn norm_coefficients<T: Ring + Copy + Into<i128>>(
+    field: Field,
+    a: &[Element<T>; 6],
+) -> [i128; 10] {
     // With g = X + w·Y, the product is X² + Tr(w)·X·Y + Norm(w)·Y².
-    let mut sums = [[0; 3]; 11];
+    let mut sums = [[T::from(0); 3]; 11];
     for (i, a_i) in a.iter().enumerate() {
         for (a_j, [xx, xy, yy]) in a.iter().zip(&mut sums[i..]) {
-            *xx += a_i.x * a_j.x;
-            *xy += a_i.x * a_j.y;
-            *yy += a_i.y * a_j.y;
+            *xx = *xx + a_i.x * a_j.x;
+            *xy = *xy + a_i.x * a_j.y;
+            *yy = *yy + a_i.y * a_j.y;
         }
     }
     std::array::from_fn(|k| {
-        let [xx, xy, yy] = sums[k + 1];
+        let [xx, xy, yy]: [i128; 3] = sums[k + 1].map(T::into);
         xx + i128::from(field.w_trace) * xy + i128::from(field.w_norm) * yy
     })
 }
@@ -105,4 +114,20 @@ pub(crate) fn shifted<T: Ring + Copy>(
         (1..=end).for_each(|k| g[k] = g[k] + field.mul(g[k - 1], shift));
     }
     g
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_norm_is_the_same_on_both_sides_of_the_limit_of_machine_words() {
+        let (mut rng, field) =
+            (fastrand::Rng::with_seed(1), Field { w_trace: -1, w_norm: i32::MAX });
+        for size in [1, (1 << 30) - 1, 1 << 30, i32::MAX].repeat(200) {
+            let g = Quintic::from([(); 10].map(|()| if rng.u8(..8) == 0 { -size } else { size }));
+            let wide = norm_coefficients::<i128>(field, &g.coefficients());
+            assert_eq!(g.norm_coefficients(field), wide, "{g}");
+        }
+    }
 }
