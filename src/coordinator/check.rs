@@ -2,23 +2,46 @@
 //!
 //! This shows that all that was reported is true. Only recomputing shows that nothing was left out.
 
+use axum::body::Bytes;
 use serde_json::value::RawValue;
 
 use super::folder::Folder;
-use super::ledger::{CheckedResult, Credential, LedgerHandle, Rejection};
+use super::ledger::{CheckedResult, LedgerHandle, Rejection};
 use super::wire::{MAX_CAUSE_BYTES, MAX_NAME_BYTES, Submission, UnitKey, clipped};
-use crate::work::InvalidResult;
+use crate::work::{InvalidResult, Outcome};
 
 /// A result of this size is looked for in the ledger first. Its check may outlast a proxy's timeout,
 /// and if every repeat of the upload were checked again, none would ever get its receipt.
 const LARGE_BYTES: usize = 1 << 20;
 
-/// Reads and checks the JSON of one [`Submission`]. It blocks.
-pub(super) fn check_submission(
+/// One result of an upload.
+pub(super) enum Received {
+    /// The JSON of a [`Submission`].
+    Json(Bytes),
+    /// An outcome of this process's engine, which has just made its exact tests on the host.
+    Own(Submission<()>, Outcome),
+}
+
+/// Reads and checks one result. It blocks.
+pub(super) fn check_received(
+    folder: &Folder,
+    ledger: &LedgerHandle,
+    received: Received,
+) -> Result<CheckedResult, Rejection> {
+    match received {
+        Received::Json(json) => check_json(folder, ledger, &json),
+        Received::Own(submission, outcome) => {
+            let mut checked = CheckedResult::new(submission, &outcome);
+            checked.skipped = folder.text(&checked.key).err().map(|error| format!("{error:#}"));
+            Ok(checked)
+        }
+    }
+}
+
+fn check_json(
     folder: &Folder,
     ledger: &LedgerHandle,
     json: &[u8],
-    credential: Credential,
 ) -> Result<CheckedResult, Rejection> {
     let submission: Submission<&RawValue> =
         serde_json::from_slice(json).map_err(|error| rejection("", error.into()))?;
@@ -39,8 +62,6 @@ pub(super) fn check_submission(
         _ if json.len() > LARGE_BYTES && is_stored() => {
             Some(format!("{prefix}it must be checked again"))
         }
-        // The engine of this process has just made the same exact tests on the host.
-        Ok(_) if credential == Credential::Local => None,
         Ok(unit) => unit.check(&outcome).map(|()| None).map_err(reject)?,
         Err(error) => Some(format!("{error:#}")),
     };

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::spawn_blocking;
 
-use super::check::check_submission;
+use super::check::{Received, check_received};
 use super::folder::Folder;
 use super::ledger::{CheckedResult, Credential, Grant, LedgerHandle, Rejection, Unavailable};
 use super::recompute::Recomputer;
@@ -188,15 +188,15 @@ impl Coordinator {
         Ok(units)
     }
 
-    /// Each result is the JSON of a submission. No receipt is given before the ledger is synced.
-    pub(super) async fn upload<R: AsRef<[u8]> + Send + 'static>(
+    /// No receipt is given before the ledger is synced.
+    pub(super) async fn upload(
         &self,
-        UploadRequest { worker, results }: UploadRequest<R>,
+        UploadRequest { worker, results }: UploadRequest<Received>,
         credential: Credential,
     ) -> Result<UploadReply, RequestError> {
         check_names(&worker)?;
         let scanned = matches!(*self.scan.borrow(), Scan::Done { .. });
-        let results = self.check_all(results, credential).await?;
+        let results = self.check_all(results).await?;
         let (name, share) = (worker.name.clone(), self.recompute);
         let taken = (self.ledger).write(move |ledger| {
             ledger.take_upload((&worker, credential), results, share, scanned)
@@ -214,18 +214,17 @@ impl Coordinator {
         Ok(UploadReply { receipts })
     }
 
-    async fn check_all<R: AsRef<[u8]> + Send + 'static>(
+    async fn check_all(
         &self,
-        results: Vec<R>,
-        credential: Credential,
+        results: Vec<Received>,
     ) -> Result<Vec<Result<CheckedResult, Rejection>>, Unavailable> {
         let mut checks = Vec::new();
-        for json in results {
+        for received in results {
             let core = self.cores.clone().acquire_owned().await.map_err(Unavailable::new)?;
             let (folder, ledger) = (self.folder.clone(), self.ledger.clone());
             checks.push(spawn_blocking(move || {
                 let _core = core;
-                check_submission(&folder, &ledger, json.as_ref(), credential)
+                check_received(&folder, &ledger, received)
             }));
         }
         let mut checked = Vec::new();

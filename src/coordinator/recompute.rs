@@ -122,7 +122,7 @@ impl Recomputer {
             }
             if let Some(finished) = finished.filter(|finished| finished.job == job) {
                 let own = CheckedResult::new(
-                    Submission::new(&due.key.name, &finished),
+                    Submission::new(&due.key.name, &finished, ()),
                     &finished.outcome,
                 );
                 self.ledger.write(move |ledger| ledger.take_own_result(&own)).wait()?;

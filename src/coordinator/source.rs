@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Context;
 use reqwest::Url;
 
+use super::check::Received;
 use super::client::Client;
 use super::ledger::Credential;
 use super::lookup::AddressFile;
@@ -124,7 +125,7 @@ impl CoordinatorSource {
                 uploader.upload(&worker, &results).await
             }
             Link::Embedded(coordinator) => {
-                let results = uploads.iter().map(|upload| Json(upload.package.clone())).collect();
+                let results = uploads.iter().map(received).collect();
                 let reply =
                     coordinator.upload(UploadRequest { worker, results }, Credential::Local);
                 Ok(reply.await.map_err(transient)?.receipts)
@@ -219,8 +220,13 @@ impl Source for CoordinatorSource {
     }
 
     fn pack(&self, task: &Task, _: &Unit, finished: &Finished) -> anyhow::Result<Package> {
-        let bytes = serde_json::to_vec(&Submission::new(&task.name, finished))?;
-        Ok(Package { bytes, checksum: finished.outcome.checksum().into(), note: String::new() })
+        let Finished { outcome, .. } = finished;
+        Ok(Package {
+            bytes: serde_json::to_vec(&Submission::new(&task.name, finished, outcome.report()))?,
+            checksum: outcome.checksum().into(),
+            note: String::new(),
+            unpacked: matches!(*self.link, Link::Embedded(_)).then(|| finished.clone()),
+        })
     }
 
     async fn upload(&self, uploads: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {
@@ -275,12 +281,13 @@ fn offer(LeasedUnit { name, sha256, text }: LeasedUnit) -> Result<Offer, SourceE
     Ok(Offer { task, unit: Some(text.into_bytes()) })
 }
 
-/// A submission that is already JSON.
-struct Json(Arc<Package>);
-
-impl AsRef<[u8]> for Json {
-    fn as_ref(&self) -> &[u8] {
-        &self.0.bytes
+/// A result that an earlier process left in the queue has only its JSON.
+fn received(Upload { task, package, .. }: &Upload) -> Received {
+    match &package.unpacked {
+        Some(finished) => {
+            Received::Own(Submission::new(&task.name, finished, ()), finished.outcome.clone())
+        }
+        None => Received::Json(package.bytes.clone().into()),
     }
 }
 

@@ -28,7 +28,10 @@ async fn work(source: &CoordinatorSource, mut distrusted: Vec<String>) -> (Vec<S
             let unit = Arc::new(KINDS.parse(&offer.unit.unwrap()).unwrap());
             engine.submit(0, unit.clone(), None);
             let finished = engine.wait(std::time::Duration::MAX, drop).unwrap().unwrap();
-            let package = source.pack(&offer.task, &unit, &finished).unwrap().into();
+            let mut package = source.pack(&offer.task, &unit, &finished).unwrap();
+            // Every second result is like one that an earlier process left in the queue.
+            package.unpacked.take_if(|_| names.len() % 2 == 1);
+            let package = package.into();
             names.push(offer.task.name.clone());
             label = finished.devices;
             let upload = Upload { task: offer.task.into(), package, tried_before: false };

@@ -202,13 +202,13 @@ pub(crate) struct Submission<R = Box<RawValue>> {
     pub report: R,
 }
 
-impl Submission {
-    pub fn new(name: &str, finished: &Finished) -> Self {
+impl<R> Submission<R> {
+    pub fn new(name: &str, finished: &Finished, report: R) -> Self {
         Self {
             name: name.into(),
             device: clipped(&finished.devices, MAX_NAME_BYTES),
             elapsed_ms: finished.elapsed.as_millis().try_into().unwrap_or(u32::MAX),
-            report: finished.outcome.report(),
+            report,
         }
     }
 }

@@ -138,8 +138,12 @@ mod tests {
         for (id, size) in (1..).zip([400, 400, 400, 5000, 1]) {
             let task = Task { name: id.to_string(), deadline: None, note: String::new() };
             queue.accept(Offer { task, unit: None });
-            let package =
-                Arc::new(Package { bytes: vec![0; size], checksum: "c".into(), note: "n".into() });
+            let package = Arc::new(Package {
+                bytes: vec![0; size],
+                checksum: "c".into(),
+                note: "n".into(),
+                unpacked: None,
+            });
             let result = TaskResult { package, counts: Default::default(), devices: None };
             let packed = Packed { result, is_stored: false, was_tried: false };
             queue.get_mut(id).unwrap().enter(Stage::Packed(packed));

@@ -67,7 +67,7 @@ pub enum Event {
 }
 
 /// A job's result, and what it took.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finished {
     /// The job.

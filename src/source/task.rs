@@ -5,6 +5,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Finished;
+
 /// One unit to search, as the source names it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Task {
@@ -35,6 +37,8 @@ pub(crate) struct Package {
     pub checksum: String,
     /// Whatever else the source needs to upload or report it.
     pub note: String,
+    /// What was packed, if the source is in this process and need not read it back. It is not stored.
+    pub unpacked: Option<Finished>,
 }
 
 /// A package and its task.

@@ -38,7 +38,7 @@ pub(crate) trait OutcomeContent: Any + Debug + Send + Sync {
 
     /// The JSON object in which the result is stored and sent. It has `version`, `unit_sha256`,
     /// `sha256` and, unless it is the [default](super::DEFAULT_KIND), `kind`.
-    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue>;
+    fn report(&self, unit: Checksum, sha256: Checksum) -> String;
 
     /// The text of the result file.
     fn result_file(&self, unit: Checksum, elapsed: Duration) -> String;
@@ -97,8 +97,13 @@ impl Outcome {
     }
 
     /// See [`OutcomeContent::report`].
-    pub(crate) fn report(&self) -> Box<RawValue> {
+    pub(crate) fn report_text(&self) -> String {
         self.content.report(self.unit_sha256, self.checksum())
+    }
+
+    /// The report as a part of other JSON, which costs reading it through.
+    pub(crate) fn report(&self) -> Box<RawValue> {
+        RawValue::from_string(self.report_text()).expect("a report is JSON")
     }
 
     /// See [`OutcomeContent::differences`].
@@ -116,7 +121,7 @@ impl Outcome {
 impl PartialEq for Outcome {
     fn eq(&self, other: &Self) -> bool {
         let report = |outcome: &Self| outcome.content.report(self.unit_sha256, self.checksum());
-        report(self).get() == report(other).get()
+        report(self) == report(other)
     }
 }
 
@@ -157,22 +162,34 @@ pub struct Counts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decic(pub [i128; 10]);
 
-impl fmt::Display for Decic {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+impl Decic {
+    /// Writes what is displayed. A checksum does this for every find, and so avoids a formatter's
+    /// indirect calls.
+    pub(crate) fn write_to(&self, out: &mut impl fmt::Write) -> fmt::Result {
         const POWERS: [&str; 10] =
             ["*x^9", "*x^8", "*x^7", "*x^6", "*x^5", "*x^4", "*x^3", "*x^2", "*x", ""];
+        let mut digits = itoa::Buffer::new();
         out.write_str("x^10")?;
         for (&b, power) in self.0.iter().zip(POWERS).filter(|(b, _)| **b != 0) {
             out.write_str(if b < 0 { " - " } else { " + " })?;
             match (b.unsigned_abs(), power.strip_prefix('*')) {
                 (1, Some(bare)) => out.write_str(bare)?,
                 (size, _) => {
-                    out.write_str(itoa::Buffer::new().format(size))?;
+                    out.write_str(match u64::try_from(size) {
+                        Ok(size) => digits.format(size),
+                        Err(_) => digits.format(size),
+                    })?;
                     out.write_str(power)?;
                 }
             }
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Decic {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write_to(out)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, from_value, json};
 
 use super::*;
@@ -100,8 +99,8 @@ impl OutcomeContent for Squares {
         Box::new(self.0.records.iter().map(|record| Decic([record[0].into(); 10])))
     }
     fn checksum(&self, unit: Checksum) -> Checksum { Checksum::of(format!("{unit} {:?}", self.found()).as_bytes()) }
-    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue> {
-        to_raw_value(&json!({"version": 1, "kind": "toy", "unit_sha256": unit, "sha256": sha256, "found": self.found()})).unwrap()
+    fn report(&self, unit: Checksum, sha256: Checksum) -> String {
+        serde_json::to_string(&json!({"version": 1, "kind": "toy", "unit_sha256": unit, "sha256": sha256, "found": self.found()})).unwrap()
     }
     fn result_file(&self, _: Checksum, _: Duration) -> String { format!("{:?}\n", self.found()) }
     fn differences(&self, unit: Checksum, text: &str) -> anyhow::Result<Vec<String>> {

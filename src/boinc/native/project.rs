@@ -97,7 +97,7 @@ impl Source for Project {
             bytes: bytes.len(),
             md5: md5_hex(&bytes),
         });
-        Ok(Package { bytes, checksum: sha256.to_string(), note })
+        Ok(Package { bytes, checksum: sha256.to_string(), note, unpacked: None })
     }
 
     async fn upload(&self, uploads: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {

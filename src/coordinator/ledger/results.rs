@@ -42,7 +42,7 @@ impl CheckedResult {
             device: submission.device,
             elapsed_ms: submission.elapsed_ms,
             first_hits: first_hits.join("\n"),
-            report: compress(outcome.report().get()),
+            report: compress(&outcome.report_text()),
         }
     }
 }

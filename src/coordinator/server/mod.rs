@@ -31,6 +31,7 @@ pub(crate) use access::needs_token;
 use body::Bodies;
 use pieces::Pieces;
 
+use super::check::Received;
 use super::core::RequestError;
 use super::ledger::{self, Credential, Unavailable};
 use super::lookup::AddressFile;
@@ -171,7 +172,8 @@ async fn upload(
     let UploadRequest::<&RawValue> { mut worker, results } =
         block_in_place(|| serde_json::from_slice(&body.bytes))?;
     worker.version = version;
-    let results = results.iter().map(|json| body.bytes.slice_ref(json.get().as_bytes())).collect();
+    let received = |json: &RawValue| Received::Json(body.bytes.slice_ref(json.get().as_bytes()));
+    let results = results.into_iter().map(received).collect();
     // The upload has a task of its own, so that it is seen through even if the peer hangs up.
     let taken = tokio::spawn(async move {
         let _within_budget = body;

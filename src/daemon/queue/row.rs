@@ -92,7 +92,7 @@ impl Row {
         let RowJson { task, kind, package, ending } = serde_json::from_slice(json).ok()?;
         let stage = match package {
             Some(PackageJson { checksum, note, counts, devices }) => {
-                let package = Arc::new(Package { bytes: result?, checksum, note });
+                let package = Arc::new(Package { bytes: result?, checksum, note, unpacked: None });
                 SavedStage::Packed(TaskResult { package, counts, devices })
             }
             None => ending.map_or(SavedStage::ToCompute, SavedStage::Ended),

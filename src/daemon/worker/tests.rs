@@ -85,7 +85,7 @@ impl Source for Scripted {
         anyhow::ensure!(!self.script().cannot_pack, "it cannot be packed");
         let (bytes, note) =
             (fastrand::u64(..).to_le_bytes().into(), finished.outcome.counts().hits);
-        Ok(Package { bytes, checksum: "sum".into(), note: format!("{note} hits") })
+        Ok(Package { bytes, checksum: "sum".into(), note: format!("{note} hits"), unpacked: None })
     }
 
     async fn upload(&self, uploads: Vec<Upload>) -> Result<Vec<Delivery>, SourceError> {

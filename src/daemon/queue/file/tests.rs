@@ -9,7 +9,8 @@ use crate::Counts;
 use crate::source::{Ending, Package, Task};
 
 fn packed(bytes: Vec<u8>) -> SavedStage {
-    let package = Arc::new(Package { bytes, checksum: "c".into(), note: "n".into() });
+    let package =
+        Arc::new(Package { bytes, checksum: "c".into(), note: "n".into(), unpacked: None });
     SavedStage::Packed(TaskResult { package, counts: Counts::default(), devices: Some("d".into()) })
 }
 

@@ -6,8 +6,6 @@ pub(crate) mod report;
 
 use std::time::Duration;
 
-use serde_json::value::{RawValue, to_raw_value};
-
 pub(crate) use file::ResultFile;
 
 use super::GetDecics;
@@ -108,8 +106,8 @@ impl OutcomeContent for DecicResult {
         report::checksum(unit, self)
     }
 
-    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue> {
-        to_raw_value(&Report::new(unit, self, sha256))
+    fn report(&self, unit: Checksum, sha256: Checksum) -> String {
+        serde_json::to_string(&Report::new(unit, self, sha256))
             .expect("numbers and strings can be serialised")
     }
 

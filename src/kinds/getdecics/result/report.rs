@@ -13,8 +13,6 @@
 //!
 //! Neither the device nor the time enters it, so every right result of a unit has the same one.
 
-use std::fmt::Write;
-
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -115,7 +113,8 @@ pub(super) fn checksum(unit_sha256: Checksum, result: &DecicResult) -> Checksum 
     let mut line = String::new();
     for decic in result.flagged().chain(result.hits()) {
         line.clear();
-        writeln!(line, "{decic}").expect("a string takes any text");
+        decic.write_to(&mut line).expect("a string takes any text");
+        line.push('\n');
         hasher.update(&line);
     }
     Checksum(hasher.finalize().into())

@@ -8,8 +8,6 @@ mod tests;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::value::RawValue;
-
 pub(super) use file::ResultFile;
 pub(super) use report::read as read_report;
 
@@ -86,7 +84,7 @@ impl OutcomeContent for PlannedResult {
         Checksum::of(file::write(self, unit).as_bytes())
     }
 
-    fn report(&self, unit: Checksum, sha256: Checksum) -> Box<RawValue> {
+    fn report(&self, unit: Checksum, sha256: Checksum) -> String {
         report::write(self, unit, sha256)
     }
 

@@ -1,7 +1,6 @@
 //! A planned result as JSON, in which it is stored and sent.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
 
 use super::PlannedResult;
 use crate::kinds::planned::Planned;
@@ -22,11 +21,7 @@ struct Report {
     sha256: Checksum,
 }
 
-pub(super) fn write(
-    result: &PlannedResult,
-    unit_sha256: Checksum,
-    sha256: Checksum,
-) -> Box<RawValue> {
+pub(super) fn write(result: &PlannedResult, unit_sha256: Checksum, sha256: Checksum) -> String {
     let report = Report {
         version: VERSION,
         kind: Planned.name().into(),
@@ -35,7 +30,7 @@ pub(super) fn write(
         quintics: result.quintics.clone(),
         sha256,
     };
-    to_raw_value(&report).expect("numbers and strings can be serialised")
+    serde_json::to_string(&report).expect("numbers and strings can be serialised")
 }
 
 /// What was reported, if its checksum agrees. This does not show that it is the right result.
