@@ -97,6 +97,8 @@ pub(super) struct Device {
     pub status: DeviceStatus,
     pub is_cpu: bool,
     pub held: bool,
+    /// When it was found, or last opened.
+    pub started: Instant,
     /// The epoch rises with each fault, which voids the assignments made before it.
     pub epoch: u64,
     /// Whether it has given a wrong answer.
@@ -129,6 +131,7 @@ impl Device {
             status: DeviceStatus { device_id: Some(id), ..DeviceStatus::new(id.to_string(), name) },
             is_cpu: true,
             held: false,
+            started: Instant::now(),
             epoch: 0,
             distrusted: false,
             host_engine: None,

@@ -89,6 +89,7 @@ fn supervise(shared: &Shared, index: usize, mut gpu: Box<dyn Gpu>) {
 
 /// Opens the GPU and drives it until it fails or falls idle. A failure to start is left to the caller.
 fn serve(shared: &Shared, index: usize, gpu: &mut dyn Gpu) -> Option<FailedStart> {
+    shared.lock().devices[index].started = Instant::now();
     let opened = gpu.open();
     show_driver(shared, index, gpu);
     let slots = match opened {

@@ -2,6 +2,7 @@
 //! for one, or else searches on the CPU.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::assignment::{Assignment, Owner};
 use super::devices::Device;
@@ -17,6 +18,10 @@ pub(super) const HOST: usize = 0;
 const LEAST_CPU_SHARE: f64 = 0.25;
 /// A rate is known after this many seconds of batches.
 const SAMPLE_SECONDS: f64 = 0.25;
+/// For this long after the look for GPUs begins, or a GPU is opened, only one thread searches on the
+/// CPU. More would slow the driver, and be in the middle of a batch when it is ready. An H200 needs 0.2
+/// to 0.4 s. Any time is safe, but the CPU should not wait out a build of kernels or a driver that hangs.
+const QUICK_START: Duration = Duration::from_secs(1);
 
 pub(super) enum Task {
     Test {
@@ -98,8 +103,16 @@ fn device_for(state: &State, kind: &dyn Kind, threads: usize) -> Option<usize> {
     let host = state.devices.get(HOST).filter(|host| host.host_engine.is_some())?;
     let duty = f64::from(100 - state.gpu_rest) / 100.0;
     let gpu_rate = |gpu: &Device| Some(rate(gpu, kind)? * gpu.pipeline.slots as f64 * duty);
+    // The host's own device started when the look for GPUs began.
+    let mut starts = state
+        .devices
+        .iter()
+        .filter(|&device| is_real_gpu(device))
+        .chain(state.probing.then_some(host));
+    let expects_gpu = starts.any(|device| device.started.elapsed() < QUICK_START);
     let searchers =
         match (gpus().next(), rate(host, kind), gpus().map(|(_, gpu)| gpu_rate(gpu)).sum()) {
+            (None, ..) if expects_gpu => 1,
             (None, ..) => threads,
             // One thread is kept free for the GPUs.
             (_, Some(cpu), Some::<f64>(gpus))
@@ -121,4 +134,39 @@ fn rate(device: &Device, kind: &dyn Kind) -> Option<f64> {
         None => record.profile.stage_seconds.sieving,
     };
     (seconds >= SAMPLE_SECONDS).then(|| record.work as f64 / seconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::device::Isa;
+    use crate::engine::DeviceState;
+    use crate::engine::devices::HostEngine;
+    use crate::kinds::ALL;
+
+    #[test]
+    fn the_cpu_leaves_its_cores_to_a_starting_gpu_but_not_for_long() {
+        let kind = ALL.iter().next().unwrap();
+        let mut host = Device::host(HostEngine::Sieve(Isa::fastest()));
+        (host.status.state, host.record(kind).is_tested) = (DeviceState::Ready, true);
+        let mut gpu = Device::host(HostEngine::Reference);
+        (gpu.host_engine, gpu.is_cpu) = (None, false);
+        // A start in the future stays recent however slowly the test runs.
+        let later = Instant::now() + Duration::from_secs(3600);
+        gpu.started = later;
+        let mut state = State { devices: vec![host, gpu], ..State::default() };
+        assert_eq!(device_for(&state, kind, 8), Some(HOST));
+        state.searching = 1;
+        assert_eq!(device_for(&state, kind, 8), None);
+        state.devices[1].started = Instant::now() - QUICK_START;
+        assert_eq!(device_for(&state, kind, 8), Some(HOST));
+
+        state.devices.pop();
+        (state.devices[HOST].started, state.probing) = (later, true);
+        assert_eq!(device_for(&state, kind, 8), None);
+        state.probing = false;
+        assert_eq!(device_for(&state, kind, 8), Some(HOST));
+    }
 }
