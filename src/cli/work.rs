@@ -117,6 +117,7 @@ async fn work_until_stopped(daemon: &mut Daemon, exit_when_idle: bool) -> anyhow
     let (units, left) = (counted(summary.delivered.units, "unit"), summary.left as u64);
     let found = findings(summary.delivered.counts);
     tracing::info!("stopped after {units}: {found}; {} held for next time", counted(left, "task"));
+    unfinished_lines(summary).for_each(|line| tracing::info!("{line}"));
     // A service that is told to stop has not failed, whatever its source once sent.
     if summary.all_done && !summary.undelivered.is_empty() {
         let names = Vec::from_iter(summary.undelivered.iter().map(String::as_str)).join(", ");
@@ -171,6 +172,12 @@ fn findings(Counts { inspected, flagged, irreducible, hits }: Counts) -> String 
     format!("{inspected}{flagged} flagged, {irreducible} irreducible, {hits}")
 }
 
+fn unfinished_lines(run: &Summary) -> impl Iterator<Item = String> {
+    (run.unfinished_work.iter()).map(|(measure, work)| {
+        format!("Unfinished units hold another {} {measure}.", grouped(*work))
+    })
+}
+
 fn sum_up_folder(
     FolderJob { folder, state, status: job }: &FolderJob,
     run: &Summary,
@@ -191,9 +198,7 @@ fn sum_up_folder(
     if job.polynomials.hits > listed.len() as u64 {
         lines.push(format!("  and {} more", job.polynomials.hits - listed.len() as u64));
     }
-    for (measure, work) in &run.unfinished_work {
-        lines.push(format!("Unfinished units hold another {} {measure}.", grouped(*work)));
-    }
+    lines.extend(unfinished_lines(run));
     if !run.all_done && !job.finished {
         lines.push("The same command goes on with the rest.".into());
     }
