@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
@@ -56,6 +56,9 @@ impl Client {
         token: Option<String>,
         token_place: Option<TokenPlace>,
     ) -> anyhow::Result<Self> {
+        // Every message names the URL. A shared token has no form by which the settings could know it.
+        let holds_token = base.path().split('/').any(|part| Some(part) == token.as_deref());
+        ensure!(!holds_token, "the path of the coordinator's URL holds the token; take it out");
         if !base.path().ends_with('/') {
             base.set_path(&format!("{}/", base.path()));
         }

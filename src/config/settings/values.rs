@@ -106,7 +106,12 @@ pub(crate) enum Address {
 }
 
 const NO_SECRET_IN_URL: &str = "a coordinator's URL starts with http:// or https://, and has no \
-    user, password, query or fragment; give a token in DECISIEVE_TOKEN or with --token-file";
+    user, password, query, fragment or token; give a token in DECISIEVE_TOKEN or with --token-file";
+
+/// Whether a part of this path has the form of the tokens that `admin issue` makes.
+fn holds_issued_token(path: &str) -> bool {
+    path.split('/').any(|part| part.len() == 32 && part.bytes().all(|c| c.is_ascii_hexdigit()))
+}
 
 impl Address {
     /// Whether this is the server at `url`, with or without a final slash.
@@ -120,12 +125,14 @@ impl Value for Address {
         let (path, text) = (PathBuf::from(text), text.to_string_lossy());
         if !text.contains("://") {
             // A URL that lacks its scheme would be repeated in the error about a missing folder.
-            let may_hold_secret = text.contains(['@', '?', '#']) && text.contains([':', '=']);
+            let may_hold_secret = (text.contains(['@', '?', '#']) || holds_issued_token(&text))
+                && text.contains([':', '=']);
             let is_url = may_hold_secret && !path.is_absolute() && !path.exists();
             return if is_url { Err(NO_SECRET_IN_URL.into()) } else { Ok(Self::Folder(path)) };
         }
         let url = Url::parse(&text).map_err(|error| format!("not a URL: {error}"))?;
         let has_extras = !url.username().is_empty()
+            || holds_issued_token(url.path())
             || [url.password(), url.query(), url.fragment()].iter().any(Option::is_some);
         if has_extras || !["http", "https"].contains(&url.scheme()) {
             return Err(NO_SECRET_IN_URL.into());

@@ -51,6 +51,30 @@ fn a_token_in_the_wrong_place_is_not_repeated() {
 }
 
 #[test]
+fn a_token_in_the_path_of_a_url_is_not_repeated() {
+    let rig = Rig::with_units(1);
+    let issued = stdout_of(rig.command("admin").args(["issue", "node", "--state-dir", "ledger"]));
+    let (issued, url) = (issued.trim(), rig.relay.url());
+    let (with_issued, with_shared) = (format!("{url}{issued}"), format!("{url}{TOKEN}/"));
+    let work = |source: &str| {
+        let mut work = rig.work_on("cpu", source);
+        work.arg("--exit-when-idle");
+        work
+    };
+    for run in [
+        ran(&mut work(&with_issued)),
+        ran(&mut work(with_issued.trim_start_matches("http://"))),
+        ran(rig.command("status").arg(&with_issued)),
+        ran(work(&with_shared).env("DECISIEVE_TOKEN", TOKEN)),
+        ran(rig.command("status").arg(&with_shared).env("DECISIEVE_TOKEN", TOKEN)),
+    ] {
+        assert!(run.code != Some(0) && run.stderr.contains("token"), "{run:?}");
+        let shown = format!("{run:?} {}", rig.status());
+        assert!(!shown.contains(issued) && !shown.contains(TOKEN), "{shown}");
+    }
+}
+
+#[test]
 fn a_mended_token_file_is_read_again() {
     let rig = Rig::with_units(1);
     fs::write(rig.path("token"), TOKEN).unwrap();
