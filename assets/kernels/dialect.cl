@@ -66,6 +66,9 @@ typedef unsigned long uint64;
 
 #define INPUT(type) GLOBAL const type *RESTRICT
 #define OUTPUT(type) GLOBAL type *RESTRICT
+// Oclgrind cannot run an inlined function whose pointers are `restrict`. The kernel's own suffice.
+#define PLAIN_INPUT(type) GLOBAL const type *
+#define PLAIN_OUTPUT(type) GLOBAL type *
 #define UNROLL _Pragma("unroll")
 
 // Sets `found` to the last index of `records`, from `first` to before `end`, whose `field` is at

@@ -20,10 +20,6 @@ typedef struct {
 #define SIEVE_ARGUMENTS                                                                            \
     parameters, bundles, a3s, layers, cubes, tallies, lengths, waiting, borderline, first, depth, capacity
 
-// Oclgrind cannot run an inlined function whose pointers are `restrict`. The kernel's own suffice.
-#define PLAIN_INPUT(type) GLOBAL const type *
-#define PLAIN_OUTPUT(type) GLOBAL type *
-
 // Loads `count` triples from number `start` on. `layers` has the first entry of each branch's
 // layer for each ideal. The last threads make the cuts, since the first ones list the words.
 FUNCTION void load_triples(SIEVE_PARAMETERS(PLAIN_INPUT, PLAIN_OUTPUT), LOCAL Triples *triples,

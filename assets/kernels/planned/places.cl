@@ -35,13 +35,13 @@ FUNCTION uint reduce_fully(Modulus m, uint x) {
 }
 
 // The residue of an integer of K whose components are below 2³⁰.
-FUNCTION uint residue(Modulus m, INPUT(Place) place, int x, int y) {
+FUNCTION uint residue(Modulus m, PLAIN_INPUT(Place) place, int x, int y) {
     return reduce(m, (uint)x + place->bias + reduce(m, (uint)y + place->bias) * place->w);
 }
 
 // The coefficients of disc g/3125 = d⁴ + x·d³ + y·d² + z·d + w on a plane, where d = p5. The d of
 // the plane's first point goes to `origin`. A multiple of p keeps each difference positive.
-FUNCTION uint4 quartic(INPUT(Place) place, Triple triple, Plane plane, uint *origin) {
+FUNCTION uint4 quartic(PLAIN_INPUT(Place) place, Triple triple, Plane plane, uint *origin) {
     Modulus m = UINT2(place->p, place->reciprocal);
     uint bias = place->bias;
 #define PRODUCT(x, y) reduce(m, (x) * (y))
@@ -73,14 +73,15 @@ FUNCTION uint4 quartic(INPUT(Place) place, Triple triple, Plane plane, uint *ori
 }
 
 // 1 if the place passes the quartic `k` at d, which is below 2p, and else 0.
-FUNCTION uint passes(Modulus m, INPUT(Place) place, uint4 k, uint d) {
+FUNCTION uint passes(Modulus m, PLAIN_INPUT(Place) place, uint4 k, uint d) {
     uint value = reduce(m, (d + k.x) * d + k.y);
     value = reduce_fully(m, reduce(m, value * d + k.z) * d + k.w);
     return place->passes[value / 32] >> (value % 32) & 1;
 }
 
 // Counts a survivor in `counts[0]`, and lists it if there is room.
-FUNCTION void add_survivor(OUTPUT(uint) counts, OUTPUT(uint4) list, uint capacity, uint4 survivor) {
+FUNCTION void add_survivor(PLAIN_OUTPUT(uint) counts, PLAIN_OUTPUT(uint4) list, uint capacity,
+                           uint4 survivor) {
     uint index = ADD_ATOMICALLY(counts, 1);
     if (index < capacity) list[index] = survivor;
 }

@@ -76,8 +76,10 @@ fn oclgrind_finds_no_race_and_no_bad_access() {
     command
         .envs([("OCLGRIND_DATA_RACES", "1"), ("OCLGRIND_CHECK_API", "1")])
         .env("OCLGRIND_LOG", &log);
-    let units = ["sqrt-11_one_prime", "sqrt13_three_primes"]
-        .map(|name| repository(&format!("assets/units/{name}.dat")));
+    // The self-test before a planned unit has small planes and large ones, so both kernels run.
+    let units =
+        ["units/sqrt-11_one_prime", "units/sqrt13_three_primes", "planned/units/planned_real_tiny"]
+            .map(|name| repository(&format!("assets/{name}.dat")));
     assert_known_results(&mut command, "opencl", &units);
     assert_eq!(std::fs::read_to_string(log).unwrap(), "");
 }
