@@ -51,7 +51,7 @@ impl Rig {
     }
 
     /// Adds `long.dat`, which the reference engine is slow over and the sieve is not.
-    pub fn add_long_unit(&self) {
+    fn add_long_unit(&self) {
         let sample = fs::read_to_string(repository("assets/units/gauss_four_primes.dat")).unwrap();
         let larger = sample.replace("64297800000", "1285956000000");
         fs::write(self.path("units/long.dat"), larger).unwrap();

@@ -71,10 +71,8 @@ fn a_huge_unit_in_the_queue_counts_in_the_time_left_and_unfinished_work_in_the_s
 #[test]
 fn a_coordinators_worker_sums_up_its_unfinished_work() {
     let rig = Rig::new();
-    rig.add_long_unit();
     let _coordinator = rig.serve(&[]);
-    let mut worker = rig.start(&mut rig.work_on("reference", &rig.relay.url()));
-    rig.until("progress", |status| status["units"][0]["fraction"].as_f64() > Some(0.0));
+    let mut worker = rig.begin_long_unit(&mut rig.work_on("reference", &rig.relay.url()));
     signal(&worker, rustix::process::Signal::TERM);
     assert_eq!(exit_code(&mut worker), Some(0));
     assert!(rig.log().contains("Unfinished units hold another "), "{}", rig.log());
