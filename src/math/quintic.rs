@@ -71,7 +71,8 @@ impl Quintic {
     }
 
     /// Whether 64 bits hold the power sums up to s9 and their traces. With each |a_k| at most
-    /// 42ᵏ, no root passes 84 (Fujiwara's bound), and 5·84⁹ < 2⁶⁰. `w_size` is the field's.
+    /// 42ᵏ, no root passes 84 (Fujiwara's bound), and 5·84⁹ < 2⁶⁰. They also hold
+    /// T2(s4) ≤ 50·84⁸ < 2⁵⁷ and each |b_k| ≤ 6·42ᵏ < 2⁵⁷. `w_size` is the field's.
     pub fn has_small_roots(&self, w_size: u64) -> bool {
         let size =
             |a: &Element| u64::from(a.x.unsigned_abs()) + w_size * u64::from(a.y.unsigned_abs());

@@ -63,7 +63,8 @@ impl A3A4Bounds {
         self.admits_a4_in::<i128>(field, g)
     }
 
-    /// [`Self::admits_a4`], with the power sums computed in T, which must hold them.
+    /// [`Self::admits_a4`], computed in T. That must hold the traces of the power sums, T2(s4) and
+    /// b8 … b10, as 64 bits do if g [has small roots](Quintic::has_small_roots).
     pub fn admits_a4_in<T: Ring + Copy + Default + Into<i128>>(
         &self,
         field: Field,
@@ -73,12 +74,58 @@ impl A3A4Bounds {
             return false;
         }
         let s = g.power_sums::<T, 9>(field);
-        let [a3, a4, a5] = [g.0[2].widen::<i128>(), g.0[3].widen(), g.0[4].widen()];
+        let [.., a3, a4, a5] = g.coefficients::<T>();
         let with_a5 = |a| field.trace(field.mul(a, field.conjugate(a5)));
-        let (b8, b9, b10) = (with_a5(a3) + field.norm(a4), with_a5(a4), field.norm(a5));
-        field.t2(Element::<i128>::new(s[3].x.into(), s[3].y.into())) <= self.t2_s4.into()
+        let (b8, b9, b10): (i128, i128, i128) =
+            ((with_a5(a3) + field.norm(a4)).into(), with_a5(a4).into(), field.norm(a5).into());
+        field.t2(s[3]).into() <= self.t2_s4.into()
             && (4..=9).all(|k| field.trace(s[k - 1]).into().abs() <= self.trace(k).into())
             && b9.abs() <= self.b9.into()
             && (2 * b8 * b10 - b9 * b9).abs() <= self.whole_inverse_squares()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::Wrapped;
+
+    /// The least bounds that admit g's a4, apart from those on its sizes.
+    fn tight_bounds(field: Field, g: &Quintic) -> A3A4Bounds {
+        let narrow = |value: i128| i64::try_from(value.abs()).unwrap();
+        let (s, [.., b8, b9, b10]) = (g.power_sums::<i128, 9>(field), g.norm_coefficients(field));
+        A3A4Bounds {
+            t2_s4: narrow(field.t2(s[3])),
+            a4: [1e9; 2],
+            traces: std::array::from_fn(|k| narrow(field.trace(s[k + 2]))),
+            b9: narrow(b9),
+            inverse_squares: ((2 * b8 * b10 - b9 * b9).abs() as f64).next_up(),
+            ..A3A4Bounds::zeroed()
+        }
+    }
+
+    #[test]
+    fn machine_words_decide_a4_exactly_at_the_edge_of_their_range() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (w_trace, w_norm) in [(0, 1), (-1, -1), (1, 18), (0, -2310)].repeat(500) {
+            let field = Field { w_trace, w_norm };
+            let g = Quintic(std::array::from_fn(|k| {
+                let (size, w_size) = (42i32.pow(k as u32 + 1), field.w_size() as i32);
+                let y = size / w_size * rng.i32(0..3) / 2;
+                let mut signed = |n: i32| if rng.bool() { n } else { -n };
+                Element::new(signed(size - w_size * y), signed(y))
+            }));
+            assert!(g.has_small_roots(field.w_size()), "{g}");
+            let tight = tight_bounds(field, &g);
+            assert!(tight.admits_a4_in::<Wrapped<i64>>(field, &g), "{g}");
+            let mut too_tight = [tight; 9];
+            too_tight[0].t2_s4 -= 1;
+            (1..7).for_each(|k| too_tight[k].traces[k] -= 1);
+            too_tight[7].b9 -= 1;
+            too_tight[8].inverse_squares = tight.inverse_squares * (1.0 - 1e-15) - 2.0;
+            for bounds in too_tight {
+                assert!(!bounds.admits_a4_in::<Wrapped<i64>>(field, &g), "{g}, {bounds:?}");
+            }
+        }
     }
 }
