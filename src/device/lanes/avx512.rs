@@ -45,12 +45,6 @@ impl Lanes for Avx512 {
         unsafe { compiled(work) }
     }
 
-    #[inline(always)]
-    fn prefetch<T>(self, value: &T) {
-        // SAFETY: a prefetch changes nothing that a program can see.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
-    }
-
     methods! {
         fn float(self, value: f32) -> F { F(_mm512_set1_ps(value)) }
         fn word(self, value: u32) -> W { W(_mm512_set1_epi32(value as i32)) }

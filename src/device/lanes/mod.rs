@@ -49,8 +49,19 @@ pub(crate) trait Lanes: Copy {
     fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16];
     /// Bit `indices` of `set`, as 0 or 1, in each lane whose index is below `size`.
     fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: Self::W) -> Self::W;
-    /// Asks for memory that will be read soon.
-    fn prefetch<T>(self, _value: &T) {}
+}
+
+/// Asks for memory that will be used soon: a cache line for each 64 bytes. Only x86-64 does so.
+#[inline(always)]
+#[allow(unsafe_code, reason = "an SSE intrinsic")]
+pub(crate) fn prefetch<T>(_value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let line = std::ptr::from_ref(_value).cast::<i8>().wrapping_add(offset);
+        // SAFETY: every x86-64 has SSE, and a prefetch changes nothing that a program can see.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line) }
+    }
 }
 
 /// Single-precision numbers, never NaN.

@@ -83,7 +83,7 @@ pub(super) fn sieve(
 ) -> Result<SieveOutput, Fault> {
     let header = Header {
         depth: batch.depth,
-        triple_room: if batch.is_listed_on_device { batch.triple_room() + 1 } else { 0 },
+        triple_room: if batch.is_listed_on_device { batch.triple_room + 1 } else { 0 },
         expected_waiting: (batch.volume as f64 * parameters.pass_rate(batch.depth) / 2.0) as f32,
     };
     let input = [

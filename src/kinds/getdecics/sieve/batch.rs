@@ -98,6 +98,8 @@ pub(crate) struct RowBatch {
     pub bundles: Vec<Bundle>,
     /// The a3 of each triple.
     pub triples: Vec<[i32; 2]>,
+    /// The room that the pairs' triples take on the device, if it lists them.
+    pub triple_room: u32,
     /// The values that a1 and a2 take together.
     pub branches: Vec<[[i32; 2]; 2]>,
     /// For each bundle, a bound on the number of its points.
@@ -121,7 +123,7 @@ impl RowBatch {
         self.branches.clear();
         self.volumes.clear();
         self.branch_numbers.clear();
-        (self.volume, self.rows, self.triple_count) = (0, 0, 0.0);
+        (self.volume, self.rows, self.triple_count, self.triple_room) = (0, 0, 0.0, 0);
         self.is_listed_on_device = false;
     }
 

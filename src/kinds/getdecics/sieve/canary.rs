@@ -21,7 +21,7 @@ impl RowBatch {
             branch,
             rows: 1,
             triples: 1,
-            first_triple: if self.is_listed_on_device { self.triple_room() } else { first_triple },
+            first_triple: if self.is_listed_on_device { self.triple_room } else { first_triple },
             reach: 2.0,
             s4_radius: 1e9,
             half_traces: [1e18; 6],

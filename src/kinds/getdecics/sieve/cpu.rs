@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::batch::{Bundle, Point, RowBatch, SieveOutput};
+use super::batch::{Point, RowBatch, SieveOutput};
 use super::confirm::confirm;
 use super::cubes::{Cube, CubeCache, CubeKey};
 use super::parameters::Parameters;
 use super::patterns::Patterns;
 use super::rows::Rows;
-use crate::device::lanes::Lanes;
+use crate::device::lanes::{Lanes, prefetch};
 use crate::device::{Isa, with_lanes};
 
 impl Isa {
@@ -44,10 +44,6 @@ impl Isa {
 /// The first stage's survivors wait for the second until there are this many.
 const WAITING: usize = 4096;
 
-fn prefetch_bundle<L: Lanes>(lanes: L, bundle: &Bundle) {
-    bytemuck::bytes_of(bundle).iter().step_by(64).for_each(|line| lanes.prefetch(line));
-}
-
 fn sieve<L: Lanes>(
     lanes: L,
     parameters: &Parameters,
@@ -58,7 +54,7 @@ fn sieve<L: Lanes>(
         (SieveOutput::default(), Rows::new(lanes, parameters), Vec::new());
     output.tallies.reserve(batch.bundles.len());
     for numbered @ (index, bundle) in (0..).zip(&batch.bundles) {
-        batch.bundles.get(index as usize + 2).inspect(|&later| prefetch_bundle(lanes, later));
+        batch.bundles.get(index as usize + 2).inspect(|&later| prefetch(later));
         let a3s = &batch.triples[bundle.triple_range()];
         output.tallies.push(rows.cut(numbered, a3s, &mut output.borderline));
         patterns.sift(bundle, a3s, &mut rows);

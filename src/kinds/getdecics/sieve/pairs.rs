@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 
 use super::batch::{PairRecord, RowBatch};
 use super::{Capacity, MAX_BUNDLE_POINTS, RowSearch};
-use crate::device::lanes::Lanes;
+use crate::device::lanes::{Lanes, prefetch};
 use crate::device::{Isa, with_lanes};
 use crate::kinds::getdecics::search::{A5_AT_ONCE, BoundsPack, Pair};
 use crate::kinds::getdecics::unit::DecicUnit;
@@ -21,6 +21,9 @@ use crate::work::{Position, Slice};
 const MAX_ROOM: u32 = 4096;
 /// The share of the disc of a3 that the other conditions leave, in real units.
 const FILL_OF_A3: f32 = 0.6;
+/// A batch outgrows a core's caches, so the place of a record is fetched this many records early.
+/// That saves a Xeon a tenth of its time for a GPU, and 96 does as well.
+const RECORDS_AHEAD: usize = 32;
 
 impl RowBatch {
     /// Lists `slice` for a GPU, and says where it stopped. A batch holds either whole pairs, up to
@@ -62,16 +65,16 @@ impl RowBatch {
                 unit,
                 &whole_pairs,
                 #[inline(always)] |pack| Extents::new(pack, &scales),
-                #[inline(always)] |pair, extents, k| self.add_pair(unit, &pair, (extents, k), capacity),
+                #[inline(always)] |pair, extents, k| {
+                    if let Some(later) = self.pairs.spare_capacity_mut().get(RECORDS_AHEAD) {
+                        prefetch(later);
+                    }
+                    self.add_pair(unit, &pair, (extents, k), capacity)
+                },
             )
         }));
         self.is_listed_on_device = !self.pairs.is_empty();
         stop.break_value().unwrap_or(whole_pairs.end)
-    }
-
-    /// The room that the pairs' triples take on the device.
-    pub fn triple_room(&self) -> u32 {
-        self.pairs.last().map_or(0, |last| last.first_triple + last.room)
     }
 
     #[inline(always)]
@@ -83,7 +86,7 @@ impl RowBatch {
         capacity: Capacity,
     ) -> ControlFlow<Position> {
         let (room, most_points) = (extents.room[k], extents.most_points[k]);
-        let first_triple = self.triple_room();
+        let first_triple = self.triple_room;
         if room > MAX_ROOM
             || most_points as usize > MAX_BUNDLE_POINTS
             || self.pairs.len() + 1 >= capacity.bundles
@@ -104,6 +107,7 @@ impl RowBatch {
         (record.first_triple, record.room) = (first_triple, room);
         record.s4_radius = extents.s4_radius[k];
         self.volumes.push(most_points);
+        self.triple_room += room;
         self.triple_count += extents.triples[k];
         self.volume += u64::from(extents.volume[k]) + 1;
         ControlFlow::Continue(())

@@ -7,7 +7,7 @@ use super::residue::Modulo;
 use super::rows::Rows;
 use super::span::WORD;
 use super::words::WordList;
-use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
+use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words, prefetch};
 
 /// Up to this prime a word never passes the end of a pattern. For larger ones, its last bits may
 /// have to come from the start.
@@ -203,7 +203,7 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         let places = &self.places[triple];
         for ideal in 0..IDEALS.min(2 * self.primes.len()) {
             entries[ideal] = &layers[ideal][places[ideal] as usize];
-            self.lanes.prefetch(entries[ideal]);
+            prefetch(entries[ideal]);
         }
     }
 }
