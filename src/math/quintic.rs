@@ -122,6 +122,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn roots_count_as_small_only_up_to_the_stated_sizes() {
+        for (k, size) in (0..5).map(|k| (k, 42i32.pow(k as u32 + 1))) {
+            let is_small = |x, y| {
+                let mut g = Quintic::default();
+                g.0[k] = Element::new(x, y);
+                g.has_small_roots(7)
+            };
+            assert!(is_small(-size, 0) && is_small(0, -size / 7) && is_small(size - 7, 1));
+            assert!(!is_small(-size - 1, 0) && !is_small(1, -size / 7) && !is_small(size - 6, 1));
+        }
+    }
+
+    #[test]
     fn the_norm_is_the_same_on_both_sides_of_the_limit_of_machine_words() {
         let (mut rng, field) =
             (fastrand::Rng::with_seed(1), Field { w_trace: -1, w_norm: i32::MAX });

@@ -22,7 +22,7 @@ const MAX_ROOM: u32 = 4096;
 /// The share of the disc of a3 that the other conditions leave, in real units.
 const FILL_OF_A3: f32 = 0.6;
 /// A batch outgrows a core's caches, so the place of a record is fetched this many records early.
-/// That saves a Xeon a tenth of its time for a GPU, and 96 does as well.
+/// On a Xeon that lets two threads feed a GPU 10 to 20% faster. The exact number matters little.
 const RECORDS_AHEAD: usize = 32;
 
 impl RowBatch {
