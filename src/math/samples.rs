@@ -213,3 +213,13 @@ fn small_factors(mut n: BigUint) -> impl Iterator<Item = (u32, u64)> {
     let last = u32::try_from(&base).ok().filter(|_| base > BigUint::one()).filter(is_prime);
     factors.into_iter().chain(last.map(|p| (p, exponent)))
 }
+
+/// A quintic with |x| + W·|y| = `radius`ᵏ in each a_k, which is the edge of a range of machine words.
+pub(crate) fn quintic_at_radius(rng: &mut Rng, field: Field, radius: u64) -> Quintic {
+    Quintic(std::array::from_fn(|k| {
+        let (size, w_size) = (radius.pow(k as u32 + 1), field.w_size());
+        let y = size / w_size * rng.u64(..3) / 2;
+        let mut signed = |n: u64| if rng.bool() { n as i32 } else { -(n as i32) };
+        Element::new(signed(size - w_size * y), signed(y))
+    }))
+}

@@ -100,6 +100,7 @@ impl WordArithmetic {
 mod tests {
     use super::*;
     use crate::math::discriminant;
+    use crate::math::samples::quintic_at_radius;
 
     #[test]
     fn machine_words_are_exact_at_the_edge_of_their_range() {
@@ -109,12 +110,7 @@ mod tests {
             let field = Field { w_trace, w_norm };
             let words = WordArithmetic::new(field, &[2]);
             for _ in 0..300 {
-                let mut g = Quintic(std::array::from_fn(|k| {
-                    let (size, w_size) = (DISCRIMINANT_RADIUS.pow(k as u32 + 1), words.w_size);
-                    let y = size / w_size * rng.u64(..3) / 2;
-                    let mut signed = |n: u64| if rng.bool() { n as i32 } else { -(n as i32) };
-                    Element::new(signed(size - w_size * y), signed(y))
-                }));
+                let mut g = quintic_at_radius(&mut rng, field, DISCRIMINANT_RADIUS);
                 let (fast, full) =
                     (words.bezoutian(&g).unwrap(), Bezoutian::<BigInt>::new(field, &g));
                 assert_eq!(words.discriminant(&fast).widen(), discriminant(field, &g), "{g:?}");

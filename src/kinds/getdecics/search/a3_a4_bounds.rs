@@ -89,6 +89,7 @@ impl A3A4Bounds {
 mod tests {
     use super::*;
     use crate::math::Wrapped;
+    use crate::math::samples::quintic_at_radius;
 
     /// The least bounds that admit g's a4, apart from those on its sizes.
     fn tight_bounds(field: Field, g: &Quintic) -> A3A4Bounds {
@@ -109,12 +110,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for (w_trace, w_norm) in [(0, 1), (-1, -1), (1, 18), (0, -2310)].repeat(500) {
             let field = Field { w_trace, w_norm };
-            let g = Quintic(std::array::from_fn(|k| {
-                let (size, w_size) = (42i32.pow(k as u32 + 1), field.w_size() as i32);
-                let y = size / w_size * rng.i32(0..3) / 2;
-                let mut signed = |n: i32| if rng.bool() { n } else { -n };
-                Element::new(signed(size - w_size * y), signed(y))
-            }));
+            let g = quintic_at_radius(&mut rng, field, 42);
             assert!(g.has_small_roots(field.w_size()), "{g}");
             let tight = tight_bounds(field, &g);
             assert!(tight.admits_a4_in::<Wrapped<i64>>(field, &g), "{g}");
