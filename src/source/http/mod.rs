@@ -16,6 +16,8 @@ pub(crate) const WEB_PAGE: &str = "a web page, such as a hotspot's login page";
 /// setting for `url` cannot be used.
 pub(crate) fn client_for(url: &Url) -> anyhow::Result<ClientBuilder> {
     proxy_for(url)?;
+    // The provider is installed once for the process, and a later call only reports that.
+    rustls::crypto::ring::default_provider().install_default().ok();
     Ok(Client::builder()
         .user_agent(concat!("decisieve/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
