@@ -17,6 +17,7 @@ mod kinds;
 mod math;
 mod service;
 mod source;
+mod tables;
 #[cfg(test)]
 mod testing;
 mod util;

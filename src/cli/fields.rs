@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::{print, warn};
-use crate::kinds::planned::plan::Primes;
 use crate::kinds::planned::subfield::Subfield;
-use crate::kinds::planned::table::{Gp, Results, Table};
+use crate::tables::plan::Primes;
+use crate::tables::table::{Gp, Results, Table};
 
 /// How many faults of one file are printed.
 const MAX_FAULTS: usize = 10;

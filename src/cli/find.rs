@@ -7,8 +7,8 @@ use super::fields::FormatArgs;
 use super::output::warn;
 use super::plan::ScopeArgs;
 use super::settings::StateArgs;
-use crate::kinds::planned::find::StoredPlan;
-use crate::kinds::planned::table::Gp;
+use crate::tables::find::StoredPlan;
+use crate::tables::table::Gp;
 use crate::util::signals::{self, StopFlag};
 
 #[derive(clap::Args)]

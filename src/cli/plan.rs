@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use super::compute::ComputeArgs;
 use super::output::{print, print_line, warn};
 use crate::kinds::planned::family::Scale;
-use crate::kinds::planned::plan::{Plan, PlanSize, Primes, Scope};
 use crate::kinds::planned::subfield::Subfield;
+use crate::tables::plan::{Plan, PlanSize, Primes, Scope};
 use crate::util::format::{columns, counted, duration, grouped, magnitude};
 
 /// A plan of fewer seconds of a core is not worth measuring.

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::testing::repository;
 
 /// The layers, from the lowest. A folder may use those of earlier layers, and no other.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["util"],
     &["device"],
     &["work"],
@@ -16,6 +16,7 @@ const LAYERS: [&[&str]; 11] = [
     &["daemon"],
     &["service", "math"],
     &["kinds"],
+    &["tables"],
     &["cli"],
 ];
 
@@ -46,7 +47,7 @@ fn each_folder_uses_only_those_below_it() {
             forbidden.push("clap::".into());
         }
         // This function knows every kind.
-        if !["cli", "kinds"].contains(&folder) {
+        if !["cli", "tables", "kinds"].contains(&folder) {
             forbidden.push("Unit::parse(".into());
         }
         for (path, code) in sources(&repository("src").join(folder)) {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Planned;
 use super::outcome::{ResultFile, finish, record};
-use super::plan::Primes;
 use super::unit::PlannedUnit;
+use crate::tables::plan::Primes;
 use crate::work::{Checksum, Kind, PartialResult};
 
 /// A planned unit, result file or report, or a list of primes. What is accepted is written and read

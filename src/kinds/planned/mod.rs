@@ -1,27 +1,23 @@
 //! The planned search: from a set of primes S to every field L of degree 10 that has a quadratic
 //! subfield K and is unramified outside S. `docs/tables.md` shows its use.
 //!
-//! A [`plan`] lists the families, one for each K and each possible discriminant, and cuts them into
-//! units. The [`sieve`] narrows a unit to a few quintics, and the [`exact`] tests decide on those. A
-//! [`table`] reduces the results to distinct fields.
+//! A unit is a part of a family, and there is one family for each K and each possible discriminant.
+//! The [`sieve`] narrows a unit to a few quintics, and the [`exact`] tests decide on those.
 
-mod exact;
+pub(crate) mod exact;
 pub(crate) mod family;
-pub(crate) mod find;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod lines;
-mod outcome;
-pub(crate) mod plan;
+pub(crate) mod outcome;
 #[cfg(test)]
 mod reference;
-mod sieve;
+pub(crate) mod sieve;
 pub(crate) mod subfield;
-pub(crate) mod table;
-mod target;
+pub(crate) mod target;
 #[cfg(test)]
-mod testing;
-mod unit;
+pub(crate) mod testing;
+pub(crate) mod unit;
 
 use std::sync::Arc;
 

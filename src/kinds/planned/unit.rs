@@ -10,7 +10,7 @@ use super::sieve;
 use crate::work::{Checksum, InvalidResult, Outcome, Search, UnitContent, UnitError};
 
 /// Why a family without [`Family::has_small_coefficients`] is refused.
-pub(super) const LARGE_COEFFICIENTS: &str =
+pub(crate) const LARGE_COEFFICIENTS: &str =
     "the quintics' coefficients would be past the limit of 2^26";
 
 /// A unit, as it was read from a file.

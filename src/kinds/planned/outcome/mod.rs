@@ -8,7 +8,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub(super) use file::ResultFile;
+pub(crate) use file::ResultFile;
 pub(super) use report::read as read_report;
 
 use super::Planned;

@@ -15,7 +15,7 @@ use crate::math::Quintic;
 use crate::util::format::printable;
 use crate::work::Decic;
 
-const SCRIPT: &str = include_str!("../../../../assets/planned/fields.gp");
+const SCRIPT: &str = include_str!("../../../assets/planned/fields.gp");
 
 const HOW_TO_INSTALL: &str = "install PARI/GP with its Galois data: `apt install pari-gp \
     pari-galdata` on Debian or Ubuntu, `dnf install pari-gp pari-galdata` on Fedora, `brew install \

@@ -11,8 +11,8 @@ use crate::kinds::getdecics::GetDecics;
 use crate::kinds::planned::Planned;
 use crate::kinds::planned::family::{DiscriminantNorm, Scale};
 use crate::kinds::planned::outcome::{PlannedResult, ResultFile};
-use crate::kinds::planned::plan::{MANIFEST, Scope, read_manifest};
 use crate::kinds::planned::subfield::Subfield;
+use crate::tables::plan::{MANIFEST, Scope, read_manifest};
 use crate::work::{Decic, Kind};
 
 /// A planned result, and the file that holds it.

@@ -15,10 +15,10 @@ use num_bigint::BigInt;
 pub(crate) use gp::Gp;
 pub(crate) use results::Results;
 
-use super::family::{DiscriminantNorm, Scale};
 use super::plan::{Plan, Primes, Scope};
-use super::subfield::Subfield;
-use super::unit::PlannedUnit;
+use crate::kinds::planned::family::{DiscriminantNorm, Scale};
+use crate::kinds::planned::subfield::Subfield;
+use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Quintic;
 use crate::work::Decic;
 

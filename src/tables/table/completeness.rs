@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::results::Results;
 use super::{Fault, NumberField};
 use crate::kinds::planned::family::Scale;
-use crate::kinds::planned::plan::{Plan, PlanEntry};
 use crate::kinds::planned::sieve::part_of;
 use crate::kinds::planned::unit::PlannedUnit;
+use crate::tables::plan::{Plan, PlanEntry};
 use crate::util::format::{grouped, magnitude};
 
 /// How many missing units of a subfield are named.

@@ -13,11 +13,11 @@ use anyhow::ensure;
 pub(crate) use files::{MANIFEST, read_manifest};
 pub(crate) use scope::{Primes, Scope};
 
-use super::family::{DiscriminantNorm, Family};
-use super::sieve;
-use super::subfield::Subfield;
-use super::target::Target;
-use super::unit::{LARGE_COEFFICIENTS, PlannedUnit};
+use crate::kinds::planned::family::{DiscriminantNorm, Family};
+use crate::kinds::planned::sieve;
+use crate::kinds::planned::subfield::Subfield;
+use crate::kinds::planned::target::Target;
+use crate::kinds::planned::unit::{LARGE_COEFFICIENTS, PlannedUnit};
 use crate::util::format::{grouped, magnitude};
 
 /// The largest cost of a unit, in seconds of a core. A family that is cut gives units of at least
