@@ -1,11 +1,11 @@
 //! Where the state folder is, and the lock that gives it to one daemon.
 
-use std::fs::{File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
+
+pub(crate) use crate::util::durable::private_file;
+use crate::util::lock_file::LockFile;
 
 /// This user's state folder. Where homes are shared between nodes it is named after the node, so
 /// that no two machines ever open one SQLite file.
@@ -57,7 +57,7 @@ pub(crate) fn file_name(text: &str) -> String {
 /// The sole right to a state folder's queue. The system frees it when the process ends.
 #[derive(Debug)]
 pub(crate) struct Lock {
-    _file: File,
+    _file: LockFile,
     folder: PathBuf,
 }
 
@@ -66,50 +66,27 @@ const LOCK_FILE: &str = "daemon.lock";
 impl Lock {
     /// Makes the folder if need be and locks it, or says that a daemon is running there.
     pub fn take(folder: &Path) -> anyhow::Result<Self> {
-        // A killed daemon holds its lock until the system has cleared it away.
-        const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
-        let context = || format!("cannot use the state folder {}", folder.display());
-        let file = open_lock(folder).with_context(context)?;
-        let start = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Self { _file: file, folder: folder.into() }),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(context),
-                Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_TIMEOUT => bail!(
-                    "another daemon is already running on the state folder {}; stop it with \
-                     `decisieve finish`, or give another --state-dir",
-                    folder.display()
-                ),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-            }
-        }
+        let file = std::fs::create_dir_all(folder)
+            .and_then(|()| LockFile::take(&folder.join(LOCK_FILE)))
+            .with_context(|| format!("cannot use the state folder {}", folder.display()))?;
+        let file = file.with_context(|| {
+            format!(
+                "another daemon is already running on the state folder {}; stop it with \
+                 `decisieve finish`, or give another --state-dir",
+                folder.display()
+            )
+        })?;
+        Ok(Self { _file: file, folder: folder.into() })
     }
 
-    /// Whether some process is known to hold a folder's lock. Other users cannot tell.
+    /// Whether a daemon holds the folder's lock. Other users than the daemon's always get `false`.
     pub fn is_held(folder: &Path) -> bool {
-        let probe = File::open(folder.join(LOCK_FILE)).map(|file| file.try_lock_shared());
-        matches!(probe, Ok(Err(TryLockError::WouldBlock)))
+        LockFile::is_held(&folder.join(LOCK_FILE))
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
-}
-
-fn open_lock(folder: &Path) -> io::Result<File> {
-    std::fs::create_dir_all(folder)?;
-    let path = folder.join(LOCK_FILE);
-    // Private, since anyone who can open it can lock the daemon out.
-    private_file().open(&path).or_else(|error| File::open(&path).map_err(|_| error))
-}
-
-/// Options that open a file for writing, and make it for its owner alone if it is missing.
-pub(crate) fn private_file() -> std::fs::OpenOptions {
-    let mut options = File::options();
-    options.create(true).truncate(false).write(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
 }
 
 #[cfg(test)]

@@ -4,27 +4,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
 
 use super::wire::{Failure, MAX_CAUSE_BYTES, VERSION, clipped};
 use crate::Unit;
 use crate::config::settings::TokenPlace;
 use crate::source::SourceError;
-use crate::source::http::{client_for, describe_answer, describe_error};
+use crate::source::http::{HttpAnswer, HttpClient, Timeouts, describe_answer};
 
-/// How long the coordinator may be silent.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
-/// The slowest upload that is waited for, in bytes a second.
-const SLOWEST_UPLOAD: usize = 16_000;
+/// An idle connection is dropped before the coordinator would close it.
+const TIMEOUTS: Timeouts =
+    Timeouts { silence: Duration::from_secs(15), idle_connection: Duration::from_secs(20) };
 /// Room for the largest unit, and for the escapes that JSON adds to it.
 const MAX_REPLY_BYTES: usize = 3 * Unit::MAX_BYTES;
 
 pub(super) struct Client {
-    http: reqwest::Client,
+    http: HttpClient,
     /// This URL ends in a slash.
     base: Url,
     token: Mutex<Option<String>>,
@@ -62,13 +60,7 @@ impl Client {
         if !base.path().ends_with('/') {
             base.set_path(&format!("{}/", base.path()));
         }
-        // An idle connection is dropped before the coordinator would close it.
-        let mut builder = client_for(&base)?.pool_idle_timeout(Duration::from_secs(20));
-        if base.scheme() == "http" {
-            // Without this it fails on a machine that has no certificates.
-            builder = builder.tls_certs_only([]);
-        }
-        let http = builder.build().context("cannot set up the HTTP client")?;
+        let http = HttpClient::new(&base, TIMEOUTS)?;
         let (is_token_refused, has_answered) = Default::default();
         Ok(Self { http, base, token: token.into(), token_place, is_token_refused, has_answered })
     }
@@ -105,9 +97,9 @@ impl Client {
             status: Some(StatusCode::UNAUTHORIZED),
             error: SourceError::permanent(format!("{error:#}")),
         })?;
-        let wait = SILENCE_TIMEOUT + Duration::from_secs((bytes / SLOWEST_UPLOAD) as u64);
-        let (status, headers, body) = self.receive(request, wait).await.map_err(|cause| {
-            let message = format!("no answer from the coordinator {}: {cause}", self.base);
+        let answer = self.http.send(request, bytes, MAX_REPLY_BYTES).await;
+        let HttpAnswer { status, headers, body } = answer.map_err(|cause| {
+            let message = format!("no answer from the coordinator {}: it {cause}", self.base);
             CallError { status: None, error: SourceError::transient(message) }
         })?;
         self.is_token_refused.store(status == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
@@ -149,25 +141,5 @@ impl Client {
             }
         };
         if is_transient { SourceError::transient(message) } else { SourceError::permanent(message) }
-    }
-
-    async fn receive(
-        &self,
-        request: RequestBuilder,
-        wait: Duration,
-    ) -> Result<(StatusCode, HeaderMap, Vec<u8>), String> {
-        let silence = |_| String::from("it timed out");
-        let cause = |error| describe_error(error, &self.base);
-        let mut response = timeout(wait, request.send()).await.map_err(silence)?.map_err(cause)?;
-        let mut body = Vec::new();
-        while let Some(chunk) =
-            timeout(SILENCE_TIMEOUT, response.chunk()).await.map_err(silence)?.map_err(cause)?
-        {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_REPLY_BYTES {
-                return Err("its reply is too large".into());
-            }
-        }
-        Ok((response.status(), std::mem::take(response.headers_mut()), body))
     }
 }

@@ -1,11 +1,12 @@
 //! Finding unit files and reading them. Every error names the file.
 
-use std::fs::{File, FileType};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
+use crate::util::folder::file_names;
 use crate::work::{Kinds, Unit};
 
 /// Reads and parses a unit file. An error reads `FILE: line L, column C: cause`.
@@ -20,7 +21,8 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 
 /// The `*.dat` files of a folder, sorted by name. As in a shell, hidden files are left out.
 pub(crate) fn list(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    sorted_units(folder).with_context(|| folder.display().to_string())
+    let names = file_names(folder, ".dat").with_context(|| folder.display().to_string())?;
+    Ok(names.into_iter().map(|name| folder.join(name)).collect())
 }
 
 fn read_within_limit(path: &Path) -> anyhow::Result<Vec<u8>> {
@@ -33,20 +35,4 @@ fn read_within_limit(path: &Path) -> anyhow::Result<Vec<u8>> {
     file.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, Unit::too_large());
     Ok(bytes)
-}
-
-fn sorted_units(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let mut names = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let name = entry.file_name();
-        let bytes = name.as_encoded_bytes();
-        // Opening a named pipe would wait for ever.
-        let is_readable = |kind: FileType| kind.is_file() || kind.is_symlink();
-        if bytes.ends_with(b".dat") && !bytes.starts_with(b".") && is_readable(entry.file_type()?) {
-            names.push(name);
-        }
-    }
-    names.sort_unstable();
-    Ok(names.into_iter().map(|name| folder.join(name)).collect())
 }

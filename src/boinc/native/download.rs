@@ -14,6 +14,7 @@ use super::http::{Cause, Http, HttpError, MAX_PAGE_BYTES};
 use super::notes::Input;
 use super::{attach, file_url, md5_hex};
 use crate::source::SourceError;
+use crate::source::http::TransferError;
 
 /// How long a file of the right size may keep one and the same wrong MD5.
 const WRONG_MD5_TIMEOUT: Duration = Duration::from_secs(15);
@@ -103,7 +104,7 @@ impl From<HttpError> for Miss {
     fn from(error: HttpError) -> Self {
         let is_missing = matches!(
             error.cause,
-            Cause::TooLarge(_)
+            Cause::Transfer(TransferError::TooLarge(_))
                 | Cause::Status { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. }
         );
         Self { error: error.into(), timeout: is_missing.then_some(MISSING_TIMEOUT) }

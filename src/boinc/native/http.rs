@@ -1,27 +1,23 @@
-//! HTTP as a BOINC project needs it: bounded bodies, and a POST that stays one when redirected.
+//! HTTP as a BOINC project needs it. Redirects are followed, and a redirected POST stays a POST.
 
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::{ACCEPT_ENCODING, CACHE_CONTROL, DATE, HeaderMap, HeaderName, RETRY_AFTER};
-use reqwest::{Client, Response, StatusCode, Url};
+use reqwest::header::{CACHE_CONTROL, DATE, HeaderMap, HeaderName, RETRY_AFTER};
+use reqwest::{StatusCode, Url};
 
-use super::{MAX_DELAY, encoding};
+use super::MAX_DELAY;
 use crate::source::SourceError;
 use crate::source::http::{
-    WEB_PAGE, client_for, describe_answer, describe_error, is_html, loses_tls, proxy_for,
+    HttpAnswer, HttpClient, Timeouts, TransferError, WEB_PAGE, describe_answer, is_html, loses_tls,
     public_url, redirect_target,
 };
 
-/// A reply with a thousand tasks has less than 2 MiB.
+/// The limit on the size of a page. A scheduler's reply with a thousand tasks has less than 2 MiB.
 pub(super) const MAX_PAGE_BYTES: usize = 8 << 20;
 const MAX_REDIRECTS: usize = 5;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// A transfer is dropped when nothing has come for this long.
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// A transfer is dropped when it has taken this long in all.
-const TOTAL_TIMEOUT: Duration = Duration::from_secs(1800);
-/// Apache and lighttpd close an idle connection after 5 s, and a request that meets that is lost.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Apache and lighttpd close an idle connection after 5 s.
+const TIMEOUTS: Timeouts =
+    Timeouts { silence: Duration::from_secs(60), idle_connection: Duration::from_secs(2) };
 
 /// A failed request. It never holds the query, which may hold a key.
 #[derive(Debug, thiserror::Error)]
@@ -33,16 +29,10 @@ pub(super) struct HttpError {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
-    #[error("cannot be reached: {0}")]
-    Unreachable(String),
+    #[error(transparent)]
+    Transfer(#[from] TransferError),
     #[error("{description}")]
     Status { status: StatusCode, description: String, retry_after: Duration },
-    #[error("sent a reply that is cut short: {0}")]
-    CutShort(String),
-    #[error("sent a reply that cannot be decoded: {0}")]
-    Undecodable(std::io::Error),
-    #[error("sent more than {0} bytes")]
-    TooLarge(usize),
 }
 
 impl From<HttpError> for SourceError {
@@ -84,21 +74,12 @@ impl Body {
 }
 
 #[derive(Clone)]
-pub(super) struct Http(Client);
+pub(super) struct Http(HttpClient);
 
 impl Http {
     /// A client for the project at `master`.
     pub fn new(master: &Url) -> anyhow::Result<Self> {
-        let builder = || {
-            client_for(master).map(|builder| {
-                (builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT))
-                    .read_timeout(STALL_TIMEOUT)
-                    .timeout(TOTAL_TIMEOUT)
-            })
-        };
-        // Where the system has no certificates, plain HTTP must still work.
-        let (usual, without_certificates) = (builder()?, builder()?.tls_certs_only([]));
-        Ok(Self(usual.build().or_else(|_| without_certificates.build())?))
+        HttpClient::new(master, TIMEOUTS).map(Self)
     }
 
     /// Gets `url`, or posts `content` to it. The answer may have at most `limit` bytes.
@@ -108,42 +89,47 @@ impl Http {
         content: Option<&[u8]>,
         limit: usize,
     ) -> Result<Body, HttpError> {
-        let mut last = url.clone();
-        let fetched = async { read(self.send(&mut last, content).await?, limit).await }.await;
-        let redirected_to = (last != *url).then(|| public_url(&last));
-        match fetched {
-            Ok(body) => Ok(Body { redirected_to, ..body }),
-            Err(cause) => {
-                let via = redirected_to.map(|target| format!(" redirects to {target}, which"));
-                Err(HttpError { place: public_url(url) + &via.unwrap_or_default(), cause })
-            }
-        }
+        let mut last_url = url.clone();
+        let answer = self.follow_redirects(&mut last_url, content, limit).await;
+        let redirected_to = (last_url != *url).then(|| public_url(&last_url));
+        let HttpAnswer { headers, body, .. } = answer.map_err(|cause| {
+            let via = redirected_to.as_ref().map(|target| format!(" redirects to {target}, which"));
+            HttpError { place: public_url(url) + &via.unwrap_or_default(), cause }
+        })?;
+        let start = String::from_utf8_lossy(&body[..body.len().min(1024)]).to_lowercase();
+        let is_web_page =
+            is_html(&headers) || start.contains("<html") || start.contains("<!doctype");
+        Ok(Body { bytes: body, date: date(&headers, DATE), is_web_page, redirected_to })
     }
 
-    /// The same for a page of the usual size.
+    /// Does [`Self::fetch`] with the limit for an ordinary page.
     pub async fn page(&self, url: &Url, content: Option<&[u8]>) -> Result<Body, HttpError> {
         self.fetch(url, content, MAX_PAGE_BYTES).await
     }
 
-    /// Follows redirects, and leaves the last address in `url`.
-    async fn send(&self, url: &mut Url, content: Option<&[u8]>) -> Result<Response, Cause> {
+    /// Repeats a request at each address that it is redirected to, and leaves the last in `url`.
+    async fn follow_redirects(
+        &self,
+        url: &mut Url,
+        content: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<HttpAnswer, Cause> {
         let mut redirects = 0;
         loop {
-            proxy_for(url).map_err(|error| Cause::Unreachable(error.to_string()))?;
             let request = match content {
                 Some(content) => self.0.post(url.clone()).body(content.to_vec()),
-                // Each file is fetched once, so a cache can only serve a bad copy again.
+                // A file is fetched again only after a bad copy, which a cache must not repeat.
                 None => self.0.get(url.clone()).header(CACHE_CONTROL, "no-cache"),
             };
-            let sent = request.header(ACCEPT_ENCODING, encoding::ACCEPTED).send().await;
-            let response = sent.map_err(|error| Cause::Unreachable(describe_error(error, url)))?;
-            let (status, headers) = (response.status(), response.headers());
+            let answer = self.0.send(request, content.map_or(0, <[u8]>::len), limit).await?;
+            let HttpAnswer { status, ref headers, .. } = answer;
             if status.is_success() {
-                return Ok(response);
+                return Ok(answer);
             }
             match redirect_target(status, headers, url) {
                 Some(target) if redirects < MAX_REDIRECTS && !loses_tls(url, &target) => {
-                    (*url, redirects) = (target, redirects + 1);
+                    *url = target;
+                    redirects += 1;
                 }
                 _ => {
                     let description = describe_answer(status, headers, url);
@@ -153,25 +139,6 @@ impl Http {
             }
         }
     }
-}
-
-async fn read(mut response: Response, limit: usize) -> Result<Body, Cause> {
-    let (url, mut bytes) = (response.url().clone(), Vec::new());
-    let cut_short = |error| Cause::CutShort(describe_error(error, &url));
-    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
-        if bytes.len() + chunk.len() > limit {
-            return Err(Cause::TooLarge(limit));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    let headers = response.headers();
-    let bytes = encoding::decode(headers, bytes, limit).map_err(Cause::Undecodable)?;
-    if bytes.len() > limit {
-        return Err(Cause::TooLarge(limit));
-    }
-    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]).to_lowercase();
-    let is_web_page = is_html(headers) || start.contains("<html") || start.contains("<!doctype");
-    Ok(Body { bytes, date: date(headers, DATE), is_web_page, redirected_to: None })
 }
 
 fn date(headers: &HeaderMap, name: HeaderName) -> Option<SystemTime> {

@@ -4,7 +4,6 @@ mod account;
 mod attach;
 mod demand;
 mod download;
-mod encoding;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod http;

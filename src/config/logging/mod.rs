@@ -1,10 +1,8 @@
 //! The log: a line per event, as text or JSON, bounded in width, in rate and on disk.
 
 mod file;
-mod rate_limiter;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::Instant;
 use std::{fmt, io};
 
 use anyhow::Context;
@@ -17,8 +15,12 @@ use tracing_subscriber::{Layer, Registry, reload};
 
 use super::settings::{LogFormat, LogSettings};
 use crate::util::format::printable;
+use crate::util::rate_limiter::RateLimiter;
 use file::LogFile;
-use rate_limiter::RateLimiter;
+
+/// How many lines may be logged at once, and how many a minute after that.
+const BURST_LINES: u32 = 1000;
+const LINES_A_MINUTE: u32 = 60;
 
 type LogLayer = Box<dyn Layer<Registry> + Send + Sync>;
 
@@ -49,7 +51,7 @@ impl LogSettings {
         let format = LineFormat {
             format: self.log_format,
             is_for_journal: self.log_file.is_none() && stderr_is_journal(),
-            limiters: Mutex::new([RateLimiter::new(Instant::now()); 2]),
+            limiters: Mutex::new([RateLimiter::new(BURST_LINES, LINES_A_MINUTE); 2]),
         };
         // The events of libraries are left out, since they may quote a request and its secrets.
         let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.log_level);
@@ -90,10 +92,9 @@ impl FormatEvent<Registry, DefaultFields> for LineFormat {
         context.format_fields(Writer::new(&mut message), event)?;
         if level <= Level::INFO {
             let mut limiters = self.limiters.lock().unwrap_or_else(PoisonError::into_inner);
-            match limiters[usize::from(level < Level::INFO)].admit(Instant::now()) {
+            match limiters[usize::from(level < Level::INFO)].admit(message) {
+                Some(admitted) => message = admitted,
                 None => return Ok(()),
-                Some(0) => {}
-                Some(count) => message += &format!(" ({count} earlier lines were left out)"),
             }
         }
         let (priority, name) = match level {

@@ -1,28 +1,19 @@
-//! What the HTTP clients of all sources share: their set-up, and words for trouble on the way.
+//! The HTTP client of all sources, and the messages that describe a failed request.
 
+mod client;
+mod encoding;
 mod proxy;
 
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 
-pub(crate) use proxy::proxy_for;
+pub(crate) use client::{HttpAnswer, HttpClient, Timeouts, TransferError};
+use proxy::proxy_for;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
-use reqwest::{Client, ClientBuilder, Proxy, StatusCode, Url, redirect};
+use reqwest::{StatusCode, Url};
 
 /// How a message describes a web page that came in the place of a server's answer.
 pub(crate) const WEB_PAGE: &str = "a web page, such as a hotspot's login page";
-
-/// A client for the server at `url`, which follows no redirect. It is an error if the proxy
-/// setting for `url` cannot be used.
-pub(crate) fn client_for(url: &Url) -> anyhow::Result<ClientBuilder> {
-    proxy_for(url)?;
-    // The provider is installed once for the process, and a later call only reports that.
-    rustls::crypto::ring::default_provider().install_default().ok();
-    Ok(Client::builder()
-        .user_agent(concat!("decisieve/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .proxy(Proxy::custom(|url| proxy_for(url).ok().flatten())))
-}
 
 /// Whether a host, as it stands in a URL, is this machine.
 pub(crate) fn is_loopback(host: &str) -> bool {
@@ -37,7 +28,7 @@ pub(crate) fn public_url(url: &Url) -> String {
 }
 
 /// Why a request to `url` got no answer. It names the proxy, if the request went through one.
-pub(crate) fn describe_error(error: reqwest::Error, url: &Url) -> String {
+fn describe_error(error: reqwest::Error, url: &Url) -> String {
     use ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
     let error = anyhow::Error::new(error.without_url());
     let cause = error.root_cause();

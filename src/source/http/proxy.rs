@@ -14,7 +14,7 @@ use super::is_loopback;
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
 /// The proxy that requests to `url` go through. Loopback's traffic never goes through one.
-pub(crate) fn proxy_for(url: &Url) -> anyhow::Result<Option<Url>> {
+pub(super) fn proxy_for(url: &Url) -> anyhow::Result<Option<Url>> {
     static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
     let variable = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
     choose(url, variable, &SYSTEM)
