@@ -113,6 +113,7 @@ impl Coordinator {
         let mut line = String::new();
         BufReader::new(process.0.stdout.take().context("no stdout")?).read_line(&mut line)?;
         let url = line.trim().strip_prefix("Listening on ").context("it did not start")?.into();
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
         Ok((process, Link { http, url }))

@@ -7,29 +7,46 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::util::durable;
+use crate::util::durable::StagedFile;
 
 /// Replaces a file, and gives it to the owner of its folder.
 pub(super) fn write_owned(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
-    (durable::replace(path, content, mode).and_then(|()| inherit_owner(path)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    stage_owned(path, content, mode)?.commit().with_context(|| cannot_write(path))
 }
 
-/// Gives a file that root made to its folder's owner, since a service could not read it otherwise.
-#[cfg(unix)]
-pub(super) fn inherit_owner(path: &Path) -> io::Result<()> {
-    use std::os::unix::fs::{MetadataExt, lchown};
-    let Some(folder) = path.parent().filter(|_| rustix::process::geteuid().is_root()) else {
-        return Ok(());
-    };
-    let folder = folder.metadata()?;
-    lchown(path, Some(folder.uid()), Some(folder.gid()))
+/// Writes the new content of a file under a temporary name, for the owner of the file's folder.
+pub(super) fn stage_owned(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<StagedFile> {
+    let staged = StagedFile::new(path, content, mode).with_context(|| cannot_write(path))?;
+    #[cfg(unix)]
+    if let Some((user, group)) = owner_to_inherit(path)? {
+        std::os::unix::fs::fchown(staged.file(), Some(user), Some(group))
+            .with_context(|| cannot_write(path))?;
+    }
+    Ok(staged)
 }
 
-/// On Windows a file inherits its folder's permissions.
-#[cfg(not(unix))]
-pub(super) fn inherit_owner(_path: &Path) -> io::Result<()> {
+/// Makes a folder, and gives it to the owner of the folder above it.
+pub(super) fn make_owned_folder(path: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(path)?;
+    #[cfg(unix)]
+    if let Some((user, group)) = owner_to_inherit(path)? {
+        std::os::unix::fs::lchown(path, Some(user), Some(group))?;
+    }
     Ok(())
+}
+
+pub(super) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// If this process is root's, returns the user and the group of the folder that holds `path`. A
+/// service could not read what root makes unless it is given to them. Windows needs no such step,
+/// because a file there inherits its folder's permissions.
+#[cfg(unix)]
+fn owner_to_inherit(path: &Path) -> io::Result<Option<(u32, u32)>> {
+    use std::os::unix::fs::MetadataExt;
+    let folder = path.parent().filter(|_| rustix::process::geteuid().is_root());
+    Ok(folder.map(Path::metadata).transpose()?.map(|folder| (folder.uid(), folder.gid())))
 }
 
 /// Reads a JSON file, if there is one, unless its `version` is past `newest`.

@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::files::{read_versioned, write_owned};
+use super::files::{cannot_write, read_versioned, stage_owned, write_owned};
 use super::gpu::{self, Coprocessor};
 use super::xml::Writer;
 use super::{APP_NAME, KERNEL_CACHE, TASK_HISTORY, write_app_version};
@@ -53,18 +53,27 @@ pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<Strin
     let app_info = app_info(&coprocessors).into_bytes();
     let mut record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
         .unwrap_or(InstallRecord { version: RECORD_VERSION, files: BTreeMap::new() });
-    let mut done = Vec::new();
+    // Both files are on disk before any is replaced, so that a full disk changes nothing.
+    let mut staged = Vec::new();
     for (name, content, mode) in [(PROGRAM, binary, 0o755), (APP_INFO, app_info, 0o644)] {
+        staged.push((
+            name,
+            Checksum::of(&content),
+            stage_owned(&folder.join(name), &content, mode)?,
+        ));
+    }
+    let mut done = Vec::new();
+    for (name, sha256, file) in staged {
         let earlier = record.files.get(name).copied();
         let backup = is_not_ours(folder, name, earlier)?.then(|| free_backup(folder, name));
         let first_backup = earlier.map_or(backup, |earlier| earlier.backup);
-        let installed = Installed { sha256: Checksum::of(&content), backup: first_backup };
+        let installed = Installed { sha256, backup: first_backup };
         record.files.insert(name.into(), installed);
         write_owned(&folder.join(RECORD), &serde_json::to_vec_pretty(&record)?, 0o644)?;
         if let Some(number) = backup {
             done.push(move_to_backup(folder, name, number)?);
         }
-        write_owned(&folder.join(name), &content, mode)?;
+        file.commit().with_context(|| cannot_write(&folder.join(name)))?;
         done.push(format!("wrote {}", folder.join(name).display()));
     }
     let cards = coprocessors.iter().map(|kind| format!(", {} ({})", kind.name, kind.plan_class));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::config::state_dir;
-use crate::util::durable;
+use crate::util::durable::StagedFile;
 
 pub(super) const PUBLIC: u32 = 0o644;
 pub(super) const PRIVATE: u32 = 0o600;
@@ -31,11 +31,15 @@ pub(super) fn program_copy() -> PathBuf {
     }
 }
 
-/// Puts this program at `program`, and a settings file in place if there is none.
-pub(super) fn prepare_system(program: &Path) -> anyhow::Result<()> {
-    // Whatever root's own mask is, the service's account must be able to read what follows.
+/// Lets the service's account read the files and folders that root makes from now on, whatever
+/// root's own umask was.
+pub(super) fn set_umask_for_service() {
     #[cfg(unix)]
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+}
+
+/// Copies this program to `program`, and writes the system's settings file if there is none.
+pub(super) fn prepare_system(program: &Path) -> anyhow::Result<()> {
     let this_program = std::env::current_exe()?;
     if this_program != program {
         write(program, &std::fs::read(this_program)?, EXECUTABLE)?;
@@ -53,9 +57,17 @@ pub(super) fn make_folder(path: &Path) -> anyhow::Result<()> {
 
 /// Writes a file, and the folders above it.
 pub(super) fn write(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
+    stage(path, content, mode)?.commit().with_context(|| cannot_write(path))
+}
+
+/// Writes the new content of a file under a temporary name, and makes the folders above it.
+pub(super) fn stage(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<StagedFile> {
     path.parent().map_or(Ok(()), make_folder)?;
-    durable::replace(path, content, mode)
-        .with_context(|| format!("cannot write {}", path.display()))
+    StagedFile::new(path, content, mode).with_context(|| cannot_write(path))
+}
+
+pub(super) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 /// Removes a file if it exists.

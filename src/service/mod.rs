@@ -82,26 +82,36 @@ impl Service {
             let context = || format!("cannot read the folder of units {}", folder.display());
             std::fs::read_dir(folder).with_context(context)?;
         }
-        if self.is_installed()? {
+        let was_installed = self.is_installed()?;
+        if self.scope == Scope::System {
+            files::set_umask_for_service();
+        }
+        // When an installation is replaced, the new token is on disk before the new source is. So a
+        // full disk cannot leave the service with one source and the token of another. A first
+        // installation writes the token after `register`, which on Windows makes its folder private.
+        let token_file = self.scope.token_file()?;
+        let stage = |token: &str| files::stage(&token_file, token.as_bytes(), files::PRIVATE);
+        let staged = token.as_deref().filter(|_| was_installed).map(stage).transpose()?;
+        if was_installed {
             self.manager.stop()?;
         }
         if self.scope == Scope::System {
             files::prepare_system(&installation.program)?;
         }
         self.manager.register(installation)?;
-
+        match token {
+            Some(token) => {
+                let staged = staged.map_or_else(|| stage(&token), Ok)?;
+                staged.commit().with_context(|| files::cannot_write(&token_file))?;
+                self.give_to_account(&token_file)?;
+            }
+            None => files::remove(&token_file)?,
+        }
         if !installation.state_dir.exists() {
             files::make_folder(&installation.state_dir)?;
             self.give_to_account(&installation.state_dir)?;
         }
-        let token_file = self.scope.token_file()?;
-        match token {
-            Some(token) => {
-                files::write(&token_file, token.as_bytes(), files::PRIVATE)?;
-                self.give_to_account(&token_file)
-            }
-            None => files::remove(&token_file),
-        }
+        Ok(())
     }
 
     /// Stops and removes the service, but not its state or settings. Returns whether it was there.

@@ -84,14 +84,18 @@ impl Systemd {
         Ok(lines)
     }
 
-    /// Removes what [`Manager::register`] writes, with a package or without.
-    fn remove_files(&self) -> anyhow::Result<()> {
+    /// Removes what [`Manager::register`] writes where no package is installed.
+    fn remove_own_unit(&self) -> anyhow::Result<()> {
         if self.0 == Scope::System {
-            for path in [DROP_IN, ACCOUNT_FILE, NVIDIA_RULES_FILE] {
-                files::remove(path.as_ref())?;
-            }
+            files::remove(ACCOUNT_FILE.as_ref())?;
+            files::remove(NVIDIA_RULES_FILE.as_ref())?;
         }
         files::remove(&self.unit_file()?)
+    }
+
+    /// Removes what [`Manager::register`] writes where a package is installed.
+    fn remove_drop_in(&self) -> anyhow::Result<()> {
+        if self.0 == Scope::System { files::remove(DROP_IN.as_ref()) } else { Ok(()) }
     }
 }
 
@@ -110,10 +114,11 @@ impl Manager for Systemd {
 
     fn register(&self, installation: &Installation) -> anyhow::Result<()> {
         let write = |path: &Path, text: &str| files::write(path, text.as_bytes(), files::PUBLIC);
-        self.remove_files()?;
+        // The files of an earlier installation go last, so that a full disk leaves them in force.
         if self.is_packaged() {
             let amendment = format!("[Service]\nExecStart=\n{}", self.command_lines(installation)?);
             write(DROP_IN.as_ref(), &amendment)?;
+            self.remove_own_unit()?;
         } else {
             if self.0 == Scope::System {
                 write(NVIDIA_RULES_FILE.as_ref(), NVIDIA_RULES)?;
@@ -121,6 +126,7 @@ impl Manager for Systemd {
                 tool::run(Command::new("systemd-sysusers").arg(ACCOUNT_FILE))?;
             }
             write(&self.unit_file()?, &self.definition(installation)?)?;
+            self.remove_drop_in()?;
         }
         self.systemctl(&["daemon-reload"])?;
         self.systemctl(&["reenable", UNIT])
@@ -128,7 +134,8 @@ impl Manager for Systemd {
 
     fn unregister(&self) -> anyhow::Result<()> {
         self.systemctl(&["disable", UNIT])?;
-        self.remove_files()?;
+        self.remove_drop_in()?;
+        self.remove_own_unit()?;
         self.systemctl(&["daemon-reload"])
     }
 

@@ -11,7 +11,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::switches::SwitchedOff;
-use crate::boinc::files::{inherit_owner, read_versioned, write_owned};
+use crate::boinc::files::{make_owned_folder, read_versioned, write_owned};
 
 const VERSION: u32 = 1;
 
@@ -151,8 +151,7 @@ impl AccountFiles {
     }
 
     pub fn save_account(&self, account: &StoredAccount) -> anyhow::Result<()> {
-        (std::fs::create_dir_all(&self.0).and_then(|()| inherit_owner(&self.0)))
-            .with_context(|| format!("cannot make {}", self.0.display()))?;
+        make_owned_folder(&self.0).with_context(|| format!("cannot make {}", self.0.display()))?;
         self.save(Self::ACCOUNT, account)
     }
 

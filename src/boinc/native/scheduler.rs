@@ -194,7 +194,8 @@ impl Scheduler {
         let machine = machine.context("cannot measure the free disk space").map_err(local)?;
         // The daemon waits between exchanges, but not within one or after a lost reply.
         tokio::time::sleep(host.wait()).await;
-        (host.sequence, host.sent) = (host.sequence + 1, SystemTime::now());
+        host.sequence = host.sequence.saturating_add(1);
+        host.sent = SystemTime::now();
         self.save(host).await?;
         let demands = demand::demands(request, &self.cards, &host.switched_off);
         let mut sender = host.clone();

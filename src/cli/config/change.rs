@@ -53,7 +53,7 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
         if daemon.is_some_and(|daemon| daemon.settings.error.is_none())
             && Settings::load([("config", path.clone().into())].into()).is_ok()
         {
-            file::overwrite(&path, &before).with_context(|| format!("cannot write {place}"))?;
+            file::write(&path, &before)?;
             reload(&folder)?;
             bail!("the daemon refuses the setting, so the edit is undone: {error}");
         }
@@ -120,12 +120,9 @@ fn chosen_file(layers: &Layers, folder: &Path, daemon: Option<&Status>) -> anyho
     match path {
         // The user's own file hides the system's, so it starts as a copy.
         Some(path) if path == system && fs::File::options().write(true).open(&path).is_err() => {
-            let copy = || {
-                fs::create_dir_all(own.with_file_name(""))?;
-                io::copy(&mut fs::File::open(&system)?, &mut fs::File::create_new(&own)?)
-            };
             if !own.exists() {
-                copy().with_context(|| format!("cannot make {}", own.display()))?;
+                let text = fs::read_to_string(&system);
+                file::write(&own, &text.with_context(|| system.display().to_string())?)?;
             }
             Ok(own)
         }

@@ -2,29 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::ops::Range;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
-use toml::{Spanned, Value};
+use anyhow::{Context, anyhow, ensure};
+use toml_edit::{Decor, Document, DocumentMut, Item, Key, RawString, Value};
 
 use crate::config::state_dir;
+use crate::util::durable;
 
 /// The largest settings file or token file, in bytes.
-const MAX_BYTES: u64 = 64 << 10;
+const MAX_BYTES: usize = 64 << 10;
 
 /// One `key = value` of the file.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
-    /// The value as a flag would give it. The error is the name of a type that no flag can give.
-    pub text: Result<String, &'static str>,
+pub(super) struct FileSetting {
+    /// The value as a flag would give it. It is `None` for a type that no flag can give.
+    pub text: Option<String>,
+    pub type_name: &'static str,
     pub line: usize,
-    key_start: usize,
-    value_span: Range<usize>,
 }
 
-pub(super) type Entries = BTreeMap<String, Entry>;
+/// The settings of a file, by key.
+pub(super) type FileSettings = BTreeMap<String, FileSetting>;
 
 /// The user's settings file, if there is a home folder, and then the system's.
 pub(crate) fn default_paths() -> Vec<PathBuf> {
@@ -36,38 +36,46 @@ pub(crate) fn default_paths() -> Vec<PathBuf> {
 /// The text of a file of at most 64 KiB, without its byte order mark.
 pub(super) fn read_small(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES {
         return Err(io::Error::other("the file is past the limit of 64 KiB"));
     }
     let text = String::from_utf8(bytes).map_err(|_| io::Error::other("the file is not UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-pub(super) fn parse(text: &str) -> anyhow::Result<Entries> {
-    let line_of = |at: usize| 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
-    // The parser's own report quotes the line, which may hold a secret.
-    let table: BTreeMap<Spanned<String>, Spanned<Value>> =
-        toml::from_str(text).map_err(|error| {
-            anyhow!("line {}: {}", line_of(error.span().unwrap_or_default().start), error.message())
-        })?;
-    let entry = |(key, value): (Spanned<String>, Spanned<Value>)| {
-        let (key_start, value_span) = (key.span().start, value.span());
-        let (text, line) = (as_flag(value.into_inner()), line_of(key_start));
-        (key.into_inner(), Entry { text, line, key_start, value_span })
+pub(super) fn parse(text: &str) -> anyhow::Result<FileSettings> {
+    let document = parse_document(text)?;
+    let setting = |(key, item): (&str, &Item)| {
+        let line = line_at(text, document.key(key).and_then(Key::span).unwrap_or_default().start);
+        (key.to_owned(), FileSetting { text: as_flag(item), type_name: item.type_name(), line })
     };
-    Ok(table.into_iter().map(entry).collect())
+    Ok(document.iter().map(setting).collect())
 }
 
-fn as_flag(value: Value) -> Result<String, &'static str> {
-    match value {
-        Value::String(text) => Ok(text),
-        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
-        Value::Array(items) if items.iter().all(Value::is_str) => {
-            Ok(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","))
+fn parse_document(text: &str) -> anyhow::Result<Document<&str>> {
+    // The parser's own report quotes the line, which may hold a secret.
+    Document::parse(text).map_err(|error| {
+        let line = line_at(text, error.span().unwrap_or_default().start);
+        anyhow!("line {line}: {}", error.message())
+    })
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
+fn as_flag(item: &Item) -> Option<String> {
+    Some(match item.as_value()? {
+        Value::String(text) => text.value().clone(),
+        Value::Integer(number) => number.value().to_string(),
+        Value::Float(number) => format!("{:?}", number.value()),
+        Value::Boolean(switch) => switch.value().to_string(),
+        Value::Array(items) => {
+            items.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?.join(",")
         }
-        other => Err(other.type_str()),
-    }
+        Value::Datetime(_) | Value::InlineTable(_) => return None,
+    })
 }
 
 /// Sets a key of a file, or with `None` removes it. Returns whether the file had the key.
@@ -77,48 +85,80 @@ pub(crate) fn edit(path: &Path, key: &str, value: Option<&str>) -> anyhow::Resul
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         text => text.with_context(place)?,
     };
-    let entry = parse(&old).with_context(place)?.remove(key);
-    let new = edited(&old, entry.as_ref(), key, value);
-    let is_done = parse(&new).is_ok_and(|entries| entries.contains_key(key) == value.is_some());
-    anyhow::ensure!(is_done, "{}: it has a [table], which only an editor can remove", place());
-    if new != old {
-        overwrite(path, &new).with_context(|| format!("cannot write {}", path.display()))?;
+    let had_key = parse(&old).with_context(place)?.contains_key(key);
+    if had_key || value.is_some() {
+        let new = edited(&old, key, value).with_context(place)?;
+        ensure!(new.len() <= MAX_BYTES, "{}: the edit would pass the limit of 64 KiB", place());
+        write(path, &new)?;
     }
-    Ok(entry.is_some())
+    Ok(had_key)
 }
 
-/// Only the entry's own bytes change, so comments, spacing and line ends stay.
-fn edited(old: &str, entry: Option<&Entry>, key: &str, value: Option<&str>) -> String {
-    let literal = value.map(|text| match text.parse::<Value>() {
-        Ok(plain @ (Value::Integer(_) | Value::Boolean(_))) if plain.to_string() == text => plain,
-        _ => text.into(),
-    });
-    let newline = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    match (entry, literal) {
-        (Some(Entry { value_span, .. }), Some(literal)) => {
-            format!("{}{literal}{}", &old[..value_span.start], &old[value_span.end..])
+/// Changes one setting in the text of a file. Comments, spacing and the kind of line end stay.
+fn edited(old: &str, key: &str, value: Option<&str>) -> anyhow::Result<String> {
+    let mut document = parse_document(old)?.into_mut();
+    let is_table = document.get(key).is_some_and(|item| !item.is_value());
+    ensure!(!is_table, "`{key}` is a [table], which only an editor can remove");
+    match (document.get_mut(key).and_then(Item::as_value_mut), value.map(toml_value)) {
+        (Some(current), Some(mut value)) => {
+            *value.decor_mut() = current.decor().clone();
+            *current = value;
         }
-        (Some(entry), None) => {
-            let rest = old[entry.value_span.end..].trim_start_matches([' ', '\t']);
-            let start = old[..entry.key_start].trim_end_matches([' ', '\t']);
-            format!("{start}{}", rest.strip_prefix(newline).unwrap_or(rest))
-        }
-        (None, Some(literal)) => {
-            let gap = if old.is_empty() || old.ends_with('\n') { "" } else { newline };
-            format!("{old}{gap}{key} = {literal}{newline}")
-        }
-        (None, None) => old.into(),
+        (None, Some(value)) => append(&mut document, key, value),
+        (_, None) => remove_keeping_comments(&mut document, key),
+    }
+    let new = document.to_string().replace("\r\n", "\n");
+    Ok(if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new })
+}
+
+/// Whole numbers and `true` or `false` are written without quotes.
+fn toml_value(text: &str) -> Value {
+    let number = text.parse::<i64>().ok().filter(|number| number.to_string() == text);
+    number.map(Value::from).or(text.parse::<bool>().ok().map(Value::from)).unwrap_or(text.into())
+}
+
+/// Adds a setting at the very end, below any comments that end the file.
+fn append(document: &mut DocumentMut, key: &str, value: Value) {
+    let mut comments = raw_text(Some(document.trailing())).to_owned();
+    if !comments.is_empty() && !comments.ends_with('\n') {
+        comments.push('\n');
+    }
+    document.set_trailing("");
+    let key = Key::new(key).with_leaf_decor(Decor::new(comments, " "));
+    document.insert_formatted(&key, value.into());
+}
+
+/// `toml_edit` would remove the comments above and beside a setting together with the setting. So
+/// they are handed to the next setting, or to the end of the file.
+fn remove_keeping_comments(document: &mut DocumentMut, key: &str) {
+    let later = document.iter().skip_while(|(name, _)| *name != key).skip(1);
+    let next = later.filter(|(_, item)| item.is_value()).map(|(name, _)| name.to_owned()).next();
+    let Some((key, Item::Value(value))) = document.remove_entry(key) else { return };
+    let above = raw_text(key.leaf_decor().prefix()).trim_end_matches([' ', '\t']);
+    let beside = raw_text(value.decor().suffix()).trim();
+    let comments = if beside.is_empty() { above.into() } else { format!("{above}{beside}\n") };
+    if let Some(mut next) = next.and_then(|next| document.key_mut(&next)) {
+        let prefix = comments + raw_text(next.leaf_decor().prefix());
+        next.leaf_decor_mut().set_prefix(prefix);
+    } else {
+        let trailing = comments + raw_text(Some(document.trailing()));
+        document.set_trailing(trailing);
     }
 }
 
-/// A rename would lose the file's owner and links, and a service's sandbox would not see it. The
-/// file is cut only after the write, so that a full disk does not empty it.
-pub(crate) fn overwrite(path: &Path, text: &str) -> io::Result<()> {
-    fs::create_dir_all(path.with_file_name(""))?;
-    let mut file = File::options().create(true).truncate(false).write(true).open(path)?;
-    file.write_all(text.as_bytes())?;
-    file.set_len(text.len() as u64)?;
-    file.sync_all()
+fn raw_text(raw: Option<&RawString>) -> &str {
+    raw.and_then(RawString::as_str).unwrap_or_default()
+}
+
+/// Writes a settings file, and the folders above it. After a failure the file is as it was.
+pub(crate) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = if path.exists() || path.is_symlink() {
+        durable::overwrite_text(path, text)
+    } else {
+        fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| durable::replace(path, text.as_bytes(), 0o666))
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[cfg(test)]
@@ -126,8 +166,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_edit_changes_only_its_own_entry() {
-        let old = "# top\r\n  threads = 2 # why\r\nname = 'a'\r\n# end";
+    fn an_edit_changes_only_its_own_setting() {
+        let old = "# top\r\n  threads = 2 # why\r\n# who\r\nname = 'a'\r\n# end";
         for (key, value, new) in [
             ("threads", Some("3"), old.replace('2', "3")),
             ("threads", None, old.replace("  threads = 2 ", "")),
@@ -136,14 +176,14 @@ mod tests {
             ("on_battery", Some("true"), format!("{old}\r\non_battery = true\r\n")),
             ("hours", None, old.into()),
         ] {
-            assert_eq!(edited(old, parse(old).unwrap().get(key), key, value), new);
+            assert_eq!(edited(old, key, value).unwrap(), new);
         }
     }
 
     #[test]
-    fn a_value_cannot_add_another_entry() {
+    fn a_value_cannot_add_another_setting() {
         let value = "a\"\nsource = 'b' # \\";
-        let entries = parse(&edited("", None, "name", Some(value))).unwrap();
-        assert_eq!((entries.len(), entries["name"].text.as_deref()), (1, Ok(value)));
+        let settings = parse(&edited("", "name", Some(value)).unwrap()).unwrap();
+        assert_eq!((settings.len(), settings["name"].text.as_deref()), (1, Some(value)));
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::file::{self, Entries};
+use super::file::{self, FileSettings};
 use super::values::Value;
 use crate::config::state_dir;
 
@@ -64,7 +64,7 @@ pub(super) fn variable(key: &str) -> String {
 pub(crate) struct Layers {
     pub flags: Flags,
     file: Option<PathBuf>,
-    entries: Entries,
+    entries: FileSettings,
 }
 
 impl Layers {
@@ -87,7 +87,7 @@ impl Layers {
 
     fn load_with(
         flags: Flags,
-        parse: impl Fn(&str) -> anyhow::Result<Entries>,
+        parse: impl Fn(&str) -> anyhow::Result<FileSettings>,
     ) -> anyhow::Result<Self> {
         let layers = Self::without_file(flags);
         let found = || file::default_paths().into_iter().find(|path| path.exists());
@@ -104,7 +104,7 @@ impl Layers {
             let place = format!("settings file {}: line {}", path.display(), entry.line);
             let (is_known, key) = (keys.contains(&key.as_str()), key.escape_debug());
             ensure!(is_known, "{place}: unknown key `{key}`; the keys are {}", keys.join(", "));
-            entry.text.as_ref().map_err(|name| anyhow!("{place}: `{key}` cannot be a {name}"))?;
+            ensure!(entry.text.is_some(), "{place}: `{key}` cannot be a TOML {}", entry.type_name);
         }
         Ok(())
     }
@@ -120,7 +120,7 @@ impl Layers {
         let trimmed = |text: OsString| text.to_str().map_or(text.clone(), |it| it.trim().into());
         let in_environment = std::env::var_os(variable(key)).filter(|text| !text.is_empty());
         let in_file = self.entries.get(key).zip(self.file.clone()).and_then(|(entry, path)| {
-            Some((entry.text.as_ref().ok()?.trim().into(), Origin::File { path, line: entry.line }))
+            Some((entry.text.as_ref()?.trim().into(), Origin::File { path, line: entry.line }))
         });
         [
             self.flags.get(key).map(|text| (text.clone(), Origin::Flag)),

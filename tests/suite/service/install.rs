@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::full_disk::with_room;
 use crate::process::{decisieve, ran, stdout_of};
 
 const URL: &str = "http://127.0.0.1:9/";
@@ -116,6 +117,23 @@ fn a_refused_installation_leaves_the_running_service_alone() {
         assert!(refusal.code == Some(1) && refusal.stderr.contains("/no/such/"), "{refusal:?}");
         assert!(home.verbs().is_empty());
         assert_eq!(fs::read(home.path(UNIT)).unwrap(), unit);
+    }
+}
+
+#[test]
+fn a_full_disk_leaves_the_earlier_unit_and_its_token() {
+    let home = Home::new();
+    stdout_of(home.service("install").arg(URL).env("DECISIEVE_TOKEN", "old"));
+    let files = || [UNIT, TOKEN].map(|name| fs::read_to_string(home.path(name)).unwrap());
+    let before = files();
+    // With the first token only the unit is too large to write, and with the second only the token.
+    for (token, room) in [("new".into(), 300), ("n".repeat(5000), 4096)] {
+        home.verbs();
+        let mut install = home.service("install");
+        install.arg("http://127.0.0.1:10/").env("DECISIEVE_TOKEN", token);
+        let failed = ran(with_room(room, &mut install));
+        assert!(failed.code == Some(1) && failed.stderr.contains("cannot write"), "{failed:?}");
+        assert_eq!(files(), before);
     }
 }
 
