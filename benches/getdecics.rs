@@ -1,7 +1,9 @@
-//! One core of ours against GetDecics: `cargo bench --bench getdecics -- GETDECICS [UNIT]...`.
+//! Compares decisieve's speed on one core with that of GetDecics:
+//! `cargo bench --bench getdecics -- GETDECICS [UNIT]...`.
 //!
-//! GetDecics needs hours for what we do in seconds. So it runs a random cut of each unit, and its
-//! time for the whole unit is taken in proportion. We run the whole units, between its turns.
+//! GetDecics needs hours for units that take decisieve seconds. So GetDecics runs only a small
+//! random part of each unit, called a cut, and its time is scaled up to the whole unit. decisieve
+//! runs the whole units.
 
 use std::fs;
 use std::ops::Range;
@@ -13,8 +15,9 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use serde_json::Value;
 
-/// The polynomials of a cut: a few seconds of GetDecics.
+/// The number of polynomials that a cut may have. GetDecics takes a few seconds for that many.
 const CUT_SIZE: Range<u64> = 150_000..1_500_000;
+/// The most random cuts of one unit that are tried, in search of one with the right size.
 const DRAWS: usize = 2000;
 
 #[derive(Parser)]
@@ -23,7 +26,7 @@ struct Options {
     getdecics: Option<PathBuf>,
     /// Unit files [default: the sf* units of ../shared/units/real]
     units: Vec<PathBuf>,
-    /// Given by `cargo bench`, and not by `cargo test`
+    /// `cargo bench` passes this flag, and `cargo test` does not
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -36,11 +39,13 @@ fn main() -> Result<()> {
     };
     let getdecics = getdecics.canonicalize().with_context(|| getdecics.display().to_string())?;
     let units = if options.units.is_empty() { benchmark_set()? } else { options.units };
-    let (devices, mut random) = (cpu_devices()?, fastrand::Rng::with_seed(1));
+    let devices = cpu_devices()?;
+    let mut random = fastrand::Rng::with_seed(1);
 
     let mut ours = vec![Vec::new(); devices.len()];
-    let (mut seconds_a_polynomial, mut counts) = (Vec::new(), Vec::new());
-    // Three turns each, so that a change in the machine's speed falls on both.
+    let mut seconds_a_polynomial = Vec::new();
+    let mut counts = Vec::new();
+    // The two programs take three turns each, so that a change in the machine's speed affects both.
     for turn in units.chunks(units.len().div_ceil(3)) {
         for unit in turn {
             let pace = their_pace(&getdecics, unit, &mut random)
@@ -68,7 +73,8 @@ fn main() -> Result<()> {
     for (device, times) in devices.iter().zip(&mut ours) {
         times.sort_by(f64::total_cmp);
         let median = times[times.len() / 2];
-        let (rate, ratio) = (total / median, theirs / median);
+        let rate = total / median;
+        let ratio = theirs / median;
         println!("{device:<14}{rate:>10.3e} a second, {ratio:.0} times GetDecics ({times:.2?} s)");
     }
     Ok(())
@@ -97,7 +103,7 @@ fn cpu_devices() -> Result<Vec<String>> {
     Ok(ids.filter_map(Value::as_str).filter(|id| id.starts_with("cpu:")).map(Into::into).collect())
 }
 
-/// The seconds from a command's start to its end.
+/// Runs a command, and returns how many seconds it took.
 fn timed(command: &mut Command) -> Result<f64> {
     let start = Instant::now();
     let output = command.stdout(Stdio::null()).output()?;
@@ -105,7 +111,8 @@ fn timed(command: &mut Command) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64())
 }
 
-/// The seconds that one process takes for `units`, and their result files.
+/// Runs decisieve on `units` in one process. Returns the seconds that it took, and the result
+/// files.
 fn run_ours(device: &str, units: &[PathBuf]) -> Result<(f64, Vec<String>)> {
     let out = tempfile::tempdir()?;
     let mut command = decisieve();
@@ -118,7 +125,8 @@ fn run_ours(device: &str, units: &[PathBuf]) -> Result<(f64, Vec<String>)> {
     Ok((seconds, units.iter().map(result).collect::<Result<_>>()?))
 }
 
-/// Outside a BOINC client it reads `in` and writes `out`.
+/// Runs GetDecics on a unit. Outside a BOINC client, GetDecics reads the file `in` and writes the
+/// file `out`.
 fn run_theirs(program: &Path, unit: &str) -> Result<(f64, String)> {
     let slot = tempfile::tempdir()?;
     fs::write(slot.path().join("in"), unit)?;
@@ -131,14 +139,18 @@ fn inspected(result: &str) -> Result<u64> {
     Ok(words.nth(1).context("a result has no count")?.parse()?)
 }
 
-/// GetDecics' seconds for each polynomial of a cut of `unit`, less its start-up. `None` if it
-/// fails, as it does on some older units when it is built against a newer PARI.
+/// The seconds that GetDecics takes for each polynomial of a cut of `unit`, not counting its
+/// start-up. Returns `None` if GetDecics fails, as it does on some older units when it is built
+/// against a newer PARI.
 fn their_pace(program: &Path, unit: &Path, random: &mut fastrand::Rng) -> Result<Option<f64>> {
-    let (text, folder) = (fs::read_to_string(unit)?, tempfile::tempdir()?);
-    let (unit, file) = (UnitText::split(&text)?, [folder.path().join("cut.dat")]);
+    let text = fs::read_to_string(unit)?;
+    let folder = tempfile::tempdir()?;
+    let unit = UnitText::split(&text)?;
+    let file = [folder.path().join("cut.dat")];
     for _ in 0..DRAWS {
         let vector = random.usize(..unit.vectors.len());
-        let (first, rows) = (random.i64(-40..40), 1 << random.u32(..6));
+        let first = random.i64(-40..40);
+        let rows = 1 << random.u32(..6);
         let cut = unit.cut(vector, first..first + rows);
         fs::write(&file[0], &cut)?;
         let ours = run_ours("cpu", &file)?.1.remove(0);
@@ -154,7 +166,7 @@ fn their_pace(program: &Path, unit: &Path, random: &mut fastrand::Rng) -> Result
 }
 
 struct UnitText<'a> {
-    /// Up to the comma after B.
+    /// The unit's text up to and including the comma after B.
     head: &'a str,
     vectors: Vec<&'a str>,
     scale: &'a str,
@@ -162,7 +174,8 @@ struct UnitText<'a> {
 
 impl<'a> UnitText<'a> {
     fn split(text: &'a str) -> Result<Self> {
-        let (mut depth, mut ends) = (0, Vec::new());
+        let mut depth = 0;
+        let mut ends = Vec::new();
         let third_line = text.match_indices('\n').nth(1).context("it has no third line")?.0;
         for (at, byte) in text.bytes().enumerate().skip(third_line) {
             depth += i32::from(byte == b'[') - i32::from(byte == b']');
@@ -176,7 +189,7 @@ impl<'a> UnitText<'a> {
         Ok(Self { head: &text[..=ends[1]], vectors, scale })
     }
 
-    /// The unit of one vector, and these values of j5.
+    /// The text of a unit that has only this vector, and only these values of j5.
     fn cut(&self, vector: usize, j5: Range<i64>) -> String {
         let Self { head, vectors, scale } = self;
         format!("{head}{}]\n{scale}\n{}\n{}\n", vectors[vector], j5.start, j5.end - 1)

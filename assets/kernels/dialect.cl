@@ -1,5 +1,5 @@
-// The few words in which CUDA and OpenCL C 1.2 differ. This file comes first in the source of
-// every kind's program.
+// Macros that hide the differences between CUDA and OpenCL C 1.2. This file comes first in the
+// source of every kind's program.
 
 #ifdef __CUDACC_RTC__
 typedef unsigned int uint;
@@ -11,12 +11,13 @@ typedef unsigned long long uint64;
 #define FUNCTION static __device__ __forceinline__
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS (gridDim.x * blockDim.x)
-// A kernel for at most `threads` in a group, with registers for `groups` on a multiprocessor.
+// Declares a kernel that runs with at most `threads` in a group, and that uses few enough registers
+// for `groups` groups to share a multiprocessor.
 #define BOUNDED_KERNEL(threads, groups) KERNEL __launch_bounds__(threads, groups)
 #define GROUP blockIdx.x
 #define GROUP_THREAD threadIdx.x
 #define GROUP_THREADS blockDim.x
-// A kernel declares its group's memory SHARED, and a pointer to that is LOCAL.
+// A kernel declares the memory that its group shares as SHARED. A pointer to such memory is LOCAL.
 #define SHARED __shared__
 #define LOCAL
 #define BARRIER __syncthreads()
@@ -31,7 +32,7 @@ typedef unsigned long long uint64;
 #define FLOAT4 make_float4
 #define UINT2 make_uint2
 #define UINT4 make_uint4
-// 32 bits of the 64 in `low` and `high`, from bit `first` % 32 on.
+// Joins `low` and `high` into 64 bits, and takes the 32 bits that start at bit `first` % 32.
 #define WINDOW(low, high, first) __funnelshift_r(low, high, first)
 #else
 typedef long int64;
@@ -56,7 +57,8 @@ typedef unsigned long uint64;
 #define HIGH_PRODUCT mul_hi
 #define HIGHEST_BIT(x) (31 - clz(x))
 #define HIGHEST_BIT_64(x) (63 - (uint)clz(x))
-// The optimiser turns a comparison into an intrinsic that Oclgrind lacks.
+// This calls `abs`, because the optimiser would turn a comparison into an intrinsic that Oclgrind
+// lacks.
 #define ABSOLUTE_64(x) ((int64)abs(x))
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 #define UINT2(x, y) ((uint2)(x, y))
@@ -66,13 +68,14 @@ typedef unsigned long uint64;
 
 #define INPUT(type) GLOBAL const type *RESTRICT
 #define OUTPUT(type) GLOBAL type *RESTRICT
-// Oclgrind cannot run an inlined function whose pointers are `restrict`. The kernel's own suffice.
+// Functions take these pointers without `restrict`, because Oclgrind cannot run an inlined function
+// that has it. Having `restrict` on the kernel's own parameters is enough.
 #define PLAIN_INPUT(type) GLOBAL const type *
 #define PLAIN_OUTPUT(type) GLOBAL type *
 #define UNROLL _Pragma("unroll")
 
-// Sets `found` to the last index of `records`, from `first` to before `end`, whose `field` is at
-// most `value`.
+// A binary search in `records`, which are sorted by `field`. It sets `found` to the last index from
+// `first` to before `end` whose `field` is at most `value`.
 #define FIND_LAST(found, records, field, value, first, end)  \
     found = first;                                           \
     for (uint beyond = end; beyond - found > 1;) {           \

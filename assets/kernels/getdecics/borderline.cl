@@ -1,7 +1,9 @@
-// Decides the points near a bound in integers, a thread for each, as `A3A4Bounds::admits_a4` does.
-// The few for which 64 bits or single precision do not suffice are left to the host.
+// Decides in integers whether each borderline point is a candidate, as `A3A4Bounds::admits_a4`
+// does. One thread takes each point. The few points for which 64 bits or single precision do not
+// suffice are left to the host.
 
-// As `Quintic::has_small_roots`: if so, the traces of the power sums up to s9 fit 64 bits.
+// The same test as `Quintic::has_small_roots`. If it holds, the traces of the power sums up to s9
+// fit 64 bits.
 FUNCTION bool has_small_roots(GLOBAL const Parameters *parameters, const Element *a) {
     int64 power = 1;
     bool is_small = true;
@@ -13,14 +15,15 @@ FUNCTION bool has_small_roots(GLOBAL const Parameters *parameters, const Element
     return is_small;
 }
 
-// The whole double with these bits, or 2^63 - 1 if it is larger.
+// Converts a double, which is whole and is given as its bits, to an integer. The result is capped
+// at 2^63 - 1.
 FUNCTION int64 whole_of(int64 bits) {
     int shift = (int)(bits >> 52) - 1075;
     int64 mantissa = (bits & (((int64)1 << 52) - 1)) | (int64)1 << 52;
     return shift > 10 ? (int64)(~(uint64)0 >> 1) : shift >= 0 ? mantissa << shift : mantissa >> min(-shift, 63);
 }
 
-// Returns 1 for a candidate, -1 for a point that is none, and 0 if the host must decide.
+// Returns 1 if the point is a candidate, -1 if it is not, and 0 if the host must decide.
 FUNCTION int decide(GLOBAL const Parameters *parameters, GLOBAL const Pair *pair, int2 a3, int2 a4) {
     Element zero = {0, 0}, s[10];
     Element a[6] = {zero, widened(pair->a1), widened(pair->a2), widened(a3), widened(a4), widened(pair->a5)};
@@ -40,7 +43,8 @@ FUNCTION int decide(GLOBAL const Parameters *parameters, GLOBAL const Pair *pair
         && s4_trace * s4_trace + absolute_discriminant(parameters) * s4_y * s4_y <= 2 * pair->t2_s4;
     if (!holds) return -1;
 
-    // The terms of 2 b8 b10 - b9^2 may wrap. Their estimates show whether the difference fits.
+    // The two terms of 2 b8 b10 - b9^2 may wrap. Estimates in floating point show whether their
+    // difference fits.
     float product = 2.0f * (float)b8 * (float)b10, square = (float)b9 * (float)b9;
     if (fabs(product - square) + 16.0f * UNIT * (fabs(product) + square) > 9e18f) return 0;
     int64 difference = (int64)(2 * (uint64)b8 * (uint64)b10 - (uint64)b9 * (uint64)b9);
@@ -52,7 +56,8 @@ KERNEL void decide_borderline(INPUT(Parameters) parameters, INPUT(Pair) pairs, I
                               INPUT(uint4) borderline, OUTPUT(Tally) tallies, OUTPUT(Lengths) lengths,
                               OUTPUT(uint4) waiting, OUTPUT(Point) undecided, uint pair_count,
                               uint capacity) {
-    // After an overflow the host runs the batch again, so nothing need be decided.
+    // If the list has overflowed, the host will run the batch again, so no point needs to be
+    // decided.
     uint count = lengths->borderline <= capacity ? lengths->borderline : 0;
     for (uint slot = THREAD; slot < count; slot += THREADS) {
         uint4 point = borderline[slot];
@@ -60,7 +65,7 @@ KERNEL void decide_borderline(INPUT(Parameters) parameters, INPUT(Pair) pairs, I
         point.x &= ~PASSED;
         int2 a3 = a3s[point.y], a4;
         a4.x = (int)point.z, a4.y = (int)point.w;
-        // The canary has no pair.
+        // The canary has no pair and so no bounds. It is left to the host.
         int verdict = point.x < pair_count ? decide(parameters, &pairs[point.x], a3, a4) : 0;
         if (verdict > 0) ADD_ATOMICALLY(&tallies[point.x].sure, 1u);
         if (verdict == 0) {

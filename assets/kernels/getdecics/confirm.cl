@@ -1,9 +1,12 @@
-// The second stage, a thread for each point that the first left, as in `sieve/confirm.rs`.
+// The second stage of the sieve, as in `sieve/confirm.rs`. One thread takes each point that passed
+// the first stage. It computes Norm(D) modulo one prime after another, until no square class fits
+// or the primes run out.
 
 KERNEL void confirm_points(INPUT(Parameters) parameters, INPUT(Bundle) bundles, INPUT(int2) a3s,
                            INPUT(uint4) waiting, OUTPUT(Tally) tallies, OUTPUT(Lengths) lengths,
                            OUTPUT(Point) survivors, uint capacity) {
-    // After an overflow the host runs the batch again, so nothing need be tested.
+    // If the list has overflowed, the host will run the batch again, so no point needs to be
+    // tested.
     uint count = lengths->waiting <= capacity ? lengths->waiting : 0;
     for (uint slot = THREAD; slot < count; slot += THREADS) {
         uint4 point = waiting[slot];

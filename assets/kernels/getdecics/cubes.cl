@@ -1,12 +1,14 @@
-// Builds layers of the cubes, a thread for each entry. Bit k of an entry describes D
-// at a4 = k m11. D has degree 5 in a4, so six values and their differences give the others.
+// Builds layers of the cubes, which `sieve/cubes.rs` explains. One thread builds each entry. Bit k
+// of an entry describes D at a4 = k m11. D has degree 5 in a4, so the thread evaluates it at six
+// values of a4, and gets all later values by adding finite differences.
 
-// Adds residues with a + b < 2p.
+// Returns a + b modulo p, for a + b < 2p.
 FUNCTION uint add_modulo(uint a, uint b, uint p) {
     return min(a + b, a + b - p);
 }
 
-// `layers` lie end to end in `cubes`, up to `end_entry`.
+// Builds the `layers`, which lie end to end in `cubes`. `end_entry` is the index just after the
+// last layer.
 KERNEL void build_layers(INPUT(Parameters) parameters, INPUT(Layer) layers, OUTPUT(uint4) cubes,
                          uint layer_count, uint end_entry) {
     uint entry = layers[0].first_entry + THREAD, found;

@@ -1,9 +1,10 @@
-// The conditions on a4 that depend on a3.
-// `sieve/cuts.rs` is the same for CPUs, and explains the margins.
+// Makes the cuts for the conditions on a4 that depend on a3. `sieve/cuts.rs` does the same on CPUs,
+// and explains the formulas and their margins.
 
 #define ROUNDING (16.0f * UNIT)
 
-// An element p + q tau, and a bound on |p| + |q| that ignores cancellation.
+// An element p + q tau, with a `size` that is computed like |p| + |q| but as if no terms ever
+// cancelled.
 typedef struct {
     float p, q, size;
 } Tracked;
@@ -29,7 +30,7 @@ FUNCTION Tracked scaled(Tracked a, float factor) {
     return product;
 }
 
-// `sum` less the a_i earlier_(k-i) with 0 < i < k.
+// One step of Newton's recurrence: subtracts from `sum` each a[i] earlier[k - i] with 0 < i < k.
 FUNCTION Tracked recurrence(CutMaker c, Tracked sum, const Tracked *a, const Tracked *earlier, int k) {
     UNROLL for (int i = 1; i <= 5; i++) {
         if (i != 4 && i < k) {
@@ -42,7 +43,7 @@ FUNCTION Tracked recurrence(CutMaker c, Tracked sum, const Tracked *a, const Tra
     return sum;
 }
 
-// |Tr(fixed + linear a4)| is at most twice `bound`.
+// The band of those a4 for which |Tr(fixed + linear a4)| is at most twice `bound`.
 FUNCTION float4 band(CutMaker c, Tracked fixed, Tracked linear, float bound) {
     float total = linear.size * c.step * c.reach + (fixed.size + bound);
     float per_slope = 1.0f / fmax(fabs(linear.p) * c.step, UNIT * total / c.reach);
@@ -51,7 +52,7 @@ FUNCTION float4 band(CutMaker c, Tracked fixed, Tracked linear, float bound) {
                   (bound - error) * per_slope, (bound + error) * per_slope);
 }
 
-// |Tr(fixed + linear a4 + alpha a4^2)| is at most twice `bound`.
+// The ring of those a4 for which |Tr(fixed + linear a4 + alpha a4^2)| is at most twice `bound`.
 FUNCTION Ring ring(CutMaker c, Tracked fixed, Tracked linear, Tracked alpha, float bound) {
     float span = c.step * c.reach;
     float total = (alpha.size * (span + span) + linear.size) * span + (fixed.size + bound);
@@ -90,7 +91,7 @@ FUNCTION void write_cuts(GLOBAL const Parameters *parameters, GLOBAL const Bundl
     a[3] = element(parameters, a3);
     a[5] = element(parameters, bundle->a5);
     h[0] = whole(1.0f);
-    // The power sums t and the complete symmetric sums h, with a4 = 0.
+    // Compute the power sums t and the complete symmetric sums h of the quintic with a4 = 0.
     UNROLL for (int k = 1; k <= 5; k++) {
         t[k] = recurrence(c, scaled(a[k], -(float)k), a, t, k);
         h[k] = recurrence(c, scaled(a[k], -1.0f), a, h, k);

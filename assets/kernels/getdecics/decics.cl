@@ -1,6 +1,7 @@
-// Rules out decics from a list, a thread for each, as in `sieve/decics.rs`.
+// The screen for `flag`, as in `sieve/decics.rs`. One thread takes each decic of a list.
 
-// Disc f up to its sign and a square, by Euclid's algorithm on f and f', or else 0.
+// Returns disc f modulo the prime, up to its sign and a square, by Euclid's algorithm on f and f'.
+// It returns 0 if a remainder has a lower degree than expected.
 FUNCTION uint discriminant_class(Modulo m, GLOBAL const int64 *b) {
     float high[11], low[11], leads = 1.0f;
     high[0] = 1.0f;

@@ -1,5 +1,5 @@
-// The integers of K, with components of 64 bits. Products wrap, so a polynomial's value comes out
-// right whenever that value itself fits.
+// Arithmetic on the integers of K, with components of 64 bits. Products wrap on overflow, so a
+// polynomial's value comes out right whenever the value itself fits.
 
 typedef struct {
     uint64 x, y;
@@ -10,7 +10,7 @@ FUNCTION Element widened(int2 a) {
     return wide;
 }
 
-// a + factor b.
+// Returns a + factor b.
 FUNCTION Element plus(Element a, int factor, Element b) {
     Element sum = {a.x + (uint64)(int64)factor * b.x, a.y + (uint64)(int64)factor * b.y};
     return sum;
@@ -26,13 +26,13 @@ FUNCTION int64 trace(GLOBAL const Parameters *parameters, Element a) {
     return (int64)(2 * a.x + a.y * (uint64)(int64)parameters->w_trace);
 }
 
-// Tr(a conj(b)).
+// Returns the trace of a times the conjugate of b.
 FUNCTION int64 trace_with(GLOBAL const Parameters *parameters, Element a, Element b) {
     Element conjugate = {b.x + b.y * (uint64)(int64)parameters->w_trace, 0 - b.y};
     return trace(parameters, times(parameters, a, conjugate));
 }
 
-// |disc K|.
+// Returns |disc K|.
 FUNCTION int64 absolute_discriminant(GLOBAL const Parameters *parameters) {
     int64 discriminant = parameters->w_trace * parameters->w_trace - 4 * (int64)(int)parameters->w_norm;
     return ABSOLUTE_64(discriminant);
@@ -42,14 +42,15 @@ FUNCTION bool is_within(int64 value, int64 bound) {
     return -bound <= value && value <= bound;
 }
 
-// A double that is not negative, from its bits, too small by at most two roundings. It is at most
-// 2^126, and 0 if it is below 2^-126.
+// Converts a double that is not negative, given as its bits, to a float. The result is too small by
+// at most two rounding errors. It is capped at 2^126, and is 0 for a double below 2^-126.
 FUNCTION float single(int64 bits) {
     int64 shifted = (bits >> 29) - ((int64)(1023 - 127) << 23);
     return BITS_FLOAT((uint)(shifted < 1 << 23 ? 0 : shifted > 253 << 23 ? 253 << 23 : shifted));
 }
 
-// The parts p (x) and q (y) of an element p + q tau, within one rounding and within three.
+// Writes an element as p + q tau, and returns p in x and q in y. p errs by at most one rounding,
+// and q by three.
 FUNCTION float2 parts(GLOBAL const Parameters *parameters, Element a) {
     float2 both;
     both.x = (float)trace(parameters, a) * 0.5f;
@@ -57,8 +58,9 @@ FUNCTION float2 parts(GLOBAL const Parameters *parameters, Element a) {
     return both;
 }
 
-// Whether both sizes of `a` are within these bounds: 1 if so, -1 if not, and 0 if that is too close
-// to tell. A size errs by under 10 roundings of |p| + |q|, and a bound by 2 of itself.
+// Compares |a| in both embeddings with `bounds`. Returns 1 if both are within their bounds, -1 if
+// one is not, and 0 if single precision cannot tell. A size errs by less than 10 roundings of |p| +
+// |q|, and a bound by at most 2 roundings of itself.
 FUNCTION int compare_sizes(GLOBAL const Parameters *parameters, Element a, GLOBAL const int64 *bounds) {
     float2 z = parts(parameters, a);
     int verdict = 1;

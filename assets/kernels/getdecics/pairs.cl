@@ -1,8 +1,8 @@
-// Makes a bundle of each pair, a thread for each. The conditions on a3 with whole left sides are
-// tested in integers. If one of an a3's sizes is too close to its bound to tell, the whole pair is
-// left to the host.
+// Lists the triples of each pair and makes them into one bundle. One thread takes each pair. The
+// conditions on a3 whose left sides are whole numbers are tested in integers. If some |a3| is too
+// close to its bound to tell, the whole pair is left to the host.
 
-// The greatest whole root of a number below 2^48.
+// The square root of a number below 2^48, rounded down.
 FUNCTION int whole_root(int64 square) {
     int64 root = (int64)sqrt((float)square);
     while (root * root > square) root--;
@@ -10,24 +10,27 @@ FUNCTION int whole_root(int64 square) {
     return (int)root;
 }
 
-// The least whole number that is at least a / b, for a positive b.
+// Returns a / b rounded up, for a positive b.
 FUNCTION int64 ceiling_of(int64 a, int64 b) {
     return a > 0 ? (a - 1) / b + 1 : a / b;
 }
 
-// The x of the row with this y that lies in the class `c` and is the first from `least_x` on.
+// The least x, from `least_x` on, for which (x, y) lies in the congruence class `c`.
 FUNCTION int64 first_x(GLOBAL const Parameters *parameters, int2 c, int64 y, int64 least_x) {
     int64 x = c.x + (y - c.y) / parameters->m22 * (int64)parameters->m12;
     return x + ceiling_of(least_x - x, parameters->m11) * (int64)parameters->m11;
 }
 
-// The first y of the class `c` from `least_y` on.
+// The least y, from `least_y` on, that occurs in the congruence class `c`.
 FUNCTION int64 first_y(GLOBAL const Parameters *parameters, int2 c, int64 least_y) {
     return c.y + ceiling_of(least_y - c.y, parameters->m22) * parameters->m22;
 }
 
-// Writes the admitted a3 and returns their number, or LEFT_TO_HOST. `base` is s3 + 3 a3. If a1 = 0
-// they also meet the bound on Tr s5, which then ignores a4. `shifts` is as for `describe`.
+// Writes the pair's admitted a3 to `a3s`, and returns their number or LEFT_TO_HOST. It goes through
+// the disc that the bound on T2(s3) allows, row by row, and tests each point against the other
+// conditions. If a1 = 0, then Tr s5 does not depend on a4, so its bound is tested here too.
+//
+// `base` is s3 + 3 a3. `shifts` receives the range of a1 a3, in the form that `describe` takes.
 FUNCTION uint list_triples(GLOBAL const Parameters *parameters, GLOBAL const Pair *pair, Element base,
                            GLOBAL int2 *a3s, float4 *shifts) {
     Element a1 = widened(pair->a1), a2 = widened(pair->a2), a5 = widened(pair->a5);
@@ -39,7 +42,7 @@ FUNCTION uint list_triples(GLOBAL const Parameters *parameters, GLOBAL const Pai
     for (; 3 * y <= base_y + tallest; y += parameters->m22) {
         int64 height = base_y - 3 * y, widest = whole_root(2 * pair->t2_s3 - d * height * height);
         if (widest > pair->traces[0]) widest = pair->traces[0];
-        // Tr s3 is `middle` - 6 x.
+        // Along this row, Tr s3 = `middle` - 6 x.
         int64 middle = base_trace - 3 * y * parameters->w_trace;
         int64 x = first_x(parameters, pair->c3, y, ceiling_of(middle - widest, 6));
         for (; 6 * x <= middle + widest; x += parameters->m11) {
@@ -60,7 +63,7 @@ FUNCTION uint list_triples(GLOBAL const Parameters *parameters, GLOBAL const Pai
     return count;
 }
 
-// The bundle after those of the pairs is a copy of `canary`.
+// Makes one bundle from each pair, and puts a copy of `canary` after the last of them.
 KERNEL void list_pairs(INPUT(Parameters) parameters, INPUT(Pair) pairs, INPUT(Bundle) canary,
                        OUTPUT(Bundle) bundles, OUTPUT(int2) a3s, uint pair_count) {
     if (THREAD == pair_count) {

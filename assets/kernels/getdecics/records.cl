@@ -1,7 +1,7 @@
-// The records that the host and the kernels share. `sieve/batch.rs` and `parameters.rs` explain
-// their fields.
+// The records that the host and the kernels share. `sieve/batch.rs` and `sieve/parameters.rs`
+// explain their fields.
 
-// The relative error of one rounding, and the flattest ring, as in `sieve/cuts.rs`.
+// These two constants are the same as in `sieve/cuts.rs`, which explains them.
 #define UNIT 5.9604645e-8f
 #define FLATTEST_RING (1.0f / 1024.0f)
 
@@ -30,7 +30,7 @@ typedef struct {
     float4 discs[2], bands[4], inverse_ring;
 } Bundle;
 
-// Bounds that are doubles on the host stand here as their bits.
+// The host's `PairRecord`. Bounds that are doubles on the host are held here as their 64 bits.
 typedef struct {
     int64 t2_s3, a3_sizes[2], t2_s4, a4_sizes[2], traces[7], b9, inverse_squares;
     int2 a1, a2, a5;
@@ -45,11 +45,11 @@ typedef struct {
     uint sure, borderline, tests, survivors;
 } Tally;
 
-// A bundle with no triple and this many rows stands for a pair that is left to the host.
+// If a bundle has no triples and its `rows` has this value, its pair is left to the host.
 #define LEFT_TO_HOST 0xffffffffu
 
-// A point as the host gets it. In the device's own lists a point is a uint4: its bundle, its
-// triple and the two components of a4.
+// A point in the form that the host receives. In the GPU's own lists, a point is a uint4 instead:
+// the index of its bundle, the index of its triple, and the two components of a4.
 typedef struct {
     uint bundle;
     int a3[2], a4[2];
@@ -60,11 +60,11 @@ FUNCTION Point host_point(uint4 listed, int2 a3) {
     return point;
 }
 
-// This bit of a borderline point's bundle says that the patterns have passed the point.
+// This bit is set in a borderline point's bundle index if the point has passed the pattern primes.
 #define PASSED 0x80000000u
 
-// The lengths of the lists of points. One that passes the lists' capacity means that points were
-// dropped, and the host then runs the batch again in parts.
+// The lengths of the four lists of points. A length above the lists' capacity means that points
+// were dropped. The host then runs the batch again, in parts.
 typedef struct {
     uint waiting, borderline, undecided, survivors;
 } Lengths;
@@ -74,17 +74,18 @@ typedef struct {
     uint first_entry, prime, a1, a2;
 } Layer;
 
-// An entry of a cube is four chunks, each a uint4. Chunk c holds the 64 bits from bit 32 c on of the
-// pattern of non-residues, then the same 64 of the pattern of non-zeros, so one read serves any
-// word.
+// An entry of a cube is four chunks, each a uint4. Chunk c holds 64 bits of the pattern of
+// non-residues, starting at bit 32 c, and then the same 64 bits of the pattern of non-zeros. The
+// chunks overlap, so that one read gives all the bits of any word.
 #define CHUNKS 4
 
-// As `Ring` in `sieve/cuts.rs`: a band round the centre, and m0, m1 and m2.
+// The `RingCut` of `sieve/cuts.rs`. `band` holds at, slope, inner and outer. `middle` holds m0, m1
+// and m2.
 typedef struct {
     float4 band, middle;
 } Ring;
 
-// The conditions on a4 that depend on the a3 of one triple. They never leave the device.
+// The conditions on a4 that depend on the a3 of one triple. This record is never sent to the host.
 typedef struct {
     float4 bands[4];
     Ring rings[3];

@@ -1,8 +1,9 @@
-// The conditions on a4 that a pair's triples share, as `sieve/region.rs` makes them on the host.
+// Makes the cuts for the conditions on a4 that all of a pair's triples share. `sieve/region.rs`
+// does the same on the host.
 //
-// The host has double precision, and rounds each coefficient once. Here each is a few products and
-// quotients of exact integers, with no cancellation, and errs by under 32 roundings. So the margins
-// are four times the host's 16.
+// The host computes in double precision, and rounds each coefficient once. Here each coefficient is
+// a few products and quotients of exact integers, without cancellation, and errs by less than 32
+// roundings. So the margins here are 64 roundings, where the host's are 16.
 
 #define SLACK (64.0f * UNIT)
 #define OPEN FLOAT4(0.0f, 0.0f, 1e15f, 1e15f)
@@ -18,12 +19,13 @@ FUNCTION float4 shared_band(float reach, float at, float slope, float half_width
     return FLOAT4(at, slope, half_width - margin, half_width + margin);
 }
 
-// Half of a bound on a whole left side, moved halfway to the next integer. It is rounded once.
+// Moves a bound on a whole number halfway to the next integer, and halves it. The result is rounded
+// only once.
 FUNCTION float halved(int64 bound) {
     return (float)(2 * bound + 1) * 0.25f;
 }
 
-// The ring of b9^2 - 2 b8 b10. `base` is s3 + 3 a3.
+// Writes the ring for the bound on b9^2 - 2 b8 b10. `base` is s3 + 3 a3.
 FUNCTION void describe_inverse_ring(GLOBAL const Parameters *parameters, GLOBAL const Pair *pair,
                                     Element base, float reach, GLOBAL Bundle *bundle) {
     float sign = parameters->tau_squared, per_step = parameters->per_step;
@@ -32,7 +34,8 @@ FUNCTION void describe_inverse_ring(GLOBAL const Parameters *parameters, GLOBAL 
     float2 a5 = parts(parameters, exact), square = parts(parameters, times(parameters, exact, exact));
     float leading = copysign(fmax(fabs(square.x), FLATTEST_RING * fabs(square.y)), square.x);
     float per_leading = 1.0f / leading, slope = sign * square.y * per_leading;
-    // For a real K this is slope^2 - 1, which would cancel.
+    // For a real K the curvature equals slope^2 - 1. That difference would cancel, so it is
+    // computed from b10.
     float curvature = sign > 0.0f ? -(b10 * per_leading) * (b10 * per_leading)
                                   : slope * slope + square.x * per_leading;
     float weight = 2.0f * (b10 * per_leading) * per_step * per_step;
@@ -52,19 +55,21 @@ FUNCTION void describe_inverse_ring(GLOBAL const Parameters *parameters, GLOBAL 
     bundle->inverse_ring = FLOAT4(slope, curvature, width - margin, width + margin);
 }
 
-// Fills in the conditions of `bundle`, and returns the least (x) and the greatest (y) q of its
-// candidates. `shifts` has the least p and q of a1 a3 over its triples, then the greatest.
+// Writes the shared conditions into `bundle`. Returns the least q of its candidates in x, and the
+// greatest in y. `shifts` holds the least p and the least q of a1 a3 over the bundle's triples, and
+// then the greatest of each.
 FUNCTION float2 describe(GLOBAL const Parameters *parameters, GLOBAL const Pair *pair, Element base,
                          float4 shifts, GLOBAL Bundle *bundle) {
     float per_step = parameters->per_step;
     Element a1 = widened(pair->a1), a2 = widened(pair->a2), square = times(parameters, a1, a1);
-    // This is s4 + 4 a4 - 4 a1 a3.
+    // `middle` starts as s4 + 4 a4 - 4 a1 a3, which depends only on a1 and a2.
     float2 middle = parts(parameters, plus(times(parameters, square, plus(square, -4, a2)), 2, times(parameters, a2, a2)));
     middle.x *= 0.25f * per_step, middle.y *= 0.25f * per_step;
     float radius = pair->s4_radius;
     bool centred = pair->a1.x == 0 && pair->a1.y == 0;
     if (!centred) {
-        // The disc has only to hold those of the triples, so it is widened by its middle's error.
+        // This disc only has to contain the discs of all the triples, so the error of its centre is
+        // added to its radius.
         float across = shifts.z - shifts.x, up = shifts.w - shifts.y;
         float terms = fabs(shifts.x) + fabs(shifts.y) + fabs(shifts.z) + fabs(shifts.w);
         radius += 0.5f * per_step * sqrt(across * across + up * up)
@@ -76,7 +81,8 @@ FUNCTION float2 describe(GLOBAL const Parameters *parameters, GLOBAL const Pair 
     float size = (first + second) * 0.5f;
     float reach = fmin(size, fmax(fabs(middle.x), fabs(middle.y)) + radius) * (1.0f + SLACK) + 2.0f;
 
-    // b9 = Tr(a4 conj(a5)). A slope of zero is replaced by one too small to matter.
+    // The bound on b9 = Tr(a4 conj(a5)) is a band. It is divided by the part p of a5, so if that is
+    // nearly 0, it is replaced by a number whose effect is smaller than the margin.
     float2 a5 = parts(parameters, widened(pair->a5)), origin;
     origin.x = origin.y = 0.0f;
     float b9 = halved(pair->b9) * per_step;

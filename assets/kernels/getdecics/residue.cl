@@ -1,5 +1,5 @@
-// g's discriminant modulo a prime ideal, as in `sieve/residue.rs`. Every value is a whole
-// number below 2^24, so every sum and product is exact, fused or not.
+// Computes g's discriminant modulo a prime ideal, as `sieve/residue.rs` does. Every value is a
+// whole number below 2^24, so every sum and product is exact, whether or not the GPU fuses them.
 
 #define ROUNDER 12582912.0f
 
@@ -12,23 +12,25 @@ FUNCTION Modulo modulo(GLOBAL const SievePrime *prime) {
     return m;
 }
 
-// Reduces an x with |x| < 2^23. If |x| < 2^21 the result is the least in size.
+// Subtracts from x a nearby multiple of p, for |x| < 2^23. If |x| < 2^21, that is the nearest
+// multiple.
 FUNCTION float reduce(Modulo m, float x) {
     return x - ((x * m.inverse + ROUNDER) - ROUNDER) * m.p;
 }
 
-// The residue from 0 to p - 1, for |x| < 2^21 - p.
+// The residue of x from 0 to p - 1, for |x| < 2^21 - p.
 FUNCTION uint least(Modulo m, float x) {
     float middle = (m.p - 1.0f) * 0.5f;
     return (uint)(reduce(m, x - middle) + middle);
 }
 
-// x + y w, reduced, where w is `root`.
+// Reduces x + y w modulo the ideal at which w has the residue `root`.
 FUNCTION float image(Modulo m, float root, int x, int y) {
     return reduce(m, reduce(m, (float)y) * root + reduce(m, (float)x));
 }
 
-// Replaces a1 ... a5 by those of g(x - a1/5), which has the same discriminant and no term in x^4.
+// Replaces a1 ... a5 by the coefficients of g(x - a1/5). That quintic has g's discriminant, and no
+// term in x^4.
 FUNCTION void centre(Modulo m, float minus_fifth, float a[5]) {
     float shift = reduce(m, a[0] * minus_fifth);
     UNROLL for (int end = 5; end >= 2; end--) {
@@ -60,7 +62,7 @@ FUNCTION uint is_nonresidue(GLOBAL const SievePrime *prime, uint residue) {
     return prime->nonresidues[residue / 32 % 64] >> (residue % 32) & 1;
 }
 
-// The combinations of classes that a discriminant with this residue can lie in.
+// A bit for each combination of classes that can hold a discriminant with this residue.
 FUNCTION uint allowed(GLOBAL const SievePrime *prime, uint residue) {
     return residue == 0 ? ~0u : prime->negative ^ (is_nonresidue(prime, residue) - 1);
 }

@@ -1,11 +1,13 @@
-// The first stage, a work-group for each bundle, as `sieve/rows.rs` and `patterns.rs` are for CPUs.
+// The first stage of the sieve, which `sieve/rows.rs` and `sieve/patterns.rs` do on CPUs. One
+// work-group takes each bundle.
 //
-// The group lists the bundle's words in shared memory, and puts the cuts and the patterns of some
-// triples beside them. Then each thread takes one word of one triple at a time, masks its
-// candidates, and clears those that fit no class. Reading the patterns where they lie would make
-// every thread wait for memory many times in each word.
+// The group lists the bundle's words in shared memory, and loads the cuts and the patterns of some
+// triples there too. Then each thread takes one word of one triple at a time. It makes the mask of
+// the word's candidates, and clears the points that fit no square class. If the patterns were read
+// straight from global memory instead, every thread would wait for memory many times in each word.
 
-// The triples that a group holds at a time. With the words they take 27 KB, and OpenCL promises 32.
+// The most triples that a group holds at a time. With the words they take 27 KB of shared memory,
+// and OpenCL guarantees 32 KB.
 #define HELD_TRIPLES 12
 
 typedef struct {
@@ -20,14 +22,15 @@ typedef struct {
 #define SIEVE_ARGUMENTS                                                                            \
     parameters, bundles, a3s, layers, cubes, tallies, lengths, waiting, borderline, first, depth, capacity
 
-// Loads `count` triples from number `start` on. `layers` has the first entry of each branch's
-// layer for each ideal. The last threads make the cuts, since the first ones list the words.
+// Loads the patterns and makes the cuts of `count` triples, from number `start` on. For each branch
+// and ideal, `layers` has the index of that layer's first entry. The group's last threads make the
+// cuts, because its first threads are the ones that list the words.
 FUNCTION void load_triples(SIEVE_PARAMETERS(PLAIN_INPUT, PLAIN_OUTPUT), LOCAL Triples *triples,
                            uint start, uint count) {
     GLOBAL const Bundle *bundle = &bundles[first + GROUP];
     for (uint task = GROUP_THREAD; task < count * IDEALS; task += GROUP_THREADS) {
         uint triple = task / IDEALS, ideal = task % IDEALS;
-        // A blank pattern passes every point.
+        // An ideal beyond `depth` gets a pattern of zeros, which passes every point.
         uint4 chunks[CHUNKS];
         UNROLL for (int k = 0; k < CHUNKS; k++) chunks[k] = UINT4(0, 0, 0, 0);
         if (ideal < 2 * depth) {
@@ -48,15 +51,17 @@ FUNCTION void load_triples(SIEVE_PARAMETERS(PLAIN_INPUT, PLAIN_OUTPUT), LOCAL Tr
     }
 }
 
-// The non-residues (x) and the non-zeros (y) of a pattern, from bit `cursor` % 128 on.
+// Reads a pattern from bit `cursor` % 128 on. Returns the mask of non-residues in x, and that of
+// non-zeros in y.
 FUNCTION uint2 symbols(LOCAL const uint4 *pattern, uint cursor) {
     uint4 chunk = pattern[cursor / 32 % CHUNKS];
     return UINT2(WINDOW(chunk.x, chunk.y, cursor), WINDOW(chunk.z, chunk.w, cursor));
 }
 
-// What is left of `mask` in any of `classes` combinations of classes. `cursors` has a byte for
-// each ideal. Primes are taken half at a time, with no branch between them, so that their reads
-// overlap. Bit k of `negatives[c]` is set if class c is a non-residue at prime k.
+// Returns the points of `mask` that fit at least one of the first `classes` combinations of square
+// classes. `cursors` has a byte for each ideal, with the bit at which the word starts. Bit k of
+// `negatives[c]` is set if combination c is a non-residue at prime k. The primes are taken in two
+// halves, with no branch within a half, so that their reads from memory overlap.
 FUNCTION uint sift(LOCAL const Triples *triples, uint triple, const uint *cursors,
                    const uint *negatives, uint mask, uint depth, const int classes) {
     uint alive[16];
@@ -68,7 +73,7 @@ FUNCTION uint sift(LOCAL const Triples *triples, uint triple, const uint *cursor
             uint2 a = symbols(triples->patterns[triple][2 * k], both);
             uint2 b = symbols(triples->patterns[triple][2 * k + 1], both >> 8);
             UNROLL for (int c = 0; c < 16; c++) {
-                // The first class is that of the squares.
+                // The first combination holds the squares, so its symbol is never -1.
                 uint expected = c == 0 ? 0 : 0 - (negatives[c] >> k & 1);
                 if (c < classes) alive[c] &= ~((a.x ^ b.x ^ expected) & a.y & b.y);
             }
@@ -78,8 +83,8 @@ FUNCTION uint sift(LOCAL const Triples *triples, uint triple, const uint *cursor
     return alive[0];
 }
 
-// Adds a point for each bit of `mask` to a list, marked as PASSED if it is in `passed`. `point` is
-// that of bit 0.
+// Adds a point to `list` for each bit of `mask`, and marks it as PASSED if that bit is also set in
+// `passed`. `point` is the point that bit 0 stands for.
 FUNCTION void append(GLOBAL uint4 *list, GLOBAL uint *length, uint capacity, uint4 point, uint mask,
                      uint passed, uint m11) {
     uint slot = ADD_ATOMICALLY(length, COUNT_ONES(mask));
@@ -89,7 +94,8 @@ FUNCTION void append(GLOBAL uint4 *list, GLOBAL uint *length, uint capacity, uin
     }
 }
 
-// Sieves this thread's share of the listed words and of `count` triples from number `start` on.
+// Sieves this thread's share of the work on the listed words and the `count` triples from number
+// `start` on. The threads take the combinations of a triple and a word in turn.
 FUNCTION void sieve_words(SIEVE_PARAMETERS(PLAIN_INPUT, PLAIN_OUTPUT), LOCAL const Words *words,
                           LOCAL const Triples *triples, uint start, uint count,
                           const uint *negatives, uint *sure, const int classes) {
@@ -120,12 +126,13 @@ FUNCTION void sieve_words(SIEVE_PARAMETERS(PLAIN_INPUT, PLAIN_OUTPUT), LOCAL con
     }
 }
 
-// Each combination of classes takes a register, so there is a kernel for each number of them. The
-// barriers stand in the kernel itself, where every compiler finds them.
+// Each combination of classes takes a register, so there are separate kernels for 2, 4 and 16
+// combinations. The barriers are in the kernel itself and not in a function, so that every compiler
+// finds them.
 //
-// Each turn of the loop sieves one list of words with one load of triples. When all the triples
-// have had those words, the next words are listed: the rest of the same rows if the list was
-// full, and else those of the next rows.
+// Each turn of the loop loads some of the bundle's triples, and sieves the listed words with them.
+// Once all the triples have been sieved with those words, the next words are listed. If the last
+// list was full, they continue the same rows. Otherwise they come from the next rows.
 #define SIEVE_KERNEL(classes, groups)                                                              \
     BOUNDED_KERNEL(128, groups) void sieve_rows_##classes(SIEVE_PARAMETERS(INPUT, OUTPUT)) {       \
         SHARED Words words;                                                                        \

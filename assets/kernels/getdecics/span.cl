@@ -1,8 +1,10 @@
-// The part of a row that the cuts leave, and its bits in a word, as in `sieve/span.rs`.
+// The stretch of a row that is left after the cuts, and its bits in a word, as in `sieve/span.rs`.
 
 #define WORD 31
 
-// The p that may be candidates, and those that surely are: above x and up to y.
+// Two intervals of p in the row with this q. All candidates lie in `outer`, and the points of
+// `inner` surely meet the cuts applied so far. Each interval excludes its end x and includes its
+// end y.
 typedef struct {
     float q;
     float2 outer, inner;
@@ -19,7 +21,7 @@ FUNCTION float root(float square) {
     return sqrt(fmax(square, 0.0f));
 }
 
-// The bits between two edges, where bit k stands for p = origin + 1 + k.
+// The mask of the points between two edges, in a word whose bit k stands for p = origin + 1 + k.
 FUNCTION uint between(float low, float high, float origin) {
     uint first = (uint)fmin(fmax(low - origin, 0.0f), (float)WORD);
     uint end = (uint)fmin(fmax(high - origin, 0.0f), (float)WORD);
@@ -35,7 +37,8 @@ FUNCTION void cut_disc(Span *span, float4 disc) {
     narrow(span, disc.x, root(disc.z - height), root(disc.w - height));
 }
 
-// Cuts by the ring's rim, and adds its hole to the inner (x) and the outer (y) `holes`.
+// Narrows the span to the ring's rim. If the row crosses the ring's hole, the hole's points are
+// added to `holes`: x applies to the inner interval, and y to the outer.
 FUNCTION void cut_ring(Span *span, Ring ring, float origin, uint2 *holes) {
     float at = ring.band.y * span->q + ring.band.x;
     float middle = (ring.middle.z * span->q + ring.middle.y) * span->q + ring.middle.x;
@@ -47,7 +50,8 @@ FUNCTION void cut_ring(Span *span, Ring ring, float origin, uint2 *holes) {
     }
 }
 
-// The sure points (x), and those with the borderline ones (y).
+// Applies a triple's cuts to one word. Returns the mask of the sure points in x, and the mask of
+// the sure and the borderline points in y.
 FUNCTION uint2 candidates(Span span, LOCAL const Cuts *cuts, float origin, bool centred) {
     uint2 holes = UINT2(0, 0);
     UNROLL for (int k = 0; k < 3; k++) cut_band(&span, cuts->bands[k]);

@@ -1,28 +1,32 @@
-// Covers a bundle's rows with words, a thread for each row, as `sieve/words.rs` does for CPUs.
+// Covers a bundle's rows with words, as `sieve/words.rs` does on CPUs. One thread takes each row.
 
-// The words that a group lists at a time. Few bundles have more.
+// The most words that a group lists at a time. Few bundles have more words than this.
 #define LISTED_WORDS 128
 
 // The words that a group has listed.
 typedef struct {
-    // The outer edges of each word's row, then the inner ones.
+    // For each word, the two outer edges of its row's span, and then the two inner edges.
     float4 edges[LISTED_WORDS];
-    // The bits of q and of the p before bit 0, then the components of the a4 at bit 0.
+    // For each word: its q and the p before its bit 0, as the bits of floats, and then the a4 at
+    // its bit 0.
     uint4 places[LISTED_WORDS];
-    // For each ideal, a byte with the bit of its patterns at which the word starts.
+    // For each word, a byte for each ideal, with the bit of that ideal's patterns at which the word
+    // starts.
     uint4 cursors[LISTED_WORDS];
     uint2 more_cursors[LISTED_WORDS];
-    // How many words the threads have tried to add.
+    // How many words the threads have tried to add. It passes LISTED_WORDS if the list is full.
     uint count;
 } Words;
 
-// The columns of one row that are not yet in a word.
+// A row, with the columns from `column` to `last` that no word covers yet.
 typedef struct {
     Span span;
     int x, y, column, last;
     float start;
 } Row;
 
+// Applies the bundle's shared cuts to its row with this number. A number from `rows` on gives an
+// empty row.
 FUNCTION Row cut_row(GLOBAL const Parameters *parameters, GLOBAL const Bundle *bundle, uint number,
                      uint rows) {
     Row row;
@@ -45,7 +49,7 @@ FUNCTION Row cut_row(GLOBAL const Parameters *parameters, GLOBAL const Bundle *b
     return row;
 }
 
-// Lists words of `row` until it ends or the list is full.
+// Adds words of `row` to the list, until the row ends or the list is full.
 FUNCTION void list_words(GLOBAL const Parameters *parameters, LOCAL Words *words, Row *row, uint depth) {
     for (; row->column <= row->last; row->column += WORD) {
         uint slot = ADD_ATOMICALLY(&words->count, 1u);

@@ -1,4 +1,5 @@
-//! The few vector operations that the sieve is written in. An instruction set supplies only these.
+//! The few vector operations in which the sieves are written. Each instruction set implements only
+//! these.
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
@@ -13,45 +14,53 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
 
-/// The words of a set that [`Lanes::bits`] looks into.
+/// The number of words in a set of bits that [`Lanes::bits`] reads.
 pub(crate) const SET_WORDS: usize = 128;
 
-/// Adding this and taking it off again rounds a number below 2²² to a whole one.
+/// Adding this constant and subtracting it again rounds a number below 2²² to the nearest whole
+/// number.
 pub(crate) const ROUNDER: f32 = 12_582_912.0;
 
-/// An instruction set. Holding one proves that the CPU has it, and vectors come only from one.
+/// An instruction set. A value of this type proves that the CPU has the set, and a vector can only
+/// be made through such a value.
 ///
-/// Code that uses vectors must be inlined into [`Lanes::run`], so it is `#[inline(always)]` and
-/// has no closures.
+/// Code that uses vectors gets the set's instructions only if it is inlined into [`Lanes::run`]. So
+/// such code is marked `#[inline(always)]`, and does not use vectors in ordinary closures.
 pub(crate) trait Lanes: Copy {
+    /// The number of lanes in a vector.
     const COUNT: usize;
     type F: Floats;
     type W: Words;
 
     fn name(self) -> &'static str;
-    /// Calls `work`, compiled for this instruction set.
+    /// Calls `work` inside a function that is compiled for this instruction set.
     fn run<T>(self, work: impl FnOnce() -> T) -> T;
 
     fn float(self, value: f32) -> Self::F;
     fn word(self, value: u32) -> Self::W;
-    /// The first [`Lanes::COUNT`] values.
+    /// Loads the first [`Lanes::COUNT`] of `values`.
     fn floats(self, values: &[f32]) -> Self::F;
-    /// The first [`Lanes::COUNT`] words.
+    /// Loads the first [`Lanes::COUNT`] of `values`.
     fn words(self, values: &[u32]) -> Self::W;
-    /// Rounds values from 0 to 2²² down.
+    /// Rounds each value down to an integer. The values must lie between 0 and 2²².
     fn whole(self, values: Self::F) -> Self::W;
 
-    /// Prepares to read patterns from these bits on, which are below 128.
+    /// Converts each lane's bit position, which must be below 128, to the cursor that
+    /// [`Lanes::window`] takes.
     fn cursor(self, bits: Self::W) -> [Self::W; 2];
-    /// At least 25 bits of `pattern` from each lane's cursor on, with zeros after its end.
+    /// Reads at least 25 bits of `pattern` in each lane, from that lane's cursor on. Bits past the
+    /// end are 0.
     fn window(self, pattern: &[u8; 16], cursor: [Self::W; 2]) -> Self::W;
-    /// Bit k is bit `values[k]` of `set`. Each value is below 128.
+    /// Looks up 128 values in a set of 128 bits: bit k of the result is bit `values[k]` of `set`.
+    /// Each value must be below 128.
     fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16];
-    /// Bit `indices` of `set`, as 0 or 1, in each lane whose index is below `size`.
+    /// Looks up each lane's index in a set of bits, and gives 0 or 1. The answer is valid only in
+    /// the lanes whose index is below `size`.
     fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: Self::W) -> Self::W;
 }
 
-/// Asks for memory that will be used soon: a cache line for each 64 bytes. Only x86-64 does so.
+/// Asks the CPU to load a value into its cache, because it will be used soon. Off x86-64 this does
+/// nothing.
 #[inline(always)]
 #[allow(unsafe_code, reason = "an SSE intrinsic")]
 pub(crate) fn prefetch<T>(_value: &T) {
@@ -64,29 +73,30 @@ pub(crate) fn prefetch<T>(_value: &T) {
     }
 }
 
-/// Single-precision numbers, never NaN.
+/// A vector of single-precision numbers, none of which may be NaN.
 pub(crate) trait Floats:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
-    /// `self·factor + term`, rounded once or twice.
+    /// Returns `self·factor + term`. Depending on the instruction set, it is rounded once or twice.
     fn mul_add(self, factor: Self, term: Self) -> Self;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
     fn abs(self) -> Self;
     fn negated(self) -> Self;
     fn sqrt(self) -> Self;
-    /// `self`, which is not negative, with the sign of `other`.
+    /// Gives `self` the sign of `other`. `self` must not be negative.
     fn with_sign_of(self, other: Self) -> Self;
-    /// Rounds down. Beyond ±2²² the result is only near.
+    /// Rounds down. For a number beyond ±2²², the result is only approximate.
     fn floor(self) -> Self;
-    /// A bit for each lane that is greater than that of `other`.
+    /// Returns a bit for each lane, which is set if `self` is greater than `other` in that lane.
     fn above(self, other: Self) -> u32;
-    /// The lanes whose bits are set in `kept`, moved to the front in order, then any lanes.
+    /// Moves the lanes whose bits are set in `kept` to the front, in order. The remaining lanes are
+    /// unspecified.
     fn pack(self, kept: u32) -> Self;
     fn lanes(&self) -> &[f32];
 }
 
-/// For each set of eight bits, their positions in order.
+/// For each byte, the positions of its set bits in increasing order.
 static POSITIONS: [[u8; 8]; 256] = {
     let (mut table, mut set) = ([[0; 8]; 256], 0);
     while set < 256 {
@@ -100,29 +110,29 @@ static POSITIONS: [[u8; 8]; 256] = {
     table
 };
 
-/// One lane of [`Lanes::bits`].
+/// Does the work of [`Lanes::bits`] for a single lane.
 #[inline(always)]
 fn bit(set: &[u32; SET_WORDS], index: u32) -> u32 {
     set[index as usize / 32 % SET_WORDS] >> (index % 32) & 1
 }
 
-/// 32-bit words.
+/// A vector of 32-bit words.
 pub(crate) trait Words:
     Copy + Add<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
 {
-    /// `self & !other`.
+    /// Returns `self & !other`.
     fn without(self, other: Self) -> Self;
-    /// Each count is below 32.
+    /// Shifts each lane left by its own count, which must be below 32.
     fn shift_left(self, counts: Self) -> Self;
-    /// `self` modulo `modulus`, for values below twice that.
+    /// Returns `self` modulo `modulus`. Each value must be below twice its modulus.
     fn reduced(self, modulus: Self) -> Self;
     fn count_ones(self) -> Self;
-    /// A bit for each lane that is not zero.
+    /// Returns a bit for each lane, which is set if that lane is not zero.
     fn occupied(self) -> u32;
     fn lanes(&self) -> &[u32];
 }
 
-/// Implements operators of a vector type by intrinsics.
+/// Implements operators for a vector type, each by one intrinsic.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),+) => {$(
@@ -137,15 +147,16 @@ macro_rules! operators {
     )+};
 }
 
-/// Defines methods whose bodies are intrinsics that touch no memory but through references.
+/// Defines methods whose bodies call intrinsics. Those intrinsics may touch memory only through
+/// references.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! methods {
     ($(fn $name:ident($($arguments:tt)*) -> $result:ty $body:block)+) => {$(
         #[inline(always)]
         fn $name($($arguments)*) -> $result {
-            // SAFETY: `self` proves that the CPU has its instruction set. Each load is from a
-            // slice or an array of the length that it reads, a gather's indices are cut to its
-            // array, and a vector is an array of lanes.
+            // SAFETY: `self` proves that the CPU has its instruction set. Each load reads from a
+            // slice or an array that is long enough, a gather's indices are masked to the length of
+            // its array, and a vector has the layout of an array of its lanes.
             unsafe { $body }
         }
     )+};

@@ -15,7 +15,7 @@ pub(crate) struct F(float32x4_t);
 pub(crate) struct W(uint32x4_t);
 
 impl Neon {
-    /// The byte shuffles assume the usual byte order.
+    /// NEON is used only on little-endian CPUs, because the byte shuffles assume that order.
     pub fn detect() -> Option<Self> {
         cfg!(all(target_feature = "neon", target_endian = "little")).then_some(Self(()))
     }

@@ -13,7 +13,7 @@ pub(crate) struct F([f32; 4]);
 #[repr(align(16))]
 pub(crate) struct W([u32; 4]);
 
-/// Defines a method lane by lane.
+/// Defines a method that applies an expression to each lane.
 macro_rules! each {
     ($name:ident($a:ident $(, $b:ident)?) $value:expr) => {
         #[inline(always)]
@@ -82,8 +82,8 @@ impl Lanes for Portable {
 
     #[inline(always)]
     fn whole(self, values: F) -> W {
-        // A cast saturates, which keeps it from being vectorised. Adding 2²³ leaves the nearest
-        // integer in the low bits.
+        // A cast must saturate, which keeps it from being vectorised. Instead, adding 2²³ leaves
+        // the nearest integer in the low bits of the sum.
         const SHIFT: f32 = (1 << 23) as f32;
         W(from_fn(|lane| {
             let shifted = values.0[lane] + SHIFT;
@@ -120,7 +120,7 @@ impl Floats for F {
 
     each!(min(a, b) if a < b { a } else { b });
     each!(max(a, b) if a > b { a } else { b });
-    // `f32::floor` is a library call on plain x86-64.
+    // This avoids `f32::floor`, which is a library call on plain x86-64.
     each!(floor(a) {
         let nearest = (a + ROUNDER) - ROUNDER;
         nearest - if nearest > a { 1.0 } else { 0.0 }

@@ -1,11 +1,13 @@
-//! Units at the edges of what is valid, held to answers that did not come from this program.
+//! Searches units at the limits of what is valid, and compares them with answers from outside this
+//! program.
 
 use std::path::Path;
 
 use crate::process::{decisieve, stdout_of};
 use crate::testing::{known_result, repository, units_in};
 
-/// Runs a folder on each engine of the host. `check` gets each unit, its result and the device.
+/// Searches a folder of units with each of the host's devices. `check` gets each unit, its result
+/// and the device.
 fn check_results(folder: &Path, check: impl Fn(&Path, String, &str)) {
     for device in ["cpu", "cpu:portable", "reference"] {
         let out = tempfile::tempdir().unwrap();
@@ -18,8 +20,8 @@ fn check_results(folder: &Path, check: impl Fn(&Path, String, &str)) {
     }
 }
 
-/// The units are random, with classes far from the origin. GetDecics wrote the results, with its
-/// room for three primes raised to eight.
+/// The units are random, and their classes are written far from the origin. The known results come
+/// from GetDecics, rebuilt to allow eight primes in place of three.
 #[test]
 fn odd_units_give_the_results_of_getdecics() {
     let folder = repository("tests/suite/exact/units");
@@ -30,10 +32,12 @@ fn odd_units_give_the_results_of_getdecics() {
 }
 
 /// The roots of x⁵ + α⁵ lie exactly on Martinet's bound when C = 5·T2(α). If α is rational, Tr s5
-/// lies on Pohst's bound too. The modulus is so large that the classes hold no other polynomial.
+/// lies exactly on Pohst's bound too. The modulus is so large that the classes hold no other
+/// polynomial. Each case is run with a B just below the bound, which must inspect nothing, and with
+/// the exact B, which must inspect one polynomial.
 #[test]
 fn a_polynomial_exactly_on_the_bounds_is_inspected() {
-    // K, S, an inert prime, d, T2(α) and α⁵.
+    // Each case gives K, S, an inert prime, d, T2(α) and the components of α⁵.
     let cases = [
         ("x^2 + 1", "[2]", 3, 4u128, 8u128, "32, 0"),
         ("x^2 + 1", "[2]", 3, 4, 392, "537824, 0"),
