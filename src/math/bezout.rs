@@ -1,7 +1,8 @@
-//! The two resultants of a quintic g = u + w·v as determinants of Bézout matrices.
+//! The two resultants of a quintic g = u + w·v, as determinants of Bézout matrices: the
+//! discriminant of g, and Res(u, v).
 //!
-//! The determinants are expanded without division, so they hold in any ring, [`super::Wrapped`]
-//! included.
+//! The determinants are expanded without division, so the formulas hold in any ring. That includes
+//! [`super::Wrapped`], in which intermediate values may overflow.
 
 use num_bigint::BigInt;
 
@@ -13,8 +14,8 @@ use super::{Element, Field, Quintic};
 pub(crate) struct Bezoutian<T>([[Element<T>; 4]; 4]);
 
 impl<T: Ring> Bezoutian<T> {
-    /// Each entry is a sum of at most 50 products a_i·a_j with i + j ≤ 8. T must also hold w times
-    /// an entry.
+    /// Builds g's matrix. Each entry is a sum of at most 50 products a_i·a_j with i + j ≤ 8. The
+    /// type T must be wide enough for w times an entry.
     #[inline(always)]
     pub fn new(field: Field, g: &Quintic) -> Self {
         let a = g.coefficients::<T>();
@@ -38,7 +39,7 @@ impl<T: Ring> Bezoutian<T> {
         ])
     }
 
-    /// 125·disc g, computed in the ring U by Laplace's expansion along the first two rows.
+    /// Returns 125·disc g, computed in the ring U by Laplace's expansion along the first two rows.
     #[inline(always)]
     pub fn determinant<U: Ring + From<T>>(&self, field: Field) -> Element<U> {
         let corner = self.minor::<U>(field, 0, [2, 3]);
@@ -50,9 +51,10 @@ impl<T: Ring> Bezoutian<T> {
             + field.mul(corner.clone(), corner)
     }
 
-    /// The leading minors of sizes 3 and 2. Up to signs and powers of 5, they are the principal
-    /// subresultants of g and g′ that follow D. So modulo a prime that does not divide 5, the gcd
-    /// of g and g′ has degree above k exactly when D and the first k of these vanish.
+    /// Returns the leading minors of sizes 3 and 2. Up to signs and powers of 5, they are the
+    /// principal subresultants of g and g′ that follow disc g. So modulo a prime that does not
+    /// divide 5, the gcd of g and g′ has degree above k exactly when disc g and the first k minors
+    /// vanish.
     #[inline(always)]
     pub fn subresultants<U: Ring + From<T>>(&self, field: Field) -> [Element<U>; 2] {
         let entry = |column: usize| self.0[2][column].clone().widen::<U>();
@@ -66,27 +68,29 @@ impl<T: Ring> Bezoutian<T> {
     /// The 2×2 minor of rows `row` and `row + 1`, and columns i and j.
     #[inline(always)]
     fn minor<U: Ring + From<T>>(&self, field: Field, row: usize, [i, j]: [usize; 2]) -> Element<U> {
-        let (upper, lower) = (&self.0[row], &self.0[row + 1]);
+        let upper = &self.0[row];
+        let lower = &self.0[row + 1];
         field.widening_mul(upper[i].clone(), lower[j].clone())
             - field.widening_mul(upper[j].clone(), lower[i].clone())
     }
 }
 
-/// D = disc g.
+/// The discriminant of g, which the comments of this module call D.
 pub(crate) fn discriminant(field: Field, g: &Quintic) -> Element<BigInt> {
     let scaled = Bezoutian::<BigInt>::new(field, g).determinant::<BigInt>(field);
     Element::new(scaled.x / 125, scaled.y / 125)
 }
 
-/// ±Res(u, v), with entries computed in T and the determinant in U. It is 0 exactly when g and ḡ
-/// have a common root.
+/// Returns ±Res(u, v) for g = u + w·v. It is 0 exactly when g and ḡ have a common root. The entries
+/// of the matrix are computed in the type T, and its determinant in U.
 pub(crate) fn conjugate_resultant<T: Ring + Default, U: Ring + From<T>>(g: &Quintic) -> U {
     let a = g.coefficients::<T>();
     let mut m: [[T; 5]; 5] = Default::default();
     for i in 0..5 {
         for j in i..5 {
             let above = if i > 0 && j < 4 { m[i - 1][j + 1].clone() } else { T::default() };
-            let (early, late) = (a[i].clone(), a[j + 1].clone());
+            let early = a[i].clone();
+            let late = a[j + 1].clone();
             m[i][j] = above + early.x * late.y - late.x * early.y;
             m[j][i] = m[i][j].clone();
         }

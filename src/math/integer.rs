@@ -4,29 +4,45 @@ use num_bigint::BigUint;
 use num_integer::{Integer, Roots};
 use num_traits::Zero;
 
-/// The primes in order. Trial division suits only the first few thousand.
+/// The primes in increasing order. They are found by trial division, so take only a few thousand.
 pub(crate) fn small_primes() -> impl Iterator<Item = u32> {
-    (2u32..).filter(|n| (2..=n.isqrt()).all(|divisor| n % divisor != 0))
+    let odd_numbers = || (3u32..).step_by(2);
+    let is_prime = move |&n: &u32| {
+        odd_numbers().take_while(|k| k * k <= n).all(|k| !u32::is_multiple_of(n, k))
+    };
+    std::iter::once(2).chain(odd_numbers().filter(is_prime))
 }
 
-/// The primes of n > 0 with their exponents, by trial division.
+/// The prime factors of n in increasing order, each with its exponent. An n below 2 has none. They
+/// are found by trial division, so n should not be much larger than 2³².
 pub(crate) fn factors(mut n: i64) -> Vec<(i64, u32)> {
     let mut factors = Vec::new();
-    for divisor in 2.. {
-        if n == 1 {
-            break;
-        }
+    let mut divisor = 2;
+    while n > 1 {
         let p = if divisor * divisor > n { n } else { divisor };
         let mut exponent = 0;
         while n % p == 0 {
-            (n, exponent) = (n / p, exponent + 1);
+            n /= p;
+            exponent += 1;
         }
         factors.extend((exponent > 0).then_some((p, exponent)));
+        divisor += 1;
     }
     factors
 }
 
-/// Every product of −1 and some of the distinct `primes`, each taken at most once.
+/// Rounds x down, for |x| < 2⁵¹. It is quicker than `f64::floor`, which is a library call on plain
+/// x86-64, and than a cast, which must saturate. Any other x gives a meaningless number.
+#[inline(always)]
+pub(crate) fn floor(x: f64) -> i64 {
+    // After this constant is added, the low bits of the sum hold the integer nearest to x.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    let sum = x + ROUNDER;
+    let nearest = sum.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+    nearest.wrapping_sub(i64::from(sum - ROUNDER > x))
+}
+
+/// Every squarefree integer, of either sign, whose prime factors are among the distinct `primes`.
 pub(crate) fn signed_products(primes: &[u32]) -> Vec<i64> {
     primes.iter().fold(vec![1, -1], |numbers, &p| {
         numbers.iter().flat_map(|&n| [n, n * i64::from(p)]).collect()
@@ -45,7 +61,7 @@ impl Divisor {
     pub const fn new(odd: u32) -> Self {
         assert!(odd % 2 == 1, "only odd numbers have an inverse");
         let n = odd as u128;
-        // Each of Newton's steps doubles the number of right bits.
+        // Each step of Newton's iteration doubles the number of correct bits in `inverse`.
         let mut inverse = n;
         while n.wrapping_mul(inverse) != 1 {
             inverse = inverse.wrapping_mul(2u128.wrapping_sub(n.wrapping_mul(inverse)));
@@ -53,7 +69,7 @@ impl Divisor {
         Self { inverse, largest_quotient: u128::MAX / n }
     }
 
-    /// The quotient of n by this number, if it is whole.
+    /// Returns n divided by this number, or `None` if the division leaves a remainder.
     #[inline]
     pub fn divide(&self, n: u128) -> Option<u128> {
         if let Ok(n) = u64::try_from(n) {
@@ -64,23 +80,26 @@ impl Divisor {
     }
 }
 
-/// The square root of n, if it is whole.
+/// The square root of n, or `None` if n is not a perfect square.
 pub(crate) fn square_root(n: u128) -> Option<u128> {
-    // Bit r is set if r is a square modulo 64.
+    // Bit r of this constant is set if r is a square modulo 64.
     if 0x0202_0212_0203_0213u64 >> (n % 64) & 1 == 0 {
         return None;
     }
-    // `isqrt` is slow. The estimate's relative error is below 2⁻⁵¹, and where that may pass 1/2,
-    // one of Newton's steps corrects it.
-    let (high, low) = ((n >> 64) as u64 as f64, n as u64 as f64);
+    // `isqrt` is slow, so the root is estimated in floating point, with a relative error below
+    // 2⁻⁵¹. For a root of 2⁴⁸ or more that error may pass 1/2, and one step of Newton's method
+    // corrects it.
+    let high = (n >> 64) as u64 as f64;
+    let low = n as u64 as f64;
     let estimate = (high * (1u128 << 64) as f64 + low).sqrt();
     let mut root = (estimate + 0.5) as u64;
+    let square = |root: u64| u128::from(root) * u128::from(root);
     if root >> 48 != 0 {
-        let excess = u128::from(root).pow(2).wrapping_sub(n) as i128;
+        let excess = square(root).wrapping_sub(n) as i128;
         let step = (excess >> 32) as i64 as f64 * (1u64 << 31) as f64 / estimate;
         root = root.wrapping_add_signed(-((step + 0.5f64.copysign(step)) as i64));
     }
-    (u128::from(root).pow(2) == n).then_some(root.into())
+    (square(root) == n).then_some(root.into())
 }
 
 /// Whether n is a cube.
@@ -91,9 +110,11 @@ pub(crate) fn is_cube(n: u128) -> bool {
     may_be && n.cbrt().pow(3) == n
 }
 
-/// The gcd, starting with a division: here one number is often far the larger, or a multiple.
+/// The gcd of a and b. It starts with one division, because the callers' numbers often differ
+/// greatly in size, or one divides the other.
 pub(crate) fn gcd(a: u128, b: u128) -> u128 {
-    let (small, large) = (a.min(b), a.max(b));
+    let small = a.min(b);
+    let large = a.max(b);
     let Some(rest) = large.checked_rem(small) else { return large };
     match u64::try_from(small) {
         Ok(small) => small.gcd(&(rest as u64)).into(),
@@ -101,7 +122,7 @@ pub(crate) fn gcd(a: u128, b: u128) -> u128 {
     }
 }
 
-/// (e, n/mᵉ) for the largest e at which that is whole. It needs n > 0 and m > 1.
+/// Divides n > 0 by m > 1 as often as possible. Returns the number e of divisions, and n/mᵉ.
 pub(crate) fn divide_out(n: BigUint, m: &BigUint) -> (u64, BigUint) {
     let (quotient, remainder) = n.div_rem(m);
     if !remainder.is_zero() {
@@ -115,13 +136,14 @@ pub(crate) fn divide_out(n: BigUint, m: &BigUint) -> (u64, BigUint) {
     }
 }
 
-/// The k-th root of n, if it is whole.
+/// The k-th root of n, or `None` if n is not a perfect k-th power.
 pub(crate) fn exact_root(n: &BigUint, k: u32) -> Option<BigUint> {
     let root = n.nth_root(k);
     (root.pow(k) == *n).then_some(root)
 }
 
-/// The square root of n with `primes` divided out, if n ≠ 0 and that root is whole.
+/// Divides `primes` out of n, and returns the square root of what is left. Returns `None` if n is
+/// 0, or if what is left is not a perfect square.
 pub(crate) fn root_outside(n: BigUint, primes: &[u32]) -> Option<BigUint> {
     if n.is_zero() {
         return None;
@@ -130,7 +152,8 @@ pub(crate) fn root_outside(n: BigUint, primes: &[u32]) -> Option<BigUint> {
     may_be_square(&rest).then(|| exact_root(&rest, 2))?
 }
 
-/// This test of residues spares nearly all non-squares the cost of a root.
+/// Whether n is a square modulo a few small numbers. That rejects nearly every non-square, for much
+/// less than the cost of a square root.
 fn may_be_square(n: &BigUint) -> bool {
     const MODULI: [u32; 5] = [64, 63, 65, 11, 17];
     let residue = u32::try_from(n % MODULI.iter().product::<u32>()).expect("it is below a u32");
@@ -141,7 +164,7 @@ fn may_be_square(n: &BigUint) -> bool {
 mod tests {
     use super::*;
 
-    /// Numbers of every length, and those next to each power of 2.
+    /// Random numbers of every bit length, and the numbers just below each power of 2.
     fn numbers() -> impl Iterator<Item = u64> {
         let mut rng = fastrand::Rng::with_seed(1);
         let random = (0..20_000).map(move |k| rng.u64(..) >> (k % 64));
@@ -164,7 +187,8 @@ mod tests {
     #[test]
     fn exact_division_agrees_with_long_division() {
         for odd in [1, 3, 125, 16_381, u32::MAX] {
-            let (divisor, odd) = (Divisor::new(odd), u128::from(odd));
+            let divisor = Divisor::new(odd);
+            let odd = u128::from(odd);
             for n in numbers().map(u128::from).flat_map(|n| [n, n * odd, u128::MAX - n]) {
                 assert_eq!(divisor.divide(n), (n % odd == 0).then_some(n / odd), "{n}/{odd}");
             }

@@ -14,7 +14,7 @@ pub(crate) struct Lattice {
 }
 
 impl Lattice {
-    /// All the integers of K.
+    /// The lattice of all the integers of K.
     pub const WHOLE: Self = Self { m11: 1, m12: 0, m22: 1 };
 
     /// The ideal (p, a), for p > 0.
@@ -24,7 +24,7 @@ impl Lattice {
         Self::spanned(p.into(), &generators).expect("the entries divide p or lie below it")
     }
 
-    /// The product of two ideals, or `None` if its entries pass `i32`.
+    /// The product of two ideals, or `None` if an entry of its basis does not fit `i32`.
     pub fn product(self, other: Self, field: Field) -> Option<Self> {
         let [a, b] = self.basis();
         let [c, d] = other.basis();
@@ -32,7 +32,7 @@ impl Lattice {
         Self::spanned(a.x * c.x, &generators)
     }
 
-    /// The index in the integers of K.
+    /// The norm of the ideal, which is its index in the integers of K.
     pub fn norm(self) -> i64 {
         i64::from(self.m11) * i64::from(self.m22)
     }
@@ -41,11 +41,15 @@ impl Lattice {
         [Element::new(self.m11, 0).widen(), Element::new(self.m12, self.m22).widen()]
     }
 
-    /// The span of `generators` and the ideal (n). Working modulo n < 2⁶² keeps all below 2¹²⁶.
+    /// The lattice that `generators` and the ideal (n) span, or `None` if an entry does not fit
+    /// `i32`. The work is done modulo n < 2⁶², which keeps every value below 2¹²⁶.
     fn spanned(n: i128, generators: &[Element<i128>]) -> Option<Self> {
-        let (mut m11, mut m12, mut m22) = (n, 0, n);
+        let mut m11 = n;
+        let mut m12 = 0;
+        let mut m22 = n;
         for generator in generators {
-            let (x, y) = (generator.x.rem_euclid(n), generator.y.rem_euclid(n));
+            let x = generator.x.rem_euclid(n);
+            let y = generator.y.rem_euclid(n);
             let bezout = m22.extended_gcd(&y);
             m11 = m11.gcd(&(y / bezout.gcd * m12 - m22 / bezout.gcd * x));
             m12 = (bezout.x * m12 + bezout.y * x).rem_euclid(m11);

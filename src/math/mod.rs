@@ -1,7 +1,11 @@
-//! The arithmetic that the kinds share, free of I/O. K is a quadratic field with the integral
-//! basis {1, w}, g is a monic quintic over its integers, and S is a set of rational primes.
+//! The arithmetic that the kinds share. Nothing here does I/O.
+//!
+//! Throughout this module, K is a quadratic field with the integral basis {1, w}, and g is a monic
+//! quintic over the integers of K. D is the discriminant of g, and S is a set of rational primes.
 
 mod bezout;
+mod complex;
+mod field_checks;
 mod integer;
 mod irreducible;
 mod lattice;
@@ -18,8 +22,10 @@ mod word_arithmetic;
 mod wrapped;
 
 pub(crate) use bezout::{Bezoutian, conjugate_resultant, discriminant};
+pub(crate) use complex::Complex;
+pub(crate) use field_checks::FieldChecks;
 pub(crate) use integer::{
-    Divisor, divide_out, exact_root, factors, gcd, is_cube, root_outside, signed_products,
+    Divisor, divide_out, exact_root, factors, floor, gcd, is_cube, root_outside, signed_products,
     small_primes, square_root,
 };
 pub(crate) use irreducible::{FactorDegrees, divides, has_factor};
@@ -34,4 +40,4 @@ pub(crate) use round_two::index_has_exponent;
 pub(crate) use square_class::is_square;
 pub(crate) use square_class::square_classes;
 pub(crate) use word_arithmetic::WordArithmetic;
-pub(crate) use wrapped::Wrapped;
+pub(crate) use wrapped::{Wrapped, Wrapped64};

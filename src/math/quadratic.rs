@@ -4,7 +4,8 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
-/// What a component of an [`Element`] can be. The caller picks one wide enough for its values.
+/// The number types that the components of an [`Element`] can have. The caller must pick one that
+/// is wide enough for its values: a plain integer type panics on overflow.
 pub(crate) trait Ring:
     Clone + From<i32> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
@@ -57,7 +58,7 @@ impl<T: Ring> Neg for Element<T> {
     }
 }
 
-/// K, given by the equation of w: w² − trace·w + norm = 0.
+/// The quadratic field K, given by the equation of w: w² − trace·w + norm = 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Field {
     /// The trace of w, which is −1, 0 or 1.
@@ -67,20 +68,20 @@ pub(crate) struct Field {
 
 impl Field {
     pub fn discriminant(self) -> i64 {
-        i64::from(self.w_trace).pow(2) - 4 * i64::from(self.w_norm)
+        i64::from(self.w_trace) * i64::from(self.w_trace) - 4 * i64::from(self.w_norm)
     }
 
-    /// |disc K|.
+    /// The absolute value of the discriminant of K.
     pub fn d(self) -> i64 {
         self.discriminant().abs()
     }
 
-    /// The squarefree D with K = Q(√D).
+    /// The squarefree integer n for which K = Q(√n).
     pub fn radicand(self) -> i64 {
         if self.w_trace == 0 { self.discriminant() / 4 } else { self.discriminant() }
     }
 
-    /// √D.
+    /// The square root of [`Self::radicand`], as an element of K.
     pub fn root_of_radicand(self) -> Element {
         Element::new(-self.w_trace, 1 + self.w_trace.abs())
     }
@@ -89,11 +90,12 @@ impl Field {
         self.discriminant() > 0
     }
 
-    /// The least W with W² ≥ |trace|·W + |norm|. Then |x| + W·|y| is at least |x + y·w| in both
-    /// embeddings, and for a product it is at most the product of the factors' values.
+    /// The least integer W with W² ≥ |trace|·W + |norm|. Define ‖x + y·w‖ = |x| + W·|y|. Then ‖a‖
+    /// is at least |a| in both embeddings, and ‖a·b‖ ≤ ‖a‖·‖b‖. Bounds against overflow are stated
+    /// in ‖a‖.
     pub fn w_size(self) -> u64 {
-        let (trace, norm) = (self.w_trace.unsigned_abs(), self.w_norm.unsigned_abs());
-        let (trace, norm) = (u64::from(trace), u64::from(norm));
+        let trace = u64::from(self.w_trace.unsigned_abs());
+        let norm = u64::from(self.w_norm.unsigned_abs());
         (norm.isqrt()..).find(|w| w * w >= trace * w + norm).expect("W² outgrows the rest")
     }
 
@@ -106,7 +108,7 @@ impl Field {
         )
     }
 
-    /// a·b in a wider type, at the cost of only four wide products. w·b must fit T.
+    /// Returns a·b in the wider type U, with only four multiplications in U. w·b must fit T.
     #[inline(always)]
     pub fn widening_mul<T: Ring, U: Ring + From<T>>(
         self,
@@ -114,7 +116,8 @@ impl Field {
         b: Element<T>,
     ) -> Element<U> {
         let wb = self.mul(Element::new(0.into(), 1.into()), b.clone()).widen::<U>();
-        let (a, b) = (a.widen::<U>(), b.widen::<U>());
+        let a = a.widen::<U>();
+        let b = b.widen::<U>();
         Element::new(a.x.clone() * b.x + a.y.clone() * wb.x, a.x * b.y + a.y * wb.y)
     }
 

@@ -4,10 +4,21 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, Field, Ring};
+use super::{Element, Field, Ring, Wrapped64};
 
-/// g = x⁵ + a1·x⁴ + … + a5, as `[a1, …, a5]`. It is written and ordered as the ten integers
-/// `[x(a1), y(a1), …, x(a5), y(a5)]`.
+/// Up to this [radius](Quintic::has_radius), 64 bits hold the values that the conditions on a4
+/// need.
+const SMALL_RADIUS: u64 = 42;
+const _: () = {
+    // By Fujiwara's bound, no root is larger than twice the radius.
+    let root = 2 * SMALL_RADIUS;
+    assert!(10 * root.pow(9) < 1 << 63, "the traces of s1 … s9 fit");
+    assert!(50 * root.pow(8) < 1 << 63, "T2(s4) fits");
+    assert!(6 * SMALL_RADIUS.pow(10) < 1 << 63, "b1 … b10 fit");
+};
+
+/// g = x⁵ + a1·x⁴ + … + a5, held as `[a1, …, a5]`. Quintics are printed and sorted as lists of the
+/// ten components `[x(a1), y(a1), …, x(a5), y(a5)]`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -33,26 +44,31 @@ impl fmt::Display for Quintic {
 }
 
 impl Quintic {
-    /// `[1, a1, …, a5]` with components of a wider type.
+    /// Returns `[1, a1, …, a5]`, with components of the wider type T.
     #[inline(always)]
     pub fn coefficients<T: From<i32>>(&self) -> [Element<T>; 6] {
         let [a1, a2, a3, a4, a5] = self.0;
-        // `map` is not inlined, which costs the exact tests a twentieth of their time.
+        // The compiler does not inline `map` here, which would cost the exact tests 5% of their
+        // time.
         [Element::new(1, 0).widen(), a1.widen(), a2.widen(), a3.widen(), a4.widen(), a5.widen()]
     }
 
-    /// `[b1, …, b10]` of f = g·ḡ. Each is a few products of three `i32`, so none overflows.
+    /// Returns the coefficients `[b1, …, b10]` of f = g·ḡ. They are exact for every g and K, since
+    /// each is a sum of 18 products of at most three `i32`.
     pub fn norm_coefficients(&self, field: Field) -> [i128; 10] {
-        // A sum of six products of numbers below 2³⁰ fits 64 bits, which are quicker than 128.
-        if self.0.iter().all(|a| (a.x.unsigned_abs() | a.y.unsigned_abs()) < 1 << 30) {
-            norm_coefficients::<i64>(field, &self.coefficients())
+        // Arithmetic in 64 bits is quicker than in 128, and suffices for components below this
+        // limit.
+        const LIMIT: u32 = 1 << 30;
+        const _: () = assert!(6 * (LIMIT as u64).pow(2) < 1 << 63);
+        if self.0.iter().all(|a| (a.x.unsigned_abs() | a.y.unsigned_abs()) < LIMIT) {
+            norm_coefficients::<Wrapped64>(field, &self.coefficients())
         } else {
             norm_coefficients::<i128>(field, &self.coefficients())
         }
     }
 
-    /// `[s1, …, sN]` by Newton's identities. For the coefficients of a search (roots below 2¹⁰)
-    /// and N ≤ 9, nothing passes 2¹⁰⁰.
+    /// Returns the power sums `[s1, …, sN]` of g's roots, by Newton's identities. In a search the
+    /// roots are below 2¹⁰, so for N ≤ 9 no value passes 2¹⁰⁰.
     #[inline(always)]
     pub fn power_sums<T: Ring + Copy + Default, const N: usize>(
         &self,
@@ -70,21 +86,25 @@ impl Quintic {
         s
     }
 
-    /// Whether 64 bits hold the power sums up to s9 and their traces. With each |a_k| at most
-    /// 42ᵏ, no root passes 84 (Fujiwara's bound), and 5·84⁹ < 2⁶⁰. They also hold
-    /// T2(s4) ≤ 50·84⁸ < 2⁵⁷ and each |b_k| ≤ 6·42ᵏ < 2⁵⁷. `w_size` is the field's.
-    pub fn has_small_roots(&self, w_size: u64) -> bool {
+    /// Whether ‖a_k‖ ≤ Rᵏ for every k. [`Field::w_size`] defines ‖a‖, and gives the value of
+    /// `w_size`.
+    #[inline(always)]
+    pub fn has_radius<const R: u64>(&self, w_size: u64) -> bool {
         let size =
             |a: &Element| u64::from(a.x.unsigned_abs()) + w_size * u64::from(a.y.unsigned_abs());
-        self.0
-            .iter()
-            .zip([42, 1764, 74_088, 3_111_696, 130_691_232])
-            .all(|(a, power)| size(a) <= power)
+        let limits = const { [R, R.pow(2), R.pow(3), R.pow(4), R.pow(5)] };
+        self.0.iter().zip(limits).all(|(a, limit)| size(a) <= limit)
+    }
+
+    /// Whether g is so small that 64 bits hold the traces of s1 … s9, T2(s4) and the coefficients
+    /// of g·ḡ. `w_size` is the value of [`Field::w_size`].
+    pub fn has_small_roots(&self, w_size: u64) -> bool {
+        self.has_radius::<SMALL_RADIUS>(w_size)
     }
 }
 
-/// `[b1, …, b10]` of a monic quintic times its conjugate. `a` starts with the leading 1, and T
-/// must hold a sum of six products of its components.
+/// Returns the coefficients `[b1, …, b10]` of a monic quintic times its conjugate. The list `a`
+/// starts with the leading 1. T must be wide enough for a sum of six products of two components.
 #[inline(always)]
 pub(crate) fn norm_coefficients<T: Ring + Copy + Into<i128>>(
     field: Field,
@@ -105,16 +125,19 @@ pub(crate) fn norm_coefficients<T: Ring + Copy + Into<i128>>(
     })
 }
 
-/// The coefficients of g(x + `shift`). Both lists start with the leading coefficient.
-pub(crate) fn shifted<T: Ring + Copy>(
+/// Given the coefficients of a polynomial g, returns those of g(x + `shift`). The leading
+/// coefficient comes first. An array is taken and returned by value, and a mutable slice is changed
+/// in place.
+pub(crate) fn shifted<T: Ring + Copy, P: AsMut<[Element<T>]>>(
     field: Field,
-    mut g: [Element<T>; 6],
+    mut polynomial: P,
     shift: Element<T>,
-) -> [Element<T>; 6] {
-    for end in (1..6).rev() {
+) -> P {
+    let g = polynomial.as_mut();
+    for end in (1..g.len()).rev() {
         (1..=end).for_each(|k| g[k] = g[k] + field.mul(g[k - 1], shift));
     }
-    g
+    polynomial
 }
 
 #[cfg(test)]
@@ -136,8 +159,8 @@ mod tests {
 
     #[test]
     fn the_norm_is_the_same_on_both_sides_of_the_limit_of_machine_words() {
-        let (mut rng, field) =
-            (fastrand::Rng::with_seed(1), Field { w_trace: -1, w_norm: i32::MAX });
+        let mut rng = fastrand::Rng::with_seed(1);
+        let field = Field { w_trace: -1, w_norm: i32::MAX };
         for size in [1, (1 << 30) - 1, 1 << 30, i32::MAX].repeat(200) {
             let g = Quintic::from([(); 10].map(|()| if rng.u8(..8) == 0 { -size } else { size }));
             let wide = norm_coefficients::<i128>(field, &g.coefficients());

@@ -12,9 +12,10 @@ pub(crate) fn absolute_discriminant(lower: &[BigInt]) -> BigUint {
     absolute_resultant(f, derivative)
 }
 
-/// |Res(a, b)| for deg a > deg b > 0. Collins' theorem makes every division exact.
+/// Returns |Res(a, b)|, for deg a > deg b > 0. By Collins' theorem every division below is exact.
 fn absolute_resultant(mut a: Vec<BigInt>, mut b: Vec<BigInt>) -> BigUint {
-    let (mut lead, mut minor) = (BigInt::one(), BigInt::one());
+    let mut lead = BigInt::one();
+    let mut minor = BigInt::one();
     loop {
         let gap = (a.len() - b.len()) as u32;
         let next_minor = b[0].pow(gap) / minor.pow(gap - 1);
@@ -27,12 +28,14 @@ fn absolute_resultant(mut a: Vec<BigInt>, mut b: Vec<BigInt>) -> BigUint {
         if next.is_empty() {
             return BigUint::ZERO;
         }
-        (lead, minor) = (b[0].clone(), next_minor);
-        (a, b) = (b, next);
+        lead = b[0].clone();
+        minor = next_minor;
+        a = b;
+        b = next;
     }
 }
 
-/// lead(b)^(deg a − deg b + 1) · a modulo b.
+/// Returns the remainder of lead(b)^(deg a − deg b + 1)·a on division by b.
 fn pseudo_remainder(mut a: Vec<BigInt>, b: &[BigInt]) -> impl Iterator<Item = BigInt> + use<> {
     while a.len() >= b.len() {
         let top = a.remove(0);

@@ -1,5 +1,6 @@
-//! Seeded inputs for the tests. A random quintic's discriminant is almost never a square apart from
-//! a few primes S. So most of these come from families where it is, and S is chosen to suit.
+//! Seeded random quintics for the tests. A uniformly random quintic's discriminant is almost never
+//! a square apart from a few primes S. So most samples come from families whose discriminants are
+//! nearly squares, and S is then chosen to fit each sample.
 
 use fastrand::Rng;
 use num_bigint::{BigInt, BigUint};
@@ -17,10 +18,11 @@ pub(crate) struct Sample {
     pub g: Quintic,
 }
 
-/// Highest coefficient first.
+/// A polynomial over K, with its highest coefficient first.
 type Poly = Vec<Element<BigInt>>;
 
-/// The trace and norm of w. 2, 3 and 5 each split, stay inert and ramify in some of them.
+/// The trace and the norm of w for each test field. Each of 2, 3 and 5 splits in some of these
+/// fields, is inert in some, and ramifies in some.
 const FIELDS: [(i32, i32); 15] = [
     (0, 1),
     (0, 2),
@@ -69,7 +71,8 @@ struct Generator<'a> {
 
 impl Generator<'_> {
     fn any_family(&mut self) -> Poly {
-        let (size, over_q) = (1 << self.rng.u32(0..3), self.rng.bool());
+        let size = 1 << self.rng.u32(0..3);
+        let over_q = self.rng.bool();
         let poly = match self.rng.u32(..12) {
             0 => self.monic(5, size, over_q),
             1 => return self.extreme(),
@@ -81,7 +84,8 @@ impl Generator<'_> {
             }
             _ => self.clustered(over_q),
         };
-        // Moving and scaling the roots keeps the field, and makes a rational quintic flagged.
+        // Shifting and scaling the roots keeps their field. It also gives a rational quintic
+        // irrational coefficients, without which it could not be flagged.
         let scale = match self.rng.u32(..8) {
             0 => self.element(12, false),
             1 | 2 => self.element(2, false),
@@ -114,7 +118,8 @@ impl Generator<'_> {
 
     /// The polynomial whose roots are scale·α + shift.
     fn moved(&self, poly: &Poly, scale: Element<BigInt>, shift: Element<BigInt>) -> Poly {
-        let (mut moved, mut power) = (vec![rational(1)], rational(1));
+        let mut moved = vec![rational(1)];
+        let mut power = rational(1);
         for (k, a) in poly.iter().enumerate().skip(1) {
             power = self.field.mul(power, scale.clone());
             moved = self.product(&moved, &vec![rational(1), -shift.clone()]);
@@ -123,7 +128,7 @@ impl Generator<'_> {
         moved
     }
 
-    /// The polynomial whose roots are −α². Its field is the same, and its index is larger.
+    /// The polynomial whose roots are −α². It has the same field as `poly`, and a larger index.
     fn squared_roots(&self, poly: &Poly) -> Poly {
         let signs = poly.iter().zip([1, -1].into_iter().cycle());
         let mirrored = signs.map(|(a, sign)| a.clone().times(sign)).collect();
@@ -132,25 +137,29 @@ impl Generator<'_> {
     }
 
     fn reducible(&mut self, size: i32, over_q: bool) -> Poly {
-        let (degree, size) = (self.rng.usize(1..=2), size * [1, 1, 4000][self.rng.usize(..3)]);
+        let degree = self.rng.usize(1..=2);
+        let size = size * [1, 1, 4000][self.rng.usize(..3)];
         let small_over_q = over_q && self.rng.bool();
         let factors =
             (self.monic(degree, size, small_over_q), self.monic(5 - degree, size, over_q));
         self.product(&factors.0, &factors.1)
     }
 
-    /// x⁵ − 5a·x³ + 5a²·x + b, of discriminant 5⁵·(b² − 4a⁵)². Half of them are x⁵ + b.
+    /// Dickson's quintic x⁵ − 5a·x³ + 5a²·x + b, of discriminant 5⁵·(b² − 4a⁵)². Half the time a is
+    /// 0.
     fn dickson(&mut self, size: i32, over_q: bool) -> Poly {
         let a = if self.rng.bool() { self.element(size, over_q) } else { rational(0) };
         let square = self.field.mul(a.clone(), a.clone());
-        let (base, mut b) = (self.element(3, over_q), self.element(size * size, over_q));
+        let base = self.element(3, over_q);
+        let mut b = self.element(size * size, over_q);
         for _ in 0..self.rng.u32(..7) {
             b = self.field.mul(b, base.clone());
         }
         vec![rational(1), rational(0), a.times(-5), rational(0), square.times(5), b]
     }
 
-    /// Repeated roots modulo a small prime, which part at various depths.
+    /// A quintic with repeated roots modulo a small prime. The roots differ modulo a random higher
+    /// power.
     fn clustered(&mut self, over_q: bool) -> Poly {
         let q = [2i32, 2, 3, 3, 5, 5, 7, 11][self.rng.usize(..8)];
         let mut poly = vec![rational(1)];
@@ -170,7 +179,8 @@ impl Generator<'_> {
         poly
     }
 
-    /// Components at the ends of `i32`. With zeros in the middle it is flagged if 5 is in S.
+    /// A quintic with components at the ends of the range of `i32`. Half the time it is x⁵ + a5,
+    /// which is flagged if 5 is in S.
     fn extreme(&mut self) -> Poly {
         let is_pure = self.rng.bool();
         let mut component = || [i32::MIN, i32::MAX, 0, 1][self.rng.usize(..4)];
@@ -179,8 +189,8 @@ impl Generator<'_> {
         std::iter::once(rational(1)).chain(lower).collect()
     }
 
-    /// The primes of d, those with an odd exponent in Norm(D), most of its others, and at times
-    /// some that divide nothing.
+    /// Chooses S for g: the primes of disc K, the primes with an odd exponent in Norm(D), most
+    /// other primes of Norm(D), and sometimes a few unrelated primes.
     fn primes_for(&mut self, g: &Quintic) -> Vec<u32> {
         let field = self.field;
         let norm = field.norm(discriminant(field, g)).into_parts().1;
@@ -198,7 +208,8 @@ impl Generator<'_> {
     }
 }
 
-/// The primes below 1,000 with their exponents, and what is left if it is a prime or its square.
+/// The prime factors of n below 1,000, with their exponents. A larger prime is included if all that
+/// is left of n is that prime or its square.
 fn small_factors(mut n: BigUint) -> impl Iterator<Item = (u32, u64)> {
     let mut factors = Vec::new();
     for p in small_primes().take_while(|&p| p < 1000) {
@@ -214,10 +225,11 @@ fn small_factors(mut n: BigUint) -> impl Iterator<Item = (u32, u64)> {
     factors.into_iter().chain(last.map(|p| (p, exponent)))
 }
 
-/// A quintic with |x| + W·|y| = `radius`ᵏ in each a_k, which is the edge of a range of machine words.
+/// A random quintic with ‖a_k‖ = `radius`ᵏ for every k: as large as [`Quintic::has_radius`] allows.
 pub(crate) fn quintic_at_radius(rng: &mut Rng, field: Field, radius: u64) -> Quintic {
     Quintic(std::array::from_fn(|k| {
-        let (size, w_size) = (radius.pow(k as u32 + 1), field.w_size());
+        let size = radius.pow(k as u32 + 1);
+        let w_size = field.w_size();
         let y = size / w_size * rng.u64(..3) / 2;
         let mut signed = |n: u64| if rng.bool() { n as i32 } else { -(n as i32) };
         Element::new(signed(size - w_size * y), signed(y))

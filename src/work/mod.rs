@@ -12,6 +12,7 @@ mod position;
 mod profile;
 mod resources;
 mod search;
+mod spares;
 #[cfg(test)]
 pub(crate) mod toy;
 mod unit;
@@ -25,5 +26,6 @@ pub(crate) use position::{Position, Slice};
 pub(crate) use profile::{Profile, timed};
 pub(crate) use resources::Resources;
 pub(crate) use search::{Batch, PartialResult, Record, Search, Target};
+pub(crate) use spares::Spare;
 pub(crate) use unit::UnitContent;
 pub use unit::{Unit, UnitError};

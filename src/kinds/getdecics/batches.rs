@@ -1,24 +1,28 @@
-//! The row sieve and the reference as batches that the engine can drive.
+//! Presents the row sieve and the reference search as batches, which the engine fills and runs.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::gpu;
 use super::result::DecicResult;
 use super::search::WorkEstimate;
-use super::sieve::{CUBE_BUDGET, Capacity, CubeCache, RowBatch, RowSearch, SieveOutput, reference};
+use super::sieve::{
+    BatchLimits, CUBE_BUDGET, CubeCache, RowBatch, RowSearch, SieveOutput, reference,
+};
 use crate::device::{Fault, Isa, Slot, WrongAnswer};
 use crate::work::{
-    Batch, Checksum, Outcome, PartialResult, Position, Profile, Resources, Search, Slice, Target,
-    timed,
+    Batch, Checksum, Outcome, PartialResult, Position, Profile, Resources, Search, Slice, Spare,
+    Target, timed,
 };
 
-/// A CPU's batch takes about 50 ms. Larger ones leave a core's second-level cache and end a job
-/// less evenly; smaller ones pay more for their audit.
-const CPU_CAPACITY: Capacity = Capacity { bundles: 1 << 13, triples: 1 << 17, volume: 1 << 27 };
-/// The cost of building one entry of a cube on a GPU. On a CPU it is 1.
+/// The size of a CPU's batch, which takes about 50 ms. Larger batches overflow a core's
+/// second-level cache, and leave threads idle at the end of a job. Smaller batches spend more of
+/// their time on audits.
+const CPU_CAPACITY: BatchLimits =
+    BatchLimits { bundles: 1 << 13, triples: 1 << 17, volume: 1 << 27 };
+/// The cost of building one entry of a cube on a GPU, relative to the same cost on a CPU.
 const GPU_ENTRY_COST: f64 = 0.25;
-/// Even a tiny search uses this many pattern primes, whose cubes cost next to nothing, so that the
-/// known-answer test meets every stage.
+/// Even a tiny search uses at least this many pattern primes, so that a device's known-answer test
+/// runs every stage of the sieve. The cubes of so few primes cost almost nothing.
 const LEAST_DEPTH: u32 = 2;
 /// The reference inspects about this many polynomials in one batch.
 const REFERENCE_BUDGET: u64 = 100_000;
@@ -44,13 +48,11 @@ impl Search for PreparedUnit {
             Target::Cpu(isa) => (Some(isa), CPU_CAPACITY),
             Target::Gpu { volume } => (None, gpu::capacity(volume)),
         };
-        let memory = resources.get(|| Memory {
-            cubes: CubeCache::new(CUBE_BUDGET.min(resources.memory)),
-            spare: Mutex::default(),
-        });
-        let rows = memory.spare.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
+        let cubes = resources.get(|| CubeCache::new(CUBE_BUDGET.min(resources.memory)));
+        let mut rows = Spare::<RowBatch>::take(resources);
+        rows.clear();
         let output = SieveOutput::default();
-        Box::new(SieveBatch { unit: self, cpu, capacity, memory, rows, output })
+        Box::new(SieveBatch { unit: self, cpu, capacity, cubes, rows, output })
     }
 
     fn finish(&self, found: PartialResult) -> Outcome {
@@ -58,26 +60,20 @@ impl Search for PreparedUnit {
     }
 }
 
-/// What the batches of all units share.
-struct Memory {
-    cubes: CubeCache,
-    /// Emptied batches, kept for their allocations.
-    spare: Mutex<Vec<RowBatch>>,
-}
-
 struct SieveBatch {
     unit: Arc<PreparedUnit>,
-    /// The instruction set that sieves the batch, unless a GPU does.
+    /// The instruction set that sieves the batch, or `None` if a GPU sieves it.
     cpu: Option<Isa>,
-    capacity: Capacity,
-    memory: Arc<Memory>,
-    rows: RowBatch,
+    capacity: BatchLimits,
+    cubes: Arc<CubeCache>,
+    rows: Spare<RowBatch>,
     output: SieveOutput,
 }
 
 impl Batch for SieveBatch {
     fn fill(&mut self, slice: &Slice) -> Position {
-        let (search, capacity) = (&self.unit.search, self.capacity);
+        let search = &self.unit.search;
+        let capacity = self.capacity;
         match self.cpu {
             Some(isa) => self.rows.list(search, slice, capacity, isa),
             None => self.rows.list_for_gpu(search, slice, [gpu::pair_capacity(capacity), capacity]),
@@ -86,8 +82,9 @@ impl Batch for SieveBatch {
 
     fn close(&mut self, share: f64) {
         let (cost, bytes) = match self.cpu {
-            Some(_) => (1.0, self.memory.cubes.budget()),
-            // An entry is twice as large on a GPU.
+            Some(_) => (1.0, self.cubes.budget()),
+            // A cube's entry takes twice as many bytes on a GPU, so half as many entries fit the
+            // budget.
             None => (GPU_ENTRY_COST, CUBE_BUDGET / 2),
         };
         let parameters = &self.unit.search.parameters;
@@ -102,7 +99,7 @@ impl Batch for SieveBatch {
 
     fn run_on_host(&mut self) {
         let isa = self.cpu.expect("the batch was filled for a CPU");
-        self.output = isa.sieve(&self.unit.search.parameters, &self.rows, &self.memory.cubes);
+        self.output = isa.sieve(&self.unit.search.parameters, &self.rows, &self.cubes);
     }
 
     fn run_on_gpu(&mut self, slot: &mut dyn Slot) -> Result<(), Fault> {
@@ -112,7 +109,8 @@ impl Batch for SieveBatch {
 
     fn verify(&mut self, audit: bool, profile: &mut Profile) -> Result<PartialResult, WrongAnswer> {
         let Self { unit, rows, output, .. } = self;
-        let (search, auditor) = (&unit.search, self.cpu.map_or_else(Isa::fastest, Isa::auditor));
+        let search = &unit.search;
+        let auditor = self.cpu.map_or_else(Isa::fastest, Isa::auditor);
         let seconds = &mut profile.stage_seconds;
         let found = timed(&mut seconds.exact_tests, || rows.verify(search, output, auditor))?;
         if audit && !rows.bundles.is_empty() {
@@ -127,22 +125,14 @@ impl Batch for SieveBatch {
     }
 }
 
-impl Drop for SieveBatch {
-    fn drop(&mut self) {
-        self.rows.clear();
-        if let Ok(mut spare) = self.memory.spare.lock() {
-            spare.push(std::mem::take(&mut self.rows));
-        }
-    }
-}
-
 fn counted(found: PartialResult, profile: &mut Profile) -> PartialResult {
     profile.count("inspected", found.work);
     profile.count("flagged", found.records.len() as u64);
     found
 }
 
-/// The reference searches as it is filled, since only that shows when it has had enough.
+/// A batch of the reference search. It searches while it is being filled, because only the search
+/// itself shows how many polynomials a slice holds.
 struct ReferenceBatch(Arc<PreparedUnit>, PartialResult);
 
 impl Batch for ReferenceBatch {

@@ -1,16 +1,17 @@
-//! This kind's part of [`crate::fuzzing`].
+//! The fuzz targets for GetDecics' kind of unit. [`crate::fuzzing`] exports them.
 
 use super::flag::{ListedDecic, list};
 use super::result::DecicResult;
 use super::result::report::Report;
-use super::sieve::{CUBE_BUDGET, Capacity, CubeCache, RowBatch, RowSearch, reference};
+use super::sieve::{BatchLimits, CUBE_BUDGET, CubeCache, RowBatch, RowSearch, reference};
 use super::unit::DecicUnit;
 use crate::device::Isa;
 use crate::work::{Checksum, Decic, Outcome, PartialResult, Position, decic_text};
 
 const SAMPLE: &str = include_str!("../../../assets/units/sqrt-11_one_prime.dat");
 
-/// The text of the unit that fuzzed results and checkpoints belong to, and its true outcome.
+/// The text and the true outcome of the sample unit, against which fuzzed results and checkpoints
+/// are read.
 pub(crate) fn sample() -> (&'static str, Outcome) {
     let result = reference::search_all(&RowSearch::new(DecicUnit::parse(SAMPLE).unwrap().into()));
     (SAMPLE, result.into_outcome(Checksum::of(SAMPLE.as_bytes())))
@@ -20,7 +21,8 @@ fn parse(bytes: &[u8]) -> Option<DecicUnit> {
     DecicUnit::parse(str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}')).ok()
 }
 
-/// A unit file means the same as Windows saves it, and is refused if cut inside its list.
+/// Checks that an accepted unit file means the same with a byte order mark and CRLF, and that it is
+/// refused if it is cut before its last bracket.
 pub fn unit(bytes: &[u8]) {
     crate::Unit::parse(bytes).ok();
     let Some(unit) = parse(bytes) else { return };
@@ -30,17 +32,21 @@ pub fn unit(bytes: &[u8]) {
     assert!(parse(&bytes[..last_bracket]).is_none());
 }
 
-/// Whatever unit is accepted, the sieve and the reference agree on a small slice of it.
+/// Checks that the sieve and the reference agree on a small slice of any unit that is accepted.
 pub fn search(bytes: &[u8]) {
-    const CAPACITY: Capacity = Capacity { bundles: 1 << 8, triples: 1 << 16, volume: 1 << 20 };
+    const CAPACITY: BatchLimits =
+        BatchLimits { bundles: 1 << 8, triples: 1 << 16, volume: 1 << 20 };
     let Some(unit) = parse(bytes) else { return };
-    let (field, search) = (unit.field, RowSearch::new(unit.into()));
+    let field = unit.field;
+    let search = RowSearch::new(unit.into());
     let pairs = search.layout.whole().end.item;
     let first = u128::from_le_bytes(*Checksum::of(bytes).0.first_chunk().unwrap()) % pairs.max(1);
     let mut slice = Position::before(first)..Position::before(pairs.min(first + 8));
-    let (mut plain, mut sieved) = (PartialResult::default(), PartialResult::default());
+    let mut plain = PartialResult::default();
+    let mut sieved = PartialResult::default();
     slice.end = reference::search(&search, &slice, 200, &mut plain);
-    let (isa, cache) = (Isa::fastest(), CubeCache::new(CUBE_BUDGET));
+    let isa = Isa::fastest();
+    let cache = CubeCache::new(CUBE_BUDGET);
     while !slice.is_empty() {
         let mut batch = RowBatch::default();
         slice.start = batch.list(&search, &slice, CAPACITY, isa);
@@ -51,7 +57,8 @@ pub fn search(bytes: &[u8]) {
     assert_eq!(DecicResult::new(field, sieved), DecicResult::new(field, plain));
 }
 
-/// The finds of a report, as if its checksum were right: only true ones are accepted.
+/// Checks that a report's finds pass the check against the sample unit only if they are true. The
+/// report's checksum is ignored, since a fuzzer would never get it right.
 pub(crate) fn report(bytes: &[u8]) {
     let Ok(report) = serde_json::from_slice::<Report>(bytes) else { return };
     report.outcome().ok();
@@ -63,7 +70,8 @@ pub(crate) fn report(bytes: &[u8]) {
     }
 }
 
-/// A list of decics. Each that is read is read again from its printed form.
+/// Reads a list of decics, and checks that each decic is the same after it is printed and read
+/// again.
 pub fn list(bytes: &[u8]) {
     let check = |batch: list::ListPart| {
         assert_eq!(batch.lines().count(), batch.decics.len());

@@ -1,5 +1,5 @@
-//! The units of NumberFields@home's app GetDecics, and their search. `docs/internals/method.md`
-//! explains it.
+//! The kind of unit that NumberFields@home's application GetDecics searches.
+//! `docs/internals/method.md` explains the search.
 
 mod batches;
 #[cfg(test)]
@@ -27,12 +27,14 @@ use search::{Layout, WorkEstimate};
 use sieve::RowSearch;
 use unit::DecicUnit;
 
-/// The first two are the smallest: one real K and one imaginary, each with hits.
+/// Small units with known results. The first two are the smallest, and are every device's
+/// known-answer test. One of them has a real K and the other an imaginary K, and both have hits.
 static SAMPLES: [KnownUnit; 8] = known_units!("units":
     "real_tiny", "imaginary_tiny", "sqrt5_one_prime", "sqrt-11_one_prime",
     "sqrt-7_two_primes", "sqrt6_three_primes", "sqrt13_three_primes", "gauss_four_primes",
 );
-/// Units of the usual size, over six fields and with 2 to 8 primes.
+/// The units that `bench` runs. They have the size of real units, six different fields, and 2 to 8
+/// primes.
 static BENCHMARK: [KnownUnit; 6] = known_units!("bench":
     "sqrt3_two_primes", "sqrt-7_two_primes", "sqrt13_three_primes",
     "sqrt-6_four_primes", "sqrt-15_six_primes", "sqrt7_eight_primes",
@@ -96,7 +98,8 @@ struct ParsedUnit {
 
 impl UnitContent for ParsedUnit {
     fn estimated_work(&self) -> f64 {
-        // The whole layout of a large unit would take seconds, and hundreds of megabytes.
+        // Building the whole layout of a large unit would take seconds and hundreds of megabytes,
+        // so such a unit is estimated from a thinned layout.
         let estimate = |stride| WorkEstimate::new(&self.unit, &Layout::thinned(&self.unit, stride));
         match self.estimate.get().map_or_else(|| Layout::stride_for(&self.unit, 65536.0), |_| 1) {
             1 => self.estimate.get_or_init(|| estimate(1)).polynomials,

@@ -1,8 +1,9 @@
 //! The full test of irreducibility: a search for a linear or quadratic factor of g over K.
 //!
-//! Take a split prime p at which g is squarefree. A factor of g reduces to a factor modulo each of
-//! the two primes above p, and by Hensel's lemma those two determine it modulo every power of p.
-//! So all pairs are lifted past a bound on a factor's coefficients, and tried by division.
+//! Take a prime p that splits in K, and at which g is squarefree. A factor of g reduces to a factor
+//! modulo each of the two primes above p. By Hensel's lemma, those two reductions determine the
+//! factor modulo every power of p. So the test lifts each pair of reductions to a power of p that
+//! exceeds any coefficient of a true factor, and tries to divide g by the result.
 
 use num_bigint::BigInt;
 use num_integer::Integer;
@@ -15,24 +16,26 @@ pub(crate) fn has_factor(field: Field, g: &Quintic, disc: Element<BigInt>) -> bo
     split.has_factor::<1>(field, g) || split.has_factor::<2>(field, g)
 }
 
-/// The integers of K modulo a power of a split prime, as two copies of the integers.
+/// The integers of K modulo a power of a split prime. That ring is two copies of the integers
+/// modulo the same power.
 struct SplitRing {
-    prime: Modulus,
-    power: Modulus,
-    /// The two values of w.
+    prime: PolyModulus,
+    power: PolyModulus,
+    /// The residue of w in each of the two copies.
     w: [i128; 2],
 }
 
 impl SplitRing {
     fn new(field: Field, g: &Quintic, disc_norm: &BigInt) -> Self {
-        // A factor's coefficients are at most twice g's Mahler measure, which is at most the sum
-        // of g's coefficients (Landau). A component is at most 2/√3 times an element's size.
+        // A factor's coefficients are at most twice g's Mahler measure. By Landau's inequality,
+        // that measure is at most the sum of the sizes of g's coefficients. A component of an
+        // element is at most 2/√3 times the element's size.
         let w_size = i128::from(field.w_size());
         let sizes = g.coefficients::<i128>().map(|a| a.x.abs() + w_size * a.y.abs());
         let twice_any_component = 5 * sizes.iter().sum::<i128>();
         let equation = [1, -i128::from(field.w_trace), field.w_norm.into()];
         let split = small_primes().find_map(|p| {
-            let prime = Modulus(p.into());
+            let prime = PolyModulus(p.into());
             let roots: [_; 2] = prime.factors::<1>(&equation).try_into().ok()?;
             if disc_norm % p == BigInt::ZERO {
                 return None;
@@ -50,6 +53,7 @@ impl SplitRing {
         split.expect("infinitely many primes split")
     }
 
+    /// Whether g has a monic factor of degree N.
     fn has_factor<const N: usize>(&self, field: Field, g: &Quintic) -> bool {
         let Self { prime, power, w } = *self;
         let [first, second] = w.map(|w| {
@@ -65,7 +69,7 @@ impl SplitRing {
         first.iter().any(|first| {
             second.iter().any(|second| {
                 let h: [_; N] = std::array::from_fn(|k| element(first[k], second[k]));
-                // Nearly every false candidate fails the cheap division.
+                // Nearly every false candidate already fails the cheap division modulo 2¹²⁸.
                 divides(field, &h.map(|c| Element::new(Wrapped(c.x), Wrapped(c.y))), g)
                     && divides(field, &h.map(Element::widen::<BigInt>), g)
             })
@@ -85,19 +89,21 @@ pub(crate) fn divides<T: Ring + PartialEq>(field: Field, h: &[Element<T>], g: &Q
     rest[steps..].iter().all(|c| *c == Element::new(0, 0).widen())
 }
 
-/// The factor of `poly` modulo `power` that is `h` modulo `prime`, where `poly` is squarefree.
+/// Lifts `h`, a factor of `poly` modulo `prime`, to a factor modulo `power`. `poly` must be
+/// squarefree modulo `prime`.
 fn lift<const N: usize>(
     poly: &[i128],
     mut h: [i128; N],
-    prime: Modulus,
-    power: Modulus,
+    prime: PolyModulus,
+    power: PolyModulus,
 ) -> [i128; N] {
     let monic: Vec<_> = std::iter::once(1).chain(h).collect();
     let slope = |poly: &[i128]| {
         let terms = poly.iter().zip((1..poly.len() as i128).rev());
         prime.remainder(terms.map(|(c, degree)| c * degree), h)
     };
-    // Modulo h and the prime, h′/poly′ is the inverse of the cofactor. Each step gains a digit.
+    // Modulo h and the prime, h′/poly′ is the inverse of the cofactor poly/h. Each turn of the loop
+    // makes one more base-p digit of h correct.
     let step = prime.product(slope(&monic), prime.inverse(slope(poly), h), h);
     loop {
         let error = power.remainder(poly.iter().copied(), h);
@@ -109,16 +115,16 @@ fn lift<const N: usize>(
     }
 }
 
-/// Arithmetic modulo an integer and a monic polynomial h of degree N ≤ 2. Polynomials have their
-/// highest coefficient first, and h goes without its leading 1.
+/// Arithmetic modulo an integer and a monic polynomial h of degree N ≤ 2. A polynomial is a list
+/// with its highest coefficient first. The list of h leaves out the leading 1.
 #[derive(Clone, Copy)]
-struct Modulus(i128);
+struct PolyModulus(i128);
 
-impl Modulus {
-    /// a·b + c, reduced.
+impl PolyModulus {
+    /// Returns a·b + c modulo the integer.
     fn mul_add(self, a: i128, b: i128, c: i128) -> i128 {
         match a.checked_mul(b).and_then(|product| product.checked_add(c)) {
-            // A division of 128 bits is a slow library call.
+            // A 128-bit division is a slow library call, so 64 bits are used where they suffice.
             Some(value) => match (i64::try_from(value), i64::try_from(self.0)) {
                 (Ok(value), Ok(modulus)) => value.rem_euclid(modulus).into(),
                 _ => value.rem_euclid(self.0),
@@ -133,7 +139,7 @@ impl Modulus {
         if 2 * residue > self.0 { residue - self.0 } else { residue }
     }
 
-    /// a·x + c.
+    /// Returns a·x + c modulo h, where x is the variable.
     fn shift<const N: usize>(self, a: [i128; N], c: i128, h: [i128; N]) -> [i128; N] {
         std::array::from_fn(|k| self.mul_add(-a[0], h[k], *a.get(k + 1).unwrap_or(&c)))
     }
@@ -153,7 +159,8 @@ impl Modulus {
         })
     }
 
-    /// For a prime p and a squarefree h, the order of every unit divides pᴺ − 1.
+    /// Returns the inverse of a modulo a prime p and a squarefree h. The order of every unit there
+    /// divides pᴺ − 1, so the inverse is a to the power pᴺ − 2.
     fn inverse<const N: usize>(self, a: [i128; N], h: [i128; N]) -> [i128; N] {
         let exponent = self.0.pow(N as u32) - 2;
         let one = self.shift([0; N], 1, h);
@@ -163,7 +170,7 @@ impl Modulus {
         })
     }
 
-    /// Every monic factor of degree N, by trial.
+    /// Finds every monic factor of `poly` that has degree N, by trying all monic polynomials.
     fn factors<const N: usize>(self, poly: &[i128]) -> Vec<[i128; N]> {
         let digits = |index: i128| std::array::from_fn(|k| index / self.0.pow(k as u32) % self.0);
         let all = (0..self.0.pow(N as u32)).map(digits);

@@ -1,4 +1,5 @@
-//! Whether a quintic's roots ramify at the primes of a number, which need not be factored.
+//! Whether the field of a quintic is ramified at any prime factor of a given number. The number is
+//! never factored.
 
 mod tame;
 mod wild;
@@ -11,8 +12,8 @@ use super::{Field, Quintic, divide_out};
 
 pub(crate) use witness::proves_ramified;
 
-/// Whether g is unramified outside S, where Norm(disc g) is `root`² apart from the primes of S.
-/// S must hold the primes of disc K.
+/// Whether g is unramified outside S. `root` is the square root of Norm(disc g), after the primes
+/// of S have been divided out. S must hold the primes of disc K.
 pub(crate) fn is_unramified(field: Field, g: &Quintic, root: &BigUint) -> bool {
     let is_wild = |q: u32| {
         let exponent = 2 * divide_out(root.clone(), &q.into()).0;

@@ -1,12 +1,15 @@
 //! Tame ramification, at all primes at once and without factoring.
 //!
-//! If g's roots are unramified at q, their differences have whole valuations. For q > 5 inertia is
-//! tame, and the converse holds too. The valuations of the squared differences are the slopes of a
-//! Newton polygon, so the test is that every slope is even.
+//! If g's roots are unramified at a prime q, their differences have whole valuations at q. For q >
+//! 5, ramification can only be tame, and the converse holds too. The valuations of the squared
+//! differences are the slopes of the Newton polygon of their polynomial. So the test is that every
+//! slope is even.
 //!
-//! Suppose each coefficient is a power of m times a number prime to m. Then the polygon at a prime
-//! q of m is that of those exponents, stretched by q's exponent in m. All slopes are even at every
-//! such q exactly when m is a certain perfect power. Any other m has shown a factor of itself.
+//! The test takes a number m as if it were a prime. Suppose that each coefficient of the polynomial
+//! is a power of m times a number prime to m. Then the polygon at a prime q of m is the polygon of
+//! those exponents, stretched by the exponent of q in m. So the slopes are even at every such q
+//! exactly when m is a perfect power of a certain degree. If some coefficient is not of that form,
+//! its gcd with m reveals a factor of m, and the test is repeated on both parts of m.
 
 use num_bigint::{BigInt, BigUint};
 use num_integer::{Integer, binomial};
@@ -17,7 +20,7 @@ use crate::math::{Element, Field, Quintic, divide_out, exact_root};
 type Big = Element<BigInt>;
 
 /// Whether the differences of g's roots have whole valuations at every prime that divides `n`.
-/// Those primes must be unramified in K, and disc g ≠ 0.
+/// Those primes must be unramified in K, and disc g must not be 0.
 pub(super) fn differences_are_whole(field: Field, g: &Quintic, n: &BigUint) -> bool {
     let coefficients = norm(field, &squared_differences(field, g));
     let mut pending = vec![n.clone()];
@@ -34,7 +37,9 @@ pub(super) fn differences_are_whole(field: Field, g: &Quintic, n: &BigUint) -> b
     true
 }
 
-/// ∏ (y − (αᵢ − αⱼ)²) over the ten pairs of roots, by way of its power sums.
+/// Returns the coefficients of ∏ (y − (αᵢ − αⱼ)²), over the ten pairs of g's roots. Newton's
+/// identities give g's power sums, the binomial theorem turns them into the power sums of the
+/// squared differences, and Newton's identities turn those into coefficients.
 fn squared_differences(field: Field, g: &Quintic) -> Vec<Big> {
     let a = g.coefficients::<BigInt>();
     let dot = |a: &[Big], b: &[Big]| {
@@ -50,7 +55,8 @@ fn squared_differences(field: Field, g: &Quintic) -> Vec<Big> {
     let mut sums = Vec::new();
     let mut coefficients = vec![a[0].clone()];
     for k in 1..=10 {
-        // Half of Σ (αᵢ − αⱼ)²ᵏ over all i and j. Its terms j and 2k − j are equal.
+        // The k-th power sum is half of Σ (αᵢ − αⱼ)²ᵏ over all i and j. In the binomial expansion,
+        // the terms j and 2k − j are equal, so only the first half of the terms is added up.
         let term = |j: usize| {
             let weight = binomial(2 * k as i32, j as i32) / if j == k { 2 } else { 1 };
             let sign = if j.is_even() { 1 } else { -1 };
@@ -62,7 +68,7 @@ fn squared_differences(field: Field, g: &Quintic) -> Vec<Big> {
     coefficients
 }
 
-/// The sizes of the coefficients of a polynomial times its conjugate.
+/// Multiplies a polynomial by its conjugate, and returns the absolute values of the coefficients.
 fn norm(field: Field, poly: &[Big]) -> Vec<BigUint> {
     let mut product = vec![BigInt::ZERO; 2 * poly.len() - 1];
     for (i, a) in poly.iter().enumerate() {
@@ -75,7 +81,9 @@ fn norm(field: Field, poly: &[Big]) -> Vec<BigUint> {
     product.into_iter().map(|c| c.into_parts().1).collect()
 }
 
-/// The place of each non-zero coefficient and its exponent of m, or else a proper factor of m.
+/// Returns the points of the Newton polygon at m, from right to left: the index of each non-zero
+/// coefficient, and the exponent of m in it. The error is a proper factor of m that a coefficient
+/// revealed.
 fn exponents(coefficients: &[BigUint], m: &BigUint) -> Result<Vec<(i64, i64)>, BigUint> {
     let point = |(place, c): (usize, &BigUint)| {
         let (exponent, rest) = divide_out(c.clone(), m);
@@ -85,7 +93,8 @@ fn exponents(coefficients: &[BigUint], m: &BigUint) -> Result<Vec<(i64, i64)>, B
     coefficients.iter().enumerate().rev().filter(|(_, c)| !c.is_zero()).map(point).collect()
 }
 
-/// The least factor that makes every slope even, in the lower hull of `points` (right to left).
+/// Returns the least positive integer that makes every slope of the lower convex hull of `points`
+/// even, when the slope is multiplied by it. The points are given from right to left.
 fn least_stretch(mut points: &[(i64, i64)]) -> u32 {
     let mut stretch = 1;
     while let [(right, top), rest @ ..] = points {

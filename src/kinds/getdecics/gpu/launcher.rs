@@ -1,19 +1,20 @@
-//! Runs a batch through the kernels, in the driver's process.
+//! Runs a batch through the GPU's kernels. This code runs in the child process that holds the
+//! driver.
 
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use bytemuck::{bytes_of, cast_slice, from_bytes};
 
-use super::layers::Layers;
+use super::layers::PlacedLayers;
 use super::{Header, SCREEN, SIEVE};
 use crate::device::{Grid, Launcher, Queue, Shape};
 use crate::kinds::getdecics::sieve::{
     Bundle, MAX_BUNDLE_POINTS, PairRecord, Parameters, Point, SievePrime, Tally,
 };
 
-/// The records are laid out as in `assets/kernels/getdecics/records.cl`.
-type Entry = [u32; 16];
+// These types have the same layout as the records in `assets/kernels/getdecics/records.cl`.
+type GpuCubeEntry = [u32; 16];
 type ListedPoint = [u32; 4];
 const _: () = assert!(size_of::<Bundle>() == 208 && size_of::<PairRecord>() == 184);
 const _: () = assert!(size_of::<Parameters>() == 160 + 37 * 288 && size_of::<Point>() == 20);
@@ -42,7 +43,7 @@ pub(super) const KERNELS: [&str; 8] = [
     "screen_decics",
 ];
 
-// The buffers of one slot. The kernels' parameters have the same names.
+// The indices of one slot's buffers. The kernels' parameters have the same names, in lower case.
 const PARAMETERS: usize = 0;
 const PAIRS: usize = 1;
 const CANARY: usize = 2;
@@ -59,23 +60,24 @@ const UNDECIDED: usize = 12;
 const SURVIVORS: usize = 13;
 pub(super) const BUFFERS: usize = 14;
 
-/// The lists are longer than this only after one has overflowed, which saves a slot 75 MB.
+/// The lists of points grow past this length only after one of them has overflowed. That saves 75
+/// MB of the GPU's memory for each slot.
 const USUAL_LIST: usize = MAX_BUNDLE_POINTS / 2;
 
-/// The arrays of a call to sieve a batch, as in [`RowBatch`](super::RowBatch).
-pub(super) struct Call<'a> {
-    pub header: Header,
-    pub parameters: &'a Parameters,
+/// The arguments of a call to sieve a batch. The arrays are those of [`RowBatch`](super::RowBatch).
+struct SieveCall<'a> {
+    header: Header,
+    parameters: &'a Parameters,
     pairs: &'a [PairRecord],
     bundles: &'a [Bundle],
     triples: &'a [[i32; 2]],
-    pub branches: &'a [[[i32; 2]; 2]],
+    branches: &'a [[[i32; 2]; 2]],
     volumes: &'a [u32],
 }
 
-/// The bytes of the lists that go back to the host.
+/// What a call returns to the host besides the tallies. The lists of points are held as bytes.
 #[derive(Default)]
-struct Lists {
+struct ReturnedLists {
     undecided: Vec<u8>,
     survivors: Vec<u8>,
     after_patterns: u64,
@@ -84,16 +86,16 @@ struct Lists {
 pub(super) struct RowLauncher {
     queue: Queue,
     shape: Shape,
-    /// How many points each of the four lists holds.
+    /// How many points fit in each of the four lists: waiting, borderline, undecided and survivors.
     list_capacity: usize,
-    layers: Layers,
+    layers: PlacedLayers,
 }
 
 impl Launcher for RowLauncher {
     fn call(&mut self, operation: u32, input: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
         match (operation, input) {
             (SIEVE, [header, parameters, pairs, bundles, triples, branches, volumes]) => self
-                .sieve(&Call {
+                .sieve(&SieveCall {
                     header: *from_bytes(header),
                     parameters: from_bytes(parameters),
                     pairs: cast_slice(pairs),
@@ -110,12 +112,14 @@ impl Launcher for RowLauncher {
 
 impl RowLauncher {
     pub fn new(queue: Queue, shape: Shape) -> Self {
-        let entries = shape.table_bytes / size_of::<Entry>();
-        Self { queue, shape, list_capacity: 0, layers: Layers::new(entries as u32) }
+        let entries = shape.table_bytes / size_of::<GpuCubeEntry>();
+        Self { queue, shape, list_capacity: 0, layers: PlacedLayers::new(entries as u32) }
     }
 
-    fn sieve(&mut self, call: &Call) -> Result<Vec<Vec<u8>>> {
-        let (count, mut lists, mut tallies) = (call.volumes.len(), Lists::default(), Vec::new());
+    fn sieve(&mut self, call: &SieveCall) -> Result<Vec<Vec<u8>>> {
+        let count = call.volumes.len();
+        let mut lists = ReturnedLists::default();
+        let mut tallies = Vec::new();
         self.reserve_lists(USUAL_LIST.min((2.0 * call.header.expected_waiting) as usize))?;
         self.queue.reserve::<Tally>(TALLIES, count.next_power_of_two())?;
         self.queue.upload(PARAMETERS, std::slice::from_ref(call.parameters))?;
@@ -131,9 +135,11 @@ impl RowLauncher {
         ])
     }
 
-    /// The decics borrow the buffers of the sieve.
+    /// Screens a list of decics for `flag`. It reuses three of the sieve's buffers for its own
+    /// data.
     fn screen(&mut self, primes: &[SievePrime], decics: &[[i64; 10]]) -> Result<Vec<Vec<u8>>> {
-        let (mut fitting, count) = (Vec::new(), decics.len() as u32);
+        let mut fitting = Vec::new();
+        let count = decics.len() as u32;
         self.queue.upload(PARAMETERS, primes)?;
         self.queue.upload(BUNDLES, decics)?;
         self.queue.reserve::<u32>(WAITING, decics.len())?;
@@ -165,14 +171,16 @@ impl RowLauncher {
         Ok(())
     }
 
-    /// Builds the layers that this batch is the first to need.
-    fn load_layers(&mut self, call: &Call) -> Result<()> {
-        let (first_entries, new) = self.layers.place(call);
-        self.queue.reserve::<Entry>(CUBES, self.layers.capacity as usize)?;
+    /// Builds the layers of the cubes that this batch needs and that the GPU does not hold yet.
+    fn load_layers(&mut self, call: &SieveCall) -> Result<()> {
+        let depth = call.header.depth;
+        let (first_entries, new) = self.layers.place(call.parameters, depth, call.branches);
+        self.queue.reserve::<GpuCubeEntry>(CUBES, self.layers.capacity as usize)?;
         self.queue.upload(LAYERS, &first_entries)?;
         self.queue.upload(NEW_LAYERS, &new)?;
         let Some(first) = new.first() else { return Ok(()) };
-        let (buffers, end) = ([PARAMETERS, NEW_LAYERS, CUBES], self.layers.end);
+        let buffers = [PARAMETERS, NEW_LAYERS, CUBES];
+        let end = self.layers.end;
         self.launch(
             Kernel::BuildLayers,
             end - first.first_entry,
@@ -181,8 +189,9 @@ impl RowLauncher {
         )
     }
 
-    /// Uploads the bundles and their triples, or has the device make them of the pairs.
-    fn load_bundles(&mut self, call: &Call) -> Result<()> {
+    /// Uploads the bundles and their triples. If the batch has only pairs, a kernel makes them
+    /// instead.
+    fn load_bundles(&mut self, call: &SieveCall) -> Result<()> {
         self.queue.upload(PAIRS, call.pairs)?;
         if call.header.triple_room == 0 {
             self.queue.upload(BUNDLES, call.bundles)?;
@@ -192,12 +201,19 @@ impl RowLauncher {
         self.queue.reserve::<Bundle>(BUNDLES, call.volumes.len().next_power_of_two())?;
         self.queue
             .reserve::<[i32; 2]>(A3S, call.header.triple_room.next_power_of_two() as usize)?;
-        let (buffers, pairs) = ([PARAMETERS, PAIRS, CANARY, BUNDLES, A3S], call.pairs.len() as u32);
+        let buffers = [PARAMETERS, PAIRS, CANARY, BUNDLES, A3S];
+        let pairs = call.pairs.len() as u32;
         self.launch(Kernel::ListPairs, pairs + 1, &buffers, &[pairs])
     }
 
-    /// Sieves these bundles: in halves if a list is expected to overflow, or does.
-    fn run(&mut self, call: &Call, part: Range<usize>, lists: &mut Lists) -> Result<()> {
+    /// Sieves the bundles in `part`. If a list of points overflows, or is expected to, the two
+    /// halves of `part` are sieved one after the other instead.
+    fn run(
+        &mut self,
+        call: &SieveCall,
+        part: Range<usize>,
+        lists: &mut ReturnedLists,
+    ) -> Result<()> {
         let expected = call.header.expected_waiting * part.len() as f32 / call.volumes.len() as f32;
         if part.len() == 1 || expected < self.list_capacity as f32 {
             let lengths @ [waiting, _, undecided, survivors] = self.run_kernels(call, &part)?;
@@ -214,7 +230,8 @@ impl RowLauncher {
                     &mut lists.survivors,
                 );
             }
-            // The lists grow until any one bundle fits them, so that halving ends.
+            // The lists grow until the points of any single bundle fit, so that the halving cannot
+            // go on for ever.
             let largest = call.volumes.iter().copied().max().unwrap_or(0) as usize;
             if self.list_capacity < largest {
                 self.reserve_lists(lengths.into_iter().fold(0, usize::max).min(largest))?;
@@ -227,9 +244,11 @@ impl RowLauncher {
         self.run(call, middle..part.end, lists)
     }
 
-    /// Returns the lengths of the four lists.
-    fn run_kernels(&mut self, call: &Call, part: &Range<usize>) -> Result<[usize; 4]> {
-        let (depth, capacity) = (call.header.depth, self.list_capacity as u32);
+    /// Runs the sieve's three kernels on the bundles in `part`, and returns the lengths of the four
+    /// lists.
+    fn run_kernels(&mut self, call: &SieveCall, part: &Range<usize>) -> Result<[usize; 4]> {
+        let depth = call.header.depth;
+        let capacity = self.list_capacity as u32;
         let sieve = match call.parameters.rank(depth) {
             0 | 1 => Kernel::SieveRows2,
             2 => Kernel::SieveRows4,
@@ -238,10 +257,11 @@ impl RowLauncher {
         self.queue.upload(LENGTHS, &[[0u32; 4]])?;
         let buffers =
             [PARAMETERS, BUNDLES, A3S, LAYERS, CUBES, TALLIES, LENGTHS, WAITING, BORDERLINE];
-        let (threads, numbers) =
-            (part.len() as u32 * self.shape.group, [part.start as u32, depth, capacity]);
+        let threads = part.len() as u32 * self.shape.group;
+        let numbers = [part.start as u32, depth, capacity];
         self.launch(sieve, threads, &buffers, &numbers)?;
-        // The lists' lengths are not known here, so their kernels get enough threads for the device.
+        // The host does not know the lists' lengths yet, so the next kernels get enough threads to
+        // fill the GPU.
         let threads = self.shape.compute_units * 8 * self.shape.group;
         let buffers = [PARAMETERS, PAIRS, A3S, BORDERLINE, TALLIES, LENGTHS, WAITING, UNDECIDED];
         self.launch(

@@ -7,7 +7,9 @@ mod tests;
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
-use super::sieve::{Bundle, Capacity, PairRecord, Parameters, RowBatch, SieveOutput, SievePrime};
+use super::sieve::{
+    BatchLimits, Bundle, PairRecord, Parameters, RowBatch, SieveOutput, SievePrime,
+};
 use crate::device::{Fault, GpuProgram, MAX_CALL_BYTES, Slot, answer_array, kernel_files};
 use launcher::RowLauncher;
 
@@ -35,43 +37,49 @@ pub(super) static PROGRAM: GpuProgram = GpuProgram {
     launcher: |queue, shape| Box::new(RowLauncher::new(queue, shape)),
 };
 
-/// The operations of a call.
+// The two operations that a call can ask for.
 const SIEVE: u32 = 0;
 const SCREEN: u32 = 1;
 
-/// The most bundles and triples in one call, if the host lists them.
+// The most bundles and triples in one call, if the host lists the triples.
 const MAX_BUNDLES: usize = 1 << 13;
 const MAX_TRIPLES: usize = 1 << 18;
-/// The most pairs in one call, and the most room for their triples, if the device lists them.
+// The most pairs in one call, and the most room for their triples, if the GPU lists the triples.
 const MAX_PAIRS: usize = 30_000;
 const MAX_TRIPLE_ROOM: usize = 1 << 22;
+/// The most points in one call.
 const MAX_VOLUME: u64 = 1 << 30;
+/// The most decics in one call of the screen.
 pub(super) const MAX_DECICS: usize = 1 << 16;
 const _: () = {
-    // Each pair may bring a branch and a volume, and the rest is the header, canary and padding.
-    let (pair, fixed) = (size_of::<PairRecord>() + 20, size_of::<Parameters>() + 512);
+    // Each pair may add a branch and a volume, of 20 bytes together. The 512 bytes cover the
+    // header, the canary and padding.
+    let pair = size_of::<PairRecord>() + 20;
+    let fixed = size_of::<Parameters>() + 512;
     assert!(fixed + MAX_BUNDLES * (pair + size_of::<Bundle>()) + MAX_TRIPLES * 8 <= MAX_CALL_BYTES);
     assert!(fixed + MAX_PAIRS * pair <= MAX_CALL_BYTES);
     assert!(fixed + MAX_DECICS * size_of::<[i64; 10]>() <= MAX_CALL_BYTES);
 };
 
-pub(super) fn capacity(volume: u64) -> Capacity {
-    Capacity { bundles: MAX_BUNDLES, triples: MAX_TRIPLES, volume: volume.min(MAX_VOLUME) }
+pub(super) fn capacity(volume: u64) -> BatchLimits {
+    BatchLimits { bundles: MAX_BUNDLES, triples: MAX_TRIPLES, volume: volume.min(MAX_VOLUME) }
 }
 
-/// The capacity of the same batch, if the device lists it.
-pub(super) fn pair_capacity(capacity: Capacity) -> Capacity {
-    Capacity { bundles: MAX_PAIRS, triples: MAX_TRIPLE_ROOM, ..capacity }
+/// The capacity of a batch whose triples the GPU lists, given its `capacity` when the host lists
+/// them.
+pub(super) fn pair_capacity(capacity: BatchLimits) -> BatchLimits {
+    BatchLimits { bundles: MAX_PAIRS, triples: MAX_TRIPLE_ROOM, ..capacity }
 }
 
-/// The numbers that go with the arrays of a batch.
+/// The numbers that are sent along with the arrays of a batch.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Header {
+    /// How many pattern primes to use.
     pub depth: u32,
-    /// The room that the triples need, or 0 if the host has listed them.
+    /// The room to reserve for the triples that the GPU lists, or 0 if the host has listed them.
     pub triple_room: u32,
-    /// About how many points the first stage will leave.
+    /// About how many points will pass the first stage.
     pub expected_waiting: f32,
 }
 
@@ -83,7 +91,7 @@ pub(super) fn sieve(
 ) -> Result<SieveOutput, Fault> {
     let header = Header {
         depth: batch.depth,
-        triple_room: if batch.is_listed_on_device { batch.triple_room + 1 } else { 0 },
+        triple_room: if batch.is_listed_on_device { batch.triple_room() + 1 } else { 0 },
         expected_waiting: (batch.volume as f64 * parameters.pass_rate(batch.depth) / 2.0) as f32,
     };
     let input = [

@@ -1,4 +1,4 @@
-//! Holds the kernels to the reference, on every device that either API offers.
+//! Compares the kernels with the reference, on every device that CUDA or OpenCL offers.
 
 use super::launcher::{Kernel, LENGTHS};
 use super::*;
@@ -19,7 +19,8 @@ fn the_kernels_agree_with_the_reference_on_random_units() {
             });
         }
         assert!(listed_there > 10, "{listed_there}");
-        let (decics, primes) = (decics(1001), screening_primes(&[2, 3, 7]));
+        let decics = decics(1001);
+        let primes = screening_primes(&[2, 3, 7]);
         let fitting = screen(&mut *slot, &primes, &decics).unwrap();
         assert_eq!(fitting, Isa::fastest().screen(&primes, &decics));
     }
@@ -29,7 +30,9 @@ fn the_kernels_agree_with_the_reference_on_random_units() {
 fn the_pairs_that_a_gpu_lists_hold_the_candidates_that_the_host_finds() {
     for card in usable_cards() {
         let mut slot = Access::default().gpu(card.clone()).open().unwrap().remove(0);
-        let (mut candidates, mut largest_c, isa) = (0, 0.0f64, Isa::fastest());
+        let mut candidates = 0;
+        let mut largest_c = 0.0f64;
+        let isa = Isa::fastest();
         for (seed, search, batch) in pair_batches(300) {
             let mut output = sieve(&mut *slot, &search.parameters, &batch).unwrap();
             let found = batch.verify(&search, &mut output, isa).and_then(|found| {
@@ -43,7 +46,8 @@ fn the_pairs_that_a_gpu_lists_hold_the_candidates_that_the_host_finds() {
     }
 }
 
-/// A device whose lists fill up as soon as a launch has more than three bundles.
+/// A wrapper that makes a device's lists of points overflow whenever a launch has more than three
+/// bundles.
 struct SmallLists {
     bundles: u32,
     inner: Box<dyn Stream>,
@@ -111,7 +115,8 @@ fn a_full_list_runs_its_batch_again_in_parts() {
     for card in usable_cards() {
         let (inner, shape) = crate::device::tests::stream(&card, &PROGRAM);
         let queue = Queue::new(Box::new(SmallLists { bundles: 0, inner }), PROGRAM.buffers);
-        let (mut slot, mut split) = (OneLauncher((PROGRAM.launcher)(queue, shape), shape), 0);
+        let mut slot = OneLauncher((PROGRAM.launcher)(queue, shape), shape);
+        let mut split = 0;
         for sample in samples(40) {
             sample.check(&card.label(), true, |parameters, batch| {
                 split += usize::from(batch.volumes.len() > 3);

@@ -1,6 +1,7 @@
 //! Checks each polynomial of a result against its unit.
 //!
-//! This shows that all that was reported is true. Only a second search shows that it is whole.
+//! The check proves that every reported polynomial is right. Only a second search can prove that
+//! none is missing.
 
 use super::DecicResult;
 use crate::kinds::getdecics::search::{A3A4Bounds, Coset, ExactTests, VectorBounds};
@@ -20,7 +21,8 @@ pub(crate) enum Contradiction {
 }
 
 impl DecicResult {
-    /// Checks that the search of `unit` meets these finds in this order, and grades them alike.
+    /// Checks that the search of `unit` inspects these finds in this order, and gives them the same
+    /// grades.
     pub fn check(&self, unit: &DecicUnit) -> Result<(), Contradiction> {
         if self.field != unit.field {
             return Err(Contradiction::Field);
@@ -29,7 +31,8 @@ impl DecicResult {
         let mut walk = Walk { unit, vectors: &unit.vectors, last: None, cached_bounds: None };
         for find in &self.finds {
             let f = || Box::new(Decic(find.quintic.norm_coefficients(unit.field)));
-            // This test comes first, since it bounds the coefficients that the exact tests get.
+            // This test must come first, because it bounds the coefficients that the exact tests
+            // are given.
             if !walk.advance_to(&find.quintic) {
                 return Err(Contradiction::NotInspected(f()));
             }
@@ -41,22 +44,26 @@ impl DecicResult {
     }
 }
 
-/// The j and i of a5, a2, a3 and a4, which a vector's search meets in increasing order.
+/// The indices (j, i) of a5, a2, a3 and a4. The search of one vector visits them in increasing
+/// order.
 type Indices = [(i64, i64); 4];
 
-/// A position in the order of the search. It only moves forward, so a whole result is checked in
-/// one pass over the unit's vectors, of which there can be 20,000.
+/// A position in the order of the search. The position only moves forward, so a whole result is
+/// checked in one pass over the unit's vectors. A unit can have 20,000 vectors.
 struct Walk<'a> {
     unit: &'a DecicUnit,
-    /// The current vector, and those after it.
+    /// The current vector, followed by all later vectors.
     vectors: &'a [Vector],
+    /// The indices of the latest find in the current vector, if there was one.
     last: Option<Indices>,
-    /// The bounds of the latest a1 and a5. They are slow to compute, and neighbours share them.
+    /// The latest a1 and a5, with their bounds. Bounds are slow to compute, and consecutive finds
+    /// often share them.
     cached_bounds: Option<([Element; 2], Option<A3A4Bounds>)>,
 }
 
 impl Walk<'_> {
-    /// Moves to where the search next inspects g, if it does.
+    /// Moves forward to the next place at which the search inspects g. Returns `false` if there is
+    /// none.
     fn advance_to(&mut self, g: &Quintic) -> bool {
         while let [vector, later @ ..] = self.vectors {
             let place = self.indices_in(vector, g);
@@ -64,7 +71,8 @@ impl Walk<'_> {
                 self.last = place;
                 return self.is_within_bounds(vector, g);
             }
-            (self.vectors, self.last) = (later, None);
+            self.vectors = later;
+            self.last = None;
         }
         false
     }
@@ -91,7 +99,9 @@ impl Walk<'_> {
         let (_, later) = self.cached_bounds.get_or_insert_with(|| ([a1, a5], bounds.admit_a5(a5)));
         let field = self.unit.field;
         bounds.admits_a2(a2)
-            && later.is_some_and(|later| later.admits_a3(field, g) && later.admits_a4(field, g))
+            && later.is_some_and(|later| {
+                later.admits_a3(field, g) && later.admits_a4_quickly(field, field.w_size(), g)
+            })
     }
 }
 
@@ -101,12 +111,13 @@ mod tests {
     use crate::kinds::getdecics::sieve::{RowSearch, reference};
     use crate::testing::repository;
 
-    /// Whether the search of `unit` inspects g, by the plain rule.
+    /// Whether the search of `unit` inspects g, decided directly from the definition.
     fn is_candidate(unit: &DecicUnit, g: &Quintic) -> bool {
         let [a1, a2, a3, a4, a5] = g.0;
         unit.vectors.iter().filter(|vector| vector.a1 == a1).any(|vector| {
             let bounds = VectorBounds::new(unit, vector);
-            let (place, ranges) = (|class, a| Coset::new(unit, class).place_of(a), &unit.ranges);
+            let place = |class, a| Coset::new(unit, class).place_of(a);
+            let ranges = &unit.ranges;
             place(vector.c5, a5)
                 .is_some_and(|(j, i)| ranges.j5.contains(&j) && ranges.i5.contains(&i))
                 && place(vector.c2, a2)
@@ -126,7 +137,8 @@ mod tests {
             let unit = DecicUnit::parse(&text.unwrap()).unwrap();
             let truth = reference::search_all(&RowSearch::new(unit.clone().into()));
             assert_eq!(truth.check(&unit), Ok(()));
-            // Multiples of m11 keep the class, so that the bounds and the exact tests must decide.
+            // A step that is a multiple of m11 stays in the class, so only the bounds or the exact
+            // tests can refuse it.
             let m11 = unit.modulus.m11;
             let steps = [1, m11, -m11, 50 * m11, (1 << 30) / m11 * m11, i32::MAX / m11 * -m11];
             for (find, step) in truth.finds.iter().flat_map(|find| steps.map(|step| (find, step))) {

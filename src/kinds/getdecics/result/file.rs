@@ -106,7 +106,8 @@ impl<'a> ResultFile<'a> {
 
     /// Checks that as many hits are listed as are counted.
     pub fn check_hit_count(&self) -> anyhow::Result<()> {
-        let (listed, counted) = (self.hits.len() as u64, self.counts.hits);
+        let listed = self.hits.len() as u64;
+        let counted = self.counts.hits;
         let cause = format!("{listed} hits are listed, but {counted} are counted");
         ensure!(listed == counted, crate::work::InvalidResult::False(cause));
         Ok(())
@@ -115,7 +116,9 @@ impl<'a> ResultFile<'a> {
 
 /// If `line` has the words of `form`, however spaced, its COUNT and SHARE, or 0 for those it lacks.
 fn numbers_in(line: &str, form: &str) -> Option<(u64, f64)> {
-    let (mut rest, mut count, mut share) = (line, 0, 0.0);
+    let mut rest = line;
+    let mut count = 0;
+    let mut share = 0.0;
     for word in form.split(' ') {
         rest = rest.trim_start();
         rest = match word {

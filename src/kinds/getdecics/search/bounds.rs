@@ -1,6 +1,6 @@
-//! The bounds that a1 puts on a5 and a2. `a3_a4_bounds.rs` has those on a3 and a4.
+//! The bounds that a1 puts on a5 and a2. `a3_a4_bounds.rs` has the bounds on a3 and a4.
 //!
-//! Every engine takes its bounds from here, so all of them inspect the same polynomials.
+//! Every device takes its bounds from here, so all devices inspect the same polynomials.
 
 use super::A3A4Bounds;
 use super::bounds_pack::{A5Values, BoundsPack};
@@ -13,6 +13,7 @@ use crate::math::{Element, Field, Quintic};
 pub(crate) struct VectorBounds {
     field: Field,
     a1: Element,
+    /// Martinet's bound C.
     c: f64,
 }
 
@@ -28,9 +29,10 @@ impl VectorBounds {
         Disc::at_origin(if self.field.is_real() { t2 } else { t2 / 16.0 })
     }
 
-    /// The bounds for `a5`, if it is admitted.
+    /// Returns the bounds that `a5` puts on a3 and a4, or `None` if `a5` is not admitted.
     pub fn admit_a5(&self, a5: Element) -> Option<A3A4Bounds> {
-        // Past this, a5 is far outside the disc, and its norm would not be exact.
+        // An a5 with a larger T2 is far outside the disc, and its norm would not be exact in a
+        // double.
         let is_small = self.field.t2(a5.widen::<i128>()) < 1 << 50;
         let values = self.a5_values(a5).filter(|_| is_small)?;
         let mut bounds = [None];
@@ -38,18 +40,23 @@ impl VectorBounds {
         bounds[0]
     }
 
-    /// What those bounds are computed from, unless `a5` is plainly not admitted. Nothing is
-    /// rounded while |Tr a5| and √d·|y| are below 2²⁶, and with C ≤ 2048 the disc ends below 2²³. If only
-    /// one of them is past that, as in a row just outside the disc, the norm is plainly too large.
+    /// Returns the numbers from which the bounds of `a5` are computed, or `None` if a quick test
+    /// shows that `a5` is not admitted.
+    ///
+    /// The numbers are exact while |Tr a5| and √d·|y| are below 2²⁶. With C ≤ 2048, both are below
+    /// 2²³ in the disc of a5. In a row just outside the disc, one of the two may be larger, but
+    /// then the norm is far too large in spite of any rounding.
     #[inline(always)]
     pub(super) fn a5_values(&self, a5: Element) -> Option<A5Values> {
         let Self { field, a1, c } = *self;
         if a5 == Element::default() || (a1 == Element::default() && a5.y < 0) {
             return None;
         }
-        let (trace, y) = (field.trace(a5.widen::<i64>()) as f64, f64::from(a5.y));
+        let trace = field.trace(a5.widen::<i64>()) as f64;
+        let y = f64::from(a5.y);
         let b10 = (trace * trace - field.discriminant() as f64 * y * y).abs() * 0.25;
-        // The inequality of the means bounds the norm, which rules out most of a real K's disc.
+        // By the inequality of the arithmetic and geometric means, an admitted a5 has a norm of at
+        // most (C/10)⁵. For a real K, that rules out most of the disc.
         let tenth = c * 0.1;
         (b10 <= 1.001 * tenth * tenth * tenth * tenth * tenth).then_some(A5Values {
             c,
@@ -59,27 +66,25 @@ impl VectorBounds {
         })
     }
 
+    /// The bound on T2(s2).
     fn t2_s2(&self) -> i64 {
         whole(self.c * self.c / if self.field.is_real() { 1.0 } else { 2.0 })
     }
 
     /// A disc that holds every a2 that is admitted.
     pub fn a2_disc(&self) -> Disc {
-        let g = Quintic([
-            self.a1,
-            Element::default(),
-            Element::default(),
-            Element::default(),
-            Element::default(),
-        ]);
+        let zero = Element::default();
+        let g = Quintic([self.a1, zero, zero, zero, zero]);
         Disc::of_power_sum::<2>(self.field, &g, self.t2_s2())
     }
 
     pub fn admits_a2(&self, a2: Element) -> bool {
         let field = self.field;
-        let (a1, a2) = (self.a1.widen::<i128>(), a2.widen::<i128>());
+        let a1 = self.a1.widen::<i128>();
+        let a2 = a2.widen::<i128>();
         let s2 = field.mul(a1, a1) - a2.times(2);
-        let (b1, b2) = (field.trace(a1), field.trace(a2) + field.norm(a1));
+        let b1 = field.trace(a1);
+        let b2 = field.trace(a2) + field.norm(a1);
         let squared_sum_of_sizes = field.t2(a2) + 2 * field.norm(a2).abs();
         field.t2(s2) <= self.t2_s2().into()
             && squared_sum_of_sizes <= whole(4.0 * self.c * self.c).into()

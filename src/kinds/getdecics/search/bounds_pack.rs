@@ -1,22 +1,27 @@
-//! Computes the [`A3A4Bounds`] of several a5 side by side.
+//! Computes the [`A3A4Bounds`] of several values of a5 at once, in vectors.
 
 use super::A3A4Bounds;
 use super::coset::{whole, widen};
 use super::pack::Pack;
 use super::pohst::System;
+use super::radius::real_sizes;
 use crate::math::Field;
 
-/// The sieve computes bounds for this many a5 side by side, which hides the latency of the divisions.
-/// Any number from 1 gives the same bounds. It was chosen on a Zen 5 core with AVX-512.
+/// The sieve computes the bounds of this many a5 at once, which hides the latency of the divisions.
+/// Any number from 1 up gives the same bounds. This one was the quickest on a Zen 5 core with
+/// AVX-512.
 pub(crate) const A5_AT_ONCE: usize = 32;
 
-/// What the bounds for an a5 are computed from. All but `c` are whole.
+/// The numbers from which the bounds of an a5 are computed. All but `c` are whole numbers.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct A5Values<T = f64> {
+    /// Martinet's bound C.
     pub c: T,
     /// |Norm(a5)|, which is not 0.
     pub b10: T,
+    /// The trace of a5.
     pub trace: T,
+    /// The second component of a5.
     pub y: T,
 }
 
@@ -28,22 +33,16 @@ impl<const L: usize> A5Values<Pack<L>> {
 
     #[inline(always)]
     pub fn set(&mut self, k: usize, A5Values { c, b10, trace, y }: A5Values) {
-        (self.c.0[k], self.b10.0[k], self.trace.0[k], self.y.0[k]) = (c, b10, trace, y);
-    }
-
-    /// |a5|₁ and |a5|₂ in a real K. The smaller would cancel, so it comes from the norm.
-    #[inline(always)]
-    fn real_sizes(&self, field: Field) -> [Pack<L>; 2] {
-        let surd = self.y * (field.d() as f64).sqrt();
-        let larger = (self.trace.map(f64::abs) + surd.map(f64::abs)) * 0.5;
-        let (smaller, sign) = (self.b10 / larger, self.trace * surd);
-        [sign.choose(larger, smaller), sign.choose(smaller, larger)]
+        self.c.0[k] = c;
+        self.b10.0[k] = b10;
+        self.trace.0[k] = trace;
+        self.y.0[k] = y;
     }
 }
 
 /// The fields of [`A3A4Bounds`], for L values of a5.
 pub(crate) struct BoundsPack<const L: usize = A5_AT_ONCE> {
-    /// An a5 is admitted unless this is negative.
+    /// How far each a5 is inside its own bound. An a5 is admitted unless its slack is negative.
     slack: Pack<L>,
     pub t2_s3: [i64; L],
     a3: [Pack<L>; 2],
@@ -54,13 +53,15 @@ pub(crate) struct BoundsPack<const L: usize = A5_AT_ONCE> {
     inverse_squares: Pack<L>,
 }
 
-/// 5·|a5|^(2/5): five numbers with that product have squares that sum to at least this.
+/// Returns 5·|a5|^(2/5), given the size |a5|. That is the least possible sum of the squares of five
+/// numbers whose product is |a5|.
 #[inline(always)]
 fn least_sum_of_squares<const L: usize>(size: Pack<L>) -> Pack<L> {
     size * size.inverse_root::<5>().power(3) * 5.0
 }
 
-/// β(3), β(4) and β(−1)·|a5| for one embedding.
+/// Returns β(3), β(4) and β(−1)·|a5| for one embedding, in which the squared sizes of g's roots add
+/// up to at most t.
 #[inline(always)]
 fn betas<const L: usize>(size: Pack<L>, t: Pack<L>) -> [Pack<L>; 3] {
     let system = System::<5, L>::new(size, t);
@@ -68,7 +69,8 @@ fn betas<const L: usize>(size: Pack<L>, t: Pack<L>) -> [Pack<L>; 3] {
     [large.power_sum(3), large.power_sum(4), system.one_small().inverse_power_sum(1) * size]
 }
 
-/// Each bound as one for a whole left side. Those of an a5 that is not admitted are never read.
+/// Applies [`whole`] to each bound. The result is meaningless for an a5 that is not admitted, and
+/// is then never read.
 #[inline(always)]
 fn wholes<const L: usize>(bounds: Pack<L>) -> [i64; L] {
     let mut wholes = [0; L];
@@ -78,20 +80,12 @@ fn wholes<const L: usize>(bounds: Pack<L>) -> [i64; L] {
     wholes
 }
 
-/// Rounds down a number that is not negative. `f64::floor` is a library call on plain x86-64.
-#[inline(always)]
-fn rounded_down(value: f64) -> f64 {
-    const ALL_WHOLE: f64 = (1u64 << 52) as f64;
-    let nearest = if value < ALL_WHOLE { value + ALL_WHOLE - ALL_WHOLE } else { value };
-    if nearest > value { nearest - 1.0 } else { nearest }
-}
-
 impl<const L: usize> BoundsPack<L> {
     #[inline(always)]
     pub(super) fn new(field: Field, values: &A5Values<Pack<L>>) -> Self {
         let A5Values { c, b10, .. } = *values;
         let (least_sum, [first, second]) = if field.is_real() {
-            let sizes = values.real_sizes(field);
+            let sizes = real_sizes(field, values.trace, values.y, b10);
             let sums = [least_sum_of_squares(sizes[0]), least_sum_of_squares(sizes[1])];
             (sums[0] + sums[1], [betas(sizes[0], c - sums[1]), betas(sizes[1], c - sums[0])])
         } else {
@@ -99,7 +93,8 @@ impl<const L: usize> BoundsPack<L> {
             (least_sum_of_squares(size) * 2.0, [betas(size, c * 0.5); 2])
         };
         let system = System::<10, L>::new(b10, c);
-        let (large, small) = (system.one_large(), system.one_small());
+        let large = system.one_large();
+        let small = system.one_small();
         let smaller = |a: f64, b: f64| widen(if a < b { a } else { b });
         Self {
             slack: c.map(widen) - least_sum,
@@ -117,12 +112,13 @@ impl<const L: usize> BoundsPack<L> {
                 wholes(large.power_sum(9)),
             ],
             b9: wholes(b10 * small.inverse_power_sum(1)),
-            inverse_squares: (b10 * b10 * small.inverse_power_sum(2)).map(widen).map(rounded_down),
+            inverse_squares: (b10 * b10 * small.inverse_power_sum(2)).map(widen).map(f64::floor),
         }
     }
 
-    /// Writes the bounds of each a5 that is admitted. If this is inlined where AVX-512 is on, the
-    /// compiler uses gathers, which are slow.
+    /// Writes the bounds of each admitted a5 to `all`, and `None` for each other a5. This function
+    /// is kept out of line because, with AVX-512 enabled, the compiler would use slow gather
+    /// instructions.
     #[inline(never)]
     pub(super) fn unpack(&self, all: &mut [Option<A3A4Bounds>; L]) {
         for (k, bounds) in all.iter_mut().enumerate() {

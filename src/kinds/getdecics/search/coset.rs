@@ -1,12 +1,12 @@
-//! Listing the points of a class modulo M that lie in a disc, in the order of the search.
+//! Lists the points of a congruence class modulo M that lie in a disc, in the order of the search.
 
 use std::ops::RangeInclusive;
 
 use crate::kinds::getdecics::unit::DecicUnit;
-use crate::math::{Element, Field, Lattice, Quintic};
+use crate::math::{Element, Field, Lattice, Quintic, floor};
 
-/// The points a with T2(a − centre) ≤ `t2`. It only has to hold the candidates: the exact
-/// conditions are applied to each point afterwards.
+/// The points a with T2(a − centre) ≤ `t2`. A disc only has to contain the admitted values of a
+/// coefficient, because the exact conditions are applied to each of its points afterwards.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Disc {
     centre_trace: f64,
@@ -14,7 +14,8 @@ pub(crate) struct Disc {
     t2: f64,
 }
 
-/// This margin covers the rounding of a disc's edge, whose coordinates are below 2³² steps.
+/// The edges of a disc are moved outwards by this many lattice steps. That covers their rounding
+/// error, since their coordinates are below 2³² steps.
 const EDGE_MARGIN: f64 = 1e-4;
 
 impl Disc {
@@ -22,13 +23,14 @@ impl Disc {
         Self { centre_trace: 0.0, centre_y: 0.0, t2 }
     }
 
-    /// A bound on Tr(a)² + d·y², which is 2·T2(a). It is widened to cover the cancellation at
-    /// the top and the bottom of the disc.
+    /// A bound on Tr(a − centre)² + d·y(a − centre)², which is twice T2. It is widened a little, to
+    /// cover the cancellation that occurs in the top and bottom rows of the disc.
     fn room(self) -> f64 {
         2.0 * self.t2 * (1.0 + 1e-9) + 1.0
     }
 
-    /// The a_K for which T2(s_K) ≤ `bound`, given g's earlier coefficients.
+    /// The values of the coefficient a_K for which T2(s_K) ≤ `bound`, given g's earlier
+    /// coefficients.
     pub(super) fn of_power_sum<const K: usize>(field: Field, g: &Quintic, bound: i64) -> Self {
         // s_K + K·a_K does not depend on a_K.
         let centre = g.power_sums::<i128, K>(field)[K - 1] + g.0[K - 1].widen().times(K as i32);
@@ -41,7 +43,8 @@ impl Disc {
     }
 }
 
-/// The points c + i·(m11, 0) + j·(m12, m22).
+/// A congruence class modulo M: the points `class` + i·(m11, 0) + j·(m12, m22). The points with one
+/// j form a row, and i is called the column.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Coset {
     pub field: Field,
@@ -49,27 +52,20 @@ pub(crate) struct Coset {
     pub class: Element,
 }
 
-/// Rounds down an x with |x| < 2⁵¹. `f64::floor` is a library call on plain x86-64, and a cast saturates.
-#[inline(always)]
-pub(crate) fn floor(x: f64) -> i64 {
-    const ROUNDER: f64 = (3u64 << 51) as f64;
-    let shifted = x + ROUNDER;
-    let nearest = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
-    nearest.wrapping_sub(i64::from(shifted - ROUNDER > x))
-}
-
-/// Widens a bound, since rounding must never lose a point that lies exactly on a bound.
+/// Raises a bound by more than its rounding error, so that a point exactly on the bound is never
+/// lost.
 #[inline(always)]
 pub(super) fn widen(bound: f64) -> f64 {
     bound * (1.0 + 1.0 / (1u64 << 46) as f64)
 }
 
-/// A bound for a whole left side. With C ≤ 2048 those that come here are below 2⁵⁰.
+/// Turns a bound on a whole number into an integer. With C ≤ 2048, all such bounds are below 2⁵⁰.
 #[inline(always)]
 pub(super) fn whole(bound: f64) -> i64 {
     floor(widen(bound))
 }
 
+/// The integers within `radius` of `centre`, with a margin for rounding.
 fn whole_range(centre: f64, radius: f64) -> RangeInclusive<i64> {
     let radius = radius + EDGE_MARGIN;
     -floor(radius - centre)..=floor(centre + radius)
@@ -80,7 +76,7 @@ impl Coset {
         Self { field: unit.field, modulus: unit.modulus, class }
     }
 
-    /// The point with these j and i, which must lie in a disc of the search.
+    /// The point in row j and column i. It must lie in a disc of the search, so that it fits `i32`.
     #[inline(always)]
     pub fn point(&self, j: i64, i: i64) -> Element {
         let start = self.row_start(j);
@@ -89,13 +85,13 @@ impl Coset {
         Element::new(narrow(x), narrow(start.y))
     }
 
-    /// The point of row j with i = 0. With |j| < 2³¹ it stays below 2⁶³.
+    /// The point of row j with i = 0. For |j| < 2³¹, its components stay below 2⁶³.
     fn row_start(&self, j: i64) -> Element<i64> {
         let Lattice { m12, m22, .. } = self.modulus;
         self.class.widen() + Element::new(j * i64::from(m12), j * i64::from(m22))
     }
 
-    /// The j and i of `a`, if it is in this class.
+    /// The row j and the column i of `a`, or `None` if `a` is not in this class.
     pub fn place_of(&self, a: Element) -> Option<(i64, i64)> {
         let Lattice { m11, m12, m22 } = self.modulus;
         // The offset is below 1.5·2³¹ in size and m12 below 2³¹, so nothing overflows.
@@ -106,19 +102,21 @@ impl Coset {
         inside.then(|| (j, x / i64::from(m11)))
     }
 
-    /// The j of the rows that meet `disc`.
+    /// The numbers j of the rows that meet `disc`.
     pub fn rows(&self, disc: Disc) -> RangeInclusive<i64> {
         let m22 = f64::from(self.modulus.m22);
         let radius = (2.0 * disc.t2 / self.field.d() as f64).sqrt();
         whole_range((disc.centre_y - f64::from(self.class.y)) / m22, radius / m22)
     }
 
-    /// The i of the points of row j in `disc`.
+    /// The columns i at which row j lies in `disc`.
     pub fn columns(&self, disc: Disc, j: i64) -> RangeInclusive<i64> {
-        // The start is reduced first, since a class far from the origin would cancel in floating point.
+        // The row's start is first reduced modulo m11, in integers. Otherwise a class that is
+        // written far from the origin would lose its precision in floating point.
         let start = self.row_start(j);
         let m11 = i64::from(self.modulus.m11);
-        let (steps, x) = (start.x.div_euclid(m11), start.x.rem_euclid(m11));
+        let steps = start.x.div_euclid(m11);
+        let x = start.x.rem_euclid(m11);
         let trace = self.field.trace(Element::new(x, start.y)) as f64;
         let height = start.y as f64 - disc.centre_y;
         let room = disc.room() - self.field.d() as f64 * height * height;
@@ -127,7 +125,7 @@ impl Coset {
         range.start() - steps..=range.end() - steps
     }
 
-    /// The most columns that a row of `disc` has.
+    /// An upper bound on the number of points that any row has in `disc`.
     pub fn widest_row(&self, disc: Disc) -> u64 {
         (disc.room().sqrt() / f64::from(self.modulus.m11) + 3.0 * EDGE_MARGIN) as u64 + 1
     }

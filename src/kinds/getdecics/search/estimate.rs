@@ -1,7 +1,8 @@
 //! Estimates how many polynomials a unit holds, and where in its search they lie.
 //!
-//! It draws pairs evenly through the search, and for each a few random a3 and a4 from their discs.
-//! Each draw that is admitted stands for as many candidates as its discs hold points of a class.
+//! The estimate draws pairs (a2, a5) evenly from the whole search. For each pair, it draws a few
+//! random a3 and a4 from their discs. Each draw that is admitted counts for as many candidates as
+//! there are points of one congruence class in those discs.
 
 use std::ops::ControlFlow;
 
@@ -13,28 +14,34 @@ use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::{Element, Lattice};
 use crate::work::Position;
 
-/// The pairs that are drawn at first and at most. Each costs about 3 µs.
+/// The number of pairs in the first round of draws, and the most in any round. A pair takes about 3
+/// µs.
 const DRAWN_PAIRS: [usize; 2] = [64, 1 << 14];
-/// More pairs are drawn while there is not one for this many polynomials, which holds the cost to
-/// a small part of even a GPU's time.
+/// More pairs are drawn until there is one draw for this many polynomials of the unit. At that
+/// ratio, the estimate takes only a small part of the search's time, even on a GPU.
 const WORK_PER_DRAW: f64 = 1e8;
-/// More pairs are also drawn until this many of them have held a candidate.
+/// More pairs are also drawn until at least this many of the drawn pairs have held a candidate.
 const LEAST_HITS: usize = 6;
-/// The draws whose mean gives the weight of one section of the search.
+/// The search is divided into equal sections, and each section's work is estimated from this many
+/// draws.
 const DRAWS_PER_SECTION: usize = 32;
 const DRAWS_PER_PAIR: u32 = 6;
 
 #[derive(Clone, Debug)]
 pub(crate) struct WorkEstimate {
+    /// The estimated number of candidates in the unit.
     pub polynomials: f64,
     pairs: f64,
-    /// For equal sections of the search, the share of the work before each, and then 1.
+    /// The share of the work that lies before each section of the search. A final entry is 1.
     shares: Vec<f64>,
 }
 
 impl WorkEstimate {
+    /// Draws pairs in rounds, each four times as large as the last, until the estimate is good
+    /// enough.
     pub fn new(unit: &DecicUnit, layout: &Layout) -> Self {
-        let (pairs, mut draws) = (layout.whole().end.item, DRAWN_PAIRS[0]);
+        let pairs = layout.whole().end.item;
+        let mut draws = DRAWN_PAIRS[0];
         let mut random = Rng::with_seed(0);
         loop {
             let mut draw = |index: usize| {
@@ -56,18 +63,21 @@ impl WorkEstimate {
         }
     }
 
+    /// The estimated share of the unit's work, from 0 to 1, that lies before `position`.
     pub fn share_before(&self, position: Position) -> f64 {
         let is_inside_a_pair = position > Position::before(position.item);
         let pairs = position.item as f64 + if is_inside_a_pair { 0.5 } else { 0.0 };
         let sections = self.shares.len() - 1;
         let place = (pairs / self.pairs.max(1.0)).min(1.0) * sections as f64;
         let section = (place as usize).min(sections - 1);
-        let [before, after] = [self.shares[section], self.shares[section + 1]];
+        let before = self.shares[section];
+        let after = self.shares[section + 1];
         before + (after - before) * (place - section as f64)
     }
 }
 
-/// A section in which nothing was drawn gets a little weight too, so that progress always moves.
+/// Computes [`WorkEstimate::shares`] from the candidates of each drawn pair. A section without any
+/// candidate gets a small share too, so that the reported progress never stands still.
 fn shares(counts: &[f64], sum: f64) -> Vec<f64> {
     let sections = counts.chunks(DRAWS_PER_SECTION);
     let least = (0.02 * sum / sections.len() as f64).max(f64::MIN_POSITIVE);
@@ -78,9 +88,11 @@ fn shares(counts: &[f64], sum: f64) -> Vec<f64> {
     sums.iter().map(|before| before / sums[sums.len() - 1]).collect()
 }
 
-/// An unbiased estimate of the candidates of one pair, over all classes of a3 and a4.
+/// An unbiased estimate of a pair's number of candidates, averaged over all classes of a3 and a4.
 fn candidates(unit: &DecicUnit, Pair { mut g, bounds, .. }: Pair, random: &mut Rng) -> f64 {
-    let (field, mut sum) = (unit.field, 0.0);
+    let field = unit.field;
+    let w_size = field.w_size();
+    let mut sum = 0.0;
     for _ in 0..DRAWS_PER_PAIR {
         let Some((a3, a3_count)) = draw(unit, bounds.a3_disc(field, &g), random) else { continue };
         g.0[2] = a3;
@@ -88,13 +100,16 @@ fn candidates(unit: &DecicUnit, Pair { mut g, bounds, .. }: Pair, random: &mut R
             && let Some((a4, a4_count)) = draw(unit, bounds.a4_disc(field, &g), random)
         {
             g.0[3] = a4;
-            sum += if bounds.admits_a4(field, &g) { a3_count * a4_count } else { 0.0 };
+            if bounds.admits_a4_quickly(field, w_size, &g) {
+                sum += a3_count * a4_count;
+            }
         }
     }
     sum / f64::from(DRAWS_PER_PAIR)
 }
 
-/// A random integer of K in `disc`, and the number of points of one class that it stands for.
+/// Draws a random integer of K from `disc`. Also returns the weight of the draw: how many points of
+/// one congruence class it stands for.
 fn draw(unit: &DecicUnit, disc: Disc, random: &mut Rng) -> Option<(Element, f64)> {
     let all = Coset { field: unit.field, modulus: Lattice::WHOLE, class: Element::default() };
     let rows = Some(all.rows(disc)).filter(|rows| !rows.is_empty())?;
@@ -116,7 +131,8 @@ mod tests {
         let unit =
             DecicUnit::parse(&format!("x^2 + 1\n[2]\n[matrix(0,2), 1{:018}{vectors}]", 0)).unwrap();
         let stride = Layout::stride_for(&unit, 1000.0);
-        let (whole, thinned) = (Layout::new(&unit), Layout::thinned(&unit, stride));
+        let whole = Layout::new(&unit);
+        let thinned = Layout::thinned(&unit, stride);
         assert!(whole.a2_count() > 10_000 && thinned.a2_count() <= 1000);
         let [exact, sampled] =
             [whole, thinned].map(|layout| WorkEstimate::new(&unit, &layout).polynomials);

@@ -1,7 +1,8 @@
-//! Numbering the pairs (a2, a5) of a unit, so that its search can be cut anywhere.
+//! Numbers the pairs (a2, a5) of a unit, so that its search can be cut into slices anywhere.
 //!
-//! Each vector gets a box of numbers: rows of a5, columns of a5, values of a2. The disc of a5
-//! does not fill the box, so some numbers stand for no pair. Checkpoints store these numbers.
+//! Each vector gets a block of numbers, which runs through a rectangle of a5, row by row, and
+//! through all the admitted a2 for each a5. The disc of a5 does not fill its rectangle, so some
+//! numbers stand for no pair. Checkpoints store these numbers, so the numbering must not change.
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
@@ -12,43 +13,47 @@ use crate::kinds::getdecics::unit::{DecicUnit, Vector};
 use crate::math::{Element, Quintic};
 use crate::work::{Position, Slice};
 
-/// The position before a triple. Within a pair, positions go by the second component of a3, its
-/// first, and the second component of a4.
+/// The position just before a triple of the pair with this number. Within a pair, positions are
+/// ordered by y(a3), then by x(a3), and then by y(a4).
 pub(crate) fn before_triple(pair: u128, a3: Element) -> Position {
     Position { item: pair, within: [a3.y, a3.x, i32::MIN] }
 }
 
-/// The position before the row of a triple whose a4 have this second component.
+/// The position within `triple` just before the row whose a4 have the second component `row`.
 pub(crate) fn at_row(mut triple: Position, row: i32) -> Position {
     triple.within[2] = row;
     triple
 }
 
-/// An admitted a2 and a5 of one vector.
+/// An admitted a2 and an admitted a5 of one vector.
 #[derive(Clone, Copy)]
 pub(crate) struct Pair<'a> {
     pub number: u128,
     /// The vector's index in its unit.
     pub vector: u32,
-    /// The quintic with a3 and a4 zero.
+    /// The pair's a1, a2 and a5, as a quintic whose a3 and a4 are 0.
     pub g: Quintic,
     pub bounds: &'a A3A4Bounds,
 }
 
-/// The box of one vector.
+/// The part of the numbering that belongs to one vector.
 #[derive(Debug)]
-struct Block {
+struct VectorBlock {
+    /// The vector's index in its unit.
     vector: u32,
     numbers: Range<u128>,
+    /// The rows j5 of the rectangle of a5.
     rows: RangeInclusive<i64>,
+    /// The number of columns of that rectangle.
     width: u128,
+    /// Where the vector's admitted a2 lie in [`Layout::a2s`].
     a2s: Range<usize>,
 }
 
-/// The numbering of one unit.
+/// The numbering of one unit's pairs.
 #[derive(Debug)]
 pub(crate) struct Layout {
-    blocks: Vec<Block>,
+    blocks: Vec<VectorBlock>,
     a2s: Vec<Element>,
 }
 
@@ -65,25 +70,29 @@ impl Layout {
         Self::thinned(unit, 1)
     }
 
-    /// The least stride at which a thinned layout holds at most about `most` values of a2.
+    /// The least stride for which [`Self::thinned`] keeps no more than about `most` values of a2.
     pub fn stride_for(unit: &DecicUnit, most: f64) -> usize {
         let box_of_a2 = |vector: &Vector| {
-            let (coset, disc) =
-                (Coset::new(unit, vector.c2), VectorBounds::new(unit, vector).a2_disc());
+            let coset = Coset::new(unit, vector.c2);
+            let disc = VectorBounds::new(unit, vector).a2_disc();
             let rows = length(&overlap(coset.rows(disc), &unit.ranges.j2));
             (rows * u128::from(coset.widest_row(disc)).min(length(&unit.ranges.i2))) as f64
         };
         (unit.vectors.iter().map(box_of_a2).sum::<f64>() / most).sqrt().ceil().max(1.0) as usize
     }
 
-    /// A layout with a random one in `stride`² of the values of a2. Past 1 it only serves estimates.
+    /// A layout that keeps one in `stride`² of the values of a2, chosen at random. With a stride
+    /// above 1, the layout is good only for estimating the unit's work.
     pub fn thinned(unit: &DecicUnit, stride: usize) -> Self {
         let mut random = fastrand::Rng::with_seed(0);
-        let (mut blocks, mut a2s, mut next) = (Vec::new(), Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut a2s = Vec::new();
+        let mut next = 0;
         let ranges = &unit.ranges;
         for (vector, index) in unit.vectors.iter().zip(0..) {
             let bounds = VectorBounds::new(unit, vector);
-            let (coset, disc) = (Coset::new(unit, vector.c2), bounds.a2_disc());
+            let coset = Coset::new(unit, vector.c2);
+            let disc = bounds.a2_disc();
             let first_a2 = a2s.len();
             for j in
                 overlap(coset.rows(disc), &ranges.j2).skip(random.usize(..stride)).step_by(stride)
@@ -93,13 +102,14 @@ impl Layout {
                     columns.skip(random.usize(..stride)).step_by(stride).map(|i| coset.point(j, i));
                 a2s.extend(row.filter(|&a2| bounds.admits_a2(a2)));
             }
-            let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
+            let coset = Coset::new(unit, vector.c5);
+            let disc = bounds.a5_disc();
             let rows = overlap(coset.rows(disc), &ranges.j5);
             let width = u128::from(coset.widest_row(disc)).min(length(&ranges.i5));
             let numbers = next..next + length(&rows) * width * (a2s.len() - first_a2) as u128;
             next = numbers.end;
             if !numbers.is_empty() {
-                blocks.push(Block {
+                blocks.push(VectorBlock {
                     vector: index,
                     numbers,
                     rows,
@@ -111,19 +121,19 @@ impl Layout {
         Self { blocks, a2s }
     }
 
-    /// The whole search.
+    /// The slice that covers the whole search.
     pub fn whole(&self) -> Slice {
         let end = self.blocks.last().map_or(0, |block| block.numbers.end);
         Position::before(0)..Position::before(end)
     }
 
-    /// How many combinations of a vector and an a2 there are.
+    /// The number of admitted a2, added up over all vectors.
     pub fn a2_count(&self) -> usize {
         self.a2s.len()
     }
 
-    /// Visits the pairs that `slice` touches, in order, until `visit` breaks. Bounds are computed
-    /// for L values of a5 at once, which changes only the speed.
+    /// Calls `visit` for each pair that `slice` touches, in order, until `visit` breaks. The bounds
+    /// are computed for L values of a5 at once. The choice of L changes only the speed.
     #[inline(always)]
     pub fn walk<const L: usize, T>(
         &self,
@@ -140,8 +150,9 @@ impl Layout {
         )
     }
 
-    /// This is [`Self::walk`] for a caller that derives more from each pack of bounds. `visit` also
-    /// gets what `derive` gave, and the index of the pair's a5 in that pack.
+    /// Does what [`Self::walk`] does, for a caller that computes more from each pack of L bounds.
+    /// `derive` is called once for each pack. `visit` gets the pair, what `derive` returned for the
+    /// pair's pack, and the index of the pair's a5 in that pack.
     #[inline(always)]
     pub fn walk_packs<const L: usize, D, T>(
         &self,
@@ -156,29 +167,32 @@ impl Layout {
         let blocks =
             self.blocks[first..].iter().take_while(|block| block.numbers.start < wanted.end);
         let mut rows = blocks.flat_map(|block| block.rows(unit, wanted.clone()));
-        let (mut row, mut cells) = (rows.next(), Cells::new());
+        let mut row = rows.next();
+        let mut pending = PendingA5s::new();
         let mut all_bounds = [None; L];
+        // Each turn of this loop takes the next L values of a5, from as many rows and vectors as
+        // that needs, and computes their bounds together. It then visits the pairs of each admitted
+        // a5.
         loop {
-            cells.count = 0;
+            pending.count = 0;
             while let Some(current) = &mut row
-                && !current.fill(&mut cells)
+                && !current.fill(&mut pending)
             {
                 row = rows.next();
             }
-            if cells.count == 0 {
+            if pending.count == 0 {
                 return ControlFlow::Continue(());
             }
-            let pack = BoundsPack::new(unit.field, &cells.values);
+            let pack = BoundsPack::new(unit.field, &pending.values);
             let derived = derive(&pack);
             pack.unpack(&mut all_bounds);
-            for (k, cell) in cells.places.iter().zip(&all_bounds).enumerate().take(cells.count) {
-                let (&Some(Cell { block, number, a5 }), Some(bounds)) = cell else { continue };
-                let (a1, zero) = (unit.vectors[block.vector as usize].a1, Element::default());
+            for (k, a5) in pending.a5s.iter().zip(&all_bounds).enumerate().take(pending.count) {
+                let (&Some(NumberedA5 { block, number, a5 }), Some(bounds)) = a5 else { continue };
+                let a1 = unit.vectors[block.vector as usize].a1;
+                let zero = Element::default();
                 let skipped = wanted.start.saturating_sub(number) as usize;
                 let numbers = number.max(wanted.start)..wanted.end;
-                for (number, &a2) in
-                    numbers.zip(&self.a2s[block.a2s.start + skipped..block.a2s.end])
-                {
+                for (number, &a2) in numbers.zip(&self.a2s[block.a2s.clone()][skipped..]) {
                     let g = Quintic([a1, a2, zero, zero, a5]);
                     visit(Pair { number, vector: block.vector, g, bounds }, &derived, k)?;
                 }
@@ -189,85 +203,87 @@ impl Layout {
 
 /// An a5 that may be admitted, and the number of its first pair.
 #[derive(Clone, Copy)]
-struct Cell<'a> {
-    block: &'a Block,
+struct NumberedA5<'a> {
+    block: &'a VectorBlock,
     number: u128,
     a5: Element,
 }
 
-/// The a5 whose bounds are computed together. Only the first `count` are in use.
-struct Cells<'a, const L: usize> {
-    places: [Option<Cell<'a>>; L],
+/// The values of a5 whose bounds are about to be computed together. The first `count` are in use.
+struct PendingA5s<'a, const L: usize> {
+    a5s: [Option<NumberedA5<'a>>; L],
     values: A5Values<Pack<L>>,
     count: usize,
 }
 
-impl<const L: usize> Cells<'_, L> {
+impl<const L: usize> PendingA5s<'_, L> {
     #[inline(always)]
     fn new() -> Self {
+        // Bounds are computed for the unused places too, so those hold the values of a harmless a5.
         let unused = A5Values { c: 100.0, b10: 1.0, trace: 2.0, y: 0.0 };
-        Self { places: [None; L], values: A5Values::all(unused), count: 0 }
+        Self { a5s: [None; L], values: A5Values::all(unused), count: 0 }
     }
 }
 
-/// What is left of a row of a5.
-struct Row<'a> {
-    block: &'a Block,
+/// The part of a row of a5 that the walk has not reached yet.
+struct A5Row<'a> {
+    block: &'a VectorBlock,
     bounds: VectorBounds,
     coset: Coset,
     j: i64,
     columns: Range<i64>,
-    /// The column at the left edge of the box, and the number of its first pair.
-    edge: (i64, u128),
+    /// The number of the first pair of the first of `columns`.
+    number: u128,
 }
 
-impl Block {
-    /// The rows of a5 that hold the `wanted` numbers, cut to them.
-    fn rows(&self, unit: &DecicUnit, wanted: Range<u128>) -> impl Iterator<Item = Row<'_>> {
+impl VectorBlock {
+    /// The rows of a5 that hold the `wanted` numbers. Each row has only the columns that are
+    /// wanted.
+    fn rows(&self, unit: &DecicUnit, wanted: Range<u128>) -> impl Iterator<Item = A5Row<'_>> {
         let vector = &unit.vectors[self.vector as usize];
         let bounds = VectorBounds::new(unit, vector);
-        let (coset, disc) = (Coset::new(unit, vector.c5), bounds.a5_disc());
+        let coset = Coset::new(unit, vector.c5);
+        let disc = bounds.a5_disc();
         let per_a5 = self.a2s.len() as u128;
         let first = wanted.start.saturating_sub(self.numbers.start) / per_a5;
         let end = (wanted.end.min(self.numbers.end) - self.numbers.start).div_ceil(per_a5);
         (first / self.width..end.div_ceil(self.width)).map(move |row| {
             let j = self.rows.start() + row as i64;
             let all = overlap(coset.columns(disc, j), &unit.ranges.i5);
-            let (row_start, left) = (row * self.width, *all.start());
+            let row_start = row * self.width;
             let cells = [first.saturating_sub(row_start), (end - row_start).min(length(&all))];
-            let [from, to] = cells.map(|cell| left.saturating_add(cell as i64));
-            Row {
-                block: self,
-                bounds,
-                coset,
-                j,
-                columns: from..to,
-                edge: (left, self.numbers.start + row_start * per_a5),
-            }
+            let [from, to] = cells.map(|cell| all.start().saturating_add(cell as i64));
+            let number = self.numbers.start + (row_start + cells[0]) * per_a5;
+            A5Row { block: self, bounds, coset, j, columns: from..to, number }
         })
     }
 }
 
-impl<'a> Row<'a> {
-    /// Moves the row's next a5 into `cells`, and says whether those are full.
+impl<'a> A5Row<'a> {
+    /// Moves the row's next values of a5 into `pending`, and returns whether `pending` is then
+    /// full.
     #[inline(always)]
-    fn fill<const L: usize>(&mut self, cells: &mut Cells<'a, L>) -> bool {
-        let Self { block, bounds, coset, j, edge, .. } = *self;
-        let (Range { start: mut i, end }, mut count) = (self.columns.clone(), cells.count);
+    fn fill<const L: usize>(&mut self, pending: &mut PendingA5s<'a, L>) -> bool {
+        let Self { block, bounds, coset, j, mut number, .. } = *self;
+        let Range { start: mut i, end } = self.columns;
+        let mut count = pending.count;
         if i < end {
             let mut a5 = coset.point(j, i);
             while i < end && count < L {
                 if let Some(values) = bounds.a5_values(a5) {
-                    let number = edge.1 + u128::from((i - edge.0) as u64) * block.a2s.len() as u128;
-                    cells.places[count] = Some(Cell { block, number, a5 });
-                    cells.values.set(count, values);
+                    pending.a5s[count] = Some(NumberedA5 { block, number, a5 });
+                    pending.values.set(count, values);
                     count += 1;
                 }
-                // Only the step past the row's end can wrap.
-                (i, a5.x) = (i + 1, a5.x.wrapping_add(coset.modulus.m11));
+                i += 1;
+                number += block.a2s.len() as u128;
+                // Only the step past the row's end can wrap, and that a5 is never used.
+                a5.x = a5.x.wrapping_add(coset.modulus.m11);
             }
         }
-        (self.columns.start, cells.count) = (i, count);
+        self.columns.start = i;
+        self.number = number;
+        pending.count = count;
         count == L
     }
 }

@@ -1,4 +1,5 @@
-//! The search itself: its bounds, the listing of candidates and the exact tests.
+//! What every device shares of the search: the bounds, the order of the candidates and the exact
+//! tests.
 
 mod a3_a4_bounds;
 mod bounds;
@@ -14,7 +15,7 @@ mod radius;
 pub(crate) use a3_a4_bounds::A3A4Bounds;
 pub(crate) use bounds::VectorBounds;
 pub(crate) use bounds_pack::{A5_AT_ONCE, BoundsPack};
-pub(crate) use coset::{Coset, floor};
+pub(crate) use coset::Coset;
 pub(crate) use estimate::WorkEstimate;
 pub(crate) use exact::{ExactTests, is_flagged};
 pub(crate) use layout::{Layout, Pair, at_row, before_triple};

@@ -1,5 +1,5 @@
-//! Several doubles side by side, so that long chains of divisions overlap and are vectorised.
-//! Each gets the same bits as it would alone.
+//! Arithmetic on several doubles at once, so that long chains of divisions overlap and are
+//! vectorised. Each double gets the same bits as it would get if it were computed alone.
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -28,7 +28,7 @@ impl<const N: usize> Pack<N> {
         self
     }
 
-    /// `first` where this is not negative, and `second` elsewhere.
+    /// Takes each value from `first` where `self` is not negative, and from `second` elsewhere.
     #[inline(always)]
     pub fn choose(mut self, first: Self, second: Self) -> Self {
         for k in 0..N {
@@ -42,7 +42,8 @@ impl<const N: usize> Pack<N> {
         self.map(f64::sqrt)
     }
 
-    /// A power with an exponent below 16. `powi` may round differently from one platform to the next.
+    /// Raises each value to an exponent below 16. `powi` is not used, because its rounding may
+    /// differ between platforms.
     #[inline(always)]
     pub fn power(self, exponent: u32) -> Self {
         self.map(|base| {
@@ -53,10 +54,12 @@ impl<const N: usize> Pack<N> {
         })
     }
 
-    /// The −1/M-th power of positive numbers, to a few units in the last place, for M ≤ 9.
+    /// Raises positive numbers to the power −1/M, for M ≤ 9, by Newton's method. The error is a few
+    /// units in the last place.
     #[inline(always)]
     pub fn inverse_root<const M: u32>(self) -> Self {
-        // A double's bits are nearly its logarithm, which gives a start within 4%.
+        // A double's bits, read as an integer, are nearly its logarithm. That gives a start within
+        // 4%.
         const ONE: u32 = (1023 << 20) - 60_000;
         let mut root = self.map(|value| {
             let high_bits = (value.to_bits() >> 32) as u32;

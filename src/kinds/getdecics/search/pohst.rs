@@ -1,19 +1,25 @@
 //! Pohst's bounds on the power sums of n numbers with a given product and sum of squares.
 //!
-//! The extreme is reached where the absolute values take two sizes, u ≥ v. With squares measured
-//! in units of their mean, both systems become zᵏ·((n − k·z)/(n − k))ⁿ⁻ᵏ = ρ for z = v², where k
-//! numbers are small and ρ ≤ 1. That is solved by Newton's method from a start that is right near
-//! both ends. Only IEEE's basic operations are used, so every machine gets the same bits.
+//! A power sum is greatest when the absolute values take only two sizes, u ≥ v. Say that k of the
+//! numbers have the small size v, and measure squares in units of their mean. Then the conditions
+//! on the product and on the sum of squares become one equation in z = v²: zᵏ·((n − k·z)/(n −
+//! k))ⁿ⁻ᵏ = ρ, with ρ ≤ 1.
+//!
+//! Newton's method solves that equation, from a start that is accurate both near ρ = 0 and near
+//! ρ = 1. Only IEEE's basic operations are used, so every machine gets the same bits.
 
 use super::pack::Pack;
 
-/// The start is within 15%, and each step squares the error.
+/// The number of steps of Newton's method. The start is within 15%, and each step squares the
+/// error.
 const STEPS: usize = 5;
-/// Where u and v are this close, a step would add more rounding than the start has error: power
-/// sums are stationary there, and move by the cube of this.
+/// Where u and v are closer than this, the start is used as it is, because Newton's steps would add
+/// more rounding error than they remove. The power sums then err only by about the cube of this
+/// number.
 const NEARLY_EQUAL: f64 = 1e-6;
 
-/// `large_count` numbers of size u and `small_count` of size v.
+/// The numbers that make a power sum greatest: `large_count` of size u, and `small_count` of size
+/// v.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Extreme<const L: usize> {
     u: Pack<L>,
@@ -22,17 +28,20 @@ pub(super) struct Extreme<const L: usize> {
     small_count: f64,
 }
 
-/// N numbers with a given product and sum of squares, L times over.
+/// Pohst's system for N numbers with a given product and sum of squares. L systems are solved at
+/// once.
 #[derive(Clone, Copy)]
 pub(super) struct System<const N: u32, const L: usize> {
+    /// The mean of the squares.
     mean: Pack<L>,
-    /// The squared product over the greatest that it could be. At 1, u = v.
+    /// The square of the product, divided by its greatest possible value. If this is 1, then u = v.
     rho: Pack<L>,
 }
 
 impl<const N: u32, const L: usize> System<N, L> {
     const M: f64 = (N - 1) as f64;
 
+    /// `t` is the sum of the squares.
     #[inline(always)]
     pub fn new(product: Pack<L>, t: Pack<L>) -> Self {
         let mean = t / f64::from(N);
@@ -42,7 +51,8 @@ impl<const N: u32, const L: usize> System<N, L> {
         }
     }
 
-    /// Starts from 1 − slope·s − (1 − slope)·s², where s = √`gap` is from 0 to 1.
+    /// Runs Newton's method, in which `step` gives the correction to z. The start is
+    /// 1 − slope·s − (1 − slope)·s², where s = √`gap` lies between 0 and 1.
     #[inline(always)]
     fn solve(gap: Pack<L>, slope: f64, step: impl Fn(Pack<L>) -> Pack<L>) -> Pack<L> {
         let s = gap.sqrt();
@@ -57,12 +67,14 @@ impl<const N: u32, const L: usize> System<N, L> {
         z
     }
 
-    /// u² + (n−1)·v² = t and u·vⁿ⁻¹ = P, for the positive powers.
+    /// Solves u² + (n−1)·v² = t and u·vⁿ⁻¹ = P. That solution bounds the sums of positive powers.
     #[inline(always)]
     pub fn one_large(self) -> Extreme<L> {
-        let (Self { mean, rho }, n, m) = (self, f64::from(N), Self::M);
+        let Self { mean, rho } = self;
+        let n = f64::from(N);
+        let m = Self::M;
         let root = if N == 5 { rho.sqrt().sqrt() } else { rho * rho.inverse_root::<9>().power(8) };
-        // 1 − root, without the cancellation.
+        // `gap` is 1 − root. It is computed from 1 − ρ, since the direct subtraction would cancel.
         let mut geometric_sum = Pack::all(1.0);
         for _ in 2..N {
             geometric_sum = geometric_sum * root + 1.0;
@@ -86,18 +98,20 @@ impl<const N: u32, const L: usize> System<N, L> {
         }
     }
 
-    /// (n−1)·u² + v² = t and uⁿ⁻¹·v = P, for the negative powers.
+    /// Solves (n−1)·u² + v² = t and uⁿ⁻¹·v = P. That solution bounds the sums of negative powers.
     #[inline(always)]
     pub fn one_small(self) -> Extreme<L> {
-        let (Self { mean, rho }, n, m) = (self, f64::from(N), Self::M);
+        let Self { mean, rho } = self;
+        let n = f64::from(N);
+        let m = Self::M;
         let large = |z: Pack<L>| (z - 1.0) * (-1.0 / m) + 1.0;
         let z = Self::solve(
             Pack::all(1.0) - rho,
             (2.0 * m / n).sqrt(),
             #[inline(always)]
             |z| {
-                // One call serves all three uses. Rust may give a repeated call of a closure the
-                // argument as the first call left it (rust-lang/rust#155241).
+                // `large` is called only once, because of a bug in Rust: a second call of a closure
+                // may get its argument as the first call left it (rust-lang/rust#155241).
                 let large = large(z);
                 let lower = large.power(N - 2);
                 (rho - z * large * lower) / (lower * (large - z))
@@ -121,7 +135,8 @@ impl<const L: usize> Extreme<L> {
     /// The sum of the −k-th powers.
     #[inline(always)]
     pub fn inverse_power_sum(&self, k: u32) -> Pack<L> {
-        let (u, v) = (self.u.power(k), self.v.power(k));
+        let u = self.u.power(k);
+        let v = self.v.power(k);
         (v * self.large_count + u * self.small_count) / (u * v)
     }
 }
@@ -131,7 +146,7 @@ mod tests {
     use super::*;
     use crate::testing::pari;
 
-    /// Bounds are widened by 2⁻⁴⁶, which must cover their rounding.
+    /// The search widens each bound by 2⁻⁴⁶, and that must be more than the bound's rounding error.
     #[test]
     fn the_bounds_are_those_of_pari_to_within_their_widening() {
         let mut random = fastrand::Rng::with_seed(3);
@@ -142,18 +157,18 @@ mod tests {
             .to_owned();
         let exactly = |value: f64| format!("({}/2^200)", value * 2f64.powi(200));
         for case in 0..600 {
-            // Products from the least there is to the greatest, and just short of that.
+            // The products range from tiny to the greatest possible, and half lie just below the
+            // greatest.
             let t = 10.0 + 2038.0 * random.f64();
             let share = if case % 2 == 0 {
                 1e-12f64.powf(random.f64().powi(3))
             } else {
                 1.0 - 1e-17f64.powf(random.f64())
             };
-            let (five, ten) = (share * (t / 5.0).powf(2.5), share * (t / 10.0).powi(5));
-            let (small, large) = (
-                System::<5, 1>::new(Pack([five]), Pack([t])),
-                System::<10, 1>::new(Pack([ten]), Pack([t])),
-            );
+            let five = share * (t / 5.0).powf(2.5);
+            let ten = share * (t / 10.0).powi(5);
+            let small = System::<5, 1>::new(Pack([five]), Pack([t]));
+            let large = System::<10, 1>::new(Pack([ten]), Pack([t]));
             for (n, product, few, k, ours) in [
                 (5, five, 4, 4, small.one_large().power_sum(4)),
                 (5, five, 1, -1, small.one_small().inverse_power_sum(1)),

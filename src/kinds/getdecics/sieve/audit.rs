@@ -1,22 +1,24 @@
-//! Repeats a bundle of a batch on the host by another method, to catch a device that errs.
+//! Catches a device that computes wrongly, by repeating one bundle of its batch on the host.
 //!
-//! The audit uses no cubes: it lists every candidate and computes D for each. It compares the
-//! count, the survivors, and the number of second-stage tests, which nearly any wrong symbol moves.
+//! The audit uses another method than the sieve: it lists every candidate and computes D for each,
+//! without cubes. It compares three things with the device's answer: the number of candidates, the
+//! survivors, and the number of second-stage tests. Nearly any wrong Legendre symbol changes the
+//! last.
 
-use super::RowSearch;
 use super::batch::{Point, RowBatch, SieveOutput, Tally};
 use super::confirm::confirm;
 use super::rows::Rows;
+use super::{RowSearch, SievePrime};
 use crate::device::{Isa, WrongAnswer, with_lanes};
 
-/// The part of a sorted list that is in one bundle.
+/// The points of a sorted list that belong to bundle number `index`.
 fn in_bundle(points: &[Point], index: u32) -> &[Point] {
     let end = points.partition_point(|point| point.bundle <= index);
     &points[points.partition_point(|point| point.bundle < index)..end]
 }
 
 impl RowBatch {
-    /// Audits bundle number `index` of an output that has been verified.
+    /// Audits bundle number `index`. [`Self::verify`] must have accepted and sorted `output` first.
     pub fn audit(
         &self,
         search: &RowSearch,
@@ -24,11 +26,13 @@ impl RowBatch {
         index: u32,
         isa: Isa,
     ) -> Result<(), WrongAnswer> {
-        let (parameters, tally) = (&*search.parameters, output.tallies[index as usize]);
+        let parameters = &*search.parameters;
+        let tally = output.tallies[index as usize];
         if tally.sure == Tally::LEFT_TO_HOST {
             return Ok(());
         }
-        // Devices round differently, so each may have sieved other points just outside the bounds.
+        // Devices round differently, so each has its own borderline points. The ones that are not
+        // candidates went through the device's sieve too, so they must go through the audit's.
         let borderline = in_bundle(&output.borderline, index);
         let mut points = self.candidates(search, index, isa);
         points.extend(borderline.iter().filter(|point| !self.admits(search, point)));
@@ -38,7 +42,8 @@ impl RowBatch {
             "the audit counted another number of candidates",
         )?;
 
-        let (patterns, mut tests) = (&parameters.patterns[..self.depth as usize], 0);
+        let patterns = &parameters.patterns[..self.depth as usize];
+        let mut tests = 0;
         self.confirm(isa, patterns, &mut points, &mut |_| {});
         self.confirm(isa, parameters.confirming(), &mut points, &mut |count| tests += count);
         points.sort_unstable();
@@ -47,18 +52,19 @@ impl RowBatch {
         WrongAnswer::unless(tests == tally.tests, "the audit's first stage left other polynomials")
     }
 
-    /// Removes the `points` that `primes` rule out. `tested` hears how many primes each one met.
+    /// Removes the `points` that `primes` rule out. `tested` is called for each point, with the
+    /// number of primes at which the point was tested.
     pub(super) fn confirm(
         &self,
         isa: Isa,
-        primes: &[super::SievePrime],
+        primes: &[SievePrime],
         points: &mut Vec<Point>,
         tested: &mut dyn FnMut(u32),
     ) {
         with_lanes!(isa, lanes => confirm(lanes, self, primes, points, |_, count| tested(count)));
     }
 
-    /// Exactly the candidates of bundle number `index`, as the host finds them.
+    /// Lists the candidates of bundle number `index` on the host, exactly.
     pub(super) fn candidates(&self, search: &RowSearch, index: u32, isa: Isa) -> Vec<Point> {
         let listed =
             self.is_listed_on_device.then(|| Self::of_pair(search, &self.pairs[index as usize]));
@@ -66,7 +72,8 @@ impl RowBatch {
             Some(pair) => (&pair.bundles[..], &pair.triples),
             None => (&self.bundles[index as usize..][..1], &self.triples),
         };
-        let (mut refused, mut points) = (Vec::new(), Vec::new());
+        let mut refused = Vec::new();
+        let mut points = Vec::new();
         with_lanes!(isa, lanes => {
             let mut rows = Rows::new(lanes, &search.parameters);
             for bundle in bundles {

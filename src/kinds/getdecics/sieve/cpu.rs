@@ -7,20 +7,21 @@ use super::batch::{Point, RowBatch, SieveOutput};
 use super::confirm::confirm;
 use super::cubes::{Cube, CubeCache, CubeKey};
 use super::parameters::Parameters;
-use super::patterns::Patterns;
+use super::patterns::PatternSieve;
 use super::rows::Rows;
 use crate::device::lanes::{Lanes, prefetch};
 use crate::device::{Isa, with_lanes};
 
 impl Isa {
-    /// Bundles of a triple or two leave most of sixteen lanes empty, and eight are then quicker.
+    /// The instruction set that sieves `batch` fastest. Bundles with only one or two triples leave
+    /// most of sixteen lanes empty, so a set with eight lanes is quicker for them.
     fn fitted_to(self, batch: &RowBatch) -> Self {
         let bundles = batch.bundles.len();
         let is_sparse = batch.triples.len() < 3 * bundles && batch.rows < 32 * bundles as u64;
         if is_sparse && self.lanes() > 8 { self.auditor() } else { self }
     }
 
-    /// Runs both stages on the calling thread.
+    /// Runs both stages of the sieve on the calling thread.
     pub fn sieve(
         self,
         parameters: &Parameters,
@@ -34,24 +35,28 @@ impl Isa {
         }
         let by_branch = batch.branches.iter().map(|[a1, _]| &cubes[a1][..]);
         let output = with_lanes!(self.fitted_to(batch), lanes => {
-            sieve(lanes, parameters, batch, Patterns::new(lanes, parameters, batch, by_branch))
+            sieve(lanes, parameters, batch, PatternSieve::new(lanes, parameters, batch, by_branch))
         });
         cache.trim();
         output
     }
 }
 
-/// The first stage's survivors wait for the second until there are this many.
+/// The survivors of the first stage are collected until there are this many, and then tested
+/// together.
 const WAITING: usize = 4096;
 
+/// For each bundle: marks its candidates in bit masks, clears the bits that the pattern primes rule
+/// out, and collects the remaining points for the second stage.
 fn sieve<L: Lanes>(
     lanes: L,
     parameters: &Parameters,
     batch: &RowBatch,
-    mut patterns: Patterns<L>,
+    mut patterns: PatternSieve<L>,
 ) -> SieveOutput {
-    let (mut output, mut rows, mut waiting) =
-        (SieveOutput::default(), Rows::new(lanes, parameters), Vec::new());
+    let mut output = SieveOutput::default();
+    let mut rows = Rows::new(lanes, parameters);
+    let mut waiting = Vec::new();
     output.tallies.reserve(batch.bundles.len());
     for numbered @ (index, bundle) in (0..).zip(&batch.bundles) {
         batch.bundles.get(index as usize + 2).inspect(|&later| prefetch(later));

@@ -1,41 +1,51 @@
-//! The conditions on a4 as cuts across a row, in single precision with margins.
+//! The conditions on a4 as cuts across a row, computed in single precision with margins for
+//! rounding.
 //!
-//! With a4 = m11·(p + q·τ), each condition confines p to a band, a disc or a ring. Each has an
-//! outer edge, beyond which no candidate lies whatever the rounding, and an inner edge, within
-//! which it surely holds. The few borderline points between the two are decided in integers.
-//! `docs/internals/method.md` derives the margins, and the kernels' `cuts.cl` is the same for GPUs.
+//! Write a4 = m11·(p + q·τ). Each condition then confines p to a band, a disc or a ring. Each of
+//! those has two edges. No candidate lies beyond the outer edge, and the condition surely holds
+//! within the inner edge. The few borderline points between the two edges are decided later, in
+//! integers.
+//!
+//! `docs/internals/method.md` derives the margins. The kernels' `cuts.cl` does the same work on
+//! GPUs.
 
-use super::batch::{Band, Bundle, Disc};
+use super::batch::{BandCut, Bundle, DiscCut};
 use super::parameters::Parameters;
 use crate::device::lanes::{Floats, Lanes};
 
-/// 2⁻²⁴, the relative error of one rounding.
+/// 2⁻²⁴, the greatest relative error of one rounding in single precision.
 const UNIT: f32 = f32::EPSILON / 2.0;
 /// The margin for evaluating a cut on a row, relative to the sizes of its terms.
 pub(super) const ROUNDING: f32 = 16.0 * UNIT;
-/// The margin that also covers Newton's identities up to s9: eight levels deep, or four if a1 = 0.
+/// The margins that also cover computing the power sums up to s9 by Newton's identities. The first
+/// is for the general recurrence, which is eight levels deep. The second is for a1 = 0, with four
+/// levels.
 const POWER_SUM_ROUNDING: [f32; 2] = [128.0 * UNIT, 64.0 * UNIT];
-/// A smaller leading coefficient, relative to the others, is raised to this. Its square is near
-/// `ROUNDING`, which balances the error made against the cancellation avoided.
+/// A ring's equation is divided by its coefficient of p². If that is less than this share of the
+/// coefficient of p·q, it is first raised to this share. The square of this number is near
+/// `ROUNDING`, which balances the error of raising the coefficient against the cancellation that is
+/// avoided.
 pub(super) const FLATTEST_RING: f32 = 1.0 / 1024.0;
 
-/// `[at, slope, inner, outer, m0, m1, m2]`: (p − at − slope·q)² differs from m0 + m1·q + m2·q² by
-/// at most a width.
-pub(super) type Ring<T> = [T; 7];
+/// A condition `[at, slope, inner, outer, m0, m1, m2]`: (p − at − slope·q)² differs from
+/// m0 + m1·q + m2·q² by at most a width. `inner` and `outer` are that width, lowered and raised by
+/// a margin for rounding.
+pub(super) type RingCut<T> = [T; 7];
 
-/// The conditions that depend on a3, for a triple in each lane.
+/// The conditions on a4 that depend on a3. Each lane holds those of one triple.
 #[derive(Clone, Copy)]
 pub(super) struct TripleCuts<T> {
-    /// The bands of Tr s6, Tr s7, and Tr s9 if a1 = 0 or else Tr s5 and Tr s4.
-    pub bands: [Band<T>; 4],
-    /// The rings of γ(−2), Tr s8, and Tr s9 unless a1 = 0.
-    pub rings: [Ring<T>; 3],
-    /// The disc of T2(s4), unless a1 = 0.
-    pub disc: Disc<T>,
+    /// The bands for Tr s6 and Tr s7. If a1 = 0, the band for Tr s9 follows. Otherwise the bands
+    /// for Tr s5 and Tr s4 follow.
+    pub bands: [BandCut<T>; 4],
+    /// The rings for 2·b8·b10 − b9² and for Tr s8. If a1 ≠ 0, the ring for Tr s9 follows.
+    pub rings: [RingCut<T>; 3],
+    /// The disc for T2(s4). It is used only if a1 ≠ 0, since otherwise it does not depend on a3.
+    pub disc: DiscCut<T>,
 }
 
-/// An element p + q·τ, and a bound on |p| + |q| that ignores cancellation. Its rounding error is
-/// a small multiple of that bound.
+/// An element p + q·τ, with a `size` that is computed like |p| + |q| but as if no terms ever
+/// cancelled. The element's rounding error is at most a small multiple of `UNIT` times that size.
 #[derive(Clone, Copy)]
 struct Tracked<F> {
     p: F,
@@ -43,7 +53,7 @@ struct Tracked<F> {
     size: F,
 }
 
-/// What the cuts of one bundle are made from.
+/// The constants from which the cuts of one bundle are made, each copied to all lanes.
 #[derive(Clone, Copy)]
 struct CutMaker<L: Lanes> {
     lanes: L,
@@ -53,7 +63,8 @@ struct CutMaker<L: Lanes> {
     rounding: L::F,
 }
 
-/// The cuts for the triples of `bundle` with these components of a3. `CENTRED` says that a1 = 0.
+/// Makes the cuts for some triples of `bundle`. `a3` holds the two components of one a3 in each
+/// lane. `CENTRED` says that a1 = 0.
 #[inline(always)]
 pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
     lanes: L,
@@ -68,15 +79,19 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
         reach: lanes.float(bundle.reach),
         rounding: lanes.float(POWER_SUM_ROUNDING[usize::from(CENTRED)]),
     };
-    let (zero, a3) = (maker.whole(0.0), maker.element(parameters, a3));
+    let zero = maker.whole(0.0);
+    let a3 = maker.element(parameters, a3);
     let mut a = [zero, zero, zero, a3, zero, zero];
     for (k, [x, y]) in [(1, bundle.a1), (2, bundle.a2), (5, bundle.a5)] {
         a[k] = maker.element(parameters, [lanes.float(x as f32), lanes.float(y as f32)]);
     }
 
-    // s_k = t_k − k·h_(k−4)·a4 + α_k·a4², where t and h are the power sums and the complete
-    // symmetric sums with a4 = 0. Only α8 = 4 and α9 = −9·a1 are not zero.
-    let (mut t, mut h) = ([zero; 10], [maker.whole(1.0); 6]);
+    // As a polynomial in a4, each power sum is s_k = t_k − k·h_(k−4)·a4 + α_k·a4². Here t and h are
+    // the power sums and the complete symmetric sums of the quintic with a4 = 0. The only non-zero
+    // α_k are α8 = 4 and α9 = −9·a1. So the bound on Tr s_k gives a ring if α_k ≠ 0, and a band
+    // otherwise.
+    let mut t = [zero; 10];
+    let mut h = [maker.whole(1.0); 6];
     macro_rules! newton {
         ($($k:literal)+) => {$(
             let last = if $k <= 5 { maker.scaled(a[$k % 6], -($k as f32)) } else { zero };
@@ -97,8 +112,9 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
     let [slope, curvature, inner, outer] = bundle.inverse_ring;
     let [by_p, by_q] = bundle.inverse_weights;
     let middle = a3.p.mul_add(lanes.float(by_p), a3.q * lanes.float(by_q));
-    let (inner, outer, curvature) =
-        (lanes.float(inner), lanes.float(outer), lanes.float(curvature));
+    let inner = lanes.float(inner);
+    let outer = lanes.float(outer);
+    let curvature = lanes.float(curvature);
     let inverse = [zero.p, lanes.float(slope), inner, outer, middle, zero.p, curvature];
     let mut cuts = TripleCuts {
         bands: [maker.band(s6), maker.band(s7), [zero.p; 4], [zero.p; 4]],
@@ -108,14 +124,16 @@ pub(super) fn triple_cuts<L: Lanes, const CENTRED: bool>(
     if CENTRED {
         cuts.bands[2] = maker.band(s9);
     } else {
-        (cuts.bands[2], cuts.bands[3]) = (maker.band(s5), maker.band(s4));
+        cuts.bands[2] = maker.band(s5);
+        cuts.bands[3] = maker.band(s4);
         cuts.rings[2] = maker.ring(s9, maker.scaled(a[1], -9.0));
         cuts.disc = maker.disc(t[4], lanes.float(bundle.s4_radius));
     }
     cuts
 }
 
-/// The constant and the linear coefficient of a power sum in a4, and half the bound on its trace.
+/// A power sum as a polynomial in a4: its constant term, its linear coefficient, and half of the
+/// bound on its trace.
 type PowerSum<F> = (Tracked<F>, Tracked<F>, F);
 
 impl<L: Lanes> CutMaker<L> {
@@ -134,11 +152,13 @@ impl<L: Lanes> CutMaker<L> {
 
     #[inline(always)]
     fn scaled(self, a: Tracked<L::F>, factor: f32) -> Tracked<L::F> {
-        let (size, factor) = (a.size * self.lanes.float(factor.abs()), self.lanes.float(factor));
+        let size = a.size * self.lanes.float(factor.abs());
+        let factor = self.lanes.float(factor);
         Tracked { p: a.p * factor, q: a.q * factor, size }
     }
 
-    /// `sum` less the a_i·earlier_(k−i) with 0 < i < k.
+    /// One step of Newton's recurrence: subtracts from `sum` each a_i·`earlier[k − i]` with
+    /// 0 < i < k.
     #[inline(always)]
     fn recurrence<const CENTRED: bool>(
         self,
@@ -149,7 +169,8 @@ impl<L: Lanes> CutMaker<L> {
     ) -> Tracked<L::F> {
         for i in [1, 2, 3, 5] {
             if i < k && !(CENTRED && (i == 1 || k - i == 1)) {
-                let (a, b) = (a[i], earlier[k - i]);
+                let a = a[i];
+                let b = earlier[k - i];
                 sum.p = sum.p - a.p.mul_add(b.p, self.tau_squared * a.q * b.q);
                 sum.q = sum.q - a.p.mul_add(b.q, a.q * b.p);
                 sum.size = a.size.mul_add(b.size, sum.size);
@@ -158,14 +179,17 @@ impl<L: Lanes> CutMaker<L> {
         sum
     }
 
+    /// The band in which a power sum that is linear in a4 meets the bound on its trace.
     #[inline(always)]
-    fn band(self, (constant, linear, half): PowerSum<L::F>) -> Band<L::F> {
+    fn band(self, (constant, linear, half): PowerSum<L::F>) -> BandCut<L::F> {
         let total = (linear.size * self.step).mul_add(self.reach, constant.size + half);
-        // A slope of zero is replaced by one too small to matter.
+        // The band is divided by the coefficient of p. If that is nearly 0, it is replaced by a
+        // number whose effect is smaller than the margin.
         let least = self.lanes.float(UNIT) * total / self.reach;
         let per_slope = self.lanes.float(1.0) / (linear.p.abs() * self.step).max(least);
         let against = per_slope.with_sign_of(linear.p) * self.lanes.float(-1.0);
-        let (by_q, error) = (self.tau_squared * linear.q * self.step, self.rounding * total);
+        let by_q = self.tau_squared * linear.q * self.step;
+        let error = self.rounding * total;
         [
             constant.p * against,
             by_q * against,
@@ -174,8 +198,10 @@ impl<L: Lanes> CutMaker<L> {
         ]
     }
 
+    /// The ring in which a power sum with the quadratic term `alpha`·a4² meets the bound on its
+    /// trace. It is found by completing the square in p.
     #[inline(always)]
-    fn ring(self, (constant, linear, half): PowerSum<L::F>, alpha: Tracked<L::F>) -> Ring<L::F> {
+    fn ring(self, (constant, linear, half): PowerSum<L::F>, alpha: Tracked<L::F>) -> RingCut<L::F> {
         let Self { lanes, tau_squared, step, reach, rounding } = self;
         let span = step * reach;
         let total = (alpha.size * (span + span) + linear.size).mul_add(span, constant.size + half);
@@ -194,12 +220,14 @@ impl<L: Lanes> CutMaker<L> {
         [at, slope, width - error, width + error, m0, m1, m2]
     }
 
+    /// The disc in which s4 = t4 − 4·a4 meets the bound on T2(s4).
     #[inline(always)]
-    fn disc(self, t4: Tracked<L::F>, radius: L::F) -> Disc<L::F> {
+    fn disc(self, t4: Tracked<L::F>, radius: L::F) -> DiscCut<L::F> {
         let scale = self.lanes.float(0.25) / self.step;
         let margin = self.rounding * t4.size * scale
             + self.lanes.float(2.0 * ROUNDING) * (self.reach + radius);
-        let (inner, outer) = ((radius - margin).max(self.lanes.float(0.0)), radius + margin);
+        let inner = (radius - margin).max(self.lanes.float(0.0));
+        let outer = radius + margin;
         [t4.p * scale, t4.q * scale, inner * inner, outer * outer]
     }
 }

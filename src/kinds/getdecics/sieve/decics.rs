@@ -1,31 +1,36 @@
-//! Ruling out decics from a list by the symbols of their discriminants.
+//! The screen for `flag`: rules out decics by the Legendre symbols of their discriminants.
 //!
-//! When each remainder in Euclid's algorithm on f and f′ has the degree expected, the last one is
-//! disc f, up to its sign and a square. Otherwise the prime says nothing, and passes f.
+//! The screen runs Euclid's algorithm on f and f′ modulo a prime. If each remainder has exactly one
+//! degree less than the one before, the last remainder is disc f, up to its sign and a square
+//! factor. Otherwise the computation gives 0, and that prime does not rule f out.
 
-use super::classes::{Classes, choose};
+use super::classes::{SquareClasses, choose};
 use super::parameters::{
     CONFIRMING_BITS, CONFIRMING_RANGE, CONFIRMING_RANK, SievePrime, primes_in,
 };
-use super::residue::Modulo;
+use super::residue::FloatModulus;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 use crate::device::{Isa, with_lanes};
 
-/// The primes that screen decics for one S.
+/// Chooses the primes at which decics are screened, for the set of primes S.
 pub(crate) fn screening_primes(s: &[u32]) -> Vec<SievePrime> {
-    let classes = Classes::all(s);
+    let classes = SquareClasses::all(s);
     let offered = primes_in(CONFIRMING_RANGE, s).map(|p| (p, classes.signature(p)));
     let chosen = choose(&offered.collect::<Vec<_>>(), CONFIRMING_RANK, CONFIRMING_BITS);
     chosen.into_iter().map(SievePrime::new).collect()
 }
 
 impl Isa {
-    /// For each `[b1, …, b10]`, a bit for each combination of classes that fits at all `primes`.
+    /// Screens each decic `[b1, …, b10]`. Its result has a bit for each combination of square
+    /// classes that agrees with its discriminant at all `primes`. The result 0 proves that the
+    /// decic is not flagged.
     pub fn screen(self, primes: &[SievePrime], decics: &[[i64; 10]]) -> Vec<u32> {
         with_lanes!(self, lanes => lanes.run(#[inline(always)] || screen(lanes, primes, decics)))
     }
 }
 
+/// For each prime, tests the decics that are left, a vector at a time, and drops those that fit no
+/// class.
 #[inline(always)]
 fn screen<L: Lanes>(lanes: L, primes: &[SievePrime], decics: &[[i64; 10]]) -> Vec<u32> {
     let mut classes = vec![u32::MAX; decics.len()];
@@ -38,7 +43,7 @@ fn screen<L: Lanes>(lanes: L, primes: &[SievePrime], decics: &[[i64; 10]]) -> Ve
                     column[lane] = (b % prime.p as i64) as f32;
                 }
             }
-            let residues = discriminant_class(lanes, Modulo::new(lanes, prime), &columns);
+            let residues = discriminant_class(lanes, FloatModulus::new(lanes, prime), &columns);
             for (&index, &residue) in run.iter().zip(residues.lanes()) {
                 classes[index] &= prime.allowed(residue);
             }
@@ -48,10 +53,23 @@ fn screen<L: Lanes>(lanes: L, primes: &[SievePrime], decics: &[[i64; 10]]) -> Ve
     classes
 }
 
+/// Returns disc f modulo the prime, up to its sign and a square, or else 0. Each lane holds one
+/// decic.
+///
+/// `high` starts as f, and `low` as f′. Each round cancels the two leading terms of `high` with
+/// multiples of `low`, without division, and then swaps the two. `leads` multiplies together the
+/// leading coefficients of `low`, so that the result is 0 if one of them vanished.
 #[inline(always)]
-fn discriminant_class<L: Lanes>(lanes: L, modulo: Modulo<L>, b: &[[f32; MAX_LANES]; 10]) -> L::W {
-    let (zero, one) = (lanes.float(0.0), lanes.float(1.0));
-    let (mut high, mut low, mut leads) = ([one; 11], [zero; 11], one);
+fn discriminant_class<L: Lanes>(
+    lanes: L,
+    modulo: FloatModulus<L>,
+    b: &[[f32; MAX_LANES]; 10],
+) -> L::W {
+    let zero = lanes.float(0.0);
+    let one = lanes.float(1.0);
+    let mut high = [one; 11];
+    let mut low = [zero; 11];
+    let mut leads = one;
     for k in 0..10 {
         high[k + 1] = modulo.reduce(lanes.floats(&b[k]));
         low[k] = modulo.reduce(high[k] * lanes.float((10 - k) as f32));

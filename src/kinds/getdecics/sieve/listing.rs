@@ -1,4 +1,4 @@
-//! Listing the triples of a slice, exactly, and grouping them into bundles.
+//! Lists the triples of a slice on the host, exactly, and groups them into bundles.
 
 use std::ops::{ControlFlow, Range};
 
@@ -11,89 +11,112 @@ use super::triples::{A3Grid, Run, Triples};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
 use crate::kinds::getdecics::search::{A5_AT_ONCE, Coset, Pair, at_row, before_triple};
+use crate::kinds::getdecics::unit::MAX_C;
 use crate::math::Element;
 use crate::work::{Position, Slice};
 
-/// More triples in a bundle share more set-up, but their rows fit each one less closely.
+/// The most triples in a bundle. More triples share more of the set-up, but the bundle's common
+/// rows then fit each triple less closely.
 const MAX_BUNDLE_TRIPLES: u64 = 64;
-/// A bundle is the least that can be audited or run again, so it is kept to about this volume.
+/// A bundle is the smallest piece of work that can be audited or run again, so it is kept to about
+/// this many points.
 const BUNDLE_VOLUME: u64 = 1 << 16;
-/// No bundle has a larger volume. A single row has under C²/2 points.
+/// No bundle has more points than this. The largest bundles are single rows, of fewer than C²/2
+/// points.
 pub(crate) const MAX_BUNDLE_POINTS: usize = 1 << 21;
+const _: () = assert!(MAX_C * MAX_C / 2.0 <= MAX_BUNDLE_POINTS as f64);
 
-/// Rows of a3 up to this long are written without a loop, whose end would be mispredicted.
+/// A row of at most this many a3 is copied with a fixed number of steps. A loop of varying length
+/// would cost a mispredicted branch for each row.
 const SHORT_RUN: usize = 8;
 
-/// When a batch is full.
+/// The limits at which a batch is full.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Capacity {
+pub(crate) struct BatchLimits {
     /// The most bundles, which must be at least 2.
     pub bundles: usize,
     /// The most triples, which must be at least 65.
     pub triples: usize,
-    /// The volume at which the batch takes no further bundle.
+    /// Once the batch holds this many points, it takes no further bundle.
     pub volume: u64,
 }
 
 impl RowBatch {
-    /// Lists `slice` until the batch is full, and says where it stopped.
+    /// Lists `slice` until the batch is full, and returns the position at which the listing
+    /// stopped.
     pub fn list(
         &mut self,
         search: &RowSearch,
         slice: &Slice,
-        capacity: Capacity,
+        capacity: BatchLimits,
         isa: Isa,
     ) -> Position {
-        let (frame, grid) = (Frame::new(&search.unit), A3Grid::new(&search.unit));
-        let lister = Lister { search, slice, capacity, frame, grid };
+        let frame = Frame::new(&search.unit);
+        let grid = A3Grid::new(&search.unit);
+        let lister = TripleLister { search, slice, capacity, frame, grid };
         let stop = with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
             search.layout.walk::<A5_AT_ONCE, _>(&search.unit, slice, #[inline(always)] |pair| lister.list_pair(&pair, self))
         }));
         stop.break_value().map_or(slice.end, |stop| stop.max(slice.start))
     }
 
-    /// A batch of all the triples of one pair.
+    /// Lists all the triples of one pair, as a batch of their own.
     pub(super) fn of_pair(search: &RowSearch, record: &PairRecord) -> Self {
-        let (frame, grid) = (Frame::new(&search.unit), A3Grid::new(&search.unit));
-        let capacity = Capacity { bundles: usize::MAX, triples: usize::MAX, volume: u64::MAX };
+        let frame = Frame::new(&search.unit);
+        let grid = A3Grid::new(&search.unit);
+        let capacity = BatchLimits { bundles: usize::MAX, triples: usize::MAX, volume: u64::MAX };
         let slice = &(Position::before(0)..Position::before(2));
-        let (g, mut batch) = (record.quintic([0; 2], [0; 2]), Self::default());
+        let g = record.quintic([0; 2], [0; 2]);
+        let mut batch = Self::default();
         let pair = Pair { number: 1, vector: record.vector, g, bounds: &record.bounds };
-        _ = Lister { search, slice, capacity, frame, grid }.list_pair(&pair, &mut batch);
+        _ = TripleLister { search, slice, capacity, frame, grid }.list_pair(&pair, &mut batch);
         batch
     }
 
-    fn is_full(&self, capacity: Capacity) -> bool {
-        // One bundle and one triple are left for the canary.
+    fn is_full(&self, capacity: BatchLimits) -> bool {
+        // Room for one bundle and one triple is kept free for the canary.
         self.bundles.len() + 1 >= capacity.bundles
             || self.triples.len() + MAX_BUNDLE_TRIPLES as usize >= capacity.triples
             || self.volume >= capacity.volume
     }
 }
 
-struct Lister<'a> {
+/// What stays the same while one slice is listed.
+struct TripleLister<'a> {
     search: &'a RowSearch,
     slice: &'a Slice,
-    capacity: Capacity,
+    capacity: BatchLimits,
     frame: Frame,
     grid: A3Grid,
 }
 
-impl Lister<'_> {
+impl TripleLister<'_> {
+    /// Adds the triples of one pair to the batch. If the batch fills up, it breaks with the
+    /// position at which the listing must go on.
+    ///
+    /// In plain steps: go through the pair's admitted a3, row by row, and hold them in `a3s`.
+    /// Whenever `group` of them are held, and again at the end, add them to the batch as a bundle.
+    /// If the slice starts or ends inside this pair, skip the triples outside the slice. A triple
+    /// that is only partly in the slice is added on its own, with only its rows that are in the
+    /// slice.
     #[inline(always)]
     fn list_pair(&self, pair: &Pair, batch: &mut RowBatch) -> ControlFlow<Position> {
-        let (unit, Slice { start, end }) = (&*self.search.unit, self.slice);
+        let unit = &*self.search.unit;
+        let Slice { start, end } = self.slice;
         let region = Region::new(&self.frame, pair);
         let volume = region.typical_rows(&self.frame) * region.width();
         let group =
             (BUNDLE_VOLUME as f32 / volume as f32).clamp(1.0, MAX_BUNDLE_TRIPLES as f32) as usize;
         let is_cut = pair.number == start.item || pair.number == end.item;
         let least_y = if pair.number == start.item { start.within[0] } else { i32::MIN };
-        let (class, step) = (unit.vectors[pair.vector as usize].c3, unit.modulus.m11);
+        let class = unit.vectors[pair.vector as usize].c3;
+        let step = unit.modulus.m11;
 
-        let (mut a3s, mut held) = ([[0; 2]; MAX_BUNDLE_TRIPLES as usize + SHORT_RUN], 0);
+        let mut a3s = [[0; 2]; MAX_BUNDLE_TRIPLES as usize + SHORT_RUN];
+        let mut held = 0;
         'rows: for Run { first, count } in Triples::new(&self.grid, pair, class, least_y) {
-            // Only the first `count` are used, and those are below 2²³.
+            // Only the first `count` values are used. Those are below 2²³, so they have not
+            // wrapped.
             let nth = |k: i64| [first.x.wrapping_add(step.wrapping_mul(k as i32)), first.y];
             if !is_cut && count <= SHORT_RUN as i64 && held + (count as usize) < group {
                 for (k, a3) in (0..).zip(&mut a3s[held..held + SHORT_RUN]) {
@@ -112,13 +135,8 @@ impl Lister<'_> {
                         continue;
                     } else if first < *start || last > *end {
                         self.add_midway(pair, region, &a3s[..std::mem::take(&mut held)], batch)?;
-                        self.add_rows(
-                            pair,
-                            region,
-                            a3,
-                            first.max(*start).within[2]..last.min(*end).within[2],
-                            batch,
-                        )?;
+                        let heights = first.max(*start).within[2]..last.min(*end).within[2];
+                        self.add_rows(pair, region, a3, heights, batch)?;
                         continue;
                     }
                 }
@@ -132,7 +150,8 @@ impl Lister<'_> {
         self.add(pair, region, &a3s[..held], batch)
     }
 
-    /// This is [`Self::add`] for the rare full bundle, kept out of line.
+    /// Calls [`Self::add`] for a bundle that is not its pair's last. That is rare, so it is not
+    /// inlined.
     #[inline(never)]
     fn add_midway(
         &self,
@@ -144,7 +163,8 @@ impl Lister<'_> {
         self.add(pair, base, a3s, batch)
     }
 
-    /// Adds whole triples, as one bundle if they fit.
+    /// Adds whole triples to the batch. They become one bundle, unless that would have too many
+    /// points.
     #[inline(always)]
     fn add(
         &self,
@@ -169,7 +189,7 @@ impl Lister<'_> {
         ControlFlow::Continue(())
     }
 
-    /// Adds the rows of one triple whose y is in `heights`, as several bundles if need be.
+    /// Adds those rows of one triple whose y(a4) is in `heights`, in as many bundles as they need.
     fn add_rows(
         &self,
         pair: &Pair,
@@ -196,7 +216,7 @@ impl Lister<'_> {
         Coset::new(unit, unit.vectors[pair.vector as usize].c4)
     }
 
-    /// The j4 of the rows that meet `region` and whose y is in `heights`.
+    /// The numbers j4 of the rows that meet `region` and whose y(a4) is in `heights`.
     #[inline(always)]
     fn rows(&self, pair: &Pair, region: &Region, heights: Range<i32>) -> Range<i64> {
         let [low, high] = region.heights().map(|q| self.frame.height(q));
@@ -209,6 +229,7 @@ impl Lister<'_> {
         first..first.max(last + 1)
     }
 
+    /// Adds one bundle to the batch, unless it has no rows.
     #[inline(always)]
     fn push(
         &self,
@@ -221,24 +242,27 @@ impl Lister<'_> {
         if rows.is_empty() {
             return;
         }
-        let parts = |k: usize| [pair.g.0[k].x, pair.g.0[k].y];
-        let (a1, a2, a5) = (parts(0), parts(1), parts(4));
         let corner = self.a4s(pair).least_point(rows.start);
         let count = (rows.end - rows.start) as u32;
         let volume = count * region.width() as u32 * a3s.len() as u32;
-        let branch = batch.branch_number([a1, a2]);
-        // The bundle is filled in where it lies, since copying what was just written is slow.
+        let PairRecord { a1, a2, a5, branch, first_triple, room, .. } =
+            *batch.push_pair(pair, a3s.len() as u32, volume);
+        // The bundle is filled in after it has been pushed, because copying freshly written fields
+        // is slow.
         batch.bundles.push(Bundle::zeroed());
-        let bundle = batch.bundles.last_mut().expect("one was just added");
-        (bundle.a1, bundle.a2, bundle.a5, bundle.corner) = (a1, a2, a5, [corner.x, corner.y]);
-        (bundle.rows, bundle.branch) = (count, branch);
-        (bundle.triples, bundle.first_triple) = (a3s.len() as u32, batch.triples.len() as u32);
+        let bundle = batch.bundles.last_mut().expect("a bundle was just added");
+        bundle.a1 = a1;
+        bundle.a2 = a2;
+        bundle.a5 = a5;
+        bundle.corner = [corner.x, corner.y];
+        bundle.rows = count;
+        bundle.triples = room;
+        bundle.first_triple = first_triple;
+        bundle.branch = branch;
         region.describe(&self.frame, pair, bundle);
         batch.volume += u64::from(volume);
         batch.rows += u64::from(count);
-        batch.volumes.push(volume);
         batch.triples.extend_from_slice(a3s);
         batch.triple_count += a3s.len() as f32;
-        batch.pairs.push(PairRecord::of(pair));
     }
 }

@@ -1,8 +1,16 @@
-//! The row sieve, and the plain reference that it is held to.
+//! The row sieve, and the plain reference search that the tests compare it with.
 //!
 //! The host lists a slice of a search as a [`RowBatch`]. A device turns the batch into a
-//! [`SieveOutput`]: counts, and the few polynomials that it could not rule out. The host decides
-//! those exactly.
+//! [`SieveOutput`]: counts, and the few polynomials that the device could not rule out. The host
+//! then decides those polynomials exactly.
+//!
+//! These words are used throughout. `docs/internals/method.md` explains the stages.
+//!
+//! - A *candidate* is a quintic that meets all the bounds, and D is a quintic's discriminant.
+//! - A *pair* is a choice of a2 and a5 for one vector, and a *triple* is a pair with an a3.
+//! - A *row* is a line of a triple's a4, in steps of m11. A *point* is a triple with an a4.
+//! - A *bundle* is some triples of one pair, which are sieved over the same rows.
+//! - A *word* is a stretch of a row, held as one bit for each point.
 
 mod audit;
 mod batch;
@@ -35,13 +43,13 @@ use std::sync::Arc;
 pub(crate) use batch::{Bundle, PairRecord, Point, RowBatch, SieveOutput, Tally};
 pub(crate) use cubes::{CubeCache, CubeKey};
 pub(crate) use decics::screening_primes;
-pub(crate) use listing::{Capacity, MAX_BUNDLE_POINTS};
+pub(crate) use listing::{BatchLimits, MAX_BUNDLE_POINTS};
 pub(crate) use parameters::{CUBE_BUDGET, IDEALS, Parameters, SievePrime};
 
 use crate::kinds::getdecics::search::{ExactTests, Layout};
 use crate::kinds::getdecics::unit::DecicUnit;
 
-/// A unit, with everything that its slices share.
+/// A unit, with the tables that all slices of its search share.
 pub(crate) struct RowSearch {
     pub unit: Arc<DecicUnit>,
     pub layout: Layout,

@@ -1,42 +1,45 @@
 //! Lists whole pairs for a GPU, which finds their triples and makes their bundles itself.
 //!
-//! That leaves the host only the bounds of each a5, which need double precision. A pair that is
-//! cut, or too large for one bundle, is listed by the host as for a CPU.
+//! The host then computes only the bounds of each a5, which need double precision. If a slice
+//! starts or ends inside a pair, or the pair is too large for one bundle, the host lists that pair
+//! as it does for a CPU.
 
 use std::f32::consts::PI;
 use std::ops::ControlFlow;
 
-use bytemuck::Zeroable;
-
-use super::batch::{PairRecord, RowBatch};
-use super::{Capacity, MAX_BUNDLE_POINTS, RowSearch};
+use super::batch::RowBatch;
+use super::{BatchLimits, MAX_BUNDLE_POINTS, RowSearch};
 use crate::device::lanes::{Lanes, prefetch};
 use crate::device::{Isa, with_lanes};
 use crate::kinds::getdecics::search::{A5_AT_ONCE, BoundsPack, Pair};
 use crate::kinds::getdecics::unit::DecicUnit;
-use crate::math::Element;
 use crate::work::{Position, Slice};
 
-/// One thread of the GPU lists a pair, so the box round its a3 is held to this many points.
+/// One GPU thread lists all of a pair's a3, so the rectangle around them may have at most this many
+/// points.
 const MAX_ROOM: u32 = 4096;
-/// The share of the disc of a3 that the other conditions leave, in real units.
+/// The typical share of the disc of a3 that also meets the other conditions, in NumberFields@home's
+/// units.
 const FILL_OF_A3: f32 = 0.6;
-/// A batch outgrows a core's caches, so the place of a record is fetched this many records early.
-/// On a Xeon that lets two threads feed a GPU 10 to 20% faster. The exact number matters little.
+/// A batch is larger than a core's caches, so the memory for a record is prefetched this many
+/// records ahead. On a Xeon, that lets two threads feed a GPU 10 to 20% faster. The exact number
+/// matters little.
 const RECORDS_AHEAD: usize = 32;
 
 impl RowBatch {
-    /// Lists `slice` for a GPU, and says where it stopped. A batch holds either whole pairs, up to
-    /// the first capacity, or the host's bundles, up to the second.
+    /// Lists `slice` for a GPU, and returns the position at which the listing stopped. A batch
+    /// holds either whole pairs, up to the capacity `pairs`, or bundles that the host made, up to
+    /// the capacity `bundles`.
     pub fn list_for_gpu(
         &mut self,
         search: &RowSearch,
         slice: &Slice,
-        [pairs, bundles]: [Capacity; 2],
+        [pairs, bundles]: [BatchLimits; 2],
     ) -> Position {
         let mut rest = slice.clone();
         if self.pairs.is_empty() && rest.start != Position::before(rest.start.item) {
-            // The batch ends with this pair, so that the next one can be of whole pairs again.
+            // The slice starts inside a pair. This batch takes only the rest of that pair, so that
+            // the next batch can hold whole pairs again.
             rest.end = rest.end.min(Position::before(rest.start.item + 1));
         } else if self.bundles.is_empty() {
             rest.start = self.list_pairs(search, slice, pairs);
@@ -48,18 +51,20 @@ impl RowBatch {
     }
 
     /// Lists the whole pairs at the start of `slice`, until the batch is full or a pair is too
-    /// large, and says where it stopped. `capacity.triples` bounds the room for their triples.
+    /// large. Returns the position at which the listing stopped. `capacity.triples` limits the room
+    /// for the pairs' triples.
     pub(super) fn list_pairs(
         &mut self,
         search: &RowSearch,
         slice: &Slice,
-        capacity: Capacity,
+        capacity: BatchLimits,
     ) -> Position {
         let whole_pairs = slice.start..Position::before(slice.end.item);
         if slice.start != Position::before(slice.start.item) || whole_pairs.is_empty() {
             return slice.start;
         }
-        let (unit, scales) = (&*search.unit, Scales::new(&search.unit));
+        let unit = &*search.unit;
+        let scales = Scales::new(&search.unit);
         let stop = with_lanes!(Isa::fastest(), lanes => lanes.run(#[inline(always)] || {
             search.layout.walk_packs(
                 unit,
@@ -83,45 +88,39 @@ impl RowBatch {
         unit: &DecicUnit,
         pair: &Pair,
         (extents, k): (&Extents, usize),
-        capacity: Capacity,
+        capacity: BatchLimits,
     ) -> ControlFlow<Position> {
-        let (room, most_points) = (extents.room[k], extents.most_points[k]);
-        let first_triple = self.triple_room;
+        let room = extents.room[k];
+        let most_points = extents.most_points[k];
         if room > MAX_ROOM
             || most_points as usize > MAX_BUNDLE_POINTS
             || self.pairs.len() + 1 >= capacity.bundles
-            || (first_triple + room) as usize >= capacity.triples
+            || (self.triple_room() + room) as usize >= capacity.triples
             || self.volume >= capacity.volume
         {
             return ControlFlow::Break(Position::before(pair.number));
         }
-        let parts = |a: Element| [a.x, a.y];
-        let ([a1, a2, _, _, a5], vector) = (pair.g.0, &unit.vectors[pair.vector as usize]);
-        let branch = self.branch_number([parts(a1), parts(a2)]);
-        // The record is filled in where it lies, since copying what was just written is slow.
-        self.pairs.push(PairRecord::zeroed());
-        let record = self.pairs.last_mut().expect("one was just added");
-        (record.bounds, record.vector, record.branch) = (*pair.bounds, pair.vector, branch);
-        (record.a1, record.a2, record.a5) = (parts(a1), parts(a2), parts(a5));
-        (record.c3, record.c4) = (parts(vector.c3), parts(vector.c4));
-        (record.first_triple, record.room) = (first_triple, room);
+        let vector = &unit.vectors[pair.vector as usize];
+        let record = self.push_pair(pair, room, most_points);
+        record.c3 = [vector.c3.x, vector.c3.y];
+        record.c4 = [vector.c4.x, vector.c4.y];
         record.s4_radius = extents.s4_radius[k];
-        self.volumes.push(most_points);
-        self.triple_room += room;
         self.triple_count += extents.triples[k];
         self.volume += u64::from(extents.volume[k]) + 1;
         ControlFlow::Continue(())
     }
 }
 
-/// How large the pairs of each a5 in a pack are. The whole numbers stop at 2²³.
+/// The size of a pair, for each a5 of a pack. The integers are capped at 2²³.
 #[derive(Default)]
 struct Extents {
-    /// Bounds on the number of a pair's triples and of its points.
+    /// An upper bound on the number of the pair's triples.
     room: [u32; A5_AT_ONCE],
+    /// An upper bound on the number of the pair's points.
     most_points: [u32; A5_AT_ONCE],
-    /// Estimates of the same.
+    /// An estimate of the number of the pair's triples.
     triples: [f32; A5_AT_ONCE],
+    /// An estimate of the number of the pair's points.
     volume: [u32; A5_AT_ONCE],
     s4_radius: [f32; A5_AT_ONCE],
 }
@@ -131,34 +130,39 @@ impl Extents {
     fn new(pack: &BoundsPack, scales: &Scales) -> Self {
         let mut all = Self::default();
         for k in 0..A5_AT_ONCE {
-            // |Tr s3| and √d·|y(s3)| are at most this. Each 2.01 below allows for rounding.
+            // `s3` bounds both |Tr s3| and √d·|y(s3)|. The factors 2.01 are 2, with an allowance
+            // for rounding.
             let s3 = (2.0 * pack.t2_s3[k] as f32).sqrt();
             let room = count(2.01 * s3 * scales.a3_columns) * count(2.01 * s3 * scales.a3_rows);
             let s4_radius = ((pack.t2_s4[k] as f64 / 32.0).sqrt() * scales.per_step) as f32;
             let first = (pack.a4[0][k] * scales.per_step) as f32;
             let second = (pack.a4[1][k] * scales.per_step) as f32;
             let size = (first + second) / 2.0;
-            // The margins of the cuts, which are far below 10⁻³ of the size, widen the box round a4.
+            // The rectangle around a4 is widened by 10⁻³ of `size`, which covers the margins of the
+            // cuts.
             let width = 2.0 * s4_radius.min(first).min(second) + 1e-3 * size;
             let height = 2.0 * s4_radius.min(size) + 1e-3 * size;
             let per_triple = count(width + 1.0) * count(height * scales.a4_rows + 1.0);
             let triples = FILL_OF_A3 * PI * s3 * s3 * scales.a3_columns * scales.a3_rows;
-            (all.room[k], all.most_points[k]) = (capped(room), capped(room * per_triple));
+            all.room[k] = capped(room);
+            all.most_points[k] = capped(room * per_triple);
             all.volume[k] = capped(triples * width * height * scales.a4_rows);
-            (all.triples[k], all.s4_radius[k]) = (triples, s4_radius);
+            all.triples[k] = triples;
+            all.s4_radius[k] = s4_radius;
         }
         all
     }
 }
 
-/// The nearest whole number, or 2²³ if that is less. A cast saturates, and so is not vectorised.
+/// Rounds `value` to the nearest integer, and caps it at 2²³. A cast would have to saturate, which
+/// keeps the compiler from vectorising the loop.
 #[inline(always)]
 fn capped(value: f32) -> u32 {
     const CAP: f32 = (1 << 23) as f32;
     (value.min(CAP) + CAP).to_bits().wrapping_sub(CAP.to_bits())
 }
 
-/// The most whole numbers in an interval of this length, if that is below 2²².
+/// The most integers that an interval of this length can hold, for a length below 2²².
 #[inline(always)]
 fn count(length: f32) -> f32 {
     (length + 1.0).floor()
@@ -168,16 +172,18 @@ fn count(length: f32) -> f32 {
 struct Scales {
     /// 1/m11.
     per_step: f64,
-    /// The columns of a3 for each unit of Tr s3, and its rows for each unit of √d·y(s3).
+    /// How many columns of a3 there are for each unit of Tr s3.
     a3_columns: f32,
+    /// How many rows of a3 there are for each unit of √d·y(s3).
     a3_rows: f32,
-    /// The rows of a4 for each unit of q.
+    /// How many rows of a4 there are for each unit of q.
     a4_rows: f32,
 }
 
 impl Scales {
     fn new(unit: &DecicUnit) -> Self {
-        let (m11, m22) = (unit.modulus.m11 as f32, unit.modulus.m22 as f32);
+        let m11 = unit.modulus.m11 as f32;
+        let m22 = unit.modulus.m22 as f32;
         let root_d = (unit.field.d() as f32).sqrt();
         Self {
             per_step: 1.0 / f64::from(unit.modulus.m11),

@@ -1,4 +1,4 @@
-//! What a device needs to know of a unit: its modulus, and the primes that sieve it.
+//! What a device needs to know about a unit: its modulus, and the primes at which it is sieved.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -6,54 +6,65 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::batch::RowBatch;
-use super::classes::{Classes, FilterPrime, choose, is_nonresidue, power};
+use super::classes::{FilterPrime, SquareClasses, choose, is_nonresidue, power};
 use crate::kinds::getdecics::unit::DecicUnit;
-use crate::math::Element;
+use crate::math::{Element, small_primes};
 
-/// The most primes whose symbols are read from cubes, a word at a time.
+/// The most primes that the first stage uses. Their Legendre symbols are read from cubes as
+/// patterns.
 pub(super) const PATTERN_PRIMES: usize = 12;
 /// Each pattern prime has two ideals above it.
 pub(crate) const IDEALS: usize = 2 * PATTERN_PRIMES;
-/// A pattern has 128 bits, which must hold a period of p.
+/// The range of the pattern primes. A pattern has 128 bits, which must hold a whole period of p
+/// bits.
 const PATTERN_RANGE: Range<u32> = 3..128;
-/// Below 2¹¹, sums of a few products of residues are exact in single precision.
+/// The range of the second stage's primes. Below 2¹¹, a sum of a few products of residues is exact
+/// in single precision.
 pub(super) const CONFIRMING_RANGE: Range<u32> = 101..2048;
-/// The confirming primes pass one wrong polynomial in 2 to this power, where there are enough.
-/// Each true survivor pays for all of them.
+/// The second stage passes about one wrong polynomial in 2 to this power, if enough primes are
+/// available. A larger value has a cost, because every flagged polynomial is tested at every prime.
 pub(super) const CONFIRMING_BITS: usize = 20;
-/// A point keeps a bit for each of 2⁵ combinations of classes.
+/// The most independent signatures in the second stage. A point's 2⁵ combinations of classes fill a
+/// `u32`.
 pub(super) const CONFIRMING_RANK: usize = 5;
 pub(super) const CONFIRMING_PRIMES: usize = CONFIRMING_BITS + CONFIRMING_RANK;
-/// The bytes of a cube's entry.
+/// The size in bytes of one entry of a cube.
 pub(super) const ENTRY_BYTES: usize = 32;
-/// The bytes of cubes that one unit may need.
+/// The most bytes of cubes that one unit may need. A unit gets fewer pattern primes if it would
+/// need more.
 pub(crate) const CUBE_BUDGET: usize = 96 << 20;
 
-/// These costs are cycles of a Zen 5 core with AVX-512. Only their ratios matter.
+// The costs from which `best_depth` chooses the number of pattern primes. They are cycles of a Zen
+// 5 core with AVX-512, but only their ratios matter.
+/// The cost of the second stage, for each point that passes the first.
 const COST_OF_SURVIVOR: f64 = 60.0;
+/// The cost of one more pattern prime: for each bundle, for each triple, and for each point.
 const COST_OF_BUNDLE: f64 = 30.0;
 const COST_OF_LOOKUP: f64 = 10.0;
 const COST_OF_POINT: f64 = 0.012;
+/// The cost of building one entry of a cube.
 const COST_OF_ENTRY: f64 = 30.0;
-/// The share of a bundle's box that its candidates fill, in real units.
+/// The typical share of a bundle's points that are candidates, in NumberFields@home's units.
 const FILL: f64 = 0.45;
 
-/// An odd prime p outside S, with what a test at p needs. The numbers are whole but for `inverse`.
+/// An odd prime p outside S, with the constants that a test modulo p needs. All the floats but
+/// `inverse` hold whole numbers.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct SievePrime {
     pub p: f32,
+    /// 1/p as a real number.
     pub inverse: f32,
     /// The values of w modulo the two ideals above p.
     pub roots: [f32; 2],
-    /// −1/5.
+    /// The residue of −1/5 modulo p.
     pub shift: f32,
-    /// 1/m11.
+    /// The residue of 1/m11 modulo p.
     pub per_step: f32,
-    /// This and `rank` are as in [`FilterPrime`].
+    /// `negative` and `rank` have the same meaning as in [`FilterPrime`].
     pub negative: u32,
     pub rank: u32,
-    /// Bit r is set if r is not a square.
+    /// Bit r is set if r is not a square modulo p.
     pub nonresidues: [u32; 64],
 }
 
@@ -69,6 +80,7 @@ impl SievePrime {
         Self { p: p as f32, inverse: 1.0 / p as f32, negative, rank, nonresidues, ..Self::zeroed() }
     }
 
+    /// Prepares a prime that splits in the unit's K.
     fn split(chosen: FilterPrime, unit: &DecicUnit) -> Self {
         let p = chosen.prime;
         let [trace, norm] = [unit.field.w_trace, unit.field.w_norm].map(|a| a.rem_euclid(p as i32));
@@ -83,13 +95,13 @@ impl SievePrime {
         }
     }
 
-    /// x + y·w modulo one of the two ideals, from 0 to p − 1. Components are below 2²³, and p is a
-    /// pattern prime, so nothing overflows.
+    /// Returns x + y·w modulo ideal 0 or 1 above p, as a number from 0 to p − 1. It is for pattern
+    /// primes and for components below 2²³, with which nothing overflows.
     pub fn residue(&self, ideal: usize, [x, y]: [i32; 2]) -> u32 {
         (x + y * self.roots[ideal] as i32).rem_euclid(self.p as i32) as u32
     }
 
-    /// The combinations of classes that a discriminant with this residue can lie in.
+    /// A bit for each combination of classes that can hold a discriminant with this residue.
     #[inline(always)]
     pub fn allowed(&self, residue: u32) -> u32 {
         let is_nonresidue = self.nonresidues[residue as usize / 32 % 64] >> (residue % 32) & 1;
@@ -100,12 +112,11 @@ impl SievePrime {
 
 /// The odd primes of `range` that are not in S.
 pub(super) fn primes_in(range: Range<u32>, s: &[u32]) -> impl Iterator<Item = u32> {
-    let is_prime =
-        |n: u32| (3..).step_by(2).take_while(|k| k * k <= n).all(|k| !n.is_multiple_of(k));
-    range.filter(move |&n| n % 2 == 1 && is_prime(n) && !s.contains(&n))
+    let odd_primes = small_primes().skip(1).take_while(move |&p| p < range.end);
+    odd_primes.filter(move |p| *p >= range.start && !s.contains(p))
 }
 
-/// Everything that a device needs to know of a unit.
+/// Everything that a device needs to know about a unit.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Parameters {
@@ -123,7 +134,7 @@ pub(crate) struct Parameters {
     pub per_step: f32,
     pub pattern_count: u32,
     pub confirming_count: u32,
-    /// At most this many entries of each pattern prime's cubes are needed.
+    /// For each pattern prime, an upper bound on the number of cube entries that the unit needs.
     entries: [u32; PATTERN_PRIMES],
     w_norm: i32,
     /// The value of [`Field::w_size`](crate::math::Field::w_size).
@@ -135,11 +146,12 @@ pub(crate) struct Parameters {
 }
 
 impl Parameters {
-    /// `a2_count` is the number of combinations of a vector and an a2.
+    /// `a2_count` is the number of admitted a2, added up over all the unit's vectors.
     pub(super) fn new(unit: &DecicUnit, a2_count: usize) -> Box<Self> {
-        let (field, modulus) = (unit.field, unit.modulus);
-        let classes = Classes::of_norms(field, &unit.primes);
-        // 5 is left out because removing g's term in x⁴ divides by it.
+        let field = unit.field;
+        let modulus = unit.modulus;
+        let classes = SquareClasses::of_norms(field, &unit.primes);
+        // The prime 5 is left out, because removing g's term in x⁴ takes a division by 5.
         let splits = |&p: &u32| p != 5 && !is_nonresidue(field.discriminant(), p);
         let offer = |range| {
             primes_in(range, &unit.primes).filter(splits).map(|p| (p, classes.signature(p)))
@@ -159,12 +171,14 @@ impl Parameters {
             ..Self::zeroed()
         });
 
+        // Take the pattern primes in order, for as long as their cubes fit the budget.
         let a1s: HashSet<Element> = unit.vectors.iter().map(|vector| vector.a1).collect();
         let small: Vec<_> =
             offer(PATTERN_RANGE).filter(|(p, _)| !parameters.m11.is_multiple_of(*p)).collect();
         let mut bytes = 0;
         for (k, chosen) in choose(&small, 4, PATTERN_PRIMES).into_iter().enumerate() {
-            let (p, prime) = (chosen.prime as usize, SievePrime::split(chosen, unit));
+            let p = chosen.prime as usize;
+            let prime = SievePrime::split(chosen, unit);
             let residues = |a1: &Element| [0, 1].map(|ideal| prime.residue(ideal, [a1.x, a1.y]));
             let cubes = a1s.iter().flat_map(residues).collect::<HashSet<_>>().len();
             let entries = (2 * a2_count).min(cubes * p) * p * p;
@@ -172,13 +186,16 @@ impl Parameters {
             if k == PATTERN_PRIMES || bytes > CUBE_BUDGET {
                 break;
             }
-            (parameters.patterns[k], parameters.entries[k]) = (prime, entries as u32);
+            parameters.patterns[k] = prime;
+            parameters.entries[k] = entries as u32;
             for (class, negatives) in parameters.negatives.iter_mut().enumerate() {
                 *negatives |= (prime.negative >> class & 1) << k;
             }
             parameters.pattern_count += 1;
         }
 
+        // A prime with the signature 0 needs no extra combination. Once enough of those primes have
+        // been offered, larger primes cannot improve the choice.
         let mut unanimous = 0;
         let large = offer(CONFIRMING_RANGE).take_while(|&(_, signature)| {
             let wanted = unanimous < CONFIRMING_BITS;
@@ -197,12 +214,13 @@ impl Parameters {
         &self.confirming[..self.confirming_count as usize]
     }
 
-    /// The first `depth` pattern primes tell apart 2 to this power combinations of classes.
+    /// The number r for which the first `depth` pattern primes tell apart 2ʳ combinations of
+    /// classes.
     pub fn rank(&self, depth: u32) -> u32 {
         self.patterns[..depth as usize].last().map_or(0, |prime| prime.rank)
     }
 
-    /// The share of points that the first `depth` pattern primes pass.
+    /// The expected share of points that pass the first `depth` pattern primes.
     pub fn pass_rate(&self, depth: u32) -> f64 {
         let primes = &self.patterns[..depth as usize];
         let pass = |prime: &SievePrime| 1.0 - f64::from(1.0 - prime.inverse).powi(2) / 2.0;
@@ -210,11 +228,13 @@ impl Parameters {
         (classes * primes.iter().map(pass).product::<f64>()).min(1.0)
     }
 
-    /// The number of pattern primes that costs least, for a batch that is `share` of its unit,
-    /// among those whose cubes fit in `cube_bytes`.
+    /// The number of pattern primes with which `batch` costs least, given that their cubes must fit
+    /// in `cube_bytes`. The batch is `share` of its unit, so it bears that share of the cost of the
+    /// cubes.
     pub fn best_depth(&self, batch: &RowBatch, share: f64, cube_bytes: usize) -> u32 {
         let entries = |depth: u32| self.entries[..depth as usize].iter().sum::<u32>();
-        let (volume, triples) = (batch.volume as f64, f64::from(batch.triple_count));
+        let volume = batch.volume as f64;
+        let triples = f64::from(batch.triple_count);
         let bundles = batch.pairs.len() as f64;
         let cost = |depth: u32| {
             volume * FILL * self.pass_rate(depth) * COST_OF_SURVIVOR

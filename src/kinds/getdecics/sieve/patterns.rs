@@ -1,40 +1,44 @@
-//! The first stage: clearing whole words by the symbols of D at small primes, read from cubes.
+//! The first stage of the sieve. It rules out a whole word of points at a time, by the Legendre
+//! symbols of D at small primes. The symbols are read from the patterns of the cubes.
 
 use super::batch::{Bundle, RowBatch};
-use super::cubes::{Cube, Entry};
+use super::cubes::{Cube, CubeEntry};
 use super::parameters::{IDEALS, PATTERN_PRIMES, Parameters, SievePrime};
-use super::residue::Modulo;
+use super::residue::FloatModulus;
 use super::rows::Rows;
 use super::span::WORD;
 use super::words::WordList;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words, prefetch};
 
-/// Up to this prime a word never passes the end of a pattern. For larger ones, its last bits may
-/// have to come from the start.
+/// For a prime up to this size, a word never runs past the end of a pattern's 128 bits. For a
+/// larger prime, the word's last bits may have to be read from the start of the pattern.
 const LONGEST_UNWRAPPED: f32 = 129.0 - WORD;
 
-/// The layers of one batch, and where each word and each triple of a bundle reads them.
-pub(super) struct Patterns<'a, L: Lanes> {
+/// The layers that one batch uses, and the places at which the current bundle reads them.
+pub(super) struct PatternSieve<'a, L: Lanes> {
     lanes: L,
     primes: &'a [SievePrime],
     /// For each branch of the batch, a layer for each ideal.
-    layers: Vec<[&'a [Entry]; IDEALS]>,
-    /// For each prime and combination of classes, all ones if its symbol is −1.
+    layers: Vec<[&'a [CubeEntry]; IDEALS]>,
+    /// For each prime and each combination of classes: all ones if the symbol there is −1, and
+    /// otherwise 0.
     symbols: [[u32; 16]; PATTERN_PRIMES],
     /// How many of the primes are at most [`LONGEST_UNWRAPPED`].
     unwrapped: usize,
-    /// For each block of words and each ideal, where the words start in the pattern.
+    /// For each block of words and each ideal, the bit of the pattern at which each word starts.
     cursors: Vec<[[L::W; 2]; IDEALS]>,
-    /// For each block and each ideal of a larger prime, the bit at which the next period starts.
+    /// For each block and each ideal above a larger prime, the bit of each word at which a new
+    /// period starts.
     wraps: Vec<[L::W; IDEALS]>,
-    /// The arithmetic of the ideals, as many at a time as there are lanes.
-    ideals: Vec<Modulo<L>>,
-    /// For each triple and ideal, its entry's place in the layer.
+    /// The arithmetic modulo the ideals, with one ideal in each lane.
+    ideals: Vec<FloatModulus<L>>,
+    /// For each triple and each ideal, the index of the triple's entry in the layer.
     places: Vec<[u32; 2 * MAX_LANES]>,
 }
 
-impl<'a, L: Lanes> Patterns<'a, L> {
-    /// `cubes` has the cubes of each branch, by ideal.
+impl<'a, L: Lanes> PatternSieve<'a, L> {
+    /// `cubes` gives a list for each branch of the batch, which holds that branch's cube for each
+    /// ideal.
     pub fn new(
         lanes: L,
         parameters: &'a Parameters,
@@ -43,7 +47,7 @@ impl<'a, L: Lanes> Patterns<'a, L> {
     ) -> Self {
         let primes = &parameters.patterns[..batch.depth as usize];
         let layers = batch.branches.iter().zip(cubes).map(|(&[_, a2], cubes)| {
-            let mut layers: [&[Entry]; IDEALS] = [&[]; IDEALS];
+            let mut layers: [&[CubeEntry]; IDEALS] = [&[]; IDEALS];
             for (ideal, cube) in cubes.iter().enumerate() {
                 let prime = &primes[ideal / 2];
                 layers[ideal] = cube.as_ref().layer(lanes, prime, prime.residue(ideal % 2, a2));
@@ -58,14 +62,23 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         let layers = layers.collect();
         let ideals = primes
             .chunks(L::COUNT / 2)
-            .map(|primes| Modulo::of_each_ideal(lanes, primes))
+            .map(|primes| FloatModulus::of_each_ideal(lanes, primes))
             .collect();
         let unwrapped = primes.partition_point(|prime| prime.p <= LONGEST_UNWRAPPED);
-        let (cursors, wraps, places) = Default::default();
-        Self { lanes, primes, layers, symbols, unwrapped, cursors, wraps, ideals, places }
+        Self {
+            lanes,
+            primes,
+            layers,
+            symbols,
+            unwrapped,
+            cursors: Vec::new(),
+            wraps: Vec::new(),
+            ideals,
+            places: Vec::new(),
+        }
     }
 
-    /// Clears from the masks the points that fit no class.
+    /// Clears from the masks of `rows` the points that fit no square class at the pattern primes.
     pub fn sift(&mut self, bundle: &Bundle, a3s: &[[i32; 2]], rows: &mut Rows<L>) {
         let Some(last) = self.primes.last().filter(|_| !rows.masks.is_empty()) else { return };
         self.lanes.run(
@@ -82,6 +95,7 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         );
     }
 
+    /// Fills `places`: reduces a5 and each a3 modulo all the ideals.
     #[inline(always)]
     fn find_entries(&mut self, bundle: &Bundle, a3s: &[[i32; 2]]) {
         if self.places.len() < a3s.len() {
@@ -96,6 +110,8 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         }
     }
 
+    /// Fills `cursors` and `wraps`. A word that starts at a4 reads a pattern from the bit a4/m11
+    /// modulo p.
     #[inline(always)]
     fn set_cursors(&mut self, word_list: &WordList<L>) {
         let lanes = self.lanes;
@@ -108,7 +124,8 @@ impl<'a, L: Lanes> Patterns<'a, L> {
             for (k, (prime, cursors)) in
                 self.primes.iter().zip(cursors.chunks_exact_mut(2)).enumerate()
             {
-                let (modulo, per_step) = (Modulo::new(lanes, prime), lanes.float(prime.per_step));
+                let modulo = FloatModulus::new(lanes, prime);
+                let per_step = lanes.float(prime.per_step);
                 for (side, (cursor, image)) in cursors.iter_mut().zip(modulo.images(a4)).enumerate()
                 {
                     let bit = modulo.least_float(image * per_step);
@@ -122,13 +139,19 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         }
     }
 
+    /// The inner loop of the first stage. In plain steps, for each triple and each block of words:
+    /// 1. Copy the block's mask once for each combination of classes.
+    /// 2. For each prime, read the words' bits from the triple's patterns at both ideals. Together
+    ///    they give the symbol of Norm(D) at each point. In each copy, clear the points whose
+    ///    symbol is not the symbol of that copy's combination.
+    /// 3. Keep the points that are left in at least one copy.
     #[inline(always)]
     fn sift_classes<const CLASSES: usize>(&self, bundle: &Bundle, rows: &mut Rows<L>) {
         let depth = self.primes.len().min(PATTERN_PRIMES);
         let unwrapped = self.unwrapped.min(depth);
         let layers = &self.layers[bundle.branch as usize];
-        // Each triple's entries are fetched while the triple before it is sieved.
-        let mut both = [[&Entry::EMPTY; IDEALS]; 2];
+        // The next triple's entries are prefetched while the current triple is sieved.
+        let mut both = [[&CubeEntry::EMPTY; IDEALS]; 2];
         self.fetch(layers, 0, &mut both[0]);
         for (triple, masks) in rows.masks.chunks_exact_mut(rows.word_list.blocks).enumerate() {
             if triple + 1 < bundle.triples as usize {
@@ -159,14 +182,17 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         }
     }
 
-    /// The non-residues and the non-zeros of each word at one ideal.
+    /// Reads two masks for each word at one ideal: the points where D is a non-residue, and where D
+    /// is not 0.
     #[inline(always)]
-    fn read(&self, entry: &Entry, cursor: [L::W; 2]) -> [L::W; 2] {
+    fn read(&self, entry: &CubeEntry, cursor: [L::W; 2]) -> [L::W; 2] {
         [self.lanes.window(&entry.nonresidue, cursor), self.lanes.window(&entry.nonzero, cursor)]
     }
 
+    /// Does what [`Self::read`] does, and takes the bits from `wrap` on from the start of the
+    /// patterns.
     #[inline(always)]
-    fn read_wrapped(&self, entry: &Entry, cursor: [L::W; 2], wrap: L::W) -> [L::W; 2] {
+    fn read_wrapped(&self, entry: &CubeEntry, cursor: [L::W; 2], wrap: L::W) -> [L::W; 2] {
         let [nonresidue, nonzero] = self.read(entry, cursor);
         let [first_nonresidues, .., first_nonzeros, _, _, _]: [u32; 8] =
             bytemuck::cast([entry.nonresidue, entry.nonzero]);
@@ -176,7 +202,9 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         ]
     }
 
-    /// Clears, for each combination of classes, the points whose symbol at prime `k` is not its own.
+    /// Clears from each combination's mask the points whose symbol at prime number `k` disagrees
+    /// with the combination. `a` and `b` are what [`Self::read`] gave for the two ideals above the
+    /// prime.
     #[inline(always)]
     fn rule_out<const CLASSES: usize>(
         &self,
@@ -185,20 +213,22 @@ impl<'a, L: Lanes> Patterns<'a, L> {
         a: [L::W; 2],
         b: [L::W; 2],
     ) {
-        let (symbol, nonzero) = (a[0] ^ b[0], a[1] & b[1]);
-        // The first class is that of the squares.
+        let symbol = a[0] ^ b[0];
+        let nonzero = a[1] & b[1];
+        // The first combination holds the squares, so its symbol is never −1.
         alive[0] = alive[0].without(symbol & nonzero);
         for (alive, &expected) in alive[1..].iter_mut().zip(&self.symbols[k][1..]) {
             *alive = alive.without((symbol ^ self.lanes.word(expected)) & nonzero);
         }
     }
 
+    /// Looks up a triple's entry for each ideal, and prefetches it.
     #[inline(always)]
     fn fetch(
         &self,
-        layers: &[&'a [Entry]; IDEALS],
+        layers: &[&'a [CubeEntry]; IDEALS],
         triple: usize,
-        entries: &mut [&'a Entry; IDEALS],
+        entries: &mut [&'a CubeEntry; IDEALS],
     ) {
         let places = &self.places[triple];
         for ideal in 0..IDEALS.min(2 * self.primes.len()) {

@@ -1,4 +1,4 @@
-//! The search as its specification reads, one polynomial at a time. Every sieve is held to it.
+//! The search as it is defined, one polynomial at a time. The tests compare every sieve with it.
 
 use std::ops::ControlFlow;
 
@@ -10,7 +10,8 @@ use crate::kinds::getdecics::search::{Coset, Pair, at_row, before_triple};
 use crate::work::PartialResult;
 use crate::work::{Position, Slice};
 
-/// Searches `slice` until it has inspected about `budget` polynomials, and says where it stopped.
+/// Searches `slice` until about `budget` polynomials have been inspected, and returns where it
+/// stopped.
 pub(crate) fn search(
     search: &RowSearch,
     slice: &Slice,
@@ -21,14 +22,16 @@ pub(crate) fn search(
     let field = unit.field;
     let stop = layout.walk::<1, _>(unit, slice, |Pair { number, vector, mut g, bounds }| {
         let classes = &unit.vectors[vector as usize];
-        let (a3s, a3_disc) = (Coset::new(unit, classes.c3), bounds.a3_disc(field, &g));
+        let a3s = Coset::new(unit, classes.c3);
+        let a3_disc = bounds.a3_disc(field, &g);
         for a3 in a3s.rows(a3_disc).flat_map(|j3| a3s.row(a3_disc, j3)) {
             g.0[2] = a3;
             let triple = before_triple(number, a3);
             if (at_row(triple, i32::MAX)) < slice.start || !bounds.admits_a3(field, &g) {
                 continue;
             }
-            let (a4s, a4_disc) = (Coset::new(unit, classes.c4), bounds.a4_disc(field, &g));
+            let a4s = Coset::new(unit, classes.c4);
+            let a4_disc = bounds.a4_disc(field, &g);
             for j4 in a4s.rows(a4_disc) {
                 let place = at_row(triple, a4s.height(j4));
                 if place < slice.start {

@@ -1,11 +1,13 @@
-//! The conditions on a4 that a bundle's triples share, prepared on the host in double precision.
+//! The conditions on a4 that all of a bundle's triples share. The host prepares them in double
+//! precision.
 
 use super::batch::Bundle;
 use super::cuts::{FLATTEST_RING, ROUNDING};
 use crate::kinds::getdecics::search::Pair;
 use crate::kinds::getdecics::unit::DecicUnit;
-use crate::math::{Element, Field};
+use crate::math::{Element, Field, Wrapped64};
 
+/// The margin for evaluating a cut on a row, relative to the sizes of its terms.
 const SLACK: f64 = ROUNDING as f64;
 /// A band or a disc that excludes nothing.
 pub(super) const OPEN: [f32; 4] = [0.0, 0.0, 1e15, 1e15];
@@ -22,12 +24,13 @@ struct Parts {
     q: f64,
 }
 
-/// The constants of K and M in these coordinates.
+/// The constants of K and M that convert an element to its parts p and q.
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
     field: Field,
     tau_squared: f64,
     half_root_d: f64,
+    /// m11, the step of a4 along a row.
     step: f64,
     per_step: f64,
     /// The change of q from one row to the next.
@@ -36,7 +39,8 @@ pub(super) struct Frame {
 
 impl Frame {
     pub fn new(unit: &DecicUnit) -> Self {
-        let (step, half_root_d) = (unit.modulus.m11.into(), (unit.field.d() as f64).sqrt() / 2.0);
+        let step = unit.modulus.m11.into();
+        let half_root_d = (unit.field.d() as f64).sqrt() / 2.0;
         Self {
             field: unit.field,
             tau_squared: if unit.field.is_real() { 1.0 } else { -1.0 },
@@ -47,34 +51,40 @@ impl Frame {
         }
     }
 
-    fn parts(&self, a: Element<i64>) -> Parts {
-        Parts { p: self.field.trace(a) as f64 / 2.0, q: a.y as f64 * self.half_root_d }
+    /// The parts of `a`. Every element that this file computes is at most [`MAX_PRODUCT`] in size,
+    /// and so has not wrapped.
+    ///
+    /// [`MAX_PRODUCT`]: crate::kinds::getdecics::unit::MAX_PRODUCT
+    fn parts(&self, a: Element<Wrapped64>) -> Parts {
+        Parts { p: self.field.trace(a).0 as f64 / 2.0, q: a.y.0 as f64 * self.half_root_d }
     }
 
-    /// The y of an a4 with this q.
+    /// The second component of an a4 whose part q is given.
     pub fn height(&self, q: f64) -> f64 {
         q * self.step / self.half_root_d
     }
 }
 
-/// A disc and a square, in steps of m11, that both hold the candidates of some triples of a pair.
+/// A disc and a square that each contain all the candidate a4 of some triples of a pair. All
+/// lengths are measured in steps of m11.
 #[derive(Clone, Copy)]
 pub(super) struct Region {
     centre: Parts,
     radius: f64,
-    /// The radius for a single triple.
+    /// The radius of the disc of a single triple. `radius` is larger if the triples' discs differ.
     s4_radius: f64,
     /// The bounds on |a4|₁ and |a4|₂.
     sizes: [f64; 2],
 }
 
 impl Region {
-    /// The region of the triple with a3 = 0, and so of all if a1 = 0.
+    /// The region of the pair's triple with a3 = 0. If a1 = 0, all the pair's triples have this
+    /// region.
     #[inline(always)]
     pub fn new(frame: &Frame, pair: &Pair) -> Self {
         let field = frame.field;
-        // The centre is s4 + 4·a4 − 4·a1·a3. With |a1|² and |a2| below 2¹⁵ it cannot overflow.
-        let [a1, a2] = [0, 1].map(|k| pair.g.0[k].widen::<i64>());
+        // The disc's centre is a quarter of s4 + 4·a4 − 4·a1·a3, which depends only on a1 and a2.
+        let [a1, a2] = [0, 1].map(|k| pair.g.0[k].widen::<Wrapped64>());
         let square = field.mul(a1, a1);
         let Parts { p, q } =
             frame.parts(field.mul(square, square - a2.times(4)) + field.mul(a2, a2).times(2));
@@ -87,13 +97,15 @@ impl Region {
         }
     }
 
-    /// The region of these triples, whose discs are moved by a1·a3.
+    /// Widens the region of a3 = 0 to hold the triples with these `a3s`. A triple's disc is moved
+    /// by a1·a3.
     #[inline(always)]
     pub fn around(mut self, frame: &Frame, a1: Element, a3s: &[[i32; 2]]) -> Self {
         if a1 == Element::default() {
             return self;
         }
-        let (mut low, mut high) = ([f64::MAX; 2], [f64::MIN; 2]);
+        let mut low = [f64::MAX; 2];
+        let mut high = [f64::MIN; 2];
         for &[x, y] in a3s {
             let shift = frame.parts(frame.field.mul(a1.widen(), Element::new(x, y).widen()));
             low = [low[0].min(shift.p), low[1].min(shift.q)];
@@ -106,20 +118,20 @@ impl Region {
         self
     }
 
-    /// The bound on |p| and |q| that follows from those on |a4|.
+    /// The bound on |p| and |q| that follows from the bounds on |a4|₁ and |a4|₂.
     #[inline(always)]
     fn size(&self) -> f64 {
         (self.sizes[0] + self.sizes[1]) / 2.0
     }
 
-    /// The least and the greatest q.
+    /// The least and the greatest q in the region.
     #[inline(always)]
     pub fn heights(&self) -> [f64; 2] {
         let Self { centre, radius, .. } = self;
         [(centre.q - radius).max(-self.size()), (centre.q + radius).min(self.size())]
     }
 
-    /// A bound on a row's candidates and borderline points.
+    /// An upper bound on the number of candidates and borderline points in one row.
     #[inline(always)]
     pub fn width(&self) -> u64 {
         let half = self.radius.min(self.sizes[0]).min(self.sizes[1]);
@@ -132,15 +144,17 @@ impl Region {
         (2.0 * self.s4_radius.min(self.size()) / frame.row_pitch) as u64 + 1
     }
 
+    /// The value for [`Bundle::reach`].
     #[inline(always)]
     fn reach(&self) -> f64 {
         self.size().min(self.centre.p.abs().max(self.centre.q.abs()) + self.radius) + 2.0
     }
 
-    /// Fills in the conditions of `bundle`.
+    /// Writes into `bundle` the conditions that its triples share.
     #[inline(always)]
     pub fn describe(&self, frame: &Frame, pair: &Pair, bundle: &mut Bundle) {
-        let (reach, bounds) = (self.reach(), pair.bounds);
+        let reach = self.reach();
+        let bounds = pair.bounds;
         let disc = |Parts { p, q }, radius: f64| {
             let margin = 2.0 * SLACK * (reach + p.abs() + q.abs() + radius);
             let [inner, outer] = [(radius - margin).max(0.0), radius + margin].map(|r| r * r);
@@ -150,10 +164,12 @@ impl Region {
             let margin = SLACK * (at.abs() + (slope.abs() + 1.0) * reach + half_width);
             single([at, slope, half_width - margin, half_width + margin])
         };
-        // Whole left sides allow any threshold short of the next integer.
+        // Where the left side of a condition is a whole number, the bound can be moved halfway to
+        // the next integer. Then no point lies close to it.
         let half = |bound: f64| (bound + 0.5) / 2.0;
 
-        // b9 = Tr(a4·ā5). A slope of zero is replaced by one too small to matter.
+        // The bound on b9 = Tr(a4·ā5) is a band. It is divided by the part p of a5, so if that is
+        // nearly 0, it is replaced by a number whose effect is smaller than the margin.
         let a5 = frame.parts(pair.g.0[4].widen());
         let b9 = half(bounds.b9 as f64) * frame.per_step;
         let least = SLACK / 16.0 * (a5.q.abs() + b9 / reach);
@@ -178,12 +194,14 @@ impl Region {
     }
 }
 
-/// b9² − 2·b8·b10 = Tr((a4·ā5)² − 2·b10·a3·ā5), with the square in p completed. That is done here
-/// because it cancels badly when the two sizes of a5 are far apart.
+/// Writes the ring for the bound on b9² − 2·b8·b10 = Tr((a4·ā5)² − 2·b10·a3·ā5), by completing the
+/// square in p. The host does that in double precision, because terms cancel badly when |a5|₁ and
+/// |a5|₂ are far apart.
 #[inline(always)]
 fn describe_inverse_ring(frame: &Frame, pair: &Pair, reach: f64, bundle: &mut Bundle) {
-    let (sign, a5) = (frame.tau_squared, pair.g.0[4].widen::<i64>());
-    let b10 = frame.field.norm(a5) as f64;
+    let sign = frame.tau_squared;
+    let a5 = pair.g.0[4].widen::<Wrapped64>();
+    let b10 = frame.field.norm(a5).0 as f64;
     let a5 = frame.parts(a5);
     let square = Parts { p: a5.p * a5.p + sign * a5.q * a5.q, q: -2.0 * a5.p * a5.q };
     let leading = square.p.abs().max(f64::from(FLATTEST_RING) * square.q.abs()).copysign(square.p);
@@ -193,14 +211,16 @@ fn describe_inverse_ring(frame: &Frame, pair: &Pair, reach: f64, bundle: &mut Bu
     let scale = per_leading * frame.per_step * frame.per_step;
     let weights = [2.0 * b10 * a5.p * scale, -2.0 * sign * b10 * a5.q * scale];
 
-    // These bound the parts of a3, which is a third of a1·(3·a2 − a1²) − s3.
-    let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());
+    // The margin needs a bound on the parts of a3. Since 3·a3 = base − s3, the bound on T2(s3)
+    // gives one.
+    let [a1, a2] = [0, 1].map(|k| pair.g.0[k].widen::<Wrapped64>());
     let base = frame.parts(frame.field.mul(a1, a2.times(3) - frame.field.mul(a1, a1)));
     let s3 = (pair.bounds.t2_s3 as f64 / 2.0).sqrt();
     let by_a3 = weights[0].abs() * (base.p.abs() + s3) + weights[1].abs() * (base.q.abs() + s3);
     let middle = by_a3 * 0.334 + curvature.abs() * reach * reach;
     let farthest = reach * (1.0 + slope.abs());
-    // A wider ring excludes nothing either, and might not fit single precision.
+    // The width is capped where the ring already excludes nothing, so that it fits single
+    // precision.
     let width = ((pair.bounds.inverse_squares + 0.5) / 2.0 * scale.abs())
         .min(2.0 * (farthest * farthest + middle));
     let shift = SLACK * farthest;

@@ -1,14 +1,14 @@
-//! g's discriminant modulo a prime ideal, in single precision.
+//! Computes g's discriminant modulo a prime ideal, in single-precision floats.
 //!
-//! Every value is a whole number below 2²⁴, so every sum and product is exact, fused or not. A
-//! reduced value is at most p/2 + 2 in size, which is below 1,026.
+//! Every value is a whole number below 2²⁴, so every sum and product is exact, whether or not the
+//! CPU fuses them. A value that has been reduced is at most p/2 + 2 in size, which is below 1,026.
 
 use super::parameters::SievePrime;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, ROUNDER};
 
 /// Arithmetic modulo one prime.
 #[derive(Clone, Copy)]
-pub(super) struct Modulo<L: Lanes> {
+pub(super) struct FloatModulus<L: Lanes> {
     lanes: L,
     minus_p: L::F,
     inverse: L::F,
@@ -18,7 +18,7 @@ pub(super) struct Modulo<L: Lanes> {
     roots: [L::F; 2],
 }
 
-impl<L: Lanes> Modulo<L> {
+impl<L: Lanes> FloatModulus<L> {
     #[inline(always)]
     pub fn new(lanes: L, prime: &SievePrime) -> Self {
         Self {
@@ -31,8 +31,8 @@ impl<L: Lanes> Modulo<L> {
         }
     }
 
-    /// A prime in each lane, two lanes at a time, with the first root in the one and the second in
-    /// the other. The lanes after the last prime repeat it.
+    /// Arithmetic with a different ideal in each lane. Lanes 2k and 2k + 1 get the two ideals above
+    /// `primes[k]`. Any lanes that are left over repeat the last prime.
     #[inline(always)]
     pub fn of_each_ideal(lanes: L, primes: &[SievePrime]) -> Self {
         let mut columns = [[0.0; MAX_LANES]; 4];
@@ -53,28 +53,30 @@ impl<L: Lanes> Modulo<L> {
         }
     }
 
-    /// The residue of one element modulo each lane's first ideal, from 0 to p − 1.
+    /// The residue of one element modulo each lane's ideal, from 0 to p − 1. `self` must come from
+    /// [`Self::of_each_ideal`].
     #[inline(always)]
     pub fn residues(self, [x, y]: [i32; 2]) -> L::F {
-        let (x, y) =
-            (self.reduce(self.lanes.float(x as f32)), self.reduce(self.lanes.float(y as f32)));
+        let x = self.reduce(self.lanes.float(x as f32));
+        let y = self.reduce(self.lanes.float(y as f32));
         self.reduce(y.mul_add(self.roots[0], x) - self.half) + self.half
     }
 
-    /// p·`high` + `low`.
+    /// Returns p·`high` + `low`.
     #[inline(always)]
     pub fn digits(self, high: L::F, low: L::F) -> L::W {
         self.lanes.whole(low - high * self.minus_p)
     }
 
-    /// Reduces an x with |x| < 2²³. If |x| < 2²¹ the result is the least in size.
+    /// Subtracts from x a nearby multiple of p, for |x| < 2²³. If |x| < 2²¹, that is the nearest
+    /// multiple.
     #[inline(always)]
     pub fn reduce(self, x: L::F) -> L::F {
         let rounder = self.lanes.float(ROUNDER);
         (x.mul_add(self.inverse, rounder) - rounder).mul_add(self.minus_p, x)
     }
 
-    /// The residue from 0 to p − 1, for |x| < 2²¹ − p.
+    /// The residue of x from 0 to p − 1, for |x| < 2²¹ − p.
     #[inline(always)]
     pub fn least(self, x: L::F) -> L::W {
         self.lanes.whole(self.least_float(x))
@@ -85,20 +87,22 @@ impl<L: Lanes> Modulo<L> {
         self.reduce(x - self.half) + self.half
     }
 
-    /// x + y·w modulo the two ideals above p, reduced, for components below 2²³.
+    /// Reduces x + y·w modulo each of the two ideals above p. The components must be below 2²³.
     #[inline(always)]
     pub fn images(self, [x, y]: [L::F; 2]) -> [L::F; 2] {
-        let (x, y) = (self.reduce(x), self.reduce(y));
+        let x = self.reduce(x);
+        let y = self.reduce(y);
         [self.reduce(y.mul_add(self.roots[0], x)), self.reduce(y.mul_add(self.roots[1], x))]
     }
 
-    /// a·x + b·y, for constants with |a| + |b| < 8,000.
+    /// Reduces a·x + b·y, for reduced x and y, and constants with |a| + |b| < 8,000.
     #[inline(always)]
     fn combine(self, a: f32, x: L::F, b: f32, y: L::F) -> L::F {
         self.reduce(x.mul_add(self.lanes.float(a), y * self.lanes.float(b)))
     }
 
-    /// The a2 … a5 of g(x − a1/5), which has the same discriminant and no term in x⁴.
+    /// Given a1 … a5, returns the a2 … a5 of g(x − a1/5). That quintic has g's discriminant, and no
+    /// term in x⁴.
     #[inline(always)]
     pub fn centred(self, mut a: [L::F; 5]) -> [L::F; 4] {
         let shift = self.reduce(a[0] * self.shift);
@@ -111,13 +115,17 @@ impl<L: Lanes> Modulo<L> {
         [a[1], a[2], a[3], a[4]]
     }
 
-    /// The discriminant of x⁵ + a2·x³ + a3·x² + a4·x + a5, whose coefficients are reduced.
+    /// The discriminant of x⁵ + a2·x³ + a3·x² + a4·x + a5, by Horner's rule in a4. The coefficients
+    /// must be reduced.
     #[inline(always)]
     pub fn discriminant(self, [a2, a3, a4, a5]: [L::F; 4]) -> L::F {
         let square = self.reduce(a2 * a2);
         let cube = self.reduce(square * a2);
-        let (u, v, w) = (self.reduce(a3 * a3), self.reduce(a3 * a5), self.reduce(a5 * a5));
-        let (a2v, uv) = (self.reduce(a2 * v), self.reduce(u * v));
+        let u = self.reduce(a3 * a3);
+        let v = self.reduce(a3 * a5);
+        let w = self.reduce(a5 * a5);
+        let a2v = self.reduce(a2 * v);
+        let uv = self.reduce(u * v);
 
         let c4 = self.combine(256.0, a4, -128.0, square);
         let c3 = a2.mul_add(self.combine(144.0, u, 16.0, cube), v * self.lanes.float(-1600.0));

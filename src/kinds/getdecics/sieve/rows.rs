@@ -1,7 +1,8 @@
-//! Which points of a bundle's rows are candidates, as bit masks.
+//! Finds the candidates among the points of a bundle's rows, as bit masks.
 //!
-//! Each row is cut into words, and each lane of a vector holds one word. The words serve all the
-//! bundle's triples, whose own cuts then clear bits. No point is visited.
+//! Each row is divided into words, and each lane of a vector holds one word. All the bundle's
+//! triples use the same words, and each triple's own cuts then clear bits of them. Single points
+//! are never visited.
 
 use super::batch::{Bundle, Point, Tally};
 use super::cuts::{TripleCuts, triple_cuts};
@@ -10,12 +11,14 @@ use super::span::Span;
 use super::words::WordList;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 
-/// The words and the masks of one bundle after another.
+/// The words and the masks of the current bundle. Their memory is reused from one bundle to the
+/// next.
 pub(super) struct Rows<'a, L: Lanes> {
     lanes: L,
     parameters: &'a Parameters,
     pub word_list: WordList<L>,
-    /// By triple and then block, the points that are candidates or borderline.
+    /// A mask for each triple and each block of words, with a bit for each sure or borderline
+    /// point.
     pub masks: Vec<L::W>,
 }
 
@@ -24,14 +27,16 @@ impl<'a, L: Lanes> Rows<'a, L> {
         Self { lanes, parameters, word_list: WordList::new(lanes, parameters), masks: Vec::new() }
     }
 
-    /// Sets the masks for bundle number `index`, counts its points and adds its borderline ones.
+    /// Sets the masks for bundle number `index`, adds its borderline points to `borderline`, and
+    /// returns the counts of its sure and borderline points.
     pub fn cut(
         &mut self,
         (index, bundle): (u32, &Bundle),
         a3s: &[[i32; 2]],
         borderline: &mut Vec<Point>,
     ) -> Tally {
-        let (lanes, earlier_borderline) = (self.lanes, borderline.len());
+        let lanes = self.lanes;
+        let earlier_borderline = borderline.len();
         self.masks.clear();
         let sure = lanes.run(
             #[inline(always)]
@@ -47,7 +52,12 @@ impl<'a, L: Lanes> Rows<'a, L> {
         }
     }
 
-    /// Returns the number of sure points.
+    /// Does the work of [`Self::cut`], and returns the number of sure points. In plain steps:
+    /// 1. Cover the bundle's rows with words.
+    /// 2. Make the cuts of a vector's worth of triples at once, with one triple in each lane.
+    /// 3. For each of those triples and each block of words, compute the mask within the cuts'
+    ///    inner edges and the mask within their outer edges. The points that only the second has
+    ///    are borderline.
     #[inline(always)]
     fn cut_triples<const CENTRED: bool>(
         &mut self,
@@ -55,7 +65,8 @@ impl<'a, L: Lanes> Rows<'a, L> {
         a3s: &[[i32; 2]],
         borderline: &mut Vec<Point>,
     ) -> u32 {
-        let (lanes, parameters) = (self.lanes, self.parameters);
+        let lanes = self.lanes;
+        let parameters = self.parameters;
         let mut sure = lanes.word(0);
         self.word_list.list(parameters, bundle);
         if self.word_list.blocks == 0 {
@@ -98,20 +109,23 @@ impl<'a, L: Lanes> Rows<'a, L> {
     }
 }
 
+/// The components x and y of `a3s`, with one a3 in each lane.
 #[inline(always)]
 fn components<L: Lanes>(lanes: L, a3s: &[[i32; 2]]) -> [L::F; 2] {
-    // A vector that was stored lane by lane is slow to load.
+    // Loading a vector that was just stored lane by lane is slow, so a single a3 is broadcast
+    // instead.
     if let [[x, y]] = *a3s {
         return [lanes.float(x as f32), lanes.float(y as f32)];
     }
     let mut parts = [[0.0; MAX_LANES]; 2];
     for (lane, &[x, y]) in a3s.iter().enumerate() {
-        (parts[0][lane], parts[1][lane]) = (x as f32, y as f32);
+        parts[0][lane] = x as f32;
+        parts[1][lane] = y as f32;
     }
     [lanes.floats(&parts[0]), lanes.floats(&parts[1])]
 }
 
-/// One lane of `values`, in all lanes.
+/// Takes the given lane from each of `values`, and copies it to all lanes.
 #[inline(always)]
 fn pick<L: Lanes, const N: usize>(lanes: L, values: &[L::F; N], lane: usize) -> [L::F; N] {
     let mut picked = *values;
@@ -121,7 +135,8 @@ fn pick<L: Lanes, const N: usize>(lanes: L, values: &[L::F; N], lane: usize) -> 
     picked
 }
 
-/// The sure points, and those with the borderline ones, of the triple in `lane` of `cuts`.
+/// Applies the cuts of the triple in `lane` of `cuts` to one block of words. Returns the mask of
+/// the sure points, and the mask of the sure and the borderline points.
 #[inline(always)]
 fn masks<L: Lanes, const CENTRED: bool>(
     (mut span, origin): (Span<L>, L::F),

@@ -1,17 +1,18 @@
-//! Seeded random slices of random units, and the check that holds any sieve to the reference.
+//! Seeded random slices of random units, and a check that compares any sieve with the reference on
+//! them.
 
 use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Capacity, Parameters, Point, RowBatch, RowSearch, SieveOutput, Tally, reference};
+use super::{BatchLimits, Parameters, Point, RowBatch, RowSearch, SieveOutput, Tally, reference};
 use crate::device::Isa;
 use crate::kinds::getdecics::result::DecicResult;
 use crate::kinds::getdecics::unit::{DecicUnit, MAX_C, MAX_PRIMES, Ranges, Vector};
 use crate::math::{Element, Field, Lattice};
 use crate::work::{PartialResult, Position, Slice};
 
-/// The trace and the norm of w, and the primes of d.
+/// For each test field: the trace of w, the norm of w, and the primes of the discriminant.
 const FIELDS: [(i32, i32, &[u32]); 12] = [
     (0, 1, &[2]),
     (0, 2, &[2]),
@@ -28,7 +29,7 @@ const FIELDS: [(i32, i32, &[u32]); 12] = [
 ];
 
 /// A slice, and what the reference finds in it.
-pub(crate) struct Sample {
+pub(crate) struct SliceSample {
     pub seed: u64,
     pub search: RowSearch,
     pub slice: Slice,
@@ -52,11 +53,11 @@ fn random_unit(random: &mut Rng) -> DecicUnit {
         primes.pop();
     }
 
-    // A whole C puts points exactly on bounds.
+    // When C is a whole number, some points lie exactly on bounds.
     let c = 10.0 * (MAX_C / 10.5).powf(random.f64());
     let c = if random.bool() { (c / 10.0).round() * 10.0 } else { c };
     let d = field.d() as f64;
-    // The norm of M is set so that a pair has from one triple to hundreds.
+    // The norm of M is chosen so that a pair has from one to several hundred triples.
     let triples = (3000.0 / c.sqrt()).powf(random.f64());
     let norm = (c.powi(3) / 6.0 / d.sqrt() / triples).max(1.0);
     let m22 = norm.powf(0.25 + 0.25 * random.f64()) as i32;
@@ -65,7 +66,8 @@ fn random_unit(random: &mut Rng) -> DecicUnit {
         Lattice { m11, m12: random.i32(..).rem_euclid(m11) * i32::from(random.bool()), m22 };
 
     let vector = |random: &mut Rng| {
-        // With the classes 0 and 5 in S, every x⁵ + a5 is flagged.
+        // If the classes of a2, a3 and a4 are 0, the vector holds x⁵ + a5, which is flagged when 5
+        // is in S.
         let is_family = random.u8(..3) == 0;
         let mut element = |size: i32| match is_family {
             true => Element::default(),
@@ -73,7 +75,9 @@ fn random_unit(random: &mut Rng) -> DecicUnit {
                 Element::new(random.i32(-size..=size), random.i32(-size..=size) / d.sqrt() as i32)
             }
         };
-        let (c2, c3, c4) = (element(c as i32 / 4), element(m11), element(m11));
+        let c2 = element(c as i32 / 4);
+        let c3 = element(m11);
+        let c4 = element(m11);
         let a1 = Element::new(random.i32(0..3), random.i32(0..3) * i32::from(d < 80.0));
         let a1 = if is_family || random.bool() { Element::default() } else { a1 };
         Vector {
@@ -95,7 +99,7 @@ fn random_unit(random: &mut Rng) -> DecicUnit {
     }
 }
 
-/// A random unit's search, and some whole pairs of it.
+/// The search of a random unit, and a slice of up to 64 whole pairs of that search.
 fn random_pairs(random: &mut Rng) -> Option<(RowSearch, Slice)> {
     let unit = random_unit(random);
     if unit.vectors.iter().any(|vector| unit.martinet_bound(vector.a1) > MAX_C) {
@@ -107,27 +111,29 @@ fn random_pairs(random: &mut Rng) -> Option<(RowSearch, Slice)> {
     Some((search, Position::before(first)..Position::before(pairs.min(first + 64))))
 }
 
-/// A slice that starts and ends inside triples.
-fn sample(seed: u64) -> Option<Sample> {
+/// The sample for this seed, whose slice starts and ends inside triples. Some seeds give no sample.
+fn sample(seed: u64) -> Option<SliceSample> {
     let mut random = Rng::with_seed(seed);
     let (search, mut slice) = random_pairs(&mut random)?;
     slice.start =
         reference::search(&search, &slice, random.u64(..1000), &mut PartialResult::default());
     let mut expected = PartialResult::default();
     slice.end = reference::search(&search, &slice, 10_000, &mut expected);
-    (expected.work > 0).then_some(Sample { seed, search, slice, expected })
+    (expected.work > 0).then_some(SliceSample { seed, search, slice, expected })
 }
 
-/// `count`, or as many as `SIEVE_SAMPLES` says.
+/// The number of samples to test: the value of the variable `SIEVE_SAMPLES` if it is set, or else
+/// `count`.
 fn sample_count(count: usize) -> usize {
     std::env::var("SIEVE_SAMPLES").map_or(count, |count| count.parse().expect("a number"))
 }
 
-pub(crate) fn samples(count: usize) -> impl Iterator<Item = Sample> {
+pub(crate) fn samples(count: usize) -> impl Iterator<Item = SliceSample> {
     (0..).filter_map(sample).take(sample_count(count))
 }
 
-/// Batches of whole pairs for a GPU to list, each with its seed and its search.
+/// Batches of whole pairs whose triples a GPU is to list. Each batch comes with its seed and its
+/// search.
 pub(crate) fn pair_batches(count: usize) -> impl Iterator<Item = (u64, RowSearch, RowBatch)> {
     let batch = |seed| {
         let (search, slice) = random_pairs(&mut Rng::with_seed(seed))?;
@@ -135,7 +141,7 @@ pub(crate) fn pair_batches(count: usize) -> impl Iterator<Item = (u64, RowSearch
         batch.list_pairs(
             &search,
             &slice,
-            Capacity { bundles: 64, triples: 1 << 16, volume: 1 << 16 },
+            BatchLimits { bundles: 64, triples: 1 << 16, volume: 1 << 16 },
         );
         batch.plant_canary();
         batch.depth = search.parameters.pattern_count.min(3);
@@ -144,7 +150,7 @@ pub(crate) fn pair_batches(count: usize) -> impl Iterator<Item = (u64, RowSearch
     (0..).filter_map(batch).take(sample_count(count))
 }
 
-impl Sample {
+impl SliceSample {
     /// Sieves the slice in batches of a random size and depth, and audits every bundle.
     pub fn check(
         &self,
@@ -154,13 +160,14 @@ impl Sample {
     ) {
         let Self { seed, search, .. } = self;
         let mut random = Rng::with_seed(*seed);
-        let (mut rest, mut found, mut batch) =
-            (self.slice.clone(), PartialResult::default(), RowBatch::default());
-        // Deep cubes are slow to build, so they are rare.
+        let mut rest = self.slice.clone();
+        let mut found = PartialResult::default();
+        let mut batch = RowBatch::default();
+        // The cubes of the larger primes are slow to build, so few samples use them.
         let deepest = if random.u8(..16) == 0 { 12 } else { 5 };
         batch.depth = random.u32(..=deepest).min(search.parameters.pattern_count);
         while !rest.is_empty() {
-            let capacity = Capacity {
+            let capacity = BatchLimits {
                 bundles: random.usize(2..200),
                 triples: 1000,
                 volume: 1 << random.u32(10..20),
@@ -170,7 +177,7 @@ impl Sample {
                 batch.list_for_gpu(
                     search,
                     &rest,
-                    [Capacity { triples: 1 << 16, ..capacity }, capacity],
+                    [BatchLimits { triples: 1 << 16, ..capacity }, capacity],
                 )
             } else {
                 batch.list(search, &rest, capacity, Isa::fastest())
@@ -192,10 +199,11 @@ impl Sample {
     }
 }
 
-/// What a GPU may answer to `batch`, found without cubes.
+/// A correct answer of a GPU to `batch`, computed on the host without cubes.
 pub(crate) fn right_output(search: &RowSearch, batch: &RowBatch) -> SieveOutput {
-    let (isa, parameters, mut output) =
-        (Isa::fastest(), &search.parameters, SieveOutput::default());
+    let isa = Isa::fastest();
+    let parameters = &search.parameters;
+    let mut output = SieveOutput::default();
     for index in 0..=batch.pairs.len() as u32 {
         let mut points = match batch.pairs.get(index as usize) {
             Some(_) => batch.candidates(search, index, isa),
@@ -210,7 +218,8 @@ pub(crate) fn right_output(search: &RowSearch, batch: &RowBatch) -> SieveOutput 
     output
 }
 
-/// Decics with small and with huge coefficients, half of them with a square discriminant.
+/// Random decics. Those at even indices have ten small integer roots, and so a square discriminant.
+/// The others have random coefficients of every size.
 pub(crate) fn decics(count: usize) -> Vec<[i64; 10]> {
     let mut random = Rng::with_seed(7);
     let decic = |index| {

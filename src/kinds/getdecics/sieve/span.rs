@@ -1,14 +1,17 @@
-//! The part of a row that cuts leave, a row in each lane, and its bits in a word.
+//! The stretch of a row that is left after the cuts, and its bits in a word. Each lane holds one
+//! row.
 
-use super::batch::{Band, Disc};
-use super::cuts::Ring;
+use super::batch::{BandCut, DiscCut};
+use super::cuts::RingCut;
 use crate::device::lanes::{Floats, Lanes, Words};
 
-/// The points in a word: a shuffle of four bytes, less a shift of up to seven bits.
+/// The number of points in a word. A word is read from a pattern as four bytes, and then shifted by
+/// up to seven bits, which leaves 25 bits.
 pub(super) const WORD: f32 = 25.0;
 
-/// The p that may be candidates, and those that surely are, in each lane: above the first edge and
-/// up to the second.
+/// Two intervals of p in the row with this q. All candidates lie in `outer`, and the points of
+/// `inner` surely meet the cuts applied so far. Each interval excludes its first end and includes
+/// its second.
 #[derive(Clone, Copy)]
 pub(super) struct Span<L: Lanes> {
     pub lanes: L,
@@ -30,19 +33,21 @@ impl<L: Lanes> Span<L> {
     }
 
     #[inline(always)]
-    pub fn cut_band(&mut self, [at, slope, inner, outer]: Band<L::F>) {
+    pub fn cut_band(&mut self, [at, slope, inner, outer]: BandCut<L::F>) {
         self.narrow(slope.mul_add(self.q, at), inner, outer);
     }
 
     #[inline(always)]
-    pub fn cut_disc(&mut self, [p, q, inner, outer]: Disc<L::F>) {
+    pub fn cut_disc(&mut self, [p, q, inner, outer]: DiscCut<L::F>) {
         let height = (self.q - q) * (self.q - q);
         self.narrow(p, self.root(inner - height), self.root(outer - height));
     }
 
-    /// Cuts by the ring's rim, and adds its hole to the inner and the outer `holes`.
+    /// Narrows the span to the ring's rim. If the row crosses the ring's hole, the hole's points
+    /// are added to `holes`: the first mask applies to the inner interval, and the second to the
+    /// outer.
     #[inline(always)]
-    pub fn cut_ring(&mut self, ring: Ring<L::F>, origin: L::F, holes: &mut [L::W; 2]) {
+    pub fn cut_ring(&mut self, ring: RingCut<L::F>, origin: L::F, holes: &mut [L::W; 2]) {
         let [at, slope, inner, outer, m0, m1, m2] = ring;
         let centre = slope.mul_add(self.q, at);
         let middle = m2.mul_add(self.q, m1).mul_add(self.q, m0);
@@ -55,7 +60,8 @@ impl<L: Lanes> Span<L> {
         }
     }
 
-    /// The bits between two edges, where bit k stands for p = origin + 1 + k.
+    /// The mask of the points between two edges, in a word whose bit k stands for p = origin + 1 +
+    /// k.
     #[inline(always)]
     pub fn mask(&self, [low, high]: [L::F; 2], origin: L::F) -> L::W {
         self.bits_from(low - origin).without(self.bits_from(high - origin))

@@ -9,7 +9,8 @@ use crate::kinds::getdecics::search::{A5_AT_ONCE, VectorBounds};
 #[test]
 fn every_instruction_set_agrees_with_the_reference_on_random_units() {
     let engines: Vec<_> = Isa::available().map(|isa| (isa, CubeCache::new(CUBE_BUDGET))).collect();
-    let (mut flagged, mut largest_c) = (0, 0.0f64);
+    let mut flagged = 0;
+    let mut largest_c = 0.0f64;
     for sample in samples(250) {
         for (isa, cache) in &engines {
             sample
@@ -22,7 +23,8 @@ fn every_instruction_set_agrees_with_the_reference_on_random_units() {
     assert!(flagged > 100 && largest_c > 1800.0, "{flagged} flagged, C up to {largest_c}");
 }
 
-/// A bound that is slightly wrong seldom changes a count, so the bits are compared.
+/// A slightly wrong bound seldom changes a count, so this test compares the bounds themselves, bit
+/// for bit.
 #[test]
 fn bounds_have_the_same_bits_side_by_side_as_alone() {
     let mut checked = 0;

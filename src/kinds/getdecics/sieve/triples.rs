@@ -1,17 +1,18 @@
-//! The a3 of one pair, a row at a time.
+//! Lists the admitted a3 of one pair, a row at a time.
 //!
-//! Every condition on a3 is convex, so it leaves an interval of each row. Those with whole left
-//! sides are solved for Tr a3 in double precision, with the bound moved halfway to the next
-//! integer: no trace, being below 2²², then lies within 10⁻⁸ of an end, and rounding moves an end
-//! by less than that. The bounds on a3's two sizes are tested at the ends, exactly.
+//! Every condition on a3 is convex, so it leaves an interval of each row. The conditions whose left
+//! side is a whole number are solved for Tr a3 in double precision, with the bound moved halfway to
+//! the next integer. That is exact: a trace is below 2²², so no trace lies within 10⁻⁸ of an end of
+//! the interval, and rounding moves an end by less than that. The bounds on |a3|₁ and |a3|₂ are
+//! tested exactly, at the interval's ends.
 
 use std::ops::RangeInclusive;
 
-use crate::kinds::getdecics::search::{A3A4Bounds, Pair, floor};
+use crate::kinds::getdecics::search::{A3A4Bounds, Pair};
 use crate::kinds::getdecics::unit::DecicUnit;
-use crate::math::{Element, Field, Lattice};
+use crate::math::{Element, Field, Lattice, Wrapped64, floor};
 
-/// The constants of K and M.
+/// The constants of K and M that the listing of a3 needs.
 #[derive(Clone, Copy)]
 pub(super) struct A3Grid {
     field: Field,
@@ -25,12 +26,15 @@ pub(super) struct A3Grid {
 
 impl A3Grid {
     pub fn new(unit: &DecicUnit) -> Self {
-        let (field, modulus, d) = (unit.field, unit.modulus, unit.field.d() as f64);
+        let field = unit.field;
+        let modulus = unit.modulus;
+        let d = unit.field.d() as f64;
         let [per_m11, per_m22] = [modulus.m11, modulus.m22].map(|m| 1.0 / f64::from(m));
         Self { field, modulus, d, root_d: d.sqrt(), per_root_d: 1.0 / d.sqrt(), per_m11, per_m22 }
     }
 
-    /// The j of the rows of `class` whose y is from `low` to `high`, give or take 10⁻³.
+    /// The numbers j of the rows of `class` whose y lies between `low` and `high`, with a margin of
+    /// 10⁻³.
     #[inline(always)]
     pub fn rows(&self, class: Element, low: f64, high: f64) -> RangeInclusive<i64> {
         let class = f64::from(class.y);
@@ -38,34 +42,36 @@ impl A3Grid {
     }
 }
 
-/// The admitted a3 of a row: `count` of them from `first` on, m11 apart.
+/// The admitted a3 of one row. There are `count` of them, which start at `first` and are m11 apart.
 pub(super) struct Run {
     pub first: Element,
     pub count: i64,
 }
 
-/// The rows of admitted a3, in order. If a1 = 0 they also meet the bound on Tr s5, which then
-/// ignores a4.
+/// An iterator over the rows of a pair's admitted a3, in order. If a1 = 0, then Tr s5 does not
+/// depend on a4, so the a3 that break the bound on Tr s5 are left out as well.
 pub(super) struct Triples<'a> {
     grid: &'a A3Grid,
     bounds: &'a A3A4Bounds,
     rows_left: i64,
-    /// The point of the next row that is nearest to x = 0.
+    /// The point of the next row whose x is nearest to 0.
     start: Element<i64>,
-    /// The trace and the y of s3 + 3·a3.
+    /// The trace and the second component of s3 + 3·a3, which depends only on a1 and a2.
     base: [f64; 2],
-    /// `[at, slope, half]`: |Tr a3 − at − slope·y| ≤ half.
+    /// The bound on Tr s5 as `[at, slope, half]`, which means |Tr a3 − at − slope·y| ≤ half.
     s5_band: [f64; 3],
 }
 
 impl<'a> Triples<'a> {
-    /// Leaves out the rows below `least_y`.
+    /// `class` is the congruence class of a3. Rows whose y is below `least_y` are left out.
     #[inline(always)]
     pub fn new(grid: &'a A3Grid, pair: &Pair<'a>, class: Element, least_y: i32) -> Self {
-        let (A3Grid { field, modulus, .. }, bounds) = (*grid, pair.bounds);
-        let (a1, a2) = (pair.g.0[0].widen::<i64>(), pair.g.0[1].widen::<i64>());
+        let A3Grid { field, modulus, .. } = *grid;
+        let bounds = pair.bounds;
+        let [a1, a2] = [0, 1].map(|k| pair.g.0[k].widen::<Wrapped64>());
+        // This element is smaller than `MAX_PRODUCT`, so it has not wrapped.
         let base = field.mul(a1, a2.times(3) - field.mul(a1, a1));
-        let base = [field.trace(base) as f64, base.y as f64];
+        let base = [field.trace(base).0 as f64, base.y.0 as f64];
         let radius = (2.0 * bounds.t2_s3 as f64).sqrt() * grid.per_root_d;
         let low = ((base[1] - radius) * THIRD).max(least_y.into());
         let (first, last) = grid.rows(class, low, (base[1] + radius) * THIRD).into_inner();
@@ -75,13 +81,14 @@ impl<'a> Triples<'a> {
 
         let mut s5_band = [0.0, 0.0, f64::MAX];
         if a1 == Element::default() {
-            // Tr s5 = 5·(Tr a2·Tr a3 + disc K·y2·y3)/2 − 5·Tr a5. A slope of zero is replaced by
-            // one too small to matter.
-            let trace = field.trace(a2) as f64;
+            // Here Tr s5 = 5·(Tr a2·Tr a3 + disc K·y2·y3)/2 − 5·Tr a5. Solving for Tr a3 divides by
+            // Tr a2, so if that is 0, it is replaced by a number that is too small to change the
+            // outcome.
+            let trace = field.trace(a2).0 as f64;
             let per_slope = 1.0 / if trace == 0.0 { 1e-9 } else { trace };
             s5_band = [
                 2.0 * field.trace(pair.g.0[4].widen::<i64>()) as f64 * per_slope,
-                -(field.discriminant() * a2.y) as f64 * per_slope,
+                -(field.discriminant() * a2.y.0) as f64 * per_slope,
                 (bounds.trace(5) as f64 + 0.5) * 0.4 * per_slope.abs(),
             ];
         }
@@ -89,29 +96,37 @@ impl<'a> Triples<'a> {
         Self { grid, bounds, rows_left: last - first + 1, start, base, s5_band }
     }
 
+    /// The admitted a3 of the row through `start`. It solves the bounds on T2(s3), Tr s3 and Tr s5
+    /// for an interval of Tr a3, converts that to columns, and then trims the ends by the bounds on
+    /// |a3|.
     #[inline(always)]
     fn run(&self, start: Element<i64>) -> Option<Run> {
-        let (Self { grid, bounds, base, s5_band: [at, slope, half], .. }, y) =
-            (self, start.y as f64);
+        let Self { grid, bounds, base, s5_band: [at, slope, half], .. } = self;
+        let y = start.y as f64;
         let height = base[1] - 3.0 * y;
         let room = 2.0 * bounds.t2_s3 as f64 + 0.5 - grid.d * height * height;
         if room < 0.0 {
             return None;
         }
-        let (reach, middle) = (least(room.sqrt(), bounds.trace(3) as f64 + 0.5), at + slope * y);
+        let reach = least(room.sqrt(), bounds.trace(3) as f64 + 0.5);
+        let middle = at + slope * y;
         let low = -least((reach - base[0]) * THIRD, half - middle);
         let high = least((base[0] + reach) * THIRD, middle + half);
         if low > high {
             return None;
         }
-        let (trace, per_step) = (grid.field.trace(start) as f64, grid.per_m11 / 2.0);
-        let (mut first, mut last) =
-            (-floor((trace - low) * per_step), floor((high - trace) * per_step));
+        let trace = grid.field.trace(start) as f64;
+        let per_step = grid.per_m11 / 2.0;
+        let mut first = -floor((trace - low) * per_step);
+        let mut last = floor((high - trace) * per_step);
+        // A point in the interval fits `i32`. The first point of an empty run may not, but is never
+        // used.
         let point = |i: i64| {
             Element::new((start.x + i * i64::from(grid.modulus.m11)) as i32, start.y as i32)
         };
 
-        // Twice the larger size is at most |Tr a3| + |y|·√d.
+        // Twice the larger of |a3|₁ and |a3|₂ is at most |Tr a3| + |y|·√d. If that is well within
+        // the bounds on the whole interval, the exact tests are not needed.
         if -least(low, -high) + y.abs() * grid.root_d
             > 1.999_999 * least(bounds.a3[0], bounds.a3[1])
         {
@@ -128,7 +143,7 @@ impl<'a> Triples<'a> {
 
 const THIRD: f64 = 1.0 / 3.0;
 
-/// The lesser of two numbers. `f64::min` also deals with NaN, at three times the cost.
+/// The lesser of two numbers. `f64::min` costs three times as much, because it also handles NaN.
 #[inline(always)]
 pub(super) fn least(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
@@ -141,7 +156,8 @@ impl Iterator for Triples<'_> {
     fn next(&mut self) -> Option<Run> {
         let Lattice { m11, m12, m22 } = self.grid.modulus;
         while self.rows_left > 0 {
-            let (start, x) = (self.start, self.start.x + i64::from(m12));
+            let start = self.start;
+            let x = self.start.x + i64::from(m12);
             let wrap = if 2 * x >= m11.into() { m11.into() } else { 0 };
             self.start = Element::new(x - wrap, start.y + i64::from(m22));
             self.rows_left -= 1;

@@ -1,34 +1,35 @@
-//! Turns a device's output into exact finds, trusting it as little as possible.
+//! Turns a device's output into exact finds, and checks everything in it that can be checked
+//! cheaply.
 
 use super::RowSearch;
 use super::batch::{Point, RowBatch, SieveOutput, Tally};
 use crate::device::{Isa, WrongAnswer};
 use crate::kinds::getdecics::result::Find;
 use crate::kinds::getdecics::search::{A3A4Bounds, Coset};
-use crate::math::{Quintic, Wrapped};
+use crate::math::Quintic;
 use crate::work::PartialResult;
 
 fn admits(search: &RowSearch, bounds: &A3A4Bounds, g: &Quintic) -> bool {
-    if g.has_small_roots(search.parameters.w_size.into()) {
-        bounds.admits_a4_in::<Wrapped<i64>>(search.unit.field, g)
-    } else {
-        bounds.admits_a4(search.unit.field, g)
-    }
+    bounds.admits_a4_quickly(search.unit.field, search.parameters.w_size.into(), g)
 }
 
 impl RowBatch {
+    /// Whether `point` meets the conditions on a4, by the exact test.
     pub(super) fn admits(&self, search: &RowSearch, point: &Point) -> bool {
         admits(search, &self.pairs[point.bundle as usize].bounds, &self.quintic(point))
     }
 
-    /// Whether `point` is in one of its bundle's triples and rows, and in the class of a4.
+    /// Whether `point` belongs to its bundle: its a3 is one of the bundle's triples, and its a4 is
+    /// in the right class and in one of the bundle's rows.
     fn holds(&self, search: &RowSearch, point: &Point) -> bool {
-        let (unit, components) = (&*search.unit, [point.a3, point.a4]);
+        let unit = &*search.unit;
+        let components = [point.a3, point.a4];
         let is_small = components.as_flattened().iter().all(|part| part.unsigned_abs() < 1 << 23);
         let Some(pair) = self.pairs.get(point.bundle as usize).filter(|_| is_small) else {
             return false;
         };
-        let (vector, g) = (&unit.vectors[pair.vector as usize], self.quintic(point));
+        let vector = &unit.vectors[pair.vector as usize];
+        let g = self.quintic(point);
         let is_listed = if self.is_listed_on_device {
             Coset::new(unit, vector.c3).place_of(g.0[2]).is_some()
                 && pair.bounds.admits_a3(unit.field, &g)
@@ -41,7 +42,8 @@ impl RowBatch {
         is_listed && Coset::new(unit, vector.c4).place_of(g.0[3]).is_some()
     }
 
-    /// Checks that the lists of `output` are whole and in place, and sorts them.
+    /// Checks that the lists of `output` agree with its counts, and hold only points of this batch.
+    /// It also sorts the lists, and removes the canary.
     fn check(&self, search: &RowSearch, output: &mut SieveOutput) -> Result<(), WrongAnswer> {
         let unless = WrongAnswer::unless;
         unless(output.tallies.len() == self.volumes.len(), "it did not count every bundle")?;
@@ -70,7 +72,8 @@ impl RowBatch {
 
     /// The number of candidates among the borderline points.
     fn count_admitted(&self, search: &RowSearch, borderline: &[Point]) -> u64 {
-        // The points are gathered first, so that the reads from all over the batch overlap.
+        // The data of 64 points is copied first, so that the slow reads from all over the batch
+        // overlap.
         let gather =
             |point: &Point| (self.quintic(point), self.pairs[point.bundle as usize].bounds);
         let admitted_among = |points: &[Point]| {
@@ -80,7 +83,8 @@ impl RowBatch {
         borderline.chunks(64).map(admitted_among).sum()
     }
 
-    /// The exact finds of this batch. `isa` repeats the test of any survivor that is not flagged.
+    /// Checks `output`, and returns the exact count of candidates and the flagged polynomials of
+    /// this batch. `isa` is the instruction set with which the host repeats parts of the sieve.
     pub fn verify(
         &self,
         search: &RowSearch,
@@ -88,7 +92,8 @@ impl RowBatch {
         isa: Isa,
     ) -> Result<PartialResult, WrongAnswer> {
         self.check(search, output)?;
-        let (primes, mut on_host) = (search.parameters.confirming(), Vec::new());
+        let primes = search.parameters.confirming();
+        let mut on_host = Vec::new();
         let mut work = self.count_admitted(search, &output.borderline);
         for (index, tally) in (0..).zip(&output.tallies) {
             if tally.sure == Tally::LEFT_TO_HOST {
@@ -100,7 +105,8 @@ impl RowBatch {
                 work += u64::from(tally.sure);
             }
         }
-        let (mut records, mut others) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut others = Vec::new();
         for point in output.survivors.iter().chain(&on_host) {
             let quintic = self.quintic(point);
             if !self.admits(search, point) {
@@ -116,7 +122,9 @@ impl RowBatch {
                 others.push(*point);
             }
         }
-        // A flagged polynomial that was damaged on its way would look like one of these.
+        // A flagged polynomial that was corrupted on its way to the host would look like a survivor
+        // that is not flagged. So the host tests each such survivor at the second stage's primes,
+        // which it must pass.
         let claimed = others.len();
         self.confirm(isa, primes, &mut others, &mut |_| {});
         WrongAnswer::unless(

@@ -1,11 +1,14 @@
-//! Covering a bundle's rows with words, as far as the cuts that ignore a3 leave them.
+//! Covers a bundle's rows with words. Only the stretches that meet the bundle's shared cuts are
+//! covered.
 
 use super::batch::Bundle;
 use super::parameters::Parameters;
 use super::span::{Span, WORD};
 use crate::device::lanes::{Floats, Lanes, MAX_LANES, Words};
 
-/// What is known of a word. Each is a column of a [`WordList`].
+// The columns of a `WordList`. `X` and `Y` are the components of the a4 at bit 0 of a word, `Q` is
+// the q of its row, and `ORIGIN` is the p just before bit 0. The four columns from `EDGES` on hold
+// the row's span.
 const X: usize = 0;
 const Y: usize = 1;
 const Q: usize = 2;
@@ -13,17 +16,18 @@ const ORIGIN: usize = 3;
 const EDGES: usize = 4;
 const COLUMNS: usize = 8;
 
-/// The words of one bundle. A block is as many of them as a vector has lanes.
+/// The words of one bundle, stored column by column. A block is as many words as a vector has
+/// lanes.
 pub(super) struct WordList<L: Lanes> {
     lanes: L,
-    /// Each column has room for a whole vector after the last word.
+    /// Each column is long enough for a whole vector to be read or written after the last word.
     columns: [Vec<f32>; COLUMNS],
     pub blocks: usize,
-    /// For each lane, how far its row's x is from the first lane's, modulo m11.
+    /// Entry k is k·m12 modulo m11, which is how far x moves over k rows.
     skews: [u32; MAX_LANES + 1],
 }
 
-/// `values`, each in all lanes.
+/// Copies each of four numbers to all lanes of a vector.
 #[inline(always)]
 fn spread<L: Lanes>(lanes: L, &[a, b, c, d]: &[f32; 4]) -> [L::F; 4] {
     [lanes.float(a), lanes.float(b), lanes.float(c), lanes.float(d)]
@@ -36,15 +40,18 @@ impl<L: Lanes> WordList<L> {
         Self { lanes, columns: Default::default(), blocks: 0, skews: std::array::from_fn(skew) }
     }
 
+    /// Lists the words of `bundle`, for a vector's worth of rows at a time.
     #[inline(always)]
     pub fn list(&mut self, parameters: &Parameters, bundle: &Bundle) {
         let lanes = self.lanes;
         let [mut x, mut y] = bundle.corner;
         let mut words = 0;
         for first in (0..bundle.rows).step_by(L::COUNT) {
-            // With x nearest to 0, any row that has a candidate starts below 2²³, and so exactly.
-            // The lanes past the last row may wrap, and are dropped.
-            let (mut xs, mut ys) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
+            // Find each row's point whose x is nearest to 0. In a row that has a candidate, that
+            // point is below 2²³, so it is exact as a float. The lanes past the last row may wrap,
+            // and are not used.
+            let mut xs = [0.0; MAX_LANES];
+            let mut ys = [0.0; MAX_LANES];
             for lane in 0..L::COUNT {
                 let least = add_modulo(x as u32, self.skews[lane], parameters.m11);
                 xs[lane] =
@@ -63,12 +70,16 @@ impl<L: Lanes> WordList<L> {
                 &mut words,
             );
         }
-        // The lanes after the last word get an empty span at a4 = 0.
+        // The unused lanes of the last block get an empty span at a4 = 0.
         self.store(words, [lanes.float(0.0); COLUMNS], 0);
         self.blocks = words.div_ceil(L::COUNT);
     }
 
-    /// Adds the words of the rows that start at these points and have a bit in `rows`.
+    /// Adds the words of one row in each lane. `[x, y]` is a point of each row, and `rows` has a
+    /// bit for each lane that is in use.
+    ///
+    /// The bundle's cuts give each row's span. Then each turn of the loop stores one more word for
+    /// every row whose span is not yet covered.
     #[inline(always)]
     fn list_rows(
         &mut self,
@@ -78,7 +89,8 @@ impl<L: Lanes> WordList<L> {
         rows: u32,
         words: &mut usize,
     ) {
-        let (lanes, one) = (self.lanes, self.lanes.float(1.0));
+        let lanes = self.lanes;
+        let one = self.lanes.float(1.0);
         let start = y.mul_add(lanes.float(parameters.w_trace as f32 * 0.5), x)
             * lanes.float(parameters.per_step);
         let all = [lanes.float(-bundle.reach), lanes.float(bundle.reach)];
@@ -91,8 +103,9 @@ impl<L: Lanes> WordList<L> {
             span.cut_band(spread(lanes, band));
         }
         let Span { q, outer: [low, high], inner, .. } = span;
-        // The columns before the first of each word, and the last column of each row.
-        let (mut before, last) = ((low - start).floor(), (high - start).floor());
+        // For each row: the column just before its next word, and the last column of its span.
+        let mut before = (low - start).floor();
+        let last = (high - start).floor();
         loop {
             let kept = rows & last.above(before);
             if kept == 0 {
@@ -100,10 +113,12 @@ impl<L: Lanes> WordList<L> {
             }
             let word_x = (before + one).mul_add(lanes.float(parameters.m11 as f32), x);
             self.store(*words, [word_x, y, q, start + before, low, high, inner[0], inner[1]], kept);
-            (*words, before) = (*words + kept.count_ones() as usize, before + lanes.float(WORD));
+            *words += kept.count_ones() as usize;
+            before = before + lanes.float(WORD);
         }
     }
 
+    /// Stores the lanes of `values` that have a bit in `kept`, as the words from number `at` on.
     #[inline(always)]
     fn store(&mut self, at: usize, values: [L::F; COLUMNS], kept: u32) {
         for (column, values) in self.columns.iter_mut().zip(values) {
@@ -119,13 +134,13 @@ impl<L: Lanes> WordList<L> {
         self.lanes.floats(&self.columns[column][block * L::COUNT..])
     }
 
-    /// The components of the a4 at bit 0 of each word.
+    /// The components of the a4 at bit 0 of each word of a block.
     #[inline(always)]
     pub fn a4(&self, block: usize) -> [L::F; 2] {
         [self.column(X, block), self.column(Y, block)]
     }
 
-    /// The spans of the words' rows, and the p before bit 0 of each.
+    /// For each word of a block: the span of its row, and the p just before its bit 0.
     #[inline(always)]
     pub fn span(&self, block: usize) -> (Span<L>, L::F) {
         let outer = [self.column(EDGES, block), self.column(EDGES + 1, block)];
@@ -136,7 +151,8 @@ impl<L: Lanes> WordList<L> {
         )
     }
 
-    /// Calls `found` with the a4 of each bit of `mask`.
+    /// Calls `found` with the a4 of each bit that is set in `mask`, which has a lane for each word
+    /// of `block`.
     #[inline(always)]
     pub fn visit(
         &self,
@@ -148,9 +164,13 @@ impl<L: Lanes> WordList<L> {
         let mut occupied = mask.occupied();
         while occupied != 0 {
             let lane = occupied.trailing_zeros() as usize;
-            let (word, mut bits) = (block * L::COUNT + lane, mask.lanes()[lane]);
-            let (x, y) = (self.columns[X][word] as i32, self.columns[Y][word] as i32);
+            let word = block * L::COUNT + lane;
+            let mut bits = mask.lanes()[lane];
+            let x = self.columns[X][word] as i32;
+            let y = self.columns[Y][word] as i32;
             while bits != 0 {
+                // The a4 of a set bit lies within its bounds, so it is below 2²³ and has not
+                // wrapped.
                 found([
                     x.wrapping_add_unsigned(bits.trailing_zeros().wrapping_mul(parameters.m11)),
                     y,
@@ -162,8 +182,10 @@ impl<L: Lanes> WordList<L> {
     }
 }
 
-/// Adds a and b, both below `modulus`, which is below 2³¹.
+/// Returns a + b modulo `modulus`. Both are below `modulus`, which is below 2³¹, so the sum does
+/// not wrap.
 #[inline(always)]
 fn add_modulo(a: u32, b: u32, modulus: u32) -> u32 {
-    (a + b).min((a + b).wrapping_sub(modulus))
+    let sum = a.wrapping_add(b);
+    sum.min(sum.wrapping_sub(modulus))
 }

@@ -1,21 +1,22 @@
-//! Reading the tokens of one line of PARI/GP's printed syntax, with places for errors.
+//! Reads the tokens of one line in PARI/GP's printed syntax, and gives each error its line and
+//! column.
 
 use crate::work::UnitError;
 
-/// An integer that the search computes with is below this in size.
+/// Every integer that the search computes with must be smaller than this in absolute value.
 const INTEGER_LIMIT: i32 = 1 << 30;
-/// No integer of a unit, used or not, is longer.
+/// The most digits of any integer in a unit, including B and the integers that are ignored.
 const MAX_DIGITS: usize = 40;
 
 /// A place in a line. Spaces between tokens are skipped.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
+pub(super) struct LineCursor<'a> {
     rest: &'a str,
     line: usize,
     line_length: usize,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> LineCursor<'a> {
     pub fn new(text: &'a str, line: usize) -> Self {
         Self { rest: text.trim_start(), line, line_length: text.len() }
     }
@@ -27,7 +28,8 @@ impl<'a> Cursor<'a> {
     #[inline]
     fn advance(&mut self, bytes: usize) {
         let rest = &self.rest[bytes..];
-        // PARI prints one space or none, and a line can hold half a million tokens.
+        // A line can hold half a million tokens, so the usual cases come first: PARI prints one
+        // space or none.
         self.rest = match rest.as_bytes() {
             [b'!'..=b'~', ..] => rest,
             [b' ', b'!'..=b'~', ..] => &rest[1..],
@@ -49,7 +51,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// Takes `token` if it comes next.
+    /// Consumes `token` if it comes next, and returns whether it did.
     #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.rest.starts_with(token);

@@ -9,9 +9,9 @@ use std::array::from_fn;
 use num_bigint::BigInt;
 use num_traits::{Signed, Zero};
 
-use super::roots::{COMPLEX, Complex, DISTANCE_FACTOR, START, centred};
+use super::roots::{DISTANCE_FACTOR, START, centred};
 use crate::kinds::planned::family::{Family, MARGIN_BITS};
-use crate::math::{Element, Field, Quintic};
+use crate::math::{Complex, Element, Field, Quintic};
 
 /// Whether the size of a normalised g is at most the family's limit.
 pub(super) fn is_within_limit(family: &Family, g: &Quintic) -> bool {
@@ -69,21 +69,21 @@ impl Iteration {
         let z = self.points.clone();
         let mut corrections = BigInt::ZERO;
         for (i, point) in self.points.iter_mut().enumerate() {
-            let length = z[i].x.abs() + z[i].y.abs();
-            let (mut value, mut error) = (Complex::new(1, 0).widen(), BigInt::ZERO);
+            let length = z[i].re.abs() + z[i].im.abs();
+            let (mut value, mut error) =
+                (Complex::new(BigInt::from(1), BigInt::ZERO), BigInt::ZERO);
             for (k, (c, c_error)) in self.coefficients[1..].iter().enumerate() {
                 let shift = k * self.bits;
-                value =
-                    COMPLEX.mul(value, z[i].clone()) + Complex::new(&c.x << shift, &c.y << shift);
+                value = value * z[i].clone() + Complex::new(&c.re << shift, &c.im << shift);
                 error = error * &length + (c_error << shift);
             }
             let gaps: [_; 4] = from_fn(|k| z[i].clone() - z[(i + k + 1) % 5].clone());
-            let gaps = gaps.into_iter().reduce(|a, b| COMPLEX.mul(a, b))?;
-            let norm = Some(COMPLEX.norm(gaps.clone())).filter(|norm| !norm.is_zero())?;
-            corrections += (value.x.abs() + value.y.abs() + error) / norm.sqrt() + 1;
-            let step = COMPLEX.mul(value, COMPLEX.conjugate(gaps));
-            *point = z[i].clone() - Complex::new(step.x / &norm, step.y / &norm);
+            let gaps = gaps.into_iter().reduce(|a, b| a * b)?;
+            let norm = Some(gaps.clone().norm()).filter(|norm| !norm.is_zero())?;
+            corrections += (value.re.abs() + value.im.abs() + error) / norm.sqrt() + 1;
+            let step = value * Complex::new(gaps.re, -gaps.im);
+            *point = z[i].clone() - Complex::new(step.re / &norm, step.im / &norm);
         }
-        Some((z.into_iter().map(|z| COMPLEX.norm(z)).sum(), corrections * DISTANCE_FACTOR))
+        Some((z.into_iter().map(Complex::norm).sum(), corrections * DISTANCE_FACTOR))
     }
 }

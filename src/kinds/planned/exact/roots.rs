@@ -7,11 +7,7 @@
 
 use std::array::from_fn;
 
-use crate::math::{Element, Field, Quintic, divides, shifted};
-
-/// A complex number is an element of Q(i) with real components.
-pub(super) type Complex<T = f64> = Element<T>;
-pub(super) const COMPLEX: Field = Field { w_trace: 0, w_norm: 1 };
+use crate::math::{Complex, Element, Field, Quintic, divides, shifted};
 
 /// The Euclidean distance from the five points to the five roots is at most this times Σ|W|,
 /// since 23 > 10·√5.
@@ -52,7 +48,7 @@ impl Roots {
         let sizes = h.map(|c| c.x.abs() + c.y.abs() * (middle + half_gap));
         let solved = |w| solve(&h.map(|c| embed(c, w)), &sizes);
         let first = solved(w[0]);
-        let mirrored = (first.0.map(|z| COMPLEX.conjugate(z)), first.1);
+        let mirrored = (first.0.map(|z| Complex::new(z.re, -z.im)), first.1);
         let second = if field.is_real() { solved(w[1]) } else { mirrored };
         Self { field, w, points: [first.0, second.0], error: first.1 + second.1 }
     }
@@ -60,7 +56,7 @@ impl Roots {
     /// Whether the size is at most `limit`, or `None` if it is too close to tell. The limit may
     /// have a relative error of 2⁻⁴⁰.
     pub fn is_within(&self, limit: f64) -> Option<bool> {
-        let length = self.points.as_flattened().iter().map(|&z| square(z)).sum::<f64>().sqrt();
+        let length = self.points.as_flattened().iter().map(|&z| z.norm()).sum::<f64>().sqrt();
         let longest = 5.0 * limit.sqrt();
         // The factor 2 and the second term cover the rounding of the bound and of these lengths.
         let margin = 2.0 * self.error + (length + longest) / (1u64 << 36) as f64;
@@ -70,14 +66,13 @@ impl Roots {
     /// Whether some of the roots round to a factor of g, which an exact division confirms.
     pub fn show_a_factor(&self, g: &Quintic) -> bool {
         let a1 = g.0[0].widen::<f64>();
-        let [first, second]: [[_; 5]; 2] = from_fn(|k| {
-            self.points[k].map(|z| COMPLEX.mul(embed(a1, self.w[k]) - z, Complex::new(0.2, 0.0)))
-        });
+        let [first, second]: [[_; 5]; 2] =
+            from_fn(|k| self.points[k].map(|z| (embed(a1, self.w[k]) - z).scaled(0.2)));
         let linear = |a, b| Some([self.integer_near(a, b)?]);
         let pairs = || (0..5).flat_map(|i| (0..i).map(move |j| (i, j)));
         let quadratic = |(i, j): (usize, usize), (k, l): (usize, usize)| {
             let sum = self.integer_near(first[i] + first[j], second[k] + second[l])?;
-            let products = [COMPLEX.mul(first[i], first[j]), COMPLEX.mul(second[k], second[l])];
+            let products = [first[i] * first[j], second[k] * second[l]];
             Some([sum, self.integer_near(products[0], products[1])?])
         };
         let mut linears =
@@ -94,11 +89,11 @@ impl Roots {
             let n = (t + 0.5f64.copysign(t)) as i32;
             (n.unsigned_abs() < 1 << 12 && (t - f64::from(n)).abs() < 1e-3).then_some(n)
         };
-        if (a.y + b.y).abs() > 1e-3 {
+        if (a.im + b.im).abs() > 1e-3 {
             return None;
         }
-        let trace = whole(a.x + b.x)?;
-        let y = whole(quotient(a - b, self.w[0] - self.w[1]).x)?;
+        let trace = whole(a.re + b.re)?;
+        let y = whole(quotient(a - b, self.w[0] - self.w[1]).re)?;
         Some(Element::new((trace - y * self.field.w_trace) / 2, y).widen())
     }
 }
@@ -107,15 +102,13 @@ impl Roots {
 /// true ones. `sizes` bound the terms from which h's coefficients were rounded.
 fn solve(h: &[Complex; 6], sizes: &[f64; 6]) -> ([Complex; 5], f64) {
     // Any start will do. This one is near the roots' size, by square roots alone.
-    let radius = (2.0 * square(h[2]).sqrt() + square(h[4]).sqrt().sqrt()).sqrt() / 2.0
+    let radius = (2.0 * h[2].norm().sqrt() + h[4].norm().sqrt().sqrt()).sqrt() / 2.0
         + (sizes[5].sqrt().sqrt() + 1.0) / 2.0;
-    let mut z = START.map(|(x, y)| {
-        Complex::new(radius * 0.01, 0.0).times(x) + Complex::new(0.0, radius * 0.01).times(y)
-    });
+    let mut z = START.map(|(x, y)| Complex::new(f64::from(x), f64::from(y)).scaled(radius * 0.01));
     let fraction = |z: &[Complex; 5], i: usize| {
-        let value = h[2..].iter().fold(z[i], |value, &c| COMPLEX.mul(value, z[i]) + c);
+        let value = h[2..].iter().fold(z[i], |value, &c| value * z[i] + c);
         let gap = |k: usize| z[i] - z[(i + k) % 5];
-        (value, COMPLEX.mul(COMPLEX.mul(gap(1), gap(2)), COMPLEX.mul(gap(3), gap(4))))
+        (value, gap(1) * gap(2) * (gap(3) * gap(4)))
     };
     for _ in 0..100 {
         let steps: [_; 5] = from_fn(|i| {
@@ -123,28 +116,23 @@ fn solve(h: &[Complex; 6], sizes: &[f64; 6]) -> ([Complex; 5], f64) {
             quotient(value, gaps)
         });
         z = from_fn(|i| z[i] - steps[i]);
-        if steps.iter().all(|&step| square(step) < 1e-8) {
+        if steps.iter().all(|&step| step.norm() < 1e-8) {
             break;
         }
     }
     let correction = |i: usize| {
-        let ((value, gaps), length) = (fraction(&z, i), square(z[i]).sqrt());
+        let ((value, gaps), length) = (fraction(&z, i), z[i].norm().sqrt());
         let terms = sizes.iter().fold(0.0, |sum, size| sum * length + size);
-        (square(value).sqrt() + ROUNDING * terms) / square(gaps).sqrt()
+        (value.norm().sqrt() + ROUNDING * terms) / gaps.norm().sqrt()
     };
     (z, f64::from(DISTANCE_FACTOR) * (0..5).map(correction).sum::<f64>())
 }
 
 fn embed(a: Element<f64>, w: Complex) -> Complex {
-    Complex::new(a.x + a.y * w.x, a.y * w.y)
-}
-
-/// |z|².
-fn square(z: Complex) -> f64 {
-    z.x * z.x + z.y * z.y
+    Complex::new(a.x + a.y * w.re, a.y * w.im)
 }
 
 fn quotient(a: Complex, b: Complex) -> Complex {
-    let inverse = 1.0 / square(b);
-    COMPLEX.mul(a, Complex::new(b.x * inverse, -b.y * inverse))
+    let inverse = 1.0 / b.norm();
+    a * Complex::new(b.re * inverse, -b.im * inverse)
 }

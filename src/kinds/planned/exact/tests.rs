@@ -113,7 +113,10 @@ fn repeated_roots_get_their_size() {
 #[test]
 fn double_precision_leaves_a_close_size_open() {
     // The size of x⁵ − 32 is 40.
-    let roots = Roots::new(roots::COMPLEX, &Quintic::from([0, 0, 0, 0, 0, 0, 0, 0, -32, 0]));
+    let roots = Roots::new(
+        Field { w_trace: 0, w_norm: 1 },
+        &Quintic::from([0, 0, 0, 0, 0, 0, 0, 0, -32, 0]),
+    );
     let answers = [39.999_99, 40.0 - 1e-11, 40.0 + 1e-11, 40.000_01].map(|at| roots.is_within(at));
     assert_eq!(answers, [Some(false), None, None, Some(true)]);
 }

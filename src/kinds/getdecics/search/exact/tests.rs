@@ -1,4 +1,4 @@
-//! The full tests are held to PARI, and the shortcuts to the full tests.
+//! Compares the full tests with PARI, and the shortcuts with the full tests.
 
 use std::path::Path;
 
@@ -7,11 +7,12 @@ use num_bigint::BigUint;
 use super::*;
 use crate::kinds::getdecics::unit::{DecicUnit, MAX_PRIMES};
 use crate::math::samples::{Sample, samples};
-use crate::math::{divide_out, small_primes};
+use crate::math::{Element, discriminant, divide_out, has_factor, is_unramified, small_primes};
 use crate::testing::{known_result, pari, repository, shared, units_in};
 
-/// `grade` gives 0 for a polynomial that is not flagged, up to 3 for a hit. Only the primes of
-/// Norm(D) can ramify, so `nfdisc` gets those: it would otherwise have to factor Res(u, v).
+/// The script's `grade` gives 0 for a polynomial that is not flagged, up to 3 for a hit. Only the
+/// primes of Norm(D) can ramify, so `nfdisc` is given those primes. Otherwise it would have to
+/// factor Res(u, v).
 const PARI_FUNCTIONS: &str = "
 outside(n, S) = foreach(S, p, n /= p^valuation(n, p)); abs(n);
 flagged(f, S) = my(n = poldisc(f)); n && issquare(outside(n, S));
@@ -26,7 +27,7 @@ ramifies(f, q) = nfdisc([f, [q]]) % q == 0;
     concat([Vecrev(polcoef(g, 5 - k, x), 2) | k <- [1..5]]);}
 ";
 
-/// The value of each expression, as PARI prints it.
+/// Returns the value of each expression, as PARI prints it, or `None` if PARI is not installed.
 fn ask_pari(questions: impl Iterator<Item = String>) -> Option<Vec<String>> {
     let lines: Vec<_> = questions.map(|question| format!("print({question})\n")).collect();
     let output = pari(&(PARI_FUNCTIONS.to_owned() + &lines.concat()))?;
@@ -44,6 +45,22 @@ fn polynomial(g: &Quintic) -> String {
     format!("Pol([1, {}])", g.0.map(|a| format!("{} + ({})*y", a.x, a.y)).join(", "))
 }
 
+/// Grades g as the definitions read, in big integers and without any shortcut.
+fn grade_in_full(field: Field, primes: &[u32], g: &Quintic) -> Option<Grade> {
+    if !is_flagged(&g.norm_coefficients(field).map(BigInt::from), primes) {
+        return None;
+    }
+    let disc = discriminant(field, g);
+    let root = root_outside(field.norm(disc.clone()).into_parts().1, primes).unwrap();
+    Some(if has_factor(field, g, disc) {
+        Grade::Flagged
+    } else if is_unramified(field, g, &root) {
+        Grade::Hit
+    } else {
+        Grade::Irreducible
+    })
+}
+
 /// The number that PARI's `grade` gives.
 fn level(grade: Option<Grade>) -> usize {
     grade.map_or(0, |grade| grade as usize + 1)
@@ -58,7 +75,7 @@ fn assert_grades_agree_with_pari(seed: u64, count: usize) {
     let mut tally = [0; 4];
     for (sample, answer) in samples.iter().zip(answers) {
         let exact_tests = ExactTests::new(sample.field, &sample.primes);
-        let grade = exact_tests.grade_in_full(&sample.g);
+        let grade = grade_in_full(sample.field, &sample.primes, &sample.g);
         assert_eq!(level(grade).to_string(), answer, "{sample:?}");
         assert_eq!(exact_tests.grade(&sample.g), grade, "{sample:?}");
         tally[level(grade)] += 1;
@@ -96,13 +113,13 @@ fn shortcuts_agree_with_the_full_tests() {
         let exact_tests = ExactTests::new(sample.field, &sample.primes);
         assert_eq!(
             exact_tests.grade(&sample.g),
-            exact_tests.grade_in_full(&sample.g),
+            grade_in_full(sample.field, &sample.primes, &sample.g),
             "{sample:?}"
         );
     }
 }
 
-/// A grade stops at the first prime that ramifies. This asks about each prime alone.
+/// Grading stops at the first prime that ramifies, so this test asks about each prime on its own.
 #[test]
 fn ramification_at_each_prime_agrees_with_pari() {
     let mut cases = Vec::new();
@@ -131,6 +148,28 @@ fn ramification_at_each_prime_agrees_with_pari() {
     }
 }
 
+/// The decic is printed, hashed and tested, so it must be exact for every quintic that a result can
+/// hold, over every field that a unit can name.
+#[test]
+fn printed_decics_agree_with_pari_at_every_size() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let mut cases = Vec::new();
+    for bits in (1..=32).flat_map(|bits| [bits; 30]) {
+        let field = Field { w_trace: rng.i32(-1..=1), w_norm: rng.i32(..) >> rng.u32(1..30) };
+        let component = |_| [rng.i32(..), i32::MIN, i32::MAX][rng.usize(..3)] >> (32 - bits);
+        cases.push((field, Quintic::from(std::array::from_fn(component))));
+    }
+    let question = |(field, g): &(Field, Quintic)| {
+        let conjugate = format!("subst({}, y, {} - y)", polynomial(g), field.w_trace);
+        format!("simplify(lift(Mod(1, {}) * {} * {conjugate}))", equation(*field), polynomial(g))
+    };
+    let Some(answers) = ask_pari(cases.iter().map(question)) else { return };
+    for ((field, g), answer) in cases.iter().zip(answers) {
+        let printed = crate::Decic(g.norm_coefficients(*field)).to_string();
+        assert_eq!(printed, answer, "{g} over {field:?}");
+    }
+}
+
 #[test]
 fn the_flag_test_agrees_with_pari_on_any_decic() {
     let mut rng = fastrand::Rng::with_seed(5);
@@ -154,13 +193,15 @@ fn the_flag_test_agrees_with_pari_on_any_decic() {
 
 #[test]
 fn hard_cases_get_their_known_grades() {
-    let exact_tests = ExactTests::new(Field { w_trace: 0, w_norm: 5 }, &[2, 5]);
+    let field = Field { w_trace: 0, w_norm: 5 };
+    let exact_tests = ExactTests::new(field, &[2, 5]);
     let cases = [
         // 3 ramifies, and divides both Norm(D) and Res(u, v).
         ([(0, 0), (-2, 0), (0, 2), (0, 0), (0, 2)], Some(Grade::Irreducible)),
         // Just one of the two primes above 3 ramifies.
         ([(0, 0), (0, 0), (0, 0), (0, 0), (1, 1)], Some(Grade::Irreducible)),
-        // The roots of x⁵ + w, then those times 3 and times 7, which divide the index only.
+        // x⁵ + w, then the same with its roots multiplied by 3 and by 7. Those primes divide only
+        // the index.
         ([(0, 0), (0, 0), (0, 0), (0, 0), (0, 1)], Some(Grade::Hit)),
         ([(0, 0), (0, 0), (0, 0), (0, 0), (0, 243)], Some(Grade::Hit)),
         ([(0, 0), (0, 0), (0, 0), (0, 0), (0, 16_807)], Some(Grade::Hit)),
@@ -175,11 +216,12 @@ fn hard_cases_get_their_known_grades() {
     ];
     for (coefficients, grade) in cases {
         let g = Quintic(coefficients.map(|(x, y)| Element::new(x, y)));
-        assert_eq!((exact_tests.grade(&g), exact_tests.grade_in_full(&g)), (grade, grade), "{g:?}");
+        assert_eq!([exact_tests.grade(&g), grade_in_full(field, &[2, 5], &g)], [grade; 2], "{g:?}");
     }
 }
 
-/// Grades every hit of the folders' known results, with PARI to find its g.
+/// Checks that every hit in the folders' known results is graded as a hit. PARI factors f to find
+/// g.
 fn assert_known_hits_are_hits(folders: &[&Path]) {
     let mut hits = Vec::new();
     for path in folders.iter().flat_map(|folder| units_in(folder)) {

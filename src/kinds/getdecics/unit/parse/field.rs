@@ -1,15 +1,14 @@
-//! Line 1: the polynomial of K, and the integral basis that PARI chooses for it.
+//! Parses line 1 of a unit, the polynomial of K, into the integral basis that PARI chooses for K.
 
-use super::primes::prime_powers;
 use crate::kinds::getdecics::unit::LONE_CR;
-use crate::kinds::getdecics::unit::cursor::Cursor;
-use crate::math::Field;
+use crate::kinds::getdecics::unit::cursor::LineCursor;
+use crate::math::{Field, factors};
 use crate::work::UnitError;
 
 const KNOWN_FORMS: &str = "K must be given as x^2 - n, x^2 + x + c or x^2 - x + c, \
     since no other polynomial's basis can be known";
 
-pub(super) fn parse(mut line: Cursor) -> Result<Field, UnitError> {
+pub(super) fn parse(mut line: LineCursor) -> Result<Field, UnitError> {
     let start = line;
     if line.rest().trim_end().contains('\r') {
         return Err(start.error(LONE_CR));
@@ -19,20 +18,21 @@ pub(super) fn parse(mut line: Cursor) -> Result<Field, UnitError> {
     if radicand >= 0 && radicand.isqrt().pow(2) == radicand {
         return Err(start.error("the polynomial is reducible, so it gives no quadratic field"));
     }
-    if prime_powers(radicand.unsigned_abs()).any(|(_, power)| power > 1) {
+    if factors(radicand.abs()).iter().any(|&(_, exponent)| exponent > 1) {
         let cause = format!("{radicand} is not squarefree, so the basis of K is unknown");
         return Err(start.error(cause));
     }
     Ok(if linear == 0 && radicand.rem_euclid(4) == 1 {
-        // w = (θ − 1)/2.
+        // In this case PARI takes w = (θ − 1)/2, where θ is the root of the polynomial.
         Field { w_trace: -1, w_norm: (1 + constant) / 4 }
     } else {
         Field { w_trace: -linear, w_norm: constant }
     })
 }
 
-/// b and c, if the line is x² + b·x + c with b from −1 to 1.
-fn coefficients(line: &mut Cursor) -> Result<Option<(i32, i32)>, UnitError> {
+/// Returns b and c if the line is x² + b·x + c with b from −1 to 1, and `None` for any other
+/// polynomial.
+fn coefficients(line: &mut LineCursor) -> Result<Option<(i32, i32)>, UnitError> {
     if !(line.eat("x") && line.eat("^") && line.eat("2")) {
         return Ok(None);
     }
@@ -43,6 +43,6 @@ fn coefficients(line: &mut Cursor) -> Result<Option<(i32, i32)>, UnitError> {
     Ok(line.rest().is_empty().then_some((linear, constant)))
 }
 
-fn sign(line: &mut Cursor) -> Option<i32> {
+fn sign(line: &mut LineCursor) -> Option<i32> {
     if line.eat("+") { Some(1) } else { line.eat("-").then_some(-1) }
 }

@@ -11,19 +11,20 @@ mod tests;
 
 use std::f64::consts::SQRT_2;
 
-use super::cursor::Cursor;
+use super::cursor::LineCursor;
 use super::{DecicUnit, MAX_C, Vector};
 use crate::math::{Element, Field, Lattice};
 use crate::work::UnitError;
 
-/// A search holds every a2 of every vector in memory, at 8 bytes each.
+/// A unit may have at most 2 to this power values of a2. A search holds them all in memory, at 8
+/// bytes each.
 const A2_LIMIT_BITS: u32 = 25;
 
 impl DecicUnit {
     /// Reads the text of a unit file.
     pub fn parse(text: &str) -> Result<Self, UnitError> {
         let mut lines = (text.lines().zip(1..))
-            .map(|(line, number)| Cursor::new(line, number))
+            .map(|(line, number)| LineCursor::new(line, number))
             .filter(|cursor| !cursor.rest().is_empty());
         let mut next = |what: &str| {
             let cause = || format!("the file ends before {what}; is it cut short?");
@@ -63,15 +64,17 @@ impl DecicUnit {
     }
 }
 
-/// For one vector: the points of a class in the square around T2(a1² − 2·a2) ≤ C².
+/// An upper bound on one vector's number of a2: the points of a class in the square around the disc
+/// T2(a1² − 2·a2) ≤ C².
 fn most_values_of_a2(unit: &DecicUnit, c: f64) -> f64 {
     let Lattice { m11, m22, .. } = unit.modulus;
     let steps = [f64::from(m11) * SQRT_2, f64::from(m22) * (unit.field.d() as f64 / 2.0).sqrt()];
     steps.map(|step| (c / step).floor() + 1.0).iter().product()
 }
 
+/// Reads an element of K, which PARI prints as the column `[x, y]~`.
 #[inline]
-fn column(line: &mut Cursor) -> Result<Element, UnitError> {
+fn column(line: &mut LineCursor) -> Result<Element, UnitError> {
     line.expect("[")?;
     let x = line.integer()?;
     line.expect(",")?;
@@ -81,15 +84,16 @@ fn column(line: &mut Cursor) -> Result<Element, UnitError> {
     Ok(Element::new(x, y))
 }
 
-/// B, to the nearest double. It enters the search only through C.
-fn target(line: &mut Cursor) -> Result<f64, UnitError> {
+/// Reads B, rounded to the nearest double. That is enough, since the search uses B only to compute
+/// C.
+fn target(line: &mut LineCursor) -> Result<f64, UnitError> {
     let start = *line;
     let positive = !line.eat("-");
     let target = line.digits()?.parse().ok().filter(|&size| positive && size > 0.0);
     target.ok_or_else(|| start.error("B must be positive"))
 }
 
-fn vector(line: &mut Cursor, field: Field) -> Result<Vector, UnitError> {
+fn vector(line: &mut LineCursor, field: Field) -> Result<Vector, UnitError> {
     line.expect("[")?;
     let place = *line;
     let a1 = column(line)?;

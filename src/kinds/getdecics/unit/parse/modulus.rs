@@ -1,20 +1,20 @@
-//! F, the factored modulus, multiplied out to the Hermite basis of M.
+//! Parses F, the factored modulus, and multiplies it out to the Hermite basis of M.
 
 use super::column;
 use super::primes::prime;
-use crate::kinds::getdecics::unit::cursor::Cursor;
+use crate::kinds::getdecics::unit::cursor::LineCursor;
 use crate::math::{Field, Lattice};
 use crate::work::UnitError;
 
-/// Both limits are above what a modulus with m11 < 2³¹ can use.
+// These two limits are higher than any modulus with m11 < 2³¹ needs.
 const MAX_EXPONENT: i32 = 64;
 const MAX_ROWS: usize = 64;
-/// PARI's largest `extra` is a matrix of two rows and two columns.
+/// The last entry of a prime ideal, `extra`, is at most a matrix with two rows and two columns.
 const MAX_EXTRA_ENTRIES: usize = 4;
 
-pub(super) fn parse(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
+pub(super) fn parse(line: &mut LineCursor, field: Field) -> Result<Lattice, UnitError> {
     if line.eat("matrix") {
-        // This is how PARI prints the factors of the whole ring.
+        // PARI prints `matrix(0,2)` as the factorisation of M = 1.
         ["(", "0", ",", "2", ")"].into_iter().try_for_each(|token| line.expect(token))?;
         return Ok(Lattice::WHOLE);
     }
@@ -31,7 +31,7 @@ pub(super) fn parse(line: &mut Cursor, field: Field) -> Result<Lattice, UnitErro
     Ok(modulus)
 }
 
-fn rows(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
+fn rows(line: &mut LineCursor, field: Field) -> Result<Lattice, UnitError> {
     let mut modulus = Lattice::WHOLE;
     for _ in 0..MAX_ROWS {
         let ideal = prime_ideal(line, field)?;
@@ -51,7 +51,7 @@ fn rows(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
     Err(line.error(format!("F is past the limit of {MAX_ROWS} rows")))
 }
 
-fn prime_ideal(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
+fn prime_ideal(line: &mut LineCursor, field: Field) -> Result<Lattice, UnitError> {
     let start = *line;
     line.expect("[")?;
     if line.rest().starts_with('[') {
@@ -74,9 +74,10 @@ fn prime_ideal(line: &mut Cursor, field: Field) -> Result<Lattice, UnitError> {
     Ok(ideal)
 }
 
-/// A number, a column or a matrix, by PARI's version.
-fn skip_extra(line: &mut Cursor) -> Result<(), UnitError> {
-    let skip_integer = |line: &mut Cursor| {
+/// Skips the last entry of a prime ideal. Depending on PARI's version, it is a number, a column or
+/// a matrix.
+fn skip_extra(line: &mut LineCursor) -> Result<(), UnitError> {
+    let skip_integer = |line: &mut LineCursor| {
         line.eat("-");
         line.digits().map(drop)
     };

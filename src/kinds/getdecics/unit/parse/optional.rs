@@ -1,21 +1,24 @@
-//! Lines 4 to 12: the scale, and the ranges of j5, i5, j2 and i2.
+//! Parses the optional lines 4 to 12 of a unit: the scale, and the ranges of j5, i5, j2 and i2.
 //!
-//! No bracket closes these lines, so a number that is cut short is still a number. A file that
-//! stops without a newline is refused where its last number looks like the start of another.
+//! No bracket closes these lines, so a number that was cut short still looks like a number. If a
+//! file ends without a newline, it is therefore refused when its last number seems incomplete: when
+//! that is a scale of `0` or `0.`, or makes the last range empty.
 
 use std::ops::RangeInclusive;
 
 use crate::kinds::getdecics::unit::Ranges;
-use crate::kinds::getdecics::unit::cursor::Cursor;
+use crate::kinds::getdecics::unit::cursor::LineCursor;
 use crate::work::UnitError;
 
 const MAX_LINES: usize = 9;
-/// This limit leaves room to add to an end of a range in 64 bits.
+/// The ends of a range must be smaller than this, so that adding to an end cannot overflow 64 bits.
 const RANGE_LIMIT: u64 = 10u64.pow(18);
 const CUT_SHORT: &str = "the file seems cut short; if it is whole, end it with a newline";
 
+/// `vectors` is the unit's number of vectors. `ends_in_token` says that no newline or space ends
+/// the file.
 pub(super) fn parse<'a>(
-    mut lines: impl Iterator<Item = Cursor<'a>>,
+    mut lines: impl Iterator<Item = LineCursor<'a>>,
     vectors: usize,
     ends_in_token: bool,
 ) -> Result<(f64, Ranges), UnitError> {
@@ -23,7 +26,7 @@ pub(super) fn parse<'a>(
     let scale = given.first().map_or(Ok(1.0), |&line| scale(line))?;
     let mut pairs = given.get(1..).unwrap_or_default().chunks(2);
     let mut last_is_empty = false;
-    // A pair counts only while everything before it in the order of the search is fixed.
+    // A range applies only if the unit has one vector, and every earlier range is a single value.
     let mut counts = vectors == 1;
     let mut next = |name| {
         let Some(pair) = pairs.next() else { return Ok(Ranges::ALL) };
@@ -44,7 +47,7 @@ pub(super) fn parse<'a>(
     }
 }
 
-fn scale(line: Cursor) -> Result<f64, UnitError> {
+fn scale(line: LineCursor) -> Result<f64, UnitError> {
     match line.rest().trim_end().parse::<f64>() {
         Ok(scale) if (0.5..=1.0).contains(&scale) => Ok(scale),
         Ok(scale) if scale.is_finite() => Ok(1.0),
@@ -52,8 +55,8 @@ fn scale(line: Cursor) -> Result<f64, UnitError> {
     }
 }
 
-fn range(pair: &[Cursor], name: &str) -> Result<RangeInclusive<i64>, UnitError> {
-    let end = |line: Cursor, which: &str| {
+fn range(pair: &[LineCursor], name: &str) -> Result<RangeInclusive<i64>, UnitError> {
+    let end = |line: LineCursor, which: &str| {
         let value = line.rest().trim_end().parse::<i64>().ok();
         value.filter(|value| value.unsigned_abs() < RANGE_LIMIT).ok_or_else(|| {
             line.error(format!("expected the {which} {name}, an integer of at most 18 digits"))

@@ -14,7 +14,7 @@ fn parse(text: &str) -> DecicUnit {
     DecicUnit::parse(text.trim_start_matches('\u{feff}')).unwrap()
 }
 
-/// All that the search depends on.
+/// The parsed unit as text, for comparing everything that the search depends on.
 fn meaning(text: &str) -> String {
     format!("{:?}", parse(text))
 }
@@ -47,7 +47,7 @@ fn the_known_units_are_read_whole() {
     for file in files {
         let columns = std::fs::read_to_string(&file).unwrap().matches('~').count();
         let in_vectors = 5 * parse(&std::fs::read_to_string(&file).unwrap()).vectors.len();
-        // The others are in F, one or two to a row.
+        // The file's other columns belong to F, which has one or two in each row.
         assert!((1..=6).contains(&(columns - in_vectors)), "{file:?}");
     }
 }
@@ -185,7 +185,8 @@ fn a_unit_cut_at_any_byte_is_refused() {
     }
 }
 
-/// PARI prints units over seeded random fields, each with its basis and its Hermite form.
+/// PARI prints units over seeded random fields, and with each unit its integral basis and the
+/// Hermite form of M.
 #[test]
 fn basis_and_modulus_agree_with_pari() {
     let mut random = fastrand::Rng::with_seed(10);
@@ -198,7 +199,8 @@ fn basis_and_modulus_agree_with_pari() {
          print([-polcoef(w, 1), polcoef(w, 0), H[1, 1], H[1, 2], H[2, 2]]);\n",
     );
     for _ in 0..300 {
-        let (b, c) = (random.i32(-1..=1), random.i32(-200..200));
+        let b = random.i32(-1..=1);
+        let c = random.i32(-200..200);
         let exponents = [5, 4, 3, 3].map(|most| random.u8(0..=most));
         let radicand = if b == 0 { -c } else { 1 - 4 * c };
         let is_field = format!("issquarefree({radicand}) && {radicand} != 1");

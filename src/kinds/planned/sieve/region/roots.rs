@@ -6,9 +6,8 @@
 //! `docs/internals/planned-search.md` has the proof, with these symbols. Poor rough roots weaken
 //! the bound, but never make it false.
 
-use std::ops::{Add, Mul, Sub};
-
 use crate::device::lanes::{Floats, Lanes};
+use crate::math::Complex;
 
 /// Times (1 + |z|²)³, this bounds the rounding of a Taylor coefficient at z.
 const TAYLOR_ERROR: f32 = 1.0 / (1 << 18) as f32;
@@ -17,46 +16,10 @@ const ROUNDED_UP: f32 = 1.001;
 /// This bounds the rounding of the tangent's value and slopes.
 const TANGENT_ERROR: f32 = 1.0 / (1 << 11) as f32;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Complex<F> {
-    pub re: F,
-    pub im: F,
-}
-
-impl<F: Floats> Add for Complex<F> {
-    type Output = Self;
-    #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        Self { re: self.re + other.re, im: self.im + other.im }
-    }
-}
-
-impl<F: Floats> Sub for Complex<F> {
-    type Output = Self;
-    #[inline(always)]
-    fn sub(self, other: Self) -> Self {
-        Self { re: self.re - other.re, im: self.im - other.im }
-    }
-}
-
-impl<F: Floats> Mul for Complex<F> {
-    type Output = Self;
-    #[inline(always)]
-    fn mul(self, other: Self) -> Self {
-        let re = self.re.mul_add(other.re, (self.im * other.im).negated());
-        Self { re, im: self.re.mul_add(other.im, self.im * other.re) }
-    }
-}
-
 impl<F: Floats> Complex<F> {
     #[inline(always)]
-    pub fn splat<L: Lanes<F = F>>(lanes: L, [re, im]: [f32; 2]) -> Self {
+    pub(super) fn splat<L: Lanes<F = F>>(lanes: L, [re, im]: [f32; 2]) -> Self {
         Self { re: lanes.float(re), im: lanes.float(im) }
-    }
-
-    #[inline(always)]
-    pub fn scaled(self, factor: F) -> Self {
-        Self { re: self.re * factor, im: self.im * factor }
     }
 
     #[inline(always)]
@@ -70,14 +33,9 @@ impl<F: Floats> Complex<F> {
         Self { re: self.re, im: self.im.negated() }
     }
 
-    #[inline(always)]
-    fn norm(self) -> F {
-        self.re.mul_add(self.re, self.im * self.im)
-    }
-
     /// The real part of the product.
     #[inline(always)]
-    pub fn real_product(self, other: Self) -> F {
+    pub(super) fn real_product(self, other: Self) -> F {
         self.re.mul_add(other.re, (self.im * other.im).negated())
     }
 

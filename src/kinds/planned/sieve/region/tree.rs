@@ -1,8 +1,9 @@
 //! Halving boxes of polynomials, and dropping those in which t is surely too large.
 
-use super::roots::{Complex, Polynomial, Radii};
+use super::roots::{Polynomial, Radii};
 use crate::device::lanes::{Floats, Lanes, MAX_LANES};
 use crate::device::{Isa, with_lanes};
+use crate::math::Complex;
 
 /// Steps of root finding from scratch, and from the roots of a parent. More make a bound a little
 /// tighter, at a fifth of its cost each.
