@@ -94,13 +94,13 @@ impl Suite {
     pub fn measure(&self, options: &EngineOptions, at_least: Duration) -> Result<Measurement> {
         let opening = Instant::now();
         let mut engine = SingleDevice::start(options, self.kind)?;
-        let (start, mut units, mut work) = (Instant::now(), 0, 0);
+        let (start, mut units, mut work) = (Instant::now(), 0, 0.0);
         let check = |index: usize, outcome: Outcome| {
             let (ours, known) = (outcome.result_file(Duration::ZERO), &self.results[index]);
             let is_right = known.as_ref().is_some_and(|known| same_result(&ours, known));
             ensure!(is_right, "its result for {} differs from the known one", self.names[index]);
             units += 1;
-            work += outcome.work();
+            work += outcome.work() as f64;
             Ok(())
         };
         engine.search(&self.units, || start.elapsed() < at_least, check)?;
@@ -112,7 +112,7 @@ impl Suite {
             name: device.name,
             kind: self.kind.name(),
             work_name: self.kind.work_name(),
-            rate: work as f64 / seconds,
+            rate: work / seconds,
             units,
             seconds,
             startup_seconds: (start - opening).as_secs_f64(),

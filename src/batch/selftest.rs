@@ -28,7 +28,7 @@ pub(crate) fn test(device: &AllowedDevice, kind: &'static dyn Kind) -> Result<Pa
         let is_right = same_result(&outcome.result_file(Duration::ZERO), result);
         ensure!(is_right, "its result for {name} is wrong");
         work += outcome.work();
-        hits += outcome.counts().hits;
+        hits += outcome.counters().hits();
         Ok(())
     };
     engine.search(&units, || false, check)?;

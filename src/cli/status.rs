@@ -117,6 +117,7 @@ impl View {
 
     fn of_folder(folder: PathBuf, job: Option<&Path>) -> anyhow::Result<Self> {
         let mut status = Box::new(control::status(&folder)?);
+        status.totals = status.totals.with_counters_of(crate::kinds::ALL);
         let has_daemon = status.running || Status::is_stored(&folder);
         let works_elsewhere =
             status.running && status.source.as_ref().is_some_and(|it| it.contains("://"));

@@ -7,7 +7,6 @@ use anyhow::ensure;
 
 use super::compute::ComputeArgs;
 use super::output::{print_line, warn};
-use crate::Counts;
 use crate::batch::verify::{Comparison, verify};
 use crate::util::format::{counted, grouped, printable};
 
@@ -44,7 +43,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Prints a comparison. It is an error if the result is wrong.
 fn show(
-    Comparison { unit, result, differences, counts, devices }: Comparison,
+    Comparison { unit, result, differences, counters, devices }: Comparison,
 ) -> anyhow::Result<()> {
     let (unit, result) = (unit.display(), result.display());
     differences.iter().take(MAX_SHOWN).for_each(|text| warn(format!("{result}: {text}")));
@@ -52,16 +51,8 @@ fn show(
         warn(format!("{result}: and {} more differences", differences.len() - MAX_SHOWN));
     }
     ensure!(differences.is_empty(), "{result} is not the result of {unit}");
-    let Counts { inspected, flagged, irreducible, hits } = counts;
-    // A planned unit counts no polynomial as inspected, and each of its finds as a hit.
-    let counts = match inspected {
-        0 => format!("hits {hits}"),
-        _ => format!(
-            "inspected {inspected}, flagged {flagged}, irreducible {irreducible}, hits {hits}"
-        ),
-    };
     print_line(printable(&format!(
-        "{result} is the result of {unit}, searched again on {devices}: {counts}"
+        "{result} is the result of {unit}, searched again on {devices}: {counters}"
     )))
 }
 

@@ -18,6 +18,7 @@ use crate::coordinator::{self, CoordinatorSource};
 use crate::daemon::{Daemon, Summary};
 use crate::util::format::{counted, grouped, printable};
 use crate::util::priority;
+use crate::work::Counters;
 
 /// The most hits in the closing summary.
 const LISTED_HITS: usize = 10;
@@ -115,7 +116,7 @@ async fn work_until_stopped(daemon: &mut Daemon, exit_when_idle: bool) -> anyhow
         return sum_up_folder(&job, summary, start.elapsed());
     }
     let (units, left) = (counted(summary.delivered.units, "unit"), summary.left as u64);
-    let found = findings(summary.delivered.counts);
+    let found = &summary.delivered.counters;
     tracing::info!("stopped after {units}: {found}; {} held for next time", counted(left, "task"));
     unfinished_lines(summary).for_each(|line| tracing::info!("{line}"));
     // A service that is told to stop has not failed, whatever its source once sent.
@@ -165,11 +166,12 @@ async fn work(
     }
 }
 
-fn findings(Counts { inspected, flagged, irreducible, hits }: Counts) -> String {
-    // A planned unit counts no polynomial as inspected.
-    let inspected = (inspected > 0).then(|| counted(inspected, "polynomial") + " inspected, ");
-    let (inspected, hits) = (inspected.unwrap_or_default(), counted(hits, "hit"));
-    format!("{inspected}{flagged} flagged, {irreducible} irreducible, {hits}")
+/// A job's counts in words. A job that inspected no polynomial, as a planned one, has only hits.
+fn findings(counts: Counts) -> String {
+    match counts.inspected {
+        0 => counted(counts.hits, "hit"),
+        _ => Counters::from(counts).to_string(),
+    }
 }
 
 fn unfinished_lines(run: &Summary) -> impl Iterator<Item = String> {

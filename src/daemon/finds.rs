@@ -32,7 +32,7 @@ pub(crate) struct Find {
 impl Find {
     /// The hits of an outcome, unless it has none.
     pub(super) fn of(source: String, unit: &str, outcome: &Outcome) -> Option<Self> {
-        let hits: Vec<_> = outcome.hits().map(|hit| hit.to_string()).collect();
+        let hits: Vec<_> = outcome.hit_texts().collect();
         let (time, unit_sha256) = (Timestamp::now(), outcome.unit_checksum());
         let find = Self { version: VERSION, time, source, unit: unit.into(), unit_sha256, hits };
         (!find.hits.is_empty()).then_some(find)

@@ -141,10 +141,10 @@ impl Saver {
         self.free_space.map_or(usize::MAX, |free| (free / (8 * each as u64)).max(1) as usize)
     }
 
-    pub fn is_due(&self, timer: &mut Timer, queue: &Queue, facts: Facts) -> bool {
+    pub fn is_due(&self, timer: &mut Timer, queue: &Queue, facts: &Facts) -> bool {
         let is_awaited = self.holds_up_exchange() || (self.holds_up_loading() && !self.has_failed);
         let has_changes =
-            queue.has_changes() || facts != self.saved_facts || !self.pending.is_empty();
+            queue.has_changes() || *facts != self.saved_facts || !self.pending.is_empty();
         !self.is_busy() && (is_awaited || (has_changes && timer.is_due(self.next_save)))
     }
 
@@ -169,7 +169,7 @@ impl Saver {
         self.has_failed = !has_succeeded;
         queue.end_save(has_succeeded);
         if has_succeeded {
-            self.saved_facts = update.map_or(self.saved_facts, |update| update.facts);
+            update.into_iter().for_each(|update| self.saved_facts = update.facts);
             self.next_save = now + SAVE_GAP;
         } else {
             let later = std::mem::replace(&mut self.pending, changes);

@@ -8,6 +8,7 @@ use super::queue::QueueCounts;
 use super::timer::Timer;
 use crate::source::{Reply, SourcePolicy};
 use crate::util::backoff::Backoff;
+use crate::util::rate::Pace;
 
 /// The longest delay that a source may impose, as in BOINC's own client.
 pub(super) const MAX_DELAY: Duration = Duration::from_secs(2 * 24 * 3600);
@@ -58,7 +59,7 @@ pub(super) struct Schedule {
     /// When the last reply came, and the time that it gave, if any.
     source_clock: Option<(Instant, Option<SystemTime>)>,
     /// The least time that the last tasks with a deadline allowed.
-    pub time_allowed: Option<Duration>,
+    time_allowed: Option<Duration>,
     /// The units that the source has yet to give out, and their estimated work by kind.
     pub unleased: Option<u64>,
     pub unleased_work: BTreeMap<String, f64>,
@@ -84,6 +85,22 @@ impl Schedule {
             unleased: None,
             unleased_work: BTreeMap::new(),
         }
+    }
+
+    /// How many unsearched tasks to hold. `held_mean` is the estimated seconds of a task in the
+    /// queue, and it replaces the measured mean if it is longer.
+    ///
+    /// The target fills the source's buffer time, and is at least twice the engine's `wanted_jobs`.
+    /// It is then cut to what takes half the time until the deadlines, but never below one.
+    pub fn target(&self, pace: &Pace, wanted_jobs: usize, held_mean: Option<f64>) -> usize {
+        let least = 2 * wanted_jobs.max(1);
+        let Some(measured) = pace.time_per_unit() else { return least };
+        let seconds_each = measured.as_secs_f64().max(held_mean.unwrap_or(0.0));
+        let fitting = |time: Duration| (time.as_secs_f64() / seconds_each) as usize;
+        // A few quick tasks say little about the rest, so the queue grows only as tasks are done.
+        let most = least + 4 * pace.units_done() as usize;
+        let target = fitting(self.policy.buffer).clamp(least, most);
+        self.time_allowed.map_or(target, |time| target.min(fitting(time / 2)).max(1))
     }
 
     /// If an exchange is due, notes that it begins and returns how many tasks it asks for.
@@ -273,6 +290,24 @@ pub(super) mod tests {
             assert_eq!(schedule.begin(&mut timer, &situation), asked);
             assert_eq!(schedule.begin(&mut timer, &situation), None, "one runs at a time");
         }
+    }
+
+    #[test]
+    fn the_queue_is_sized_from_the_pace_and_the_deadline() {
+        let target = |seconds: u32, tasks, allowed: Option<u32>, held_mean| {
+            let mut pace = Pace::default();
+            pace.spend("kind", seconds * SECOND);
+            pace.advance(None, tasks);
+            let time_allowed = allowed.map(|seconds| seconds * SECOND);
+            Schedule { time_allowed, ..after(&Reply::default()).0 }.target(&pace, 4, held_mean)
+        };
+        assert_eq!(target(0, 0.0, None, None), 8);
+        assert_eq!(target(16, 2048.0, None, None), 7680);
+        assert_eq!(target(16, 2048.0, None, Some(0.5)), 120);
+        assert_eq!(target(1, 3.0, None, None), 20);
+        assert_eq!(target(100, 1.0, None, None), 8);
+        assert_eq!(target(100, 1.0, Some(600), None), 3);
+        assert_eq!(target(100, 1.0, Some(60), None), 1);
     }
 
     #[test]

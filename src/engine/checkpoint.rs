@@ -75,9 +75,9 @@ impl Checkpoint {
         if unit_sha256 != unit.checksum() || kind != unit.kind().name() {
             return Err(CheckpointError::Foreign);
         }
-        // These bounds leave room for the sums that are made of the numbers.
+        // The bound on items leaves room for the sums that are made of them.
         let ends = done.as_flattened();
-        if work >= 1 << 62 || ends.iter().any(|end| end.item >= 1 << 120) || !ends.is_sorted() {
+        if ends.iter().any(|end| end.item >= 1 << 120) || !ends.is_sorted() {
             return Err(CheckpointError::Damaged);
         }
         let mut part = Part::default();

@@ -175,14 +175,11 @@ impl Device {
         let state =
             if self.held && self.is_alive() { DeviceState::Held } else { self.status.state };
         let work = self.kinds.iter().map(|(&kind, record)| (kind, record.work)).collect();
-        let sum = |name| self.kinds.values().map(|record| record.profile.counted(name)).sum();
         let build_error = || self.kinds.values().find_map(|record| record.build_error.clone());
         DeviceStatus {
             state,
             work,
             is_untested: self.host_engine.is_none() && !self.has_passed_a_test(),
-            inspected: sum("inspected"),
-            audited: sum("audits"),
             problem: self.status.problem.clone().or_else(build_error),
             ..self.status.clone()
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::devices::Device;
 use super::slices::Slices;
 use super::{Checkpoint, Finished, JobId, JobStatus};
-use crate::work::{DEFAULT_KIND, PartialResult, Search, Unit};
+use crate::work::{PartialResult, Search, Unit};
 
 /// A kind's estimate may not move within an item. Each batch still adds this much to a job's
 /// fraction, since checkpoints and the test for a stalled worker go by that.
@@ -157,13 +157,13 @@ impl Job {
 
     pub fn status(&self) -> JobStatus {
         let share = self.all_parts().map(|part| part.share).sum::<f64>().min(1.0);
-        let work = self.all_parts().map(|part| part.found.work).sum();
+        let work = self.all_parts().map(|part| part.found.work).fold(0, u64::saturating_add);
         let steps = self.all_parts().map(|part| part.batches).sum::<u64>() as f64 * LEAST_STEP;
         JobStatus {
             job: self.id,
             started: self.started.is_some(),
             fraction: (fraction(work as f64, share, self.estimated_work) + steps).min(1.0),
-            inspected: if self.unit.kind().name() == DEFAULT_KIND { work } else { 0 },
+            inspected: if self.unit.kind().counts_polynomials() { work } else { 0 },
             work,
         }
     }

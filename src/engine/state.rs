@@ -88,9 +88,13 @@ impl State {
         }
         let device = &mut self.devices[owner.device];
         let on_host = profile.host_seconds(device.host_engine.is_some());
+        if owner.kind.counts_polynomials() {
+            device.status.inspected = device.status.inspected.saturating_add(part.found.work);
+        }
+        device.status.audited += profile.counted("audits");
         let record = device.record(owner.kind);
         record.profile.add(&profile);
-        record.work += part.found.work;
+        record.work = record.work.saturating_add(part.found.work);
         if let Some(job) = self.job(owner.serial) {
             job.host_time += Duration::from_secs_f64(on_host);
             job.complete(owner.device, &part);

@@ -11,5 +11,6 @@ pub(crate) mod out_of_memory;
 pub(crate) mod parse;
 pub(crate) mod priority;
 pub(crate) mod prometheus;
+pub(crate) mod rate;
 pub(crate) mod rate_limiter;
 pub(crate) mod signals;

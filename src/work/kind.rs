@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Checksum, InvalidResult, Outcome, Unit, UnitContent, UnitError};
+use super::{Checksum, Counters, HITS, InvalidResult, Outcome, Unit, UnitContent, UnitError};
 use crate::device::GpuProgram;
+use crate::util::rate::Estimate;
 
 /// The kind of whatever names none, such as an upload or a stored file of version 1.
 pub(crate) const DEFAULT_KIND: &str = "getdecics";
@@ -18,6 +19,16 @@ pub(crate) trait Kind: Sync {
 
     /// What its work is counted in, as a plural. Work of two kinds cannot be added.
     fn work_name(&self) -> &'static str;
+
+    /// Whether its work is the number of polynomials inspected, which statuses show as `inspected`.
+    fn counts_polynomials(&self) -> bool {
+        false
+    }
+
+    /// The names of the [`Counters`] of its results. They are keys in JSON, and must include [`HITS`].
+    fn counter_names(&self) -> &'static [&'static str] {
+        &[HITS]
+    }
 
     /// Whether a file that starts with this text, after any blank space, is meant to be its unit.
     fn recognises(&self, text: &str) -> bool;
@@ -44,6 +55,13 @@ impl fmt::Debug for dyn Kind {
     }
 }
 
+impl Unit {
+    /// The estimated work, together with the name of the kind whose measure it is in.
+    pub(crate) fn estimate(&self) -> Estimate {
+        Estimate { kind: self.kind().name(), work: self.estimated_work() }
+    }
+}
+
 /// The kinds that a program knows. A file belongs to the first that recognises it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Kinds(pub &'static [&'static dyn Kind]);
@@ -55,6 +73,11 @@ impl Kinds {
 
     pub fn named(self, name: &str) -> Option<&'static dyn Kind> {
         self.iter().find(|kind| kind.name() == name)
+    }
+
+    /// Every counter of these kinds, at 0.
+    pub fn zero_counters(self) -> Counters {
+        self.iter().flat_map(Kind::counter_names).map(|&name| (name, 0)).collect()
     }
 
     /// Reads the content of a unit file of any of these kinds.

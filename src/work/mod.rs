@@ -4,7 +4,8 @@
 //! hold a [`Unit`] or an [`Outcome`] without knowing its kind. Nothing here does I/O.
 
 mod checksum;
-pub(crate) mod decic_text;
+mod counters;
+mod decic;
 mod differences;
 mod kind;
 mod outcome;
@@ -18,9 +19,11 @@ pub(crate) mod toy;
 mod unit;
 
 pub(crate) use checksum::Checksum;
+pub(crate) use counters::{Counters, HITS};
+pub use decic::{Counts, Decic};
 pub(crate) use differences::{count_differences, list_differences};
 pub(crate) use kind::{DEFAULT_KIND, Kind, Kinds, KnownSet, KnownUnit, known_units, same_result};
-pub use outcome::{Counts, Decic, Outcome};
+pub use outcome::Outcome;
 pub(crate) use outcome::{InvalidResult, OutcomeContent};
 pub(crate) use position::{Position, Slice};
 pub(crate) use profile::{Profile, timed};

@@ -1,14 +1,13 @@
 //! The result of a unit of any kind.
 
 use std::any::Any;
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Checksum, Kind};
+use super::{Checksum, Counters, Counts, Decic, Kind};
 
 /// The result of one unit. It is the same on every device.
 #[derive(Clone, Debug)]
@@ -22,13 +21,16 @@ pub struct Outcome {
 
 /// What a kind's search found. `unit` is the SHA-256 of the unit's file.
 pub(crate) trait OutcomeContent: Any + Debug + Send + Sync {
-    fn counts(&self) -> Counts;
+    /// The counts that sum up the result, under the names in [`Kind::counter_names`].
+    fn counters(&self) -> Counters;
 
     /// The work that the search did, in [`Kind::work_name`]. It need not enter the checksum.
     fn work(&self) -> u64;
 
     /// The polynomials that [`Counts::flagged`] counts, in the order of the result.
-    fn flagged(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_>;
+    fn flagged(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {
+        self.hits()
+    }
 
     /// The polynomials that [`Counts::hits`] counts, in the order of the result.
     fn hits(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_>;
@@ -59,7 +61,7 @@ impl Outcome {
 
     /// The four counts.
     pub fn counts(&self) -> Counts {
-        self.content.counts()
+        Counts::from(&self.counters())
     }
 
     /// Every flagged polynomial, in the order of the search.
@@ -75,6 +77,16 @@ impl Outcome {
     /// The text of the result file. For a unit of GetDecics it is what GetDecics writes.
     pub fn result_file(&self, elapsed: Duration) -> String {
         self.content.result_file(self.unit_sha256, elapsed)
+    }
+
+    /// The counts that sum up the result, under its kind's own names.
+    pub(crate) fn counters(&self) -> Counters {
+        self.content.counters()
+    }
+
+    /// Each hit as a line of text, in the order of the search.
+    pub(crate) fn hit_texts(&self) -> impl Iterator<Item = String> {
+        self.hits().map(|hit| hit.to_string())
     }
 
     pub(crate) fn kind(&self) -> &'static dyn Kind {
@@ -141,67 +153,5 @@ pub(crate) enum InvalidResult {
 impl From<serde_json::Error> for InvalidResult {
     fn from(error: serde_json::Error) -> Self {
         Self::Unreadable(error.to_string())
-    }
-}
-
-/// How many polynomials were inspected, and how many passed each test. A planned unit counts
-/// none as inspected, and each quintic of its result as passing all three tests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    /// The polynomials within the unit's classes and bounds.
-    pub inspected: u64,
-    /// Those whose discriminant is not 0, and is a square apart from its sign and the primes of S.
-    pub flagged: u64,
-    /// The flagged ones that are irreducible.
-    pub irreducible: u64,
-    /// The irreducible ones whose field is unramified outside S.
-    pub hits: u64,
-}
-
-/// x¹⁰ + b1·x⁹ + … + b10, as `[b1, …, b10]`. It displays as PARI prints it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Decic(pub [i128; 10]);
-
-impl Decic {
-    /// Writes what is displayed. A checksum does this for every find, and so avoids a formatter's
-    /// indirect calls.
-    pub(crate) fn write_to(&self, out: &mut impl fmt::Write) -> fmt::Result {
-        const POWERS: [&str; 10] =
-            ["*x^9", "*x^8", "*x^7", "*x^6", "*x^5", "*x^4", "*x^3", "*x^2", "*x", ""];
-        let mut digits = itoa::Buffer::new();
-        out.write_str("x^10")?;
-        for (&b, power) in self.0.iter().zip(POWERS).filter(|(b, _)| **b != 0) {
-            out.write_str(if b < 0 { " - " } else { " + " })?;
-            match (b.unsigned_abs(), power.strip_prefix('*')) {
-                (1, Some(bare)) => out.write_str(bare)?,
-                (size, _) => {
-                    out.write_str(match u64::try_from(size) {
-                        Ok(size) => digits.format(size),
-                        Err(_) => digits.format(size),
-                    })?;
-                    out.write_str(power)?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Decic {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.write_to(out)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_decic_is_printed_as_pari_prints_it() {
-        assert_eq!(Decic([0; 10]).to_string(), "x^10");
-        let printed = "x^10 - x^9 + 2*x^8 + x^2 - 3*x - 1";
-        assert_eq!(Decic([-1, 2, 0, 0, 0, 0, 0, 1, -3, -1]).to_string(), printed);
-        assert_eq!(Decic([0, 0, 0, 0, 0, 0, 0, 0, 1, 1]).to_string(), "x^10 + x + 1");
     }
 }

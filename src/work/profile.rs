@@ -25,7 +25,8 @@ pub(crate) struct Profile {
 impl Profile {
     /// Adds to a counter.
     pub fn count(&mut self, name: &'static str, amount: u64) {
-        *self.counts.entry(name).or_default() += amount;
+        let count = self.counts.entry(name).or_default();
+        *count = count.saturating_add(amount);
     }
 
     pub fn counted(&self, name: &str) -> u64 {

@@ -75,7 +75,7 @@ pub(crate) struct PartialResult {
 
 impl PartialResult {
     pub fn join(&mut self, other: &Self) {
-        self.work += other.work;
+        self.work = self.work.saturating_add(other.work);
         self.records.extend_from_slice(&other.records);
     }
 }

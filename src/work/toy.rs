@@ -89,12 +89,8 @@ impl Squares {
 
 #[rustfmt::skip]
 impl OutcomeContent for Squares {
-    fn counts(&self) -> Counts {
-        let hits = self.0.records.len() as u64;
-        Counts { inspected: 0, flagged: hits, irreducible: hits, hits }
-    }
+    fn counters(&self) -> Counters { Counters::from_iter([(HITS, self.0.records.len() as u64)]) }
     fn work(&self) -> u64 { self.0.work }
-    fn flagged(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> { self.hits() }
     fn hits(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {
         Box::new(self.0.records.iter().map(|record| Decic([record[0].into(); 10])))
     }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use super::folder::{EarlierResult, ResultFolder};
 use super::record::Identities;
-use super::work_share::Estimate;
 use crate::engine::unit_files;
+use crate::util::rate::Estimate;
 use crate::work::{Checksum, Kinds};
 use crate::{Checkpoint, Event, Finished, Unit};
 
@@ -32,7 +32,8 @@ pub(super) struct RunFiles {
 pub(super) enum Message {
     /// The unit to search, or `None` if it has a valid result.
     Read(usize, anyhow::Result<Option<LoadedUnit>>),
-    Estimated(usize, Estimate),
+    /// The estimated work of a unit, or `None` if the unit has a valid result.
+    Estimated(usize, Option<Estimate>),
     /// The result is written, and has this many hits.
     ResultWritten(usize, anyhow::Result<u64>),
     CheckpointWritten(anyhow::Result<()>),
@@ -98,7 +99,7 @@ impl RunFiles {
     fn read(&self, index: usize, post: &dyn Fn(Message)) {
         let loaded = self.load(index, post);
         if let (Ok(Some(loaded)), true) = (&loaded, self.wants_estimates) {
-            post(Message::Estimated(index, Estimate::of(&loaded.unit)));
+            post(Message::Estimated(index, Some(loaded.unit.estimate())));
         }
         post(Message::Read(index, loaded));
     }
@@ -131,7 +132,7 @@ impl RunFiles {
         post(match write {
             Write::Result(finished, devices) => {
                 let saved = folder.save_result(path, &finished, devices);
-                Message::ResultWritten(index, saved.map(|()| finished.outcome.counts().hits))
+                Message::ResultWritten(index, saved.map(|()| finished.outcome.counters().hits()))
             }
             Write::Checkpoint(sha256, checkpoint, devices) => Message::CheckpointWritten(
                 folder.save_checkpoint(path, sha256, &checkpoint, devices),
@@ -149,8 +150,8 @@ impl RunFiles {
             let unit = path.is_file().then(|| unit_files::load(self.kinds, path).ok());
             let Some(unit) = unit.flatten() else { continue };
             let estimate = match self.folder.as_ref().map(|it| it.earlier_result(path, &unit)) {
-                Some(EarlierResult::Valid) => Estimate::Finished,
-                _ => Estimate::of(&unit),
+                Some(EarlierResult::Valid) => None,
+                _ => Some(unit.estimate()),
             };
             if outbox.send(Message::Estimated(index, estimate)).is_err() {
                 return;

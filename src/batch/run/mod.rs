@@ -9,7 +9,6 @@ mod record;
 mod session;
 #[cfg(test)]
 mod tests;
-mod work_share;
 
 use std::collections::BTreeMap;
 use std::fmt;

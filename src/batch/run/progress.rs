@@ -1,4 +1,4 @@
-//! The state of each unit of a run, and what stderr shows of it: a bar on a terminal, and messages.
+//! The state of each unit of a run, and what stderr shows: messages, and a bar on a terminal.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -7,10 +7,10 @@ use std::time::Instant;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::RunSummary;
-use super::work_share::{Estimate, UnitShare, WorkShare};
 use crate::util::format::{duration, magnitude, warn};
+use crate::util::rate::{Estimate, Pace};
 
-/// The steps of the whole bar.
+/// The number of steps in the whole bar.
 const STEPS: u64 = 10_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,17 +20,32 @@ pub(super) enum UnitState {
     Searched {
         hits: u64,
     },
+    /// An earlier run left a valid result.
     Skipped,
     Failed,
 }
 
+#[derive(Clone, Copy, Default)]
+struct UnitProgress {
+    state: UnitState,
+    estimate: Option<Estimate>,
+    /// Whether the estimating thread has found a valid result, before the unit's turn has come.
+    will_be_skipped: bool,
+    /// The finished share of the unit, once the engine has reported one.
+    fraction: Option<f64>,
+}
+
 pub(super) struct Progress {
     bar: ProgressBar,
-    units: Vec<(UnitState, UnitShare)>,
-    /// The counts follow `units`. The session fills in the rest.
+    units: Vec<UnitProgress>,
+    /// Its counts of units and hits follow `units`. The session fills in the other fields.
     pub summary: RunSummary,
-    /// When the devices began to work, which may be long after the start.
-    working_since: Instant,
+    pace: Pace,
+    /// The kind that the devices last worked on. There is none until they begin.
+    current_kind: Option<&'static str>,
+    drawn_at: Instant,
+    /// The time since the devices began to work, which may be long after the run's start.
+    working_seconds: f64,
 }
 
 impl Progress {
@@ -40,8 +55,15 @@ impl Progress {
         let bar = ProgressBar::new(STEPS)
             .with_style(style.expect("the template is well formed"))
             .with_finish(ProgressFinish::AndClear);
-        let summary = RunSummary { left: units as u64, ..RunSummary::default() };
-        Self { bar, units: vec![Default::default(); units], summary, working_since: Instant::now() }
+        Self {
+            bar,
+            units: vec![UnitProgress::default(); units],
+            summary: RunSummary { left: units as u64, ..RunSummary::default() },
+            pace: Pace::default(),
+            current_kind: None,
+            drawn_at: Instant::now(),
+            working_seconds: 0.0,
+        }
     }
 
     pub fn is_visible(&self) -> bool {
@@ -60,66 +82,114 @@ impl Progress {
     }
 
     pub fn state(&self, index: usize) -> UnitState {
-        self.units[index].0
+        self.units[index].state
     }
 
     pub fn set_state(&mut self, index: usize, state: UnitState) {
-        let old = std::mem::replace(&mut self.units[index].0, state);
-        for (state, step) in [(old, -1), (state, 1)] {
-            let RunSummary { left, searched, skipped, failed, hits, .. } = &mut self.summary;
-            let count = match state {
-                UnitState::Left => left,
-                UnitState::Skipped => skipped,
-                UnitState::Failed => failed,
-                UnitState::Searched { hits: found } => {
-                    *hits = hits.wrapping_add_signed(step * found as i64);
-                    searched
-                }
-            };
-            *count = count.wrapping_add_signed(step);
+        let old = std::mem::replace(&mut self.units[index].state, state);
+        *self.count_of(old) -= 1;
+        *self.count_of(state) += 1;
+        if let UnitState::Searched { hits } = old {
+            self.summary.hits -= hits;
         }
-        let share = &mut self.units[index].1;
+        if let UnitState::Searched { hits } = state {
+            self.summary.hits += hits;
+            self.set_fraction(index, 1.0, false);
+        } else {
+            self.units[index].fraction = None;
+        }
+    }
+
+    fn count_of(&mut self, state: UnitState) -> &mut u64 {
         match state {
-            UnitState::Left => *share = UnitShare::default(),
-            _ => share.done = 1.0,
+            UnitState::Left => &mut self.summary.left,
+            UnitState::Searched { .. } => &mut self.summary.searched,
+            UnitState::Skipped => &mut self.summary.skipped,
+            UnitState::Failed => &mut self.summary.failed,
         }
     }
 
-    pub fn set_estimate(&mut self, index: usize, estimate: Estimate) {
-        // The estimating thread may find a result that this very run has written.
-        let known = &mut self.units[index].1.estimate;
-        if !matches!(known, Estimate::Work { .. }) {
-            *known = estimate;
-        }
+    /// Notes a unit's estimated work, or with `None` that the unit has a valid result.
+    pub fn set_estimate(&mut self, index: usize, estimate: Option<Estimate>) {
+        // A unit that has an estimate keeps it, since the result may be one that this run wrote.
+        let unit = &mut self.units[index];
+        unit.estimate = unit.estimate.or(estimate);
+        unit.will_be_skipped = unit.estimate.is_none();
     }
 
-    /// Notes the finished fraction of a unit. The first one of a resumed unit is its checkpoint's.
+    /// Notes the finished share of a unit. The first share of a resumed unit comes from its
+    /// checkpoint, and so does not count towards the pace.
     pub fn set_fraction(&mut self, index: usize, fraction: f64, is_resumed: bool) {
-        let share = &mut self.units[index].1;
-        if is_resumed && share.done == 0.0 {
-            share.resumed = fraction;
-        }
-        share.done = fraction;
+        let unit = &mut self.units[index];
+        let before = unit.fraction.replace(fraction);
+        let before = before.unwrap_or(if is_resumed { fraction } else { 0.0 });
+        self.pace.advance(unit.estimate, (fraction - before).max(0.0));
+        self.current_kind = unit.estimate.map(|estimate| estimate.kind).or(self.current_kind);
+    }
+
+    /// The finished share of the whole run, and the seconds left, once there is a pace.
+    fn outlook(&self) -> Option<(f64, f64)> {
+        let units = self.units.iter().filter(|unit| {
+            !unit.will_be_skipped && !matches!(unit.state, UnitState::Skipped | UnitState::Failed)
+        });
+        let whole = self.pace.seconds_left(units.clone().map(|unit| (unit.estimate, 1.0)))?;
+        let rest = units.map(|unit| (unit.estimate, 1.0 - unit.fraction.unwrap_or(0.0)));
+        let left = self.pace.seconds_left(rest)?;
+        (whole > 0.0).then(|| (1.0 - left / whole, left))
     }
 
     /// Draws the bar. `work` is what the devices have done, by the name of its measure.
     pub fn draw(&mut self, work: &BTreeMap<&'static str, u64>) {
-        let is_counted = |state| matches!(state, UnitState::Left | UnitState::Searched { .. });
-        let units = self.units.iter().filter(|(state, _)| is_counted(*state));
-        let share = WorkShare::of(units.map(|(_, share)| *share));
-        let seconds = self.working_since.elapsed().as_secs_f64();
-        let (searched, wanted) = (self.summary.searched, self.summary.searched + self.summary.left);
-        let percent = (share.fraction() * 1000.0).floor() / 10.0;
-        let mut text = format!("{percent:5.1}%  {searched}/{wanted} units");
-        for (measure, &done) in work {
-            text += &format!(", {} {measure}/s", magnitude(done as f64 / seconds));
+        let elapsed = std::mem::replace(&mut self.drawn_at, Instant::now()).elapsed();
+        if let Some(kind) = self.current_kind {
+            self.pace.spend(kind, elapsed);
+            self.working_seconds += elapsed.as_secs_f64();
         }
-        if work.is_empty() {
-            self.working_since = Instant::now();
-        } else if let Some(left) = share.seconds_left(seconds) {
-            text += &format!(", {} left", duration(left));
+        let (fraction, seconds_left) = self.outlook().unzip();
+        let fraction = fraction.unwrap_or(0.0);
+        let RunSummary { searched, left, .. } = self.summary;
+        let percent = (fraction * 1000.0).floor() / 10.0;
+        let mut text = format!("{percent:5.1}%  {searched}/{} units", searched + left);
+        for (measure, &done) in work.iter().filter(|_| self.working_seconds > 0.0) {
+            text += &format!(", {} {measure}/s", magnitude(done as f64 / self.working_seconds));
         }
-        self.bar.set_position((share.fraction() * STEPS as f64) as u64);
+        if let Some(seconds) = seconds_left {
+            text += &format!(", {} left", duration(seconds));
+        }
+        self.bar.set_position((fraction * STEPS as f64) as u64);
         self.bar.set_message(text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// A run that has worked for 3 seconds on units of these sizes.
+    fn run_of(sizes: &[Option<f64>]) -> Progress {
+        let mut progress = Progress::new(sizes.len());
+        for (index, size) in sizes.iter().enumerate() {
+            progress.set_estimate(index, size.map(|work| Estimate { kind: "a", work }));
+        }
+        progress.pace.spend("a", Duration::from_secs(3));
+        progress
+    }
+
+    #[test]
+    fn many_small_units_do_not_outweigh_a_large_one_and_a_skipped_one_weighs_nothing() {
+        let mut progress = run_of(&[Some(1.0), Some(1.0), Some(1.0), Some(125.0), None]);
+        (0..3).for_each(|index| progress.set_state(index, UnitState::Searched { hits: 0 }));
+        assert_eq!(progress.outlook(), Some((3.0 / 128.0, 125.0)));
+    }
+
+    #[test]
+    fn work_from_a_checkpoint_is_done_but_sets_no_pace() {
+        let mut progress = run_of(&[Some(8.0)]);
+        progress.set_fraction(0, 0.5, true);
+        assert_eq!(progress.outlook(), None);
+        progress.set_fraction(0, 0.625, true);
+        assert_eq!(progress.outlook(), Some((0.625, 9.0)));
     }
 }

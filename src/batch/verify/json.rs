@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::rc::Rc;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::stated::StatedResult;
-use crate::work::{Checksum, Counts, Decic, Kinds};
+use crate::work::{Checksum, Counts, Kinds};
 
 /// One struct for all the forms, so that the parser's errors keep their line and column.
 #[derive(Deserialize)]
@@ -73,18 +73,11 @@ fn of_line(line: Document) -> anyhow::Result<StatedResult> {
         bail!("the result has format version {version}, and this decisieve reads 1");
     }
     let missing = |key: &str| format!("the unit's result has no `{key}`");
-    let list = |key: &str, texts: Option<Vec<String>>| {
-        let texts = texts.with_context(|| missing(key))?;
-        let decics = texts.iter().zip(1..).map(|(text, number)| {
-            Decic::parse(text).map_err(|fault| anyhow!("entry {number} of `{key}`, {fault}"))
-        });
-        decics.collect::<anyhow::Result<Vec<_>>>()
-    };
     let sha256 = line.sha256.with_context(|| missing("sha256"))?;
     Ok(StatedResult::JsonLine {
         counts: line.counts.with_context(|| missing("counts"))?,
-        hits: list("hits", line.hits)?,
-        flagged: list("flagged", line.flagged)?,
+        hits: line.hits.with_context(|| missing("hits"))?,
+        flagged: line.flagged.with_context(|| missing("flagged"))?,
         sha256,
     })
 }

@@ -14,8 +14,8 @@ use stated::{Content, StatedResult};
 
 use super::inputs::{result_path, units_at};
 use crate::engine::{BlockingEngine, unit_files};
-use crate::work::{Checksum, Kinds};
-use crate::{Counts, EngineOptions, Finished};
+use crate::work::{Checksum, Counters, Kinds};
+use crate::{EngineOptions, Finished};
 
 /// How a result compares with a new search of its unit.
 pub(crate) struct Comparison {
@@ -23,8 +23,8 @@ pub(crate) struct Comparison {
     pub result: PathBuf,
     /// A sentence for each difference. There is none if the result is right.
     pub differences: Vec<String>,
-    /// The true counts.
-    pub counts: Counts,
+    /// The counters of the true result.
+    pub counters: Counters,
     /// The devices that searched, as in [`Finished::devices`].
     pub devices: String,
 }
@@ -97,7 +97,7 @@ fn compare(
     let differences = stated.iter().map(|stated| stated.differences(&outcome));
     let differences = differences.collect::<Result<Vec<_>>>();
     let differences = differences.with_context(|| result.display().to_string())?.concat();
-    Ok(Comparison { unit, result, differences, counts: outcome.counts(), devices })
+    Ok(Comparison { unit, result, differences, counters: outcome.counters(), devices })
 }
 
 /// The differences of each result that `bytes` give for `unit`, joined.

@@ -10,8 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::json;
 use crate::work::{
-    Checksum, Counts, Decic, InvalidResult, Kinds, Outcome, Unit, count_differences,
-    list_differences,
+    Checksum, Counts, InvalidResult, Kinds, Outcome, Unit, count_differences, list_differences,
 };
 
 /// This much of a result file is read before the search. The true result sets the limit on the rest.
@@ -23,8 +22,8 @@ pub(super) enum StatedResult {
     LargeResultFile(Vec<u8>, RefCell<Box<dyn Read>>),
     JsonLine {
         counts: Counts,
-        flagged: Vec<Decic>,
-        hits: Vec<Decic>,
+        flagged: Vec<String>,
+        hits: Vec<String>,
         sha256: Checksum,
     },
     Upload(Outcome),
@@ -105,15 +104,24 @@ impl StatedResult {
             Self::Upload(outcome) => {
                 let differs = (outcome != truth)
                     .then_some("a flagged polynomial has the wrong quintic, or the wrong tests");
-                (outcome.counts(), outcome.flagged().collect(), outcome.hits().collect(), differs)
+                (
+                    outcome.counts(),
+                    flagged_texts(outcome).collect(),
+                    outcome.hit_texts().collect(),
+                    differs,
+                )
             }
         };
         let mut found = count_differences(counts, truth.counts());
-        found.extend(list_differences("hits", &hits, truth.hits()));
-        found.extend(list_differences("flagged polynomials", &flagged, truth.flagged()));
+        found.extend(list_differences("hits", &hits, truth.hit_texts()));
+        found.extend(list_differences("flagged polynomials", &flagged, flagged_texts(truth)));
         // The last difference follows from the others, so it matters only if there are none.
         Ok(if found.is_empty() { Vec::from_iter(last_difference.map(String::from)) } else { found })
     }
+}
+
+fn flagged_texts(outcome: &Outcome) -> impl Iterator<Item = String> {
+    outcome.flagged().map(|polynomial| polynomial.to_string())
 }
 
 fn text(bytes: Vec<u8>) -> Result<String> {

@@ -7,6 +7,7 @@ use super::row::{Row, SavedStage, TaskResult};
 use crate::Unit;
 use crate::source::{Ending, Package, Task};
 use crate::util::backoff::Backoff;
+use crate::util::rate::Estimate;
 
 pub(in crate::daemon) struct Entry {
     pub task: Arc<Task>,
@@ -24,19 +25,6 @@ pub(in crate::daemon) struct Entry {
     /// A withdrawn package of which the source may hold a part. It is sent after all if the new
     /// result has the same checksum, since such a source takes no other bytes.
     pub withdrawn: Option<Arc<Package>>,
-}
-
-/// The estimated work of a unit, in its kind's own measure.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::daemon) struct Estimate {
-    pub kind: &'static str,
-    pub work: f64,
-}
-
-impl Estimate {
-    pub fn of(unit: &Unit) -> Self {
-        Self { kind: unit.kind().name(), work: unit.estimated_work() }
-    }
 }
 
 pub(in crate::daemon) enum Stage {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(super) use entry::{Computing, Entry, Estimate, Packed, Stage};
+pub(super) use entry::{Computing, Entry, Packed, Stage};
 pub(super) use file::{
     DeliveredTask, Facts, MAX_DELIVERED, QueueFile, Stored, TrustChange, Update,
 };

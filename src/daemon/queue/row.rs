@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Counts;
 use crate::source::{Ending, Package, Task};
+use crate::work::Counters;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::daemon) struct Row {
@@ -28,7 +28,7 @@ pub(super) enum SavedStage {
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::daemon) struct TaskResult {
     pub package: Arc<Package>,
-    pub counts: Counts,
+    pub counts: Counters,
     /// As in [`crate::Finished::devices`]. Version 1 of the queue does not say.
     pub devices: Option<String>,
 }
@@ -46,7 +46,7 @@ struct RowJson {
 struct PackageJson {
     checksum: String,
     note: String,
-    counts: Counts,
+    counts: Counters,
     devices: Option<String>,
 }
 

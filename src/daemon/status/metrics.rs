@@ -39,16 +39,12 @@ fn render(status: &Status) -> String {
     let rates = status.rates.iter().map(|rate| (label("kind", &rate.kind), rate.per_second));
     page.family("work_per_second", "The measured rate, in each kind's own measure.", rates);
 
-    let (totals, counts, queue) = (status.totals, status.totals.counts, status.queue);
-    for (name, help, value) in [
-        ("units_total", "Units delivered.", totals.units),
-        ("failed_units_total", "Units that ended without a result.", totals.failed),
-        ("inspected_total", "Polynomials inspected in delivered units.", counts.inspected),
-        ("flagged_total", "Flagged polynomials delivered.", counts.flagged),
-        ("irreducible_total", "Irreducible flagged polynomials delivered.", counts.irreducible),
-        ("hits_total", "Hits delivered.", counts.hits),
-    ] {
-        page.single(name, help, value as f64);
+    let Status { totals, queue, .. } = status;
+    page.single("units_total", "Units delivered.", totals.units as f64);
+    page.single("failed_units_total", "Units that ended without a result.", totals.failed as f64);
+    for (name, count) in totals.counters.iter() {
+        let help = format!("The count of `{name}`, summed over the delivered units.");
+        page.single(&format!("{name}_total"), &help, count as f64);
     }
     let stages = [
         ("waiting", queue.waiting),

@@ -14,10 +14,10 @@ pub(super) use metrics::serve_metrics;
 pub(super) use text::json_name;
 pub(crate) use text::local_time;
 
+use crate::DeviceState;
 use crate::source::Account;
 use crate::util::durable;
-use crate::work::DEFAULT_KIND;
-use crate::{Counts, DeviceState};
+use crate::work::{Counters, DEFAULT_KIND, Kinds};
 
 const FILE: &str = "status.json";
 const VERSION: u32 = 1;
@@ -184,23 +184,26 @@ impl QueueSize {
 }
 
 /// Everything that was ever delivered from this state folder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub units: u64,
     #[serde(flatten)]
-    pub counts: Counts,
+    pub counters: Counters,
     /// Tasks that ended without a result, other than by an abort or by being given back.
     pub failed: u64,
 }
 
 impl Totals {
-    pub fn add(&mut self, counts: Counts) {
-        self.units += 1;
-        // A fast card would take years to fill 64 bits.
-        self.counts.inspected = self.counts.inspected.saturating_add(counts.inspected);
-        self.counts.flagged += counts.flagged;
-        self.counts.irreducible += counts.irreducible;
-        self.counts.hits += counts.hits;
+    /// Counts one more delivered unit, whose result had these counters.
+    pub fn add(&mut self, counters: &Counters) {
+        self.units = self.units.saturating_add(1);
+        self.counters.add(counters);
+    }
+
+    /// Adds the missing counters of `kinds` at 0, so that readers of the JSON always find each key.
+    pub fn with_counters_of(mut self, kinds: Kinds) -> Self {
+        self.counters.add(&kinds.zero_counters());
+        self
     }
 }
 

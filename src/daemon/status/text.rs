@@ -113,15 +113,8 @@ impl Status {
     }
 
     fn totals_line(&self) -> String {
-        let super::Totals { units, counts, failed } = self.totals;
-        // A planned unit counts no polynomial as inspected.
-        let inspected = match counts.inspected {
-            0 => String::new(),
-            count => format!("{} polynomials, ", magnitude(count as f64)),
-        };
-        let (units, flagged) = (counted(units, "unit"), grouped(counts.flagged));
-        let line =
-            format!("{units}, {inspected}{flagged} flagged, {}", counted(counts.hits, "hit"));
+        let super::Totals { units, ref counters, failed } = self.totals;
+        let line = format!("{}: {counters}", counted(units, "unit"));
         if failed > 0 { format!("{line}; {failed} failed") } else { line }
     }
 }

@@ -110,8 +110,8 @@ impl<S: Source> Worker<'_, S> {
                 return self.end_task(id, Ending::Rejected(cause));
             }
         }
-        self.totals.add(counts);
-        self.session.summary.delivered.add(counts);
+        self.totals.add(&counts);
+        self.session.summary.delivered.add(&counts);
         self.session.summary.undelivered.remove(&name);
         self.uploads.on_success();
         self.schedule.on_delivered_task();

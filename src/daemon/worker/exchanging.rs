@@ -32,8 +32,7 @@ impl<S: Source> Worker<'_, S> {
         }
         let held_mean = self.seconds_for_queue().filter(|_| counts.unsearched() > 0);
         let held_mean = held_mean.map(|seconds| seconds / counts.unsearched() as f64);
-        let (buffer, allowed) = (self.source.policy().buffer, self.schedule.time_allowed);
-        let target = self.meter.pace.target(self.devices.wanted_jobs(), buffer, allowed, held_mean);
+        let target = self.schedule.target(&self.meter.pace, self.devices.wanted_jobs(), held_mean);
         target.min(self.saver.room_for_tasks(counts))
     }
 
@@ -89,7 +88,7 @@ impl<S: Source> Worker<'_, S> {
         Capacity {
             threads: self.devices.engine.as_ref().map_or(1, Engine::threads),
             devices: devices.collect(),
-            time_per_task: self.meter.pace.time_per_task(),
+            time_per_task: self.meter.pace.time_per_unit(),
             rates: self
                 .meter
                 .rates(None)

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use tracing::info;
 
 use super::{Done, Worker};
-use crate::daemon::queue::{Computing, Entry, Estimate, QueueCounts, Stage};
+use crate::daemon::queue::{Computing, Entry, QueueCounts, Stage};
 use crate::daemon::{checkpoints, files};
 use crate::source::{Ending, Source};
+use crate::util::rate::Estimate;
 use crate::work::Checksum;
 use crate::{Checkpoint, JobId, Unit, UnitError};
 
@@ -61,7 +62,7 @@ impl<S: Source> Worker<'_, S> {
             let loaded = units.into_iter().map(|(task, bytes, estimate)| {
                 let complete = |unit| {
                     let checkpoint = checkpoints::load(&folder, &task, &unit);
-                    let estimate = estimate.unwrap_or_else(|| Estimate::of(&unit));
+                    let estimate = estimate.unwrap_or_else(|| unit.estimate());
                     (unit, estimate, checkpoint)
                 };
                 (task.0, kinds.parse(&bytes).map(complete))
@@ -138,7 +139,7 @@ impl<S: Source> Worker<'_, S> {
             let start = Instant::now();
             let units = units.into_iter().rev().take_while(|_| start.elapsed() < ESTIMATING_TIME);
             let estimates =
-                units.filter_map(|(id, unit)| Some((id, Estimate::of(&kinds.parse(&unit).ok()?))));
+                units.filter_map(|(id, unit)| Some((id, kinds.parse(&unit).ok()?.estimate())));
             Done::Estimated(estimates.collect())
         });
     }

@@ -31,7 +31,7 @@ use super::memory_guard::MemoryGuard;
 use super::meter::Meter;
 use super::notify::{Notice, notify};
 use super::publisher::Publisher;
-use super::queue::{Estimate, Facts, Queue, QueueCounts, QueueFile, Stored};
+use super::queue::{Facts, Queue, QueueCounts, QueueFile, Stored};
 use super::saver::{Save, Saver};
 use super::schedule::Schedule;
 use super::sensors::Readings;
@@ -43,6 +43,7 @@ use super::{checkpoints, files};
 use crate::JobId;
 use crate::source::{Delivery, Reply, Source, SourceError};
 use crate::util::format::counted;
+use crate::util::rate::Estimate;
 use crate::work::Kinds;
 
 /// How often devices, limits and progress are looked at.
@@ -167,7 +168,7 @@ impl<'a, S: Source> Worker<'a, S> {
                 packers,
             },
             queue,
-            totals: facts.totals,
+            totals: facts.totals.clone().with_counters_of(devices.kinds),
             devices,
             memory: state.memory,
             distrust: Distrust::new(delivered),
@@ -249,7 +250,7 @@ impl<'a, S: Source> Worker<'a, S> {
             self.queue.store_results_older_than(STORE_AFTER);
         }
         let facts = self.facts();
-        if self.saver.is_due(&mut self.timer, &self.queue, facts) {
+        if self.saver.is_due(&mut self.timer, &self.queue, &facts) {
             self.start_save();
         }
         counts
@@ -361,7 +362,7 @@ impl<'a, S: Source> Worker<'a, S> {
     }
 
     fn facts(&self) -> Facts {
-        Facts { totals: self.totals, delay: self.schedule.delay() }
+        Facts { totals: self.totals.clone(), delay: self.schedule.delay() }
     }
 
     fn start_save(&mut self) {

@@ -59,7 +59,7 @@ impl<S: Source> Worker<'_, S> {
             },
             units,
             next_request_in: (!wait.is_zero()).then_some(wait.as_secs_f64()),
-            totals: self.totals,
+            totals: self.totals.clone(),
             messages: self.session.diagnostics.messages.clone(),
             last_error: self.session.diagnostics.last_error.clone(),
             ..Status::default()
@@ -130,7 +130,7 @@ impl<S: Source> Worker<'_, S> {
         let at_source = match by_work.filter(|_| !work.is_empty()) {
             _ if self.session.orders.finishing => 0.0,
             Some(seconds) => seconds,
-            None => pace.time_per_task()?.as_secs_f64() * count,
+            None => pace.time_per_unit()?.as_secs_f64() * count,
         };
         Some(self.seconds_for_queue()? + at_source)
     }

@@ -14,7 +14,8 @@ use crate::engine::names_device;
 use crate::source::{Ending, Package, Source};
 use crate::util::format::counted;
 use crate::util::out_of_memory::OomKills;
-use crate::{Counts, Event, Finished, JobId};
+use crate::work::Counters;
+use crate::{Event, Finished, JobId};
 
 /// Results are packed on this many threads at most. A fast card keeps one or two busy.
 pub(super) const PACKERS: usize = 4;
@@ -23,7 +24,7 @@ const CHECKPOINT_GAP: Duration = Duration::from_secs(5);
 
 /// A result after its packing.
 pub(super) struct Packing {
-    counts: Counts,
+    counts: Counters,
     find: Option<Find>,
     /// The error comes with the result's checksum and its result file, so that it is not lost.
     package: Result<Package, (anyhow::Error, String, String)>,
@@ -105,7 +106,8 @@ impl<S: Source> Worker<'_, S> {
         unfinished.clear();
         for job in self.devices.snapshot().jobs.iter().filter(|job| job.work > 0) {
             if let Some(computing) = self.queue.get(job.job).and_then(Entry::computing) {
-                *unfinished.entry(computing.unit.kind().work_name()).or_default() += job.work;
+                let sum = unfinished.entry(computing.unit.kind().work_name()).or_default();
+                *sum = sum.saturating_add(job.work);
             }
         }
         if let Some(engine) = self.devices.engine.take() {
@@ -196,7 +198,7 @@ impl<S: Source> Worker<'_, S> {
                     |error| (error, outcome.checksum().to_string(), outcome.result_file(*elapsed));
                 let package = source.pack(&task, &unit, &finished).map_err(rescue);
                 let find = Find::of(source.address(), &task.name, outcome);
-                Done::Packed(id, Box::new(Packing { counts: outcome.counts(), find, package }))
+                Done::Packed(id, Box::new(Packing { counts: outcome.counters(), find, package }))
             })
         });
     }
@@ -205,9 +207,10 @@ impl<S: Source> Worker<'_, S> {
         self.saver.pending.finds.extend(find.map(|find| (id, find)));
         let Some(entry) = self.queue.get_mut(id) else { return };
         let Stage::Packing(devices) = &entry.stage else { return };
-        let (name, Counts { inspected, flagged, hits, .. }) = (&entry.task.name, counts);
+        let name = &entry.task.name;
+        let hits = counts.hits();
         self.memory.clear_suspect(name);
-        debug!("{name}: {inspected} inspected, {flagged} flagged");
+        debug!("{name}: searched, with {counts}");
         if hits > 0 {
             info!("{name}: found {}", counted(hits, "hit"));
         }

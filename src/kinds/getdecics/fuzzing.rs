@@ -1,12 +1,13 @@
 //! The fuzz targets for GetDecics' kind of unit. [`crate::fuzzing`] exports them.
 
+use super::decic_text;
 use super::flag::{ListedDecic, list};
 use super::result::DecicResult;
 use super::result::report::Report;
 use super::sieve::{BatchLimits, CUBE_BUDGET, CubeCache, RowBatch, RowSearch, reference};
 use super::unit::DecicUnit;
 use crate::device::Isa;
-use crate::work::{Checksum, Decic, Outcome, PartialResult, Position, decic_text};
+use crate::work::{Checksum, Decic, Outcome, PartialResult, Position};
 
 const SAMPLE: &str = include_str!("../../../assets/units/sqrt-11_one_prime.dat");
 

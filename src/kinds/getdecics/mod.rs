@@ -2,6 +2,7 @@
 //! `docs/internals/method.md` explains the search.
 
 mod batches;
+mod decic_text;
 #[cfg(test)]
 mod fault_tests;
 pub(crate) mod flag;
@@ -17,8 +18,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::device::GpuProgram;
 use crate::work::{
-    Checksum, DEFAULT_KIND, InvalidResult, Kind, KnownSet, KnownUnit, Outcome, Search, UnitContent,
-    UnitError, known_units,
+    Checksum, Counts, DEFAULT_KIND, InvalidResult, Kind, KnownSet, KnownUnit, Outcome, Search,
+    UnitContent, UnitError, known_units,
 };
 use batches::PreparedUnit;
 use result::report::{Report, ReportError};
@@ -49,6 +50,14 @@ impl Kind for GetDecics {
 
     fn work_name(&self) -> &'static str {
         "polynomials"
+    }
+
+    fn counts_polynomials(&self) -> bool {
+        true
+    }
+
+    fn counter_names(&self) -> &'static [&'static str] {
+        &Counts::NAMES
     }
 
     fn recognises(&self, _: &str) -> bool {

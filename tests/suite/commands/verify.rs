@@ -35,7 +35,7 @@ fn assert_accepted(result: &str) {
     scratch.write("result", result);
     let ran = scratch.expect(0, "verify a.dat result");
     assert!(ran.stdout.starts_with("result is the result of a.dat"), "{ran:?}");
-    assert!(ran.stdout.ends_with("inspected 1913, flagged 3, irreducible 3, hits 3\n"), "{ran:?}");
+    assert!(ran.stdout.ends_with("1,913 inspected, 3 flagged, 3 irreducible, 3 hits\n"), "{ran:?}");
 }
 
 #[track_caller]
@@ -141,7 +141,7 @@ fn a_folder_is_verified_unit_by_unit() {
     let scratch = Scratch::with_units(&["in/a.dat", "in/b.dat", "in/c.dat", "in/d.dat"]);
     scratch.expect(0, "run in --out out");
     let ran = scratch.expect(0, "verify in out");
-    assert!(ran.stdout.ends_with("hits 3\nverified 4 of 4 units\n"), "{ran:?}");
+    assert!(ran.stdout.ends_with("3 hits\nverified 4 of 4 units\n"), "{ran:?}");
 
     scratch.write("out/a.out", true_result().replace("1913", "1912"));
     scratch.write("out/b.out", "");

@@ -19,7 +19,7 @@ fn assert_survives(kills: usize, embedded: bool) {
         for (number, sample) in SAMPLES.iter().enumerate() {
             rig.add(sample, &format!("unit{kill:03}-{number}"));
         }
-        let searches = || rig.log().matches(" inspected, ").count();
+        let searches = || rig.log().matches(": searched, with ").count();
         if !embedded {
             coordinator.get_or_insert_with(|| rig.serve(&["--lease-time", "1day"]));
         }

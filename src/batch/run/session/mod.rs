@@ -223,7 +223,7 @@ impl Session {
         } else if self.files.folder.is_some() {
             self.write(unit.index, Write::Result(finished, devices));
         } else {
-            let hits = finished.outcome.counts().hits;
+            let hits = finished.outcome.counters().hits();
             self.progress.set_state(unit.index, UnitState::Searched { hits });
             self.kept = Some((finished.outcome.result_file(finished.elapsed), devices));
         }
@@ -257,9 +257,11 @@ impl Session {
     fn work(&self, devices: &[DeviceStatus]) -> BTreeMap<&'static str, u64> {
         let mut work = BTreeMap::new();
         for kind in self.files.kinds.iter() {
-            let done: u64 = devices.iter().filter_map(|device| device.work.get(kind.name())).sum();
+            let done = devices.iter().filter_map(|device| device.work.get(kind.name()).copied());
+            let done = done.fold(0, u64::saturating_add);
             if done > 0 {
-                *work.entry(kind.work_name()).or_default() += done;
+                let sum: &mut u64 = work.entry(kind.work_name()).or_default();
+                *sum = sum.saturating_add(done);
             }
         }
         work
@@ -270,7 +272,7 @@ impl Session {
             return;
         }
         let snapshot = self.engine.snapshot();
-        for job in &snapshot.jobs {
+        for job in snapshot.jobs.iter().filter(|job| job.started) {
             let Some(unit) = self.running.get(&job.job) else { continue };
             self.progress.set_fraction(unit.index, job.fraction, unit.resumed_from.is_some());
         }

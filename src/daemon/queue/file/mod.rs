@@ -39,7 +39,7 @@ const PRAGMAS: &str = "
     PRAGMA temp_store = MEMORY;";
 
 /// What is stored beside the tasks.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(in crate::daemon) struct Facts {
     /// The totals over all sources.
     pub totals: Totals,

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use super::super::row::{SavedStage, TaskResult};
 use super::*;
-use crate::Counts;
 use crate::source::{Ending, Package, Task};
 
 fn packed(bytes: Vec<u8>) -> SavedStage {
     let package =
         Arc::new(Package { bytes, checksum: "c".into(), note: "n".into(), unpacked: None });
-    SavedStage::Packed(TaskResult { package, counts: Counts::default(), devices: Some("d".into()) })
+    SavedStage::Packed(TaskResult {
+        package,
+        counts: Default::default(),
+        devices: Some("d".into()),
+    })
 }
 
 fn rows() -> Vec<(JobId, Row)> {
@@ -48,10 +51,10 @@ fn filled_folder(facts: Facts) -> tempfile::TempDir {
 fn every_stage_comes_back_for_its_own_source_only() {
     let delay = Some(Delay::from_now(Duration::from_secs(7)));
     let facts = Facts { totals: Totals { units: 3, ..Totals::default() }, delay };
-    let folder = filled_folder(facts);
+    let folder = filled_folder(facts.clone());
     let other = stored(folder.path(), "b");
     assert_eq!((other.rows, other.foreign), (vec![], vec![1, 2, 3, 4]));
-    assert_eq!(other.facts, Facts { delay: None, ..facts });
+    assert_eq!(other.facts, Facts { delay: None, ..facts.clone() });
     let own = stored(folder.path(), "a");
     assert_eq!((own.rows, own.facts), (rows(), facts));
 }

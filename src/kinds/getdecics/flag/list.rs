@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::ensure;
 
 use super::ListedDecic;
+use crate::kinds::getdecics::decic_text::{self, Integer};
 use crate::kinds::getdecics::unit::LONE_CR;
-use crate::work::decic_text::{self, Integer};
 
 /// A batch is what one read brings: tens of thousands of lines from a file, and from a pipe
 /// whatever has arrived, so that no answer waits for later input.

@@ -10,7 +10,9 @@ pub(crate) use file::ResultFile;
 
 use super::GetDecics;
 use crate::math::{Element, Field, Quintic};
-use crate::work::{Checksum, Counts, Decic, Outcome, OutcomeContent, PartialResult, Record};
+use crate::work::{
+    Checksum, Counters, Counts, Decic, Outcome, OutcomeContent, PartialResult, Record,
+};
 use report::Report;
 
 /// The last of the three tests that a polynomial passed.
@@ -81,13 +83,17 @@ impl DecicResult {
         let finds = self.finds.iter().filter(move |find| find.grade >= grade);
         finds.map(|find| Decic(find.quintic.norm_coefficients(self.field)))
     }
-}
 
-impl OutcomeContent for DecicResult {
-    fn counts(&self) -> Counts {
+    pub fn counts(&self) -> Counts {
         let passing = |grade| self.finds.iter().filter(|find| find.grade >= grade).count() as u64;
         let [flagged, irreducible, hits] = GRADES.map(passing);
         Counts { inspected: self.inspected, flagged, irreducible, hits }
+    }
+}
+
+impl OutcomeContent for DecicResult {
+    fn counters(&self) -> Counters {
+        self.counts().into()
     }
 
     fn work(&self) -> u64 {

@@ -16,7 +16,9 @@ use super::exact::Decider;
 use super::sieve::part_of;
 use super::unit::PlannedUnit;
 use crate::math::Quintic;
-use crate::work::{Checksum, Counts, Decic, Outcome, OutcomeContent, PartialResult, Record};
+use crate::work::{
+    Checksum, Counters, Decic, HITS, Outcome, OutcomeContent, PartialResult, Record,
+};
 
 /// A quintic as a checkpoint stores it: its ten components, then zeros.
 pub(crate) fn record(g: &Quintic) -> Record {
@@ -62,18 +64,13 @@ impl PlannedResult {
 }
 
 impl OutcomeContent for PlannedResult {
-    fn counts(&self) -> Counts {
-        let hits = self.quintics.len() as u64;
-        Counts { inspected: 0, flagged: hits, irreducible: hits, hits }
+    fn counters(&self) -> Counters {
+        Counters::from_iter([(HITS, self.quintics.len() as u64)])
     }
 
     /// The unit's points follow from the unit alone, so no device or worker has a say in them.
     fn work(&self) -> u64 {
         self.unit.points().ceil() as u64
-    }
-
-    fn flagged(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {
-        self.hits()
     }
 
     fn hits(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_> {

@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use num_bigint::BigInt;
 
-use super::Decic;
+use crate::work::Decic;
 
 const DEGREE: usize = 10;
 /// The discriminant of a decic with such coefficients is still tested in milliseconds.
