@@ -1,5 +1,6 @@
-//! `ocl` asks to link libOpenCL, which a machine may lack when building or running. An empty
-//! library of that name satisfies it, and `src/device/opencl/loader.rs` defines the functions.
+//! `ocl` asks the linker for libOpenCL, which a machine may lack when building or running. This
+//! script gives the linker an empty library of that name, and `src/device/opencl/loader.rs` defines
+//! the functions.
 
 use std::path::PathBuf;
 

@@ -18,7 +18,8 @@ pub(crate) static SAMPLE: LazyLock<(Unit, Outcome)> = LazyLock::new(|| {
     (Unit::parse(text.as_bytes()).unwrap(), outcome)
 });
 
-/// The body of a checkpoint. It is given its checksum, which no fuzzer would find.
+/// Fuzzes the body of a checkpoint. The right checksum is put in front, since no fuzzer would find
+/// it.
 pub fn checkpoint(body: &[u8]) {
     let read = |bytes: &[u8]| Some(Checkpoint::from_bytes(bytes, &SAMPLE.0).ok()?.to_bytes());
     read(body);
@@ -54,7 +55,7 @@ mod tests {
     use super::*;
     use crate::testing::{available, repository};
 
-    /// What a fuzzer has found is kept among the seeds.
+    /// The seeds include every input with which a fuzzer has found a defect.
     #[test]
     fn every_target_survives_its_seeds() {
         let seeds = repository("fuzz/seeds");

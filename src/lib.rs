@@ -23,7 +23,7 @@ mod testing;
 mod util;
 mod work;
 
-pub use device::Selector;
+pub use device::{Selector, SelectorError};
 pub use engine::{
     Checkpoint, CheckpointError, DeviceState, DeviceStatus, Engine, EngineError, EngineOptions,
     Event, Finished, JobId, JobStatus, Snapshot,

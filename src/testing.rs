@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// Whether a test that needs `what` can run. If not it says so, and in CI it fails.
+/// Returns `found`. If `what` was not found, this prints that the test is skipped, or in CI fails
+/// the test.
 pub fn available(what: &str, found: bool) -> bool {
     if !found {
         assert!(std::env::var_os("CI").is_none(), "{what} is missing, and CI must have it");
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        // Not `eprintln!`, which the test harness would hide.
+        // The test harness would hide the output of `eprintln!`.
         writeln!(std::io::stderr(), "skipped {test}: it needs {what}").expect("stderr is open");
     }
     found

@@ -49,7 +49,8 @@ fn owner_to_inherit(path: &Path) -> io::Result<Option<(u32, u32)>> {
     Ok(folder.map(Path::metadata).transpose()?.map(|folder| (folder.uid(), folder.gid())))
 }
 
-/// Reads a JSON file, if there is one, unless its `version` is past `newest`.
+/// Reads a JSON file, or returns `None` if it is missing. It fails if the file's `version` is above
+/// `newest`.
 pub(super) fn read_versioned<T: DeserializeOwned>(
     path: &Path,
     newest: u32,

@@ -1,8 +1,7 @@
 //! Graphics cards as BOINC names and counts them.
 
 use crate::Selector;
-use crate::device::{Access, Api, Card, DeviceId};
-use crate::work::{DEFAULT_KIND, Kinds};
+use crate::device::{Access, Api, Card, DeviceId, GpuProgram};
 
 /// A kind of card that BOINC schedules work for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +25,7 @@ impl Vendor {
         })
     }
 
-    /// Its name in an app version and in `init_data.xml`.
+    /// The vendor's name in an app version and in `init_data.xml`.
     pub fn coproc_type(self) -> &'static str {
         match self {
             Self::Nvidia => "NVIDIA",
@@ -35,7 +34,7 @@ impl Vendor {
         }
     }
 
-    /// Its element in a scheduler request.
+    /// The name of the vendor's element in a scheduler request.
     pub fn element(self) -> &'static str {
         match self {
             Self::Nvidia => "coproc_cuda",
@@ -47,12 +46,12 @@ impl Vendor {
 
 /// One card.
 #[derive(Clone, Debug)]
-pub(super) struct Gpu {
+pub(super) struct GraphicsCard {
     pub vendor: String,
     pub name: String,
     pub cuda: Option<usize>,
     pub opencl: Option<OpenclIndex>,
-    /// The card's id with each of its drivers, since the engine may use any.
+    /// The card's id under each of its drivers, since the engine may use any of them.
     pub ids: Vec<DeviceId>,
 }
 
@@ -65,17 +64,15 @@ pub(super) struct OpenclIndex {
     pub in_platform: usize,
 }
 
-/// The cards of this machine, but for those whose drivers are too old.
-pub(super) fn present() -> Vec<Gpu> {
+/// The cards of this machine, except those whose drivers are too old.
+pub(super) fn present() -> Vec<GraphicsCard> {
     routes_of_cards().iter().map(|routes| described(routes)).collect()
 }
 
-/// The cards on which the kernels for BOINC's units can be built. That takes a while.
-pub(super) fn usable() -> Vec<Gpu> {
-    let kind = Kinds::default().named(DEFAULT_KIND);
-    let programs = Vec::from_iter(kind.and_then(|kind| kind.gpu_program()));
+/// The cards on which these programs can be built. Building them takes a while.
+pub(super) fn usable(programs: &[&'static GpuProgram]) -> Vec<GraphicsCard> {
     let examined = |mut routes: Vec<Card>| {
-        let found = access().gpu_with_routes(routes.clone(), &Selector::ANY).examine(&programs);
+        let found = access().gpu_with_routes(routes.clone(), &Selector::ANY).examine(programs);
         routes.retain(|route| found.failures.iter().all(|(failed, _)| failed != route));
         found.shapes.iter().all(Result::is_ok).then(|| described(&routes))
     };
@@ -88,14 +85,15 @@ fn access() -> Access {
 
 fn routes_of_cards() -> Vec<Vec<Card>> {
     let mut cards = access().survey().0;
-    // A route that is too old comes last, so the first speaks for all.
+    // A card's drivers are sorted with those that are too old last. So if the first is too old, all
+    // are.
     cards.retain(|routes| !routes[0].is_cpu && routes[0].too_old.is_none());
     cards
 }
 
-fn described(routes: &[Card]) -> Gpu {
+fn described(routes: &[Card]) -> GraphicsCard {
     let by = |api| routes.iter().find(|card| card.api == api);
-    Gpu {
+    GraphicsCard {
         vendor: routes[0].vendor.clone(),
         name: routes[0].name.clone(),
         cuda: by(Api::Cuda).map(|card| card.index),
@@ -112,12 +110,15 @@ pub(super) struct Coprocessor {
     /// The name of the first card.
     pub name: String,
     pub count: usize,
-    /// The stock client looks for `cuda` or `opencl` in it. These are NumberFields@home's.
+    /// The plan class, as NumberFields@home names it. The stock client looks for `cuda` or `opencl`
+    /// in this name.
     pub plan_class: &'static str,
 }
 
 /// Groups cards by vendor. Those of other vendors are left out, since a server would take them for CPUs.
-pub(super) fn coprocessors<'a>(gpus: impl Iterator<Item = &'a Gpu> + Clone) -> Vec<Coprocessor> {
+pub(super) fn coprocessors<'a>(
+    gpus: impl Iterator<Item = &'a GraphicsCard> + Clone,
+) -> Vec<Coprocessor> {
     let of_vendor = |vendor| {
         let mut cards = gpus.clone().filter(|gpu| Vendor::of(&gpu.vendor) == Some(vendor));
         let first = cards.next()?;
@@ -143,8 +144,9 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
-    /// The selector of that card and no other: any other may be running another project's task.
-    pub fn selector(&self, gpus: &[Gpu]) -> Option<Selector> {
+    /// A selector for the assigned card alone, since the other cards may be running other projects'
+    /// tasks.
+    pub fn selector(&self, gpus: &[GraphicsCard]) -> Option<Selector> {
         let vendor = Vendor::of(&self.gpu_type);
         let mut cards = gpus.iter().filter(|gpu| match vendor {
             Some(_) => Vendor::of(&gpu.vendor) == vendor,
@@ -165,7 +167,7 @@ pub(super) mod tests {
     use super::*;
 
     /// An Intel chip and two cards each of NVIDIA and AMD, in three OpenCL platforms.
-    pub fn workstation() -> Vec<Gpu> {
+    pub fn workstation() -> Vec<GraphicsCard> {
         let cards = [
             ("Intel(R) Corporation", None, 0),
             ("NVIDIA Corporation", Some(1), 0),
@@ -174,7 +176,7 @@ pub(super) mod tests {
             ("Advanced Micro Devices, Inc.", None, 1),
             ("Imagination", None, 0),
         ];
-        let gpu = |(overall, (vendor, cuda, in_platform)): (usize, (&str, _, _))| Gpu {
+        let gpu = |(overall, (vendor, cuda, in_platform)): (usize, (&str, _, _))| GraphicsCard {
             vendor: vendor.into(),
             name: format!("<card> {overall}"),
             cuda,

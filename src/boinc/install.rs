@@ -1,7 +1,9 @@
-//! Making this program a project's app in the stock client, by its "anonymous platform".
+//! Installing this program as a project's app in the stock client, through BOINC's "anonymous
+//! platform" mechanism.
 //!
-//! A record in the project's folder says which files were written and where the ones they replaced
-//! are kept. It is written before each change, so an interrupted installation can be undone too.
+//! A record in the project's folder lists the installed files, and the backups of the files that
+//! they replaced. The record is written before each change, so an interrupted installation can be
+//! undone too.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,14 +17,16 @@ use super::files::{cannot_write, read_versioned, stage_owned, write_owned};
 use super::gpu::{self, Coprocessor};
 use super::xml::Writer;
 use super::{APP_NAME, KERNEL_CACHE, TASK_HISTORY, write_app_version};
+use crate::device::GpuProgram;
 use crate::work::Checksum;
 
 const RECORD: &str = "decisieve-install.json";
 const RECORD_VERSION: u32 = 1;
 const APP_INFO: &str = "app_info.xml";
 const PROGRAM: &str = if cfg!(windows) { "decisieve.exe" } else { "decisieve" };
-/// The client sizes its first requests by these, and the server then measures the true speed. They
-/// are on the slow side: NumberFields@home rates a unit at 1e13, so they mean 10 s and 1 s.
+/// The speeds that `app_info.xml` states. The client sizes its first requests by them, until the
+/// server has measured the true speed. They are on the slow side: NumberFields@home rates a unit at
+/// 1e13 operations, so they mean 10 s and 1 s a unit.
 const CPU_FLOPS: f64 = 1e12;
 const GPU_FLOPS: f64 = 1e13;
 
@@ -40,8 +44,13 @@ struct Installed {
     backup: Option<u32>,
 }
 
-/// Copies `program` and writes `app_info.xml`. Returns a line for each thing done.
-pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<String>> {
+/// Copies `program` into the project's folder, and writes an `app_info.xml` for the CPU and for the
+/// cards that can build `kernels`. Returns a line for each thing done.
+pub(crate) fn install(
+    folder: &Path,
+    program: &Path,
+    kernels: &[&'static GpuProgram],
+) -> anyhow::Result<Vec<String>> {
     ensure!(folder.is_dir(), "{} is not a folder; attach the client first", folder.display());
     ensure!(
         !folder.join("client_state.xml").exists(),
@@ -49,7 +58,7 @@ pub(crate) fn install(folder: &Path, program: &Path) -> anyhow::Result<Vec<Strin
         folder.display()
     );
     let binary = fs::read(program).with_context(|| format!("cannot read {}", program.display()))?;
-    let coprocessors = gpu::coprocessors(gpu::usable().iter());
+    let coprocessors = gpu::coprocessors(gpu::usable(kernels).iter());
     let app_info = app_info(&coprocessors).into_bytes();
     let mut record = read_versioned(&folder.join(RECORD), RECORD_VERSION)?
         .unwrap_or(InstallRecord { version: RECORD_VERSION, files: BTreeMap::new() });
@@ -88,10 +97,11 @@ pub(crate) fn undo(folder: &Path) -> anyhow::Result<Vec<String>> {
     let mut done = Vec::new();
     for name in [APP_INFO, PROGRAM] {
         let Some(&installed) = record.files.get(name) else { continue };
-        let (path, changed) = (folder.join(name), is_not_ours(folder, name, Some(installed))?);
+        let path = folder.join(name);
+        let changed = is_not_ours(folder, name, Some(installed))?;
         let backup = installed.backup.map(|number| folder.join(backup_name(name, number)));
         if changed && backup.as_ref().is_some_and(|backup| !backup.exists()) {
-            // The original was never moved, or is back already.
+            // The user's original file was never moved away, or has been restored already.
             continue;
         }
         if changed {
@@ -112,7 +122,7 @@ pub(crate) fn undo(folder: &Path) -> anyhow::Result<Vec<String>> {
     Ok(done)
 }
 
-/// Whether a file is there that is not what was installed.
+/// Whether the file `name` exists and differs from the file that was installed.
 fn is_not_ours(folder: &Path, name: &str, installed: Option<Installed>) -> anyhow::Result<bool> {
     let ours = |bytes: Vec<u8>| installed.is_some_and(|file| file.sha256 == Checksum::of(&bytes));
     match fs::read(folder.join(name)) {

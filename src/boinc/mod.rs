@@ -13,13 +13,14 @@ use self::gpu::Coprocessor;
 use self::xml::Writer;
 use crate::work::Checksum;
 
-/// The project's app, whose place this program takes.
+/// The name of the project's own app, which this program replaces.
 const APP_NAME: &str = "GetDecics";
 /// How this program names itself beside each result.
 const WORKER: &str = concat!("decisieve ", env!("CARGO_PKG_VERSION"));
 /// The folder for built kernels, within the stock client's folder for the project.
 const KERNEL_CACHE: &str = "decisieve-kernels";
-/// The older and the newer half of the app's list of recent tasks, in that same folder.
+/// The two files, older and newer, in which the app lists its recent tasks. They are in the
+/// project's folder too.
 const TASK_HISTORY: [&str; 2] = ["decisieve-tasks.old", "decisieve-tasks.log"];
 
 /// The version numbers of NumberFields@home's own CPU and GPU apps; a project may set a minimum.
@@ -27,7 +28,7 @@ fn version_number(on_gpu: bool) -> u32 {
     if on_gpu { 402 } else { 400 }
 }
 
-/// What `app_info.xml` and a scheduler request both say of an app version.
+/// Writes the fields of an app version that `app_info.xml` and a scheduler request have in common.
 fn write_app_version(xml: &mut Writer, coprocessor: Option<&Coprocessor>, flops: f64) {
     xml.field("app_name", APP_NAME).field("version_num", version_number(coprocessor.is_some()));
     xml.field("avg_ncpus", 1).field("flops", format_args!("{flops:e}"));
@@ -38,12 +39,12 @@ fn write_app_version(xml: &mut Writer, coprocessor: Option<&Coprocessor>, flops:
     }
 }
 
-/// What the project's web site shows of a result, under [`WORKER`].
+/// The description of a result that the project's web site shows below [`WORKER`].
 fn describe_result(devices: &str, sha256: Checksum) -> String {
     format!("device: {devices}\nresult sha256: {sha256}")
 }
 
-/// A body recorded from a real server or client.
+/// An HTTP body that was recorded from a real BOINC server or client.
 #[cfg(test)]
 fn capture(name: &str) -> Option<String> {
     let path = crate::testing::shared("boinc/captures")?.join(name);

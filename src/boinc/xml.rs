@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use quick_xml::escape::{escape, unescape};
 
-/// A text and its start tags, in order.
+/// A scanned text, with the list of its start tags in order.
 pub(super) struct Document<'a> {
     text: &'a str,
     tags: Vec<Tag<'a>>,
@@ -21,7 +21,7 @@ struct Tag<'a> {
     attributes: &'a str,
     /// The range of the content, which is empty if there is no end tag.
     content: Range<usize>,
-    /// The index of the first tag after this element, if it has an end.
+    /// The index of the first tag after this element, or `None` if the element has no end tag.
     after: Option<usize>,
 }
 
@@ -33,6 +33,11 @@ pub(super) struct Element<'a> {
 }
 
 impl<'a> Document<'a> {
+    /// Finds the elements of `text` in one pass, which looks at each `<` in turn:
+    ///
+    /// 1. If another `<` comes before the next `>`, this one is plain text.
+    /// 2. A start tag is added to the list, and remembered as the open tag of its name.
+    /// 3. An end tag closes the open tag of its name. If there is none, the end tag is ignored.
     pub fn scan(text: &'a str) -> Self {
         let mut tags: Vec<Tag> = Vec::new();
         let mut open: HashMap<&str, usize> = HashMap::new();
@@ -42,10 +47,12 @@ impl<'a> Document<'a> {
             else {
                 continue;
             };
-            let (inside, end) = (&rest[..length], start + length + 2);
+            let inside = &rest[..length];
+            let end = start + length + 2;
             if let Some(name) = inside.strip_prefix('/') {
                 if let Some(index) = open.remove(name.trim_end()) {
-                    (tags[index].content.end, tags[index].after) = (start, Some(tags.len()));
+                    tags[index].content.end = start;
+                    tags[index].after = Some(tags.len());
                 }
             } else if inside.starts_with(|first: char| first.is_ascii_alphabetic()) {
                 let empty = inside.strip_suffix('/');
@@ -114,9 +121,10 @@ impl<'a> Element<'a> {
         unescaped(self.raw().trim())
     }
 
-    /// The elements directly inside. One without an end tag has no content.
+    /// The elements directly inside this one. A child without an end tag is treated as empty.
     pub fn children(self) -> impl Iterator<Item = Self> {
-        let (mut next, end) = (self.index + 1, self.tag().after.unwrap_or(0));
+        let mut next = self.index + 1;
+        let end = self.tag().after.unwrap_or(0);
         std::iter::from_fn(move || {
             let child = (next < end).then_some(Self { index: next, ..self })?;
             next = child.tag().after.unwrap_or(next + 1);
@@ -132,7 +140,7 @@ impl<'a> Element<'a> {
         self.named(name).next()
     }
 
-    /// The text of a child, unless it is empty.
+    /// The text of the child called `name`, or `None` if that child is missing or empty.
     pub fn string(self, name: &str) -> Option<String> {
         self.child(name).map(Self::text).filter(|text| !text.is_empty())
     }
@@ -158,7 +166,7 @@ fn unescaped(text: &str) -> String {
 pub(super) struct Writer(String);
 
 impl Writer {
-    /// Writes an element whose value stays text and on its line, whatever it holds.
+    /// Writes an element on one line, with its value escaped.
     pub fn field(&mut self, name: &str, value: impl Display) -> &mut Self {
         let value = escape(one_line(&value.to_string())).into_owned();
         self.line(format_args!("<{name}>{value}</{name}>"))
@@ -181,7 +189,8 @@ impl Writer {
     }
 }
 
-/// Outside text with a space for each control character, fit for a line of XML or of a log.
+/// Replaces each control character by a space, so that untrusted text fits on one line of XML or of
+/// a log.
 pub(super) fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
@@ -234,7 +243,8 @@ mod tests {
         fn a_written_value_stays_text(value in "(</?[ab]/?>|[<>&;\"\n\ré ]|&lt;|x){0,12}") {
             let text = Writer::default().group("a", |xml| _ = xml.field("b", &value)).finish();
             prop_assert_eq!(text.lines().count(), 3);
-            let (document, line) = (Document::scan(&text), one_line(&value));
+            let document = Document::scan(&text);
+            let line = one_line(&value);
             let read: Vec<_> = document.root("a").unwrap().children().map(Element::text).collect();
             prop_assert_eq!(read, [line.trim()]);
         }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use clap::error::ErrorKind;
 
-use super::output::print_line;
+use super::output::{print_line, usage};
 use super::settings::StateArgs;
-use crate::boinc::native::{self, Credentials, Key, MasterUrl};
+use crate::boinc::native::{self, AccountKey, Credentials, MasterUrl};
 
 const KEY: &str = "DECISIEVE_BOINC_KEY";
 const EMAIL: &str = "DECISIEVE_BOINC_EMAIL";
@@ -41,13 +40,13 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Checks the URL and the state folder, and reads the account. It changes nothing.
+/// Checks the URL and the state folder, and reads the user's credentials. It changes nothing.
 pub(super) fn prepare(
     state_dir: &Path,
     url: &str,
     key_file: Option<&Path>,
 ) -> anyhow::Result<(MasterUrl, Credentials)> {
-    // The URL is not left to clap, whose message would repeat a password in it.
+    // The URL is parsed here, because clap's error message would repeat any password in it.
     let master: MasterUrl = url.parse().map_err(usage)?;
     native::check_vacant(state_dir, &master)?;
     if master.is_exposed() {
@@ -65,10 +64,6 @@ pub(super) fn attach(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let name = runtime.block_on(native::attach(state_dir, master, credentials))?;
     Ok(name.map(|name| format!("{name} at ")).unwrap_or_default() + master.as_str())
-}
-
-fn usage(message: impl std::fmt::Display) -> clap::Error {
-    clap::Error::raw(ErrorKind::InvalidValue, format!("{message}\n"))
 }
 
 pub(super) fn credentials(file: Option<&Path>) -> anyhow::Result<Credentials> {
@@ -90,7 +85,7 @@ pub(super) fn credentials(file: Option<&Path>) -> anyhow::Result<Credentials> {
 }
 
 fn key(text: &str) -> anyhow::Result<Credentials> {
-    let key = Key::parse(text).map(Credentials::Key);
+    let key = AccountKey::parse(text).map(Credentials::Key);
     key.context("this is not an account key, which has only letters, digits and `_`")
 }
 

@@ -7,6 +7,8 @@ use anyhow::Context;
 
 use super::output::print_line;
 use crate::boinc::install::{install, undo};
+use crate::kinds::getdecics::GetDecics;
+use crate::work::Kind;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,7 +25,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         undo(&args.project_dir)?
     } else {
         let program = std::env::current_exe().context("cannot find this program's own file")?;
-        install(&args.project_dir, &program)?
+        install(&args.project_dir, &program, GetDecics.gpu_program().as_slice())?
     };
     print_line(format!("{}\nRestart the BOINC client for this to take effect.", done.join("\n")))?;
     Ok(ExitCode::SUCCESS)

@@ -54,7 +54,8 @@ async fn hand_back(folder: &Path, project: Project, timeout: Duration) -> anyhow
     eprintln!("Handing back any tasks of {} ...", project.url());
     let Summary { delivered, given_back, left, last_error, .. } =
         daemon::hand_back(&Lock::take(folder)?, project, timeout).await?;
-    let (returned, last_error) = (delivered.units, last_error.map(|note| note.message));
+    let returned = delivered.units;
+    let last_error = last_error.map(|note| note.message);
     ensure!(
         left == 0,
         "the project has not acknowledged {}: {}",
@@ -62,7 +63,8 @@ async fn hand_back(folder: &Path, project: Project, timeout: Duration) -> anyhow
         last_error.as_deref().unwrap_or("it asked for a longer delay than --wait allows")
     );
     if returned + given_back > 0 {
-        let (returned, given_back) = (counted(returned, "result"), counted(given_back, "task"));
+        let returned = counted(returned, "result");
+        let given_back = counted(given_back, "task");
         print_line(format!("Returned {returned} and gave back {given_back}."))?;
     }
     Ok(())

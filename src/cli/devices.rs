@@ -14,7 +14,7 @@ use super::output::{print, print_line};
 use crate::device::{Access, Card, Examination, Isa, Shape, cpu_name, host_threads};
 use crate::{EngineOptions, Selector, kinds};
 
-/// The user is told what a wait is for once it has lasted this long.
+/// After a wait this long, the user is told what the command is waiting for.
 const NOTICE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -27,20 +27,21 @@ pub(super) struct Args {
 }
 
 #[derive(Default, Serialize)]
-struct Entry {
-    /// A value of `--device`, except for a card that no API offers.
+struct ListedDevice {
+    /// The value of `--device` that selects the device. A card that no driver offers has
+    /// `pci:ADDRESS` instead.
     id: String,
-    /// Other values that reach the same hardware.
+    /// Other values of `--device` that select the same hardware.
     also: Vec<String>,
     name: String,
     usable: bool,
-    /// Whether `--device`, by default `auto`, allows it.
+    /// Whether `--device`, which is `auto` by default, allows this device.
     selected: bool,
     problem: Option<String>,
     /// Why a usable card cannot search a kind of unit, by the kind's name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     unusable_kinds: BTreeMap<&'static str, String>,
-    /// Why the drivers that come before the one in use failed, by their values of `--device`.
+    /// The error of each driver that was tried before the one in use, by its value of `--device`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     failed_drivers: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,8 +60,9 @@ struct Cpu {
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let options = args.compute.engine_options();
-    let (access, selector) = (&options.access(), &options.selector);
-    // A program that reads the JSON may have joined stderr to it.
+    let access = &options.access();
+    let selector = &options.selector;
+    // A program that reads the JSON may have merged stderr into stdout, so it gets no notices.
     let is_watched = !args.json || std::io::stderr().is_terminal();
     let notice = |text: String| _ = is_watched.then(|| eprintln!("{text} ..."));
     let (cards, absent) = access.survey_with_notice(&mut |driver| {
@@ -69,7 +71,8 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let mut entries = vec![cpu(&options)];
     std::thread::scope(|scope| {
         let start = |routes: Vec<Card>| {
-            let (label, (sender, entry)) = (routes[0].label(), mpsc::channel());
+            let label = routes[0].label();
+            let (sender, entry) = mpsc::channel();
             scope.spawn(move || sender.send(gpu(routes, access, selector)).is_ok());
             (label, entry)
         };
@@ -81,28 +84,28 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
             entries.push(entry.expect("opening does not panic"));
         }
     });
-    entries.extend(absent.cards.into_iter().map(|card| Entry {
+    entries.extend(absent.cards.into_iter().map(|card| ListedDevice {
         id: format!("pci:{}", card.pci),
         name: card.name,
         problem: Some(card.problem),
-        ..Entry::default()
+        ..ListedDevice::default()
     }));
     if args.json {
         let all =
             serde_json::json!({ "version": 1, "devices": entries, "missing": absent.reasons });
         print_line(format!("{all:#}"))?;
     } else {
-        print(entries.iter().map(Entry::to_string).collect::<String>())?;
+        print(entries.iter().map(ListedDevice::to_string).collect::<String>())?;
         absent.reasons.iter().try_for_each(print_line)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn cpu(options: &EngineOptions) -> Entry {
+fn cpu(options: &EngineOptions) -> ListedDevice {
     let is_selected = |isa: &Isa| options.selector.allows_cpu(isa.name());
     let chosen = Isa::available().find(is_selected).unwrap_or_else(Isa::fastest);
     let id = |isa: Isa| format!("cpu:{}", isa.name());
-    Entry {
+    ListedDevice {
         id: id(chosen),
         also: Isa::available()
             .filter(|&isa| isa != chosen)
@@ -116,12 +119,12 @@ fn cpu(options: &EngineOptions) -> Entry {
             threads: options.threads.map_or_else(host_threads, usize::from),
             lanes: chosen.lanes(),
         }),
-        ..Entry::default()
+        ..ListedDevice::default()
     }
 }
 
 /// Builds every kind's program on a card. The card is usable if any builds.
-fn gpu(routes: Vec<Card>, access: &Access, selector: &Selector) -> Entry {
+fn gpu(routes: Vec<Card>, access: &Access, selector: &Selector) -> ListedDevice {
     let (kinds, programs): (Vec<_>, Vec<_>) =
         kinds::ALL.iter().filter_map(|kind| Some((kind.name(), kind.gpu_program()?))).unzip();
     let Examination { card, failures, shapes } =
@@ -132,7 +135,7 @@ fn gpu(routes: Vec<Card>, access: &Access, selector: &Selector) -> Entry {
     let others = routes.iter().filter(|&route| *route != card).map(|route| route.id().to_string());
     let failures =
         failures.iter().map(|(route, fault)| (route.id().to_string(), fault.to_string()));
-    Entry {
+    ListedDevice {
         id: card.id().to_string(),
         also: others.chain(card.uuid.clone()).collect(),
         name: card.name.clone(),
@@ -147,7 +150,7 @@ fn gpu(routes: Vec<Card>, access: &Access, selector: &Selector) -> Entry {
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for ListedDevice {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{:<12} {}", self.id, self.name)?;
         let mut line = |text: String| writeln!(out, "{:<12} {text}", "");

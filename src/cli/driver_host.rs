@@ -7,7 +7,7 @@ use crate::kinds;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Names the API in a list of processes; the parent's orders say what to do
+    /// The API, so that a list of processes shows it; the parent's messages say what to do
     api: String,
 }
 

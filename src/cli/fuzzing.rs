@@ -6,7 +6,8 @@ use super::{Cli, attach};
 use crate::batch::verify::differences_in;
 use crate::fuzzing::SAMPLE;
 
-/// A result in any form. It is accepted only if it has the true count.
+/// Fuzzes a result in any of its forms. A result that is accepted must hold the true count of
+/// inspected polynomials.
 pub fn result(bytes: &[u8]) {
     let (unit, truth) = &*SAMPLE;
     if differences_in(bytes, unit, truth).is_ok_and(|differences| differences.is_empty()) {
@@ -15,7 +16,7 @@ pub fn result(bytes: &[u8]) {
     }
 }
 
-/// The value of each option that has a syntax of our own, and the file that `attach` reads.
+/// Fuzzes the value of each option that has its own syntax, and the key file that `attach` reads.
 pub fn options(bytes: &[u8]) {
     let value = String::from_utf8_lossy(bytes);
     for start in [

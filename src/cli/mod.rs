@@ -105,7 +105,8 @@ enum Command {
     DriverHost(driver_host::Args),
 }
 
-/// Runs the command named by the process's arguments. A failure is 1 and a usage error 2.
+/// Runs the command that the process's arguments name. The exit status is 1 after a failure, and 2
+/// after a usage error.
 pub fn main() -> ExitCode {
     crate::util::out_of_memory::fit_allocator_to_limit();
     #[cfg(windows)]

@@ -19,9 +19,9 @@ pub(super) struct Args {
     state: StateArgs,
 }
 
-fn seconds(text: &str) -> Result<u32, String> {
+fn seconds(text: &str) -> anyhow::Result<u32> {
     let seconds = u32::try_from(parse::duration(text)?.as_secs()).ok().filter(|&whole| whole > 0);
-    seconds.ok_or_else(|| "expected a time from a second to a century".into())
+    seconds.ok_or_else(|| anyhow::anyhow!("expected a time from a second to a century"))
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {

@@ -93,7 +93,8 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Installs the service and attaches its state folder, which by then belongs to its account.
+/// Installs the service, and then attaches its state folder to the project. In this order the
+/// folder already belongs to the service's account, so the key's file does too.
 fn install_for_project(
     service: &Service,
     installation: &Installation,
@@ -154,7 +155,8 @@ fn status(service: &Service, scope: Scope) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// These managers restart whatever fails, and no restart mends a missing source.
+/// Turns the usage error for a missing source into a success. launchd and Windows restart a service
+/// that fails, and a restart cannot fix a missing source.
 fn succeed_without_source(outcome: anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
     outcome.or_else(|error| {
         eprint!("{}", error.downcast::<clap::Error>()?);

@@ -7,7 +7,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Command, FromArgMatches};
 
-use crate::config::settings::{self, Flags, Key, Layers, LogSettings};
+use crate::config::settings::{self, Flags, Layers, LogSettings, SettingKey};
 use crate::util::format::printable;
 
 const CONFIG_HELP: &str =
@@ -29,14 +29,15 @@ impl StateArgs {
         flags.into_iter().filter_map(|(key, path)| Some((key, path.clone()?.into()))).collect()
     }
 
-    /// These flags, the environment and the settings file.
+    /// Reads these flags, the environment and the settings file.
     pub fn layers(&self) -> anyhow::Result<Layers> {
         let layers = Layers::load(self.flags())?;
         layers.refuse_other_keys(&settings::key_names())?;
         Ok(layers)
     }
 
-    /// The same for a command that a typo in the settings file must not disable.
+    /// Does [`Self::layers`], but skips bad lines, for a command that must work despite a typo in
+    /// the settings file.
     pub fn lenient_layers(&self) -> Layers {
         Layers::load_leniently(self.flags())
     }
@@ -52,7 +53,7 @@ impl StateArgs {
     }
 }
 
-/// A flag for each setting, or with `ONLY_LOG` for each of the log's.
+/// The flags of all the settings. With `ONLY_LOG`, only the flags of the log's settings.
 #[derive(Clone, Debug, Default)]
 pub(super) struct SettingArgs<const ONLY_LOG: bool = false>(pub Flags);
 
@@ -68,15 +69,16 @@ impl LogArgs {
 }
 
 impl<const ONLY_LOG: bool> SettingArgs<ONLY_LOG> {
-    fn keys() -> Vec<&'static Key> {
+    fn keys() -> Vec<&'static SettingKey> {
         if ONLY_LOG { LogSettings::KEYS.iter().collect() } else { settings::keys().collect() }
     }
 }
 
-fn argument(key: &'static Key) -> Arg {
+fn argument(key: &'static SettingKey) -> Arg {
     let argument = Arg::new(key.name).value_name(key.placeholder).help(key.help.trim());
     if key.name == "source" {
-        // It is checked later, since clap would repeat a refused URL and any password in it.
+        // The source is checked later, since clap's error would repeat a refused URL and any
+        // password in it.
         return argument.value_parser(OsStringValueParser::new());
     }
     let checked = OsStringValueParser::new().try_map(|text| (key.normalise)(&text).map(|_| text));

@@ -102,7 +102,7 @@ fn state_folder(args: &Args) -> anyhow::Result<PathBuf> {
 fn coordinator_url(text: &str) -> Result<Url, clap::Error> {
     let cause = match text.parse() {
         Ok(Address::Url(url)) => return Ok(url),
-        Ok(Address::Folder(_)) => "give a folder with --state-dir or --job".into(),
+        Ok(Address::Folder(_)) => anyhow::anyhow!("give a folder with --state-dir or --job"),
         Err(cause) => cause,
     };
     Err(clap::Error::raw(ErrorKind::InvalidValue, format!("bad URL: {cause}\n")))

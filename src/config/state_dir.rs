@@ -12,8 +12,9 @@ use crate::util::lock_file::LockFile;
 pub(crate) fn default() -> anyhow::Result<PathBuf> {
     let folders = directories::ProjectDirs::from("", "", "decisieve")
         .context("there is no home folder to keep the state in; give --state-dir")?;
-    // Only the XDG systems have a state folder. The others keep local data off the network, and a
-    // Mac changes its host name as it moves.
+    // Only systems that follow XDG, such as Linux, have a standard folder for state. The others
+    // need no host name in the path, since their local data is never on a network. A Mac also
+    // changes its host name from one network to the next.
     Ok(match folders.state_dir() {
         Some(shared) => shared.join(file_name(&gethostname::gethostname().to_string_lossy())),
         None => folders.data_local_dir().join("state"),
@@ -47,14 +48,15 @@ fn program_data() -> PathBuf {
     Path::new(&root).join("decisieve")
 }
 
-/// Outside text as one harmless component of a path.
+/// Turns untrusted text into a file name that cannot lead out of its folder.
 pub(crate) fn file_name(text: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
     let name: String = text.chars().take(100).map(plain).collect();
     if name.is_empty() || name.starts_with('.') { format!("_{name}") } else { name }
 }
 
-/// The sole right to a state folder's queue. The system frees it when the process ends.
+/// The lock that lets only one daemon use a state folder. The system releases it when the process
+/// ends.
 #[derive(Debug)]
 pub(crate) struct Lock {
     _file: LockFile,
@@ -64,7 +66,7 @@ pub(crate) struct Lock {
 const LOCK_FILE: &str = "daemon.lock";
 
 impl Lock {
-    /// Makes the folder if need be and locks it, or says that a daemon is running there.
+    /// Makes the folder if it is missing, and locks it. It fails if another daemon holds the lock.
     pub fn take(folder: &Path) -> anyhow::Result<Self> {
         let file = std::fs::create_dir_all(folder)
             .and_then(|()| LockFile::take(&folder.join(LOCK_FILE)))

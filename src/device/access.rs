@@ -6,10 +6,11 @@ use super::child::Child;
 use super::driver::Listing;
 use super::{Driver, Fault, opencl};
 
-/// How drivers are reached.
+/// Where drivers run, and where the kernels that they build are cached.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Access {
-    /// The executable that drives GPUs. Without one this process does.
+    /// The executable that is started as a child process to call a driver. If it is `None`, this
+    /// process calls the drivers itself.
     pub driver_host: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
 }
@@ -19,7 +20,8 @@ pub(super) type Listed = Result<(Listing, Option<Child>), Fault>;
 
 impl Access {
     pub(super) fn opencl_drivers(&self) -> Vec<Driver> {
-        // One process has one loader, which loads all the libraries.
+        // Within one process the OpenCL loader loads every driver, so drivers cannot be asked
+        // separately.
         if self.driver_host.is_some() { opencl::drivers() } else { vec![Driver::Loader] }
     }
 

@@ -1,4 +1,5 @@
-//! Cards that Linux lists and no API offers, with the cause and the fix.
+//! Finding the cards that Linux lists but neither CUDA nor OpenCL offers, and explaining how to fix
+//! that.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -25,12 +26,14 @@ const MAKERS: [(&str, &str, &[&str]); 3] = [
 /// Nearly every Intel PC has a built-in GPU at this address, and few people mean to compute on it.
 const INTEL_BUILT_IN: &str = "0000:00:02.0";
 
-/// Lists the cards under `root` whose maker has none among `found`. Single cards are not compared,
-/// since a container or a job sees the whole machine's cards there but is often given only some.
+/// Lists the cards in `root`'s sysfs whose maker has no card among `found`. Only makers are
+/// compared, because a container or a cluster job sees all the machine's cards in sysfs but is
+/// often given only some.
 pub(super) fn blocked(root: &Path, found: &[Card], apis: &[Api]) -> Vec<Blocked> {
     let entries = fs::read_dir(root.join("sys/bus/pci/devices")).into_iter().flatten().flatten();
     let examine = |entry: fs::DirEntry| {
-        let (folder, pci) = (entry.path(), entry.file_name().into_string().ok()?);
+        let folder = entry.path();
+        let pci = entry.file_name().into_string().ok()?;
         let read = |file| fs::read_to_string(folder.join(file)).ok();
         read("class").filter(|class| class.starts_with("0x03"))?;
         let (_, maker, words) =
@@ -58,7 +61,8 @@ pub(super) fn blocked(root: &Path, found: &[Card], apis: &[Api]) -> Vec<Blocked>
     cards
 }
 
-/// Names the first of these device nodes that this user may not open, with the fix.
+/// If this user may not open one of these device nodes, returns a message that names the node and
+/// the fix.
 fn denied(root: &Path, nodes: impl IntoIterator<Item = PathBuf>) -> Option<String> {
     let is_denied = |node: &PathBuf| {
         let opened = fs::File::options().read(true).write(true).open(root.join(node));

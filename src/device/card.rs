@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{DeviceId, Driver};
 
-/// NVIDIA's number as a maker of PCI devices.
+/// NVIDIA's PCI vendor id.
 pub(super) const NVIDIA: u32 = 0x10de;
-/// This OpenCL platform runs on Direct3D. It lists every card again, with no UUID or PCI address, and
-/// under the name that Windows shows.
+/// The name of Microsoft's OpenCL layer over Direct3D. It lists every card a second time, with no
+/// UUID or PCI address, and under the name that Windows shows.
 const LAYER: &str = "OpenCLOn12";
 
 /// A way to reach a GPU.
@@ -38,7 +38,7 @@ impl Api {
     }
 }
 
-/// An OpenCL platform. CUDA's cards have an empty one.
+/// An OpenCL platform. For a CUDA card all the fields are empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Platform {
     pub name: String,
@@ -53,7 +53,8 @@ pub(crate) struct Card {
     pub api: Api,
     /// The N of `cuda:N` or `opencl:N`.
     pub index: usize,
-    /// The device's CUDA ordinal, or its place in its OpenCL platform, where CPUs count apart.
+    /// The device's CUDA ordinal, or its index in its OpenCL platform. CPUs and GPUs are numbered
+    /// separately.
     pub index_in_platform: usize,
     /// The driver that lists the device.
     pub source: Driver,
@@ -62,11 +63,11 @@ pub(crate) struct Card {
     pub twin: usize,
     pub name: String,
     pub vendor: String,
-    /// The maker's PCI number.
+    /// The maker's PCI vendor id.
     pub vendor_id: Option<u32>,
     /// The driver's version.
     pub driver: String,
-    /// If the driver is too old for the kernels, this says so.
+    /// If the driver is too old for the kernels, the message that says so.
     pub too_old: Option<String>,
     /// The UUID, in lower case and with hyphens.
     pub uuid: Option<String>,
@@ -90,7 +91,8 @@ impl Card {
         format!("{} ({})", self.id(), self.name)
     }
 
-    /// Routes of a lower rank are tried first: CUDA, a maker's OpenCL, Mesa's, and then a layer.
+    /// The order in which a card's drivers are tried, lowest first: CUDA, the maker's OpenCL,
+    /// Mesa's rusticl, Microsoft's layer, and last any driver that is too old.
     pub(super) fn rank(&self) -> (bool, bool, bool, Api) {
         let platform = &self.platform.name;
         (self.too_old.is_some(), platform == LAYER, platform == "rusticl", self.api)
@@ -105,18 +107,21 @@ impl Card {
             && (&self.name, &self.uuid, &self.pci) == (&other.name, &other.uuid, &other.pci)
     }
 
-    /// Whether two listings by one driver mean the same device, wherever it stands in them.
+    /// Whether two entries from one driver mean the same device, even if the order of its list has
+    /// changed.
     pub(super) fn is_same_route(&self, other: &Self) -> bool {
         self.is_twin_of(other) && self.twin == other.twin
     }
 
-    /// Whether the UUIDs agree, and whether the PCI addresses do, where both routes have them.
+    /// Whether the UUIDs agree, and whether the PCI addresses agree. Each answer is `None` unless
+    /// both entries have that id.
     fn compare_ids(&self, other: &Self) -> [Option<bool>; 2] {
         [(&self.uuid, &other.uuid), (&self.pci, &other.pci)]
             .map(|(ours, theirs)| Some(ours.as_ref()? == theirs.as_ref()?))
     }
 
-    /// One agreement is enough, since two drivers may give a card different UUIDs.
+    /// Whether the UUIDs or the PCI addresses agree. One of the two is enough, since two drivers
+    /// may give a card different UUIDs.
     pub(super) fn has_same_id(&self, other: &Self) -> bool {
         self.compare_ids(other).contains(&Some(true))
     }
@@ -129,7 +134,8 @@ impl Card {
         self.cannot_be_told_from(other) && self.name.eq_ignore_ascii_case(&other.name)
     }
 
-    /// A layer's card is taken for any card of the same maker, since their names may differ.
+    /// Microsoft's layer has its own names for cards, so a card that it lists may be any card of
+    /// the same maker.
     pub(super) fn may_be_same_by_maker(&self, other: &Self) -> bool {
         self.cannot_be_told_from(other)
             && [self, other].iter().any(|route| route.platform.name == LAYER)
@@ -145,8 +151,8 @@ pub(super) fn pci_text(domain: u32, bus: u32, device: u32, function: u32) -> Str
     format!("{domain:04x}:{bus:02x}:{device:02x}.{function}")
 }
 
-/// How one program is launched on an opened GPU. It follows from the device's and the kernels' own
-/// properties.
+/// How one program is launched on an opened GPU. The values follow from the properties of the
+/// device and of the built kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Shape {
     /// The warp size, or OpenCL's preferred multiple of a work-group's size.
@@ -160,7 +166,8 @@ pub(crate) struct Shape {
     pub is_cpu: bool,
     /// The number of batches in flight.
     pub slots: usize,
-    /// The volume of the first batches. Later ones follow their measured time.
+    /// The number of points in the first batches. Later batches are sized by how long earlier ones
+    /// took.
     pub first_volume: u64,
     /// The bytes that each slot may spend on tables.
     pub table_bytes: usize,

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::program::Context;
 use super::{Api, Card, cuda, opencl};
 
-/// One party that is asked for cards, in a process of its own.
+/// A driver that is asked for its cards. Each driver normally runs in a process of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Driver {
     #[default]
     Cuda,
-    /// OpenCL's loader, which has no cards but names the platforms. It is asked where the drivers'
-    /// libraries cannot be loaded one by one.
+    /// OpenCL's loader, which lists platforms instead of cards. It is asked on systems where the
+    /// drivers' libraries cannot be loaded one by one.
     Loader,
     /// The loader's platforms of this name.
     Platform(String),

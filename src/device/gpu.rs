@@ -8,7 +8,7 @@ use super::{Card, GpuProgram, Shape};
 pub(super) const MAX_SLOTS: usize = 6;
 /// The most bytes in the input of one call, with each array rounded up to a multiple of 16.
 pub(crate) const MAX_CALL_BYTES: usize = 6 << 20;
-/// A driver's message is cut to this many words. A compiler's first errors are those that matter.
+/// A driver's message is cut to this many words, since only a compiler's first errors matter.
 const MAX_WORDS: usize = 150;
 
 /// A sign that a device computed wrongly.
@@ -17,7 +17,7 @@ const MAX_WORDS: usize = 150;
 pub(crate) struct WrongAnswer(pub String);
 
 impl WrongAnswer {
-    /// Fails with the words `otherwise` unless a check holds.
+    /// Fails with the message `otherwise` unless `holds` is true.
     pub fn unless(holds: bool, otherwise: &str) -> Result<(), Self> {
         if holds { Ok(()) } else { Err(Self(otherwise.into())) }
     }
@@ -35,7 +35,8 @@ pub(crate) enum Fault {
 }
 
 impl From<anyhow::Error> for Fault {
-    /// Puts the message on one line, since a driver's may have many and ours go into tables.
+    /// Puts the message on one line. A driver's message may have many lines, and faults are shown
+    /// in tables.
     fn from(error: anyhow::Error) -> Self {
         let text = format!("{error:#}");
         let words = text.split_whitespace().filter(|word| !word.starts_with("####"));
@@ -51,14 +52,14 @@ pub(crate) trait Gpu: Send {
     /// Opens the device, which is closed when all its slots are dropped.
     fn open(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault>;
 
-    /// Deletes the cached kernels of a program that has failed. Returns whether the last opening had
-    /// taken them from the cache, so that a new build may work.
+    /// Deletes the cached kernels of a program that has failed. Returns whether the failed kernels
+    /// came from the cache, in which case building them again may help.
     fn discard_kernels(&mut self, _program: &'static GpuProgram) -> bool {
         false
     }
 
-    /// Gives up the driver that had this fault, so that the next opening uses another. If none is
-    /// left, returns the faults of all.
+    /// Gives up the driver that had this fault, so that the next call of `open` uses another. If no
+    /// driver is left, returns the faults of all the drivers.
     fn try_next_driver(&mut self, fault: Fault) -> Result<(), Fault> {
         Err(fault)
     }
@@ -78,7 +79,8 @@ impl dyn Gpu {
     }
 }
 
-/// Room on a GPU for one batch. Each method sleeps until the device has answered.
+/// The buffers and the command queue for one batch on a GPU. Each method blocks until the device
+/// has answered.
 pub(crate) trait Slot: Send {
     /// Builds `program`, unless the device has done so. That may take minutes.
     fn load(&mut self, program: &'static GpuProgram) -> Result<Shape, Fault>;

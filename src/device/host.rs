@@ -1,4 +1,4 @@
-//! What the host lets this process use.
+//! The CPU and the memory that this process may use.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -18,7 +18,7 @@ pub(crate) fn cpu_name() -> String {
     brand.filter(|brand| !brand.is_empty()).unwrap_or(std::env::consts::ARCH).to_owned()
 }
 
-/// The least memory limit of this process's cgroup and those above it, in bytes.
+/// The lowest memory limit among this process's cgroup and its ancestors, in bytes.
 pub(crate) fn memory_limit() -> Option<usize> {
     cgroup_limit(&std::fs::read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"))
 }

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Api, Card};
 
-/// The routes to one card, the preferred one first. A driver that comes late adds to them.
+/// The routes to one card, with the preferred one first. A driver that answers late adds its route
+/// to the list.
 #[derive(Clone, Debug)]
 pub(super) struct Routes(Arc<Mutex<Vec<Card>>>);
 
@@ -21,8 +22,9 @@ impl Routes {
     }
 }
 
-/// Gives each OpenCL route its place in `numbered`, to which the new ones are added. So a number
-/// never changes. Platforms with more GPUs come first, as with `ocl-icd`, whatever order the drivers
+/// Gives each OpenCL route its number N, as in `opencl:N`. The number is the route's index in
+/// `numbered`. New routes are appended to that list, so a number never changes. Among the new
+/// routes, platforms with more GPUs come first, as with `ocl-icd`, whatever order the drivers
 /// answered in.
 pub(super) fn number(routes: &mut [Card], numbered: &mut Vec<Card>) {
     let all = routes.to_vec();
@@ -64,8 +66,9 @@ impl Inventory {
         }
     }
 
-    /// Finds a route's card by the best evidence that there is. A platform never lists a card
-    /// twice: its two entries are two cards of one model, or two tiles at one address.
+    /// Finds the known card that a new route leads to. It compares ids first, then names, then
+    /// makers. A platform never lists a card twice, so two of its entries that look alike are two
+    /// cards of one model, or two tiles at one address.
     fn card_of(&self, route: &Card) -> Option<&Routes> {
         let tests = [Card::has_same_id, Card::may_be_same_by_name, Card::may_be_same_by_maker];
         tests.into_iter().find_map(|is_same| {
@@ -105,7 +108,8 @@ mod tests {
 
     /// The numbers of each card's routes, after the drivers have answered in these rounds.
     fn cards(rounds: &[Vec<Card>]) -> Vec<Vec<usize>> {
-        let (mut inventory, mut numbered) = (Inventory::default(), Vec::new());
+        let mut inventory = Inventory::default();
+        let mut numbered = Vec::new();
         for mut routes in rounds.iter().cloned() {
             number(&mut routes, &mut numbered);
             inventory.add(routes, false);

@@ -17,7 +17,7 @@ pub(crate) enum AnyLanes {
     Portable(lanes::portable::Portable),
 }
 
-/// Evaluates an expression with the lanes of an [`Isa`].
+/// Evaluates `$work` with `$lanes` bound to the [`Lanes`] implementation of an [`Isa`].
 macro_rules! with_lanes {
     ($isa:expr, $lanes:ident => $work:expr) => {
         match $isa.0 {
@@ -52,7 +52,8 @@ impl Isa {
         Self::available().next().expect("portable code runs anywhere")
     }
 
-    /// The instruction set that audits this one's work. It is another, unless none is fast enough.
+    /// The instruction set that double-checks the work of this one. It is another SIMD set if the
+    /// CPU has one, and otherwise this same set.
     pub fn auditor(self) -> Self {
         let others = Self::available().filter(|isa| !matches!(isa.0, AnyLanes::Portable(_)));
         others.into_iter().find(|&isa| isa != self).unwrap_or(self)

@@ -1,4 +1,4 @@
-//! The cache of what drivers have built from the kernels' source.
+//! The cache of the binaries that drivers have built from the kernels' source.
 
 use std::path::{Path, PathBuf};
 
@@ -14,15 +14,17 @@ const CACHE_VERSION: u8 = 1;
 /// as Mesa's Clover and rusticl do, so the key has the library and the platform too.
 pub(super) fn path(folder: &Path, card: &Card, program: &GpuProgram) -> PathBuf {
     let source = if card.api == Api::Cuda { program.ptx } else { program.source };
-    let (library, platform) = (card.source.to_string(), &card.platform);
+    let library = card.source.to_string();
+    let platform = &card.platform;
     let parts =
         [&library, &platform.name, &platform.version, &card.vendor, &card.name, &card.driver];
     let key = Sha256::digest([&parts.map(String::as_str)[..], &[source]].concat().join("\0"));
     folder.join(format!("{}-{}.bin", card.api.word(), hex::encode(&key[..16])))
 }
 
-/// Loads the binary that is cached at `path`, or else builds and caches one. Both functions must
-/// fail unless all the kernels are there. The cache only saves time, so trouble with it is no error.
+/// Loads the binary that is cached at `path`, or else builds one and caches it. `load` and `build`
+/// must fail if any kernel is missing. The cache only saves time, so a failure to read or write it
+/// is ignored.
 pub(super) fn cached<T>(
     path: Option<PathBuf>,
     load: impl FnOnce(&[u8]) -> anyhow::Result<T>,

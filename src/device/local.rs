@@ -10,7 +10,8 @@ use anyhow::Result;
 use super::program::{Context, Module};
 use super::{Card, Fault, GpuProgram, Launcher, MAX_SLOTS, Queue, Shape, Slot, driver};
 
-/// Threads differ in their work, so small groups keep a device evenly filled.
+/// The number of warps in a work-group. Threads take different times, so small groups keep a device
+/// more evenly busy.
 const WARPS_IN_GROUP: u32 = 4;
 /// The least and the most bytes of tables for a slot. Larger tables gain nothing on an H100.
 const TABLE_BYTES: [u64; 2] = [96 << 20, 112 << 20];
@@ -23,7 +24,8 @@ pub(super) struct OpenCard {
     /// The bytes that were free when the card was opened, or 0 for a CPU.
     memory: u64,
     modules: Mutex<HashMap<&'static str, Arc<dyn Module>>>,
-    /// One launch fills a CPU, and PoCL can abort when two of one kernel overlap.
+    /// On a CPU device, this lock keeps calls from overlapping. One launch already uses every core,
+    /// and PoCL can abort when two launches of one kernel overlap.
     one_call_at_a_time: Option<Mutex<()>>,
 }
 
@@ -40,7 +42,8 @@ impl OpenCard {
         })
     }
 
-    /// A slot takes up to about 300 MB, so two fit a card of 2 GB. More than six gain little.
+    /// One slot for each 2 GiB of free memory. A slot takes up to about 300 MB, so the least
+    /// number, two, fits a card of 2 GB. More than six slots gain little.
     fn slot_count(&self) -> usize {
         ((self.memory >> 31) as usize).clamp(2, MAX_SLOTS)
     }
@@ -63,7 +66,8 @@ impl OpenCard {
                 entry.insert(self.context.build(program, self.cache.as_deref())?)
             }
         };
-        let (warp, largest) = (module.warp().max(1), module.largest_group().max(1));
+        let warp = module.warp().max(1);
+        let largest = module.largest_group().max(1);
         let Card { is_cpu, compute_units, largest_buffer, .. } = self.card;
         let table_bytes = (self.memory / 64).min(largest_buffer / 2);
         let shape = Shape {
@@ -84,7 +88,8 @@ pub(super) struct LocalSlot {
     /// The launchers come first, so that they are dropped before the card is closed.
     launchers: HashMap<&'static str, (Box<dyn Launcher>, Shape)>,
     card: Arc<OpenCard>,
-    /// The memory in which every call's input lies, if it is known. The device may read it in place.
+    /// The shared memory that holds the input of every call, if the slot runs in a child process.
+    /// The device may read from it directly.
     pub input_memory: Option<&'static [u8]>,
 }
 
@@ -120,7 +125,7 @@ impl Slot for LocalSlot {
         input: &[&[u8]],
     ) -> Result<Vec<Vec<u8>>, Fault> {
         let card = self.card.clone();
-        let _turn = card.one_call_at_a_time.as_ref().map(Mutex::lock);
+        let _only_call = card.one_call_at_a_time.as_ref().map(Mutex::lock);
         Ok(self.launcher(program)?.0.call(operation, input)?)
     }
 }

@@ -37,4 +37,4 @@ pub(crate) use isa::{AnyLanes, Isa, with_lanes};
 pub(crate) use program::Stream;
 pub(crate) use program::{GpuProgram, Grid, Launcher, Queue, kernel_files};
 pub(crate) use selector::Choice;
-pub use selector::Selector;
+pub use selector::{Selector, SelectorError};

@@ -1,4 +1,4 @@
-//! A kind's kernels, and the little that its launcher may ask of CUDA and OpenCL.
+//! A kind's GPU kernels, and the few operations that its launcher may ask of CUDA and OpenCL.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,11 +8,13 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::Shape;
 
-/// The kernels of one kind. Each device builds them on first use, apart from other kinds'.
+/// The kernels of one kind. A device builds them on first use, separately from those of other
+/// kinds.
 pub(crate) struct GpuProgram {
     /// The name by which a parent asks its child for the program.
     pub name: &'static str,
-    /// The source, in the words of `assets/kernels/dialect.cl`, which comes first in it.
+    /// The kernels' source. It starts with `assets/kernels/dialect.cl`, whose macros let the same
+    /// source serve CUDA and OpenCL.
     pub source: &'static str,
     /// The same source, as `assets/kernels/build-ptx` compiles it.
     pub ptx: &'static str,
@@ -34,19 +36,20 @@ pub(crate) use kernel_files;
 
 /// The part of a kind that runs in the driver's process, and turns a call into launches.
 pub(crate) trait Launcher: Send {
-    /// Answers [`Slot::call`](super::Slot::call). Each array of `input` is aligned to 16 bytes if
-    /// it came from another process, and else as the caller's was.
+    /// Answers [`Slot::call`](super::Slot::call). An array of `input` that came from another
+    /// process is aligned to 16 bytes. Otherwise it has the alignment that the caller gave it.
     fn call(&mut self, operation: u32, input: &[&[u8]]) -> Result<Vec<Vec<u8>>>;
 }
 
 /// A queue of commands that run in order, with buffers of its own, as one API provides it.
 pub(crate) trait Stream: Send {
-    /// Makes uploads from `memory` cheaper. They may then go on until the next download.
+    /// Pins `memory`, which makes uploads from it faster. Such an upload may then keep reading the
+    /// memory until the next download.
     fn pin(&mut self, _memory: &'static [u8]) {}
-    /// Replaces a buffer, which no queued command uses, by one of this size.
+    /// Replaces a buffer by a new one of this size. No queued command may be using the old buffer.
     fn allocate(&mut self, buffer: usize, bytes: usize) -> Result<()>;
     fn upload(&mut self, buffer: usize, bytes: &[u8]) -> Result<()>;
-    /// Every kernel takes its buffers first, then its numbers.
+    /// Queues a kernel. Every kernel takes its buffers first, and then its numbers.
     fn launch(
         &mut self,
         kernel: usize,
@@ -60,7 +63,7 @@ pub(crate) trait Stream: Send {
 
 /// A device that a driver has opened.
 pub(super) trait Context: Send + Sync {
-    /// The bytes of memory that other programs leave free, if the API tells.
+    /// The bytes of device memory that other programs leave free, if the API reports that.
     fn free_memory(&self) -> Option<u64> {
         None
     }
@@ -69,7 +72,7 @@ pub(super) trait Context: Send + Sync {
 
 /// A program that has been built for one device.
 pub(super) trait Module: Send + Sync {
-    /// The multiple of threads that the device prefers.
+    /// The number of threads that a work-group's size should be a multiple of.
     fn warp(&self) -> u32;
     /// The most threads that a work-group of every kernel may have.
     fn largest_group(&self) -> u32;
@@ -94,9 +97,11 @@ impl Queue {
         Self { stream, sizes: vec![0; buffers] }
     }
 
-    /// Makes room for `count` values, and says whether that lost what the buffer held.
+    /// Makes room for `count` values. Returns whether the buffer was replaced, which loses its
+    /// content.
     pub fn reserve<T>(&mut self, buffer: usize, count: usize) -> Result<bool> {
-        let (size, bytes) = (&mut self.sizes[buffer], count * size_of::<T>());
+        let size = &mut self.sizes[buffer];
+        let bytes = count * size_of::<T>();
         let grows = bytes > *size;
         if grows {
             self.stream.allocate(buffer, bytes)?;

@@ -15,7 +15,7 @@ pub(crate) enum Choice {
     #[default]
     Auto,
     Gpu,
-    /// Every device of CUDA and OpenCL, CPUs included. It cannot be typed.
+    /// Every device of CUDA and OpenCL, including CPUs. No value of `--device` selects this.
     Any,
     Cpu(Option<&'static str>),
     Reference,
@@ -65,8 +65,9 @@ impl Selector {
         matches!(self.0, Choice::Api(_, Some(_)) | Choice::Uuid(_))
     }
 
-    /// The routes of one card that may be tried, in order. If one is named, it comes first and the
-    /// others of its API follow.
+    /// Given one card as each of its drivers lists it, returns the entries that may be tried, in
+    /// order. If the selector names one entry, that comes first, and the others of the same API
+    /// follow.
     pub(super) fn choose(&self, routes: &[Card]) -> Vec<Card> {
         let mut chosen = routes.to_vec();
         chosen.retain(|route| self.may_use(route.api) && routes.iter().any(|any| self.allows(any)));
@@ -98,15 +99,20 @@ fn parse(text: &str) -> Option<Choice> {
     })
 }
 
-impl FromStr for Selector {
-    type Err = String;
+/// The error for text that is no [`Selector`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "a device is auto, gpu, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, \
+     cuda[:N], opencl[:N] or a card's UUID"
+)]
+#[non_exhaustive]
+pub struct SelectorError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        parse(&text.trim().to_ascii_lowercase()).map(Self).ok_or_else(|| {
-            "a device is auto, gpu, cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference, \
-             cuda[:N], opencl[:N] or a card's UUID"
-                .into()
-        })
+impl FromStr for Selector {
+    type Err = SelectorError;
+
+    fn from_str(text: &str) -> Result<Self, SelectorError> {
+        parse(&text.trim().to_ascii_lowercase()).map(Self).ok_or(SelectorError)
     }
 }
 

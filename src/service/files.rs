@@ -14,8 +14,8 @@ const EXECUTABLE: u32 = 0o755;
 
 const FIRST_SETTINGS: &str = include_str!("../../packaging/config.toml");
 
-/// The program that the system-wide service runs. Its account cannot reach into a home or a build
-/// folder, so a program that is not already installed for everyone is copied.
+/// The path of the program that the system-wide service runs. The service's account cannot read a
+/// home folder or a build folder, so it runs a copy unless this program is installed for all users.
 pub(super) fn system_program(this_program: PathBuf) -> PathBuf {
     let shared = ["/usr", "/opt", "/nix/store"];
     let is_shared = shared.iter().any(|folder| this_program.starts_with(folder));

@@ -11,7 +11,8 @@ use super::files;
 use crate::config::settings::{Address, Flags, Layers, Settings, TokenPlace};
 use crate::config::state_dir;
 
-/// The settings that do not become the service's flags just as they were given.
+/// The settings that need special handling. Every other setting becomes a flag of the service
+/// unchanged.
 const SPECIAL_KEYS: [&str; 4] = ["source", "state_dir", "token_file", "log_file"];
 
 /// Whose service it is.
@@ -40,7 +41,8 @@ impl Scope {
         Ok(folder.join("service").join("token"))
     }
 
-    /// The system-wide service never sees the settings file of whoever installs it.
+    /// The flags, the environment and the settings file that the service will read. The system-wide
+    /// service reads the system's file, and never the installing user's.
     fn layers(self, mut flags: Flags) -> anyhow::Result<Layers> {
         if self == Self::System && !flags.contains_key("config") {
             if !state_dir::system_config().exists() {
@@ -73,7 +75,7 @@ impl Display for Scope {
 pub(crate) struct Installation {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<String>,
-    /// Where the token that the service gets a copy of is now.
+    /// Where to read the token that the service will get a copy of.
     pub(super) token: TokenPlace,
     /// Paths that a sandbox must let the service read or write, besides its usual ones.
     #[cfg_attr(windows, allow(dead_code))]
@@ -139,7 +141,8 @@ impl Installation {
         for (key, value) in options {
             arguments.push(text(format!("--{}={value}", key.replace('_', "-")))?);
         }
-        // The copy of a token must never go to a source that the settings file names later.
+        // If the service gets a copy of a token, its command names the source too. Otherwise a
+        // later edit of the settings file could send that token to another source.
         match settings.general.source.as_ref().filter(|_| is_given("source") || token.is_set()) {
             Some(Address::Url(url)) => arguments.push(url.to_string()),
             Some(Address::Folder(folder)) => arguments.push(text(folder)?),
@@ -164,7 +167,8 @@ impl Installation {
     }
 }
 
-/// A service does not start in the folder where it was installed.
+/// Makes the paths in the settings absolute, since a service does not start in the folder where
+/// `service install` was run.
 fn make_paths_absolute(settings: &mut Settings) -> anyhow::Result<()> {
     let units = match &mut settings.general.source {
         Some(Address::Folder(folder)) => Some(folder),
@@ -178,7 +182,8 @@ fn make_paths_absolute(settings: &mut Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// An absolute path. systemd refuses `..`, which only the file system can resolve.
+/// Makes a path absolute, and resolves any `..` through the file system, because systemd refuses
+/// `..`.
 fn absolute(path: &Path) -> anyhow::Result<PathBuf> {
     let context = || format!("cannot resolve the path {path:?}");
     let path = std::path::absolute(path).with_context(context)?;
@@ -207,7 +212,7 @@ pub(super) fn home_folders() -> anyhow::Result<BaseDirs> {
 pub(super) mod tests {
     use super::*;
 
-    /// A value with what each manager's format treats as special.
+    /// An argument with all the characters that some manager's format treats as special.
     #[cfg(unix)]
     pub const AWKWARD: &str = r#"--name=a "b" \ 'c' </string> &amp; $HOME %h ; é"#;
 

@@ -48,7 +48,8 @@ impl Launchd {
 impl Manager for Launchd {
     fn definition(&self, installation: &Installation) -> anyhow::Result<String> {
         let program = text(&installation.program)?;
-        // launchd restarts whatever fails, so `service work` succeeds where there is no source.
+        // launchd restarts any program that fails. So it runs `service work`, which exits with
+        // success if no source is configured.
         let command: String = [program, "service".into()]
             .iter()
             .chain(&installation.arguments)
@@ -96,7 +97,7 @@ impl Manager for Launchd {
     }
 
     fn is_running(&self) -> anyhow::Result<bool> {
-        // The legacy `list` has a stable format, but cannot show the system's domain to a user.
+        // `launchctl list` has a more stable format, but does not show system daemons to a user.
         let report = tool::output_of(&mut self.launchctl("print"))?.stdout;
         Ok(String::from_utf8_lossy(&report).lines().any(|line| line.trim().starts_with("pid = ")))
     }
@@ -110,7 +111,7 @@ impl Manager for Launchd {
     }
 
     fn stop(&self) -> anyhow::Result<()> {
-        // Unloading returns, even with an error, while the daemon is still stopping.
+        // `bootout` may return, even with an error, while the daemon is still stopping.
         tool::succeeds(&mut self.launchctl("bootout"))?;
         for _ in 0..=STOP_SECONDS {
             if !self.is_loaded()? {

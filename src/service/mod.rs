@@ -1,7 +1,7 @@
 //! Installing and removing the background service.
 //!
-//! An [`Installation`] says what the service runs, and a [`Manager`] says it in the words of systemd,
-//! launchd or Windows.
+//! An [`Installation`] describes the command that the service runs. A [`Manager`] registers that
+//! command with systemd, launchd or Windows.
 
 mod files;
 mod installation;
@@ -23,7 +23,8 @@ pub(crate) use installation::{Installation, Scope};
 trait Manager {
     /// The unit, property list or command line that carries out `installation`.
     fn definition(&self, installation: &Installation) -> anyhow::Result<String>;
-    /// Fails if the manager is out of reach, so that nothing is left half done.
+    /// Whether the service is installed. It fails if the manager cannot be reached. Every change
+    /// asks this first, so that no change is left half done.
     fn is_installed(&self) -> anyhow::Result<bool>;
     /// Makes the service's account, and has the service start at boot or login.
     fn register(&self, installation: &Installation) -> anyhow::Result<()>;
@@ -38,9 +39,9 @@ trait Manager {
         );
         Ok(())
     }
-    /// Does nothing to a running service.
+    /// Starts the service, unless it is running.
     fn start(&self) -> anyhow::Result<()>;
-    /// Does nothing to a stopped service.
+    /// Stops the service, if it is running.
     fn stop(&self) -> anyhow::Result<()>;
     /// Gives a file or a folder to the account of the system-wide service.
     fn give_to_account(&self, path: &Path) -> anyhow::Result<()>;
@@ -75,7 +76,7 @@ impl Service {
 
     /// Installs the service in place of any earlier one, and leaves it stopped.
     pub fn install(&self, installation: &Installation) -> anyhow::Result<()> {
-        // Whatever can be refused is refused before a running service is touched.
+        // All the checks come first, so that a refused installation leaves a running service alone.
         self.definition(installation)?;
         let token = installation.token.read()?;
         if let Some(folder) = &installation.units {
@@ -153,7 +154,8 @@ impl Service {
         if self.scope == Scope::System { self.manager.check_rights() } else { Ok(()) }
     }
 
-    /// Every change asks this first, so it also checks the right to make one.
+    /// Whether the service is installed. Every change calls this first, so this also checks that
+    /// the process has the right to change the service.
     fn is_installed(&self) -> anyhow::Result<bool> {
         self.check_rights()?;
         self.manager.is_installed()

@@ -1,4 +1,5 @@
-//! The service as a systemd unit. The units' text is in `packaging/systemd/`, for the packages too.
+//! The service as a systemd unit. The units' text comes from `packaging/systemd/`, which the deb
+//! and the rpm use too.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,7 +19,8 @@ const PLAIN_COMMAND: &str = "ExecStart=/usr/bin/decisieve work\n";
 
 const UNIT: &str = "decisieve.service";
 const PACKAGED_UNIT: &str = "/usr/lib/systemd/system/decisieve.service";
-/// A package's unit is only amended, so that upgrades of the package go on reaching it.
+/// Where a package has installed the unit, this file overrides only its command, so that upgrades
+/// of the package still update the rest.
 const DROP_IN: &str = "/etc/systemd/system/decisieve.service.d/install.conf";
 const ACCOUNT_FILE: &str = "/etc/sysusers.d/decisieve.conf";
 const NVIDIA_RULES_FILE: &str = "/etc/udev/rules.d/70-decisieve.rules";
@@ -56,7 +58,7 @@ impl Systemd {
         );
         let mut lines = format!("ExecStart={}", word(&program));
         for argument in &installation.arguments {
-            // Only a command line expands variables.
+            // systemd expands `$` only in a command line, so `$` is escaped only here.
             lines += &format!(" {}", word(&argument.replace('$', "$$")));
         }
         lines += "\n";
@@ -72,7 +74,8 @@ impl Systemd {
                 }
             }
             Scope::User => {
-                // A user's manager does not see what the login shell exports.
+                // A user's instance of systemd does not see the variables that the login shell
+                // exports.
                 for name in ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"] {
                     if let Some(folder) = std::env::var_os(name) {
                         let setting = format!("{name}={}", text(folder)?);
@@ -162,7 +165,7 @@ fn word(text: &str) -> String {
     if text.chars().all(is_plain) { text.to_owned() } else { quoted(text) }
 }
 
-/// `text` in quotes, as in systemd.syntax(7), and with no specifier.
+/// `text` in quotes, as in systemd.syntax(7). `%` is doubled, so that it starts no specifier.
 fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"))
 }

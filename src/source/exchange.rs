@@ -9,17 +9,20 @@ use serde::{Deserialize, Serialize};
 use super::{Ended, Offer, Task};
 use crate::device::DeviceId;
 
-/// Every task in the queue is in `held` or in `ended`, and is on disk. So a task that the source
-/// gave out and finds in neither was lost on the way, and should be offered again.
+/// The daemon's side of an exchange.
+///
+/// Every task in the queue is listed in `held` or in `ended`, and is on disk. If the source gave
+/// out a task that is in neither list, that task was lost on the way and should be offered again.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
     pub want: Want,
     pub capacity: Capacity,
     /// The tasks still to be downloaded, computed or uploaded. Their leases are to be renewed.
     pub held: Vec<Arc<Task>>,
-    /// Each is repeated in every request until it is in [`Reply::acknowledged`].
+    /// The tasks that have ended. Every request repeats them until they appear in
+    /// [`Reply::acknowledged`].
     pub ended: Vec<Ended>,
-    /// The name and the finished share of each task that is being computed.
+    /// For each task that is being computed, its name and the fraction that is done.
     pub progress: Vec<(String, f64)>,
     /// The labels of devices that gave a wrong answer, as in [`Finished::devices`]. What they
     /// delivered should be computed again. Each is repeated until an exchange has succeeded.
@@ -37,20 +40,23 @@ pub(crate) struct Condition {
     pub problems: Vec<String>,
 }
 
-/// How much more work is wanted: one amount in two measures. Both are 0 if none is.
+/// How much more work is wanted, both as a number of tasks and as a time. Both are 0 if no work is
+/// wanted.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Want {
     pub tasks: usize,
-    /// How long the whole machine would take over them. Until a rate is measured it is a guess.
+    /// How long the whole machine would need for those tasks. This is a guess until a rate has been
+    /// measured.
     pub time: Duration,
 }
 
 /// What this machine can do.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Capacity {
-    /// Host threads.
+    /// The number of CPU threads that the daemon uses.
     pub threads: usize,
-    /// The devices that take work or are about to. It is empty when tasks are only being handed back.
+    /// The devices that are working or about to start. The list is empty when the daemon is only
+    /// handing tasks back.
     pub devices: Vec<DeviceRate>,
     /// The whole machine's measured time per task.
     pub time_per_task: Option<Duration>,
@@ -61,26 +67,27 @@ pub(crate) struct Capacity {
 /// One device of a [`Capacity`].
 #[derive(Clone, Debug)]
 pub(crate) struct DeviceRate {
-    /// Such as `cpu:avx512`, `cuda:0` or `opencl:1`.
+    /// The device's id, such as `cpu:avx512`, `cuda:0` or `opencl:1`.
     pub id: String,
-    /// The same as a type, unless the device is still being looked for.
+    /// The parsed form of `id`. It is `None` while the device is still being looked for.
     pub device_id: Option<DeviceId>,
-    /// The maker's name for it.
+    /// The maker's name for the device.
     pub name: String,
-    /// Its work a second when it last worked, if it has. All devices give it for the same kind.
+    /// The device's work a second when it last worked, or `None` if it never has. The rates of all
+    /// devices refer to the same kind of unit.
     pub rate: Option<f64>,
 }
 
 /// The source's answer. `acknowledged` is applied before `offers`, so a name may be in both.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reply {
-    /// New or resent tasks. They are on disk before the next exchange.
+    /// New or resent tasks. The daemon stores them on disk before the next exchange.
     pub offers: Vec<Offer>,
     /// The names of ended tasks that may now be forgotten.
     pub acknowledged: Vec<String>,
     /// Held tasks that are no longer wanted.
     pub aborts: Vec<Abort>,
-    /// Text for the user. It is logged, and `status` shows the latest.
+    /// Messages for the user. They are logged, and `status` shows the latest.
     pub messages: Vec<String>,
     /// No exchange is made for this long, even after a restart.
     pub delay: Duration,
@@ -96,8 +103,8 @@ pub(crate) struct Reply {
     pub account: Option<Account>,
     /// The ids of the devices that the account forbids. `None` keeps what an earlier reply said.
     pub switched_off: Option<Vec<String>>,
-    /// Work was asked for, there is none, and none is about to come back from other workers. It
-    /// ends a daemon that is to exit when idle, once its queue is empty.
+    /// Whether the job is over: the source had no work to give, and none will come back from other
+    /// workers. A daemon with `--exit-when-idle` then exits once its queue is empty.
     pub all_done: bool,
 }
 
@@ -113,11 +120,12 @@ pub(crate) struct Account {
     pub recent_average: Option<f64>,
 }
 
-/// A task to stop. It ends as [`Ending::Aborted`](super::Ending::Aborted), unless its result is
-/// already there: that is still uploaded. An unknown name is ignored.
+/// A task that the source wants stopped. The task ends as
+/// [`Ending::Aborted`](super::Ending::Aborted), but a result that is already finished is still
+/// uploaded. An unknown name is ignored.
 #[derive(Clone, Debug)]
 pub(crate) struct Abort {
     pub name: String,
-    /// Let it go on if it has been started.
+    /// Whether the task may go on if its search has already started.
     pub unless_started: bool,
 }

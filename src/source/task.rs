@@ -10,34 +10,37 @@ use crate::Finished;
 /// One unit to search, as the source names it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Task {
-    /// Unique within the source. It is shown to the user, and never used as a path.
+    /// The task's name, which is unique within its source. It is shown to the user, and never used
+    /// as a path.
     pub name: String,
-    /// A task not started by this time on the source's clock ends as [`Ending::Expired`]. A lease
-    /// has no deadline, since it is renewed.
+    /// A task that has not started by this time on the source's clock ends as [`Ending::Expired`].
+    /// A coordinator's tasks have no deadline, since their leases are renewed.
     pub deadline: Option<SystemTime>,
-    /// Whatever the source needs later. The queue keeps it, unread and readable by its owner alone.
+    /// Data that the source needs later. The queue stores it without interpreting it, in a file
+    /// that only the daemon's user can read.
     pub note: String,
 }
 
-/// A task as it arrives. One that is already held keeps its progress and takes the new note and
-/// deadline, unless it comes with a different unit: then it starts afresh.
+/// A task as the source sends it. If the daemon already holds the task, it keeps its progress and
+/// takes the new note and deadline. If the unit differs, the task starts afresh.
 #[derive(Clone, Debug)]
 pub(crate) struct Offer {
     pub task: Task,
-    /// The unit file. Without it [`Source::download`](super::Source::download) is called, once the
-    /// task is on disk.
+    /// The content of the unit file. If this is `None`, the daemon stores the task and then calls
+    /// [`Source::download`](super::Source::download).
     pub unit: Option<Vec<u8>>,
 }
 
-/// A result, frozen for upload.
+/// A result, encoded once so that every attempt to upload it sends the same bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Package {
     pub bytes: Vec<u8>,
-    /// What a [`Delivery::Receipt`] must repeat.
+    /// The checksum that a [`Delivery::Receipt`] must repeat.
     pub checksum: String,
-    /// Whatever else the source needs to upload or report it.
+    /// Any other data that the source needs to upload or report the result.
     pub note: String,
-    /// What was packed, if the source is in this process and need not read it back. It is not stored.
+    /// The result itself, which saves a source in this process from decoding `bytes`. The queue
+    /// does not store this field.
     pub unpacked: Option<Finished>,
 }
 
@@ -46,7 +49,8 @@ pub(crate) struct Package {
 pub(crate) struct Upload {
     pub task: Arc<Task>,
     pub package: Arc<Package>,
-    /// Whether an earlier upload may have been begun, so that resuming it is worth a question.
+    /// Whether an earlier attempt may have sent part of the bytes. If so, the source can ask the
+    /// server where to resume.
     pub tried_before: bool,
 }
 
@@ -58,10 +62,10 @@ pub(crate) enum Delivery {
     Receipt(String),
     /// The bytes have arrived. The task is reported as [`Ending::Uploaded`] until acknowledged.
     Uploaded,
-    /// It will never be taken, for this reason. The package is kept in the state folder's
-    /// `set-aside`, and the task ends as [`Ending::Rejected`].
+    /// The source will never accept the result, for this reason. The package is kept in the state
+    /// folder's `set-aside`, and the task ends as [`Ending::Rejected`].
     Rejected(String),
-    /// Try again later.
+    /// The upload failed, and should be retried later.
     Failed(super::SourceError),
 }
 
@@ -72,7 +76,7 @@ pub(crate) struct Ended {
     pub ending: Ending,
 }
 
-/// How a task ended. Neither a plain kill nor a device's fault ever ends one.
+/// How a task ended. A killed daemon or a faulty device never ends a task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Ending {
@@ -85,10 +89,10 @@ pub(crate) enum Ending {
     DownloadFailed(String),
     /// Its result could not be packed, or the source would not take it, for this reason.
     Rejected(String),
-    /// The source called it off.
+    /// The source cancelled the task.
     Aborted,
     /// Its deadline passed before it was started.
     Expired,
-    /// The worker is leaving or resting, and someone else should do it.
+    /// The worker is leaving or resting, so another worker should do the task.
     GivenBack,
 }

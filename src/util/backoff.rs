@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-/// The wait after a run of failures. The default has had none.
+/// The wait after a run of failures. The default value has seen no failure.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Backoff {
-    /// How many failures in a row cost no wait.
+    /// How many failures in a row are allowed before the first wait.
     tolerated: u32,
     failures: u32,
     until: Option<Instant>,
@@ -17,7 +17,8 @@ impl Backoff {
         Self { tolerated, ..Self::default() }
     }
 
-    /// Notes a failure. Those during a wait come from calls begun before it, and do not count.
+    /// Records a failure and starts a wait. A failure during a wait is not counted, because it
+    /// comes from a call that began before the wait.
     pub fn fail(&mut self, now: Instant, waits: &RangeInclusive<Duration>) {
         if self.until.is_some_and(|until| now < until) {
             return;
@@ -34,7 +35,7 @@ impl Backoff {
         *self = Self::tolerating(self.tolerated);
     }
 
-    /// The end of the last wait, which may be past.
+    /// When the last wait ends. That time may already have passed.
     pub fn until(&self) -> Option<Instant> {
         self.until
     }
@@ -48,7 +49,8 @@ mod tests {
 
     #[test]
     fn waits_double_up_to_the_cap() {
-        let (mut backoff, mut now) = (Backoff::default(), Instant::now());
+        let mut backoff = Backoff::default();
+        let mut now = Instant::now();
         for failure in 0..100 {
             backoff.fail(now, &WAITS);
             let wait = (backoff.until().unwrap() - now).as_secs_f64();
@@ -60,7 +62,8 @@ mod tests {
 
     #[test]
     fn a_few_failures_are_free_and_a_burst_counts_once() {
-        let (mut backoff, now) = (Backoff::tolerating(2), Instant::now());
+        let mut backoff = Backoff::tolerating(2);
+        let now = Instant::now();
         backoff.fail(now, &WAITS);
         backoff.fail(now, &WAITS);
         assert_eq!(backoff.until(), None);

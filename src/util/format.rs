@@ -1,4 +1,4 @@
-//! Numbers, durations and outside text as people read them.
+//! Formatting numbers, durations and untrusted text for people to read.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -17,7 +17,7 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
-/// A number to three digits, as `12.3e9`.
+/// A number rounded to three significant digits, as `12.3e9`.
 pub(crate) fn magnitude(value: f64) -> String {
     let thousands = if value < 999.5 { 0 } else { (value / 0.9995).log10() as i32 / 3 };
     let mantissa = value / 1000f64.powi(thousands);
@@ -48,7 +48,8 @@ pub(crate) fn columns(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
-/// Outside text as one line of bounded length that cannot drive a terminal.
+/// Turns untrusted text into one line of bounded length. Control characters are escaped, so that
+/// the text cannot send commands to a terminal.
 pub(crate) fn printable(text: &str) -> String {
     let mut line = String::new();
     for (count, c) in text.chars().enumerate() {

@@ -1,7 +1,8 @@
 //! Evidence that a process died for lack of memory, which the next process can read.
 //!
-//! A failed allocation aborts the process, so the allocator marks a file first. The kernel's OOM
-//! killer gives no notice, but Linux counts its kills, those inside a cgroup too.
+//! A failed allocation aborts the process, so the allocator marks a file first. (A handler of
+//! SIGABRT could not tell that abort from a watchdog's.) The kernel's OOM killer gives no notice,
+//! but Linux counts its kills, including those inside a cgroup.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs::{self, File};
@@ -21,7 +22,7 @@ pub struct Allocator;
 
 fn marked_if_null(pointer: *mut u8) -> *mut u8 {
     if let Some(file) = pointer.is_null().then(|| MARKED_FILE.get()).flatten() {
-        // This needs neither memory nor room on the disk.
+        // Setting the length needs neither memory nor room on the disk.
         file.set_len(1).ok();
     }
     pointer
@@ -77,7 +78,7 @@ pub(crate) struct OomKills {
 }
 
 impl OomKills {
-    /// Only Linux gives the count.
+    /// Reads the current count. Returns `None` on systems other than Linux.
     pub fn now() -> Option<Self> {
         let counters = fs::read_to_string("/proc/vmstat").ok()?;
         let count = counters.lines().find_map(|line| line.strip_prefix("oom_kill "))?;

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected seconds, a time such as 45m or 2h, or [DAYS-]HH:MM:SS")]
+pub(crate) struct InvalidDuration;
+
 /// Reads seconds, a time with units such as `3h 50m`, or Slurm's `[DAYS-]HH:MM:SS`.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, InvalidDuration> {
     let text = text.trim();
     let seconds = text.parse().ok().or_else(|| clock_seconds(text));
     let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    (time.or_else(|| humantime::parse_duration(text).ok()))
-        .ok_or_else(|| "expected seconds, a time such as 45m or 2h, or [DAYS-]HH:MM:SS".into())
+    time.or_else(|| humantime::parse_duration(text).ok()).ok_or(InvalidDuration)
 }
 
 fn clock_seconds(text: &str) -> Option<f64> {

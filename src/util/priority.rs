@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// Threads and children that start later inherit the priority.
+/// Lowers this process's priority. Threads and children that start later inherit it.
 #[cfg(unix)]
 pub(crate) fn lower() -> io::Result<()> {
     use rustix::process::{getpriority_process, setpriority_process};
@@ -11,7 +11,7 @@ pub(crate) fn lower() -> io::Result<()> {
     Ok(setpriority_process(None, getpriority_process(None)?.max(NICENESS))?)
 }
 
-/// Children that start later inherit the priority.
+/// Lowers this process's priority. Children that start later inherit it.
 #[cfg(windows)]
 #[allow(unsafe_code)]
 pub(crate) fn lower() -> io::Result<()> {

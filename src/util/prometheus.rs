@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-/// The labels of a sample. Their values stay text.
+/// Formats the labels of a sample, with their values escaped.
 pub(crate) fn labels<const N: usize>(pairs: [(&str, &str); N]) -> String {
     let escaped =
         |value: &str| value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
@@ -19,7 +19,7 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
-    /// It starts with `PREFIX_info`, which gives the program's version.
+    /// Starts a page with the metric `PREFIX_info`, which gives the program's version.
     pub fn new(prefix: &'static str) -> Self {
         let mut metrics = Self { prefix, text: String::new() };
         let version = labels([("version", env!("CARGO_PKG_VERSION"))]);
@@ -27,8 +27,8 @@ impl Metrics {
         metrics
     }
 
-    /// A sample is its [`labels`] and its value. A name that ends in `_total` is a counter's, and
-    /// any other a gauge's.
+    /// Adds a metric. Each sample is a pair of [`labels`] and a value. The metric is a counter if
+    /// its name ends in `_total`, and otherwise a gauge.
     pub fn family(
         &mut self,
         name: &str,

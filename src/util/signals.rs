@@ -6,8 +6,8 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-/// Signals this soon after the first are copies of it. `timeout`, for one, signals its child and
-/// then its whole process group.
+/// Signals that come this soon after the first are taken for duplicates of it. For example, the
+/// `timeout` command signals its child and then the child's whole process group.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(500);
 /// The exit statuses by which shells report SIGINT and SIGTERM.
 const INTERRUPTED: u8 = 130;
@@ -37,7 +37,7 @@ pub(crate) fn on_stop(stop: impl FnOnce(u8) -> u8 + Send + 'static) -> io::Resul
     Ok(())
 }
 
-/// A flag that the first signal sets, for a loop that polls. The default one is never set.
+/// A flag that the first signal sets, for a loop that polls. `StopFlag::default()` is never set.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StopFlag(Arc<OnceLock<u8>>);
 
@@ -80,8 +80,9 @@ fn listen() -> io::Result<impl AsyncFnMut() -> u8 + use<>> {
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
     };
     #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
     Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => INTERRUPTED,

@@ -24,7 +24,8 @@ const LAYERS: [&[&str]; 12] = [
 fn sources(folder: &Path) -> Vec<(String, String)> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let read = |path: &Path| {
-        let (name, text) = (path.display().to_string(), std::fs::read_to_string(path).unwrap());
+        let name = path.display().to_string();
+        let text = std::fs::read_to_string(path).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
         let code: Vec<_> = code.filter(|line| !line.trim_start().starts_with("//")).collect();
         let is_code =

@@ -1,7 +1,8 @@
-//! What the state folder keeps of the attached project, in two files that only their owner reads.
+//! The two files in which the state folder keeps the attached project's account and this host's
+//! identity. Only their owner can read them.
 //!
-//! The account comes and goes with `attach` and `detach`. The host's identity outlives it, so that
-//! attaching again does not leave a second host on the project's list.
+//! `attach` writes the account, and `detach` removes it. The host's identity stays, so that
+//! attaching again does not add a second host to the project's list.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -17,9 +18,9 @@ const VERSION: u32 = 1;
 
 /// An account key, full or weak. It has no `Display`, and `Debug` hides it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Key(String);
+pub(crate) struct AccountKey(String);
 
-impl Key {
+impl AccountKey {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -46,9 +47,9 @@ impl Key {
     }
 }
 
-impl fmt::Debug for Key {
+impl fmt::Debug for AccountKey {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("Key(hidden)")
+        out.write_str("AccountKey(hidden)")
     }
 }
 
@@ -57,14 +58,15 @@ pub(super) struct StoredAccount {
     version: u32,
     pub master_url: String,
     pub schedulers: Vec<String>,
-    pub weak_key: Key,
-    /// The names that `attach` was told, for `status` to show until a scheduler has answered.
+    pub weak_key: AccountKey,
+    /// The names of the project and the user, as `attach` learnt them. `status` shows them until a
+    /// scheduler has answered.
     pub project_name: Option<String>,
     pub user_name: Option<String>,
 }
 
 impl StoredAccount {
-    pub fn new(master_url: String, schedulers: Vec<String>, weak_key: Key) -> Self {
+    pub fn new(master_url: String, schedulers: Vec<String>, weak_key: AccountKey) -> Self {
         Self {
             version: VERSION,
             master_url,
@@ -78,25 +80,28 @@ impl StoredAccount {
 
 /// How the project knows this worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Host {
+pub(super) struct HostRecord {
     version: u32,
     master_url: String,
-    /// This random name is chosen once. It gets the host back if the reply that assigned `id` was lost.
+    /// The host's cross-project id, which is chosen once at random. The server finds the host by it
+    /// if the reply that assigned `id` was lost.
     pub cpid: String,
     pub id: Option<u64>,
     /// The user for whom the project has accepted `id`.
     pub owner: Option<u64>,
     #[serde(default)]
     pub switched_off: SwitchedOff,
-    /// The number of the last request. A lower one would silently make a new host.
+    /// The sequence number of the last request. If a request has a lower number, the server
+    /// silently registers a new host.
     pub sequence: u64,
     /// When the last request was sent.
     pub sent: SystemTime,
-    /// The delay of the last ordinary reply. Every request restarts it, answered or not.
+    /// The least time between requests, as the last successful reply demanded. The wait starts
+    /// again at every request, even one that gets no answer.
     pub interval: Duration,
 }
 
-impl Host {
+impl HostRecord {
     pub fn new(master_url: &str) -> anyhow::Result<Self> {
         let mut cpid = [0; 16];
         getrandom::fill(&mut cpid).context("the system gives no random bytes")?;
@@ -113,12 +118,13 @@ impl Host {
         })
     }
 
-    /// The same host, as it starts under another account.
+    /// The record with which this host starts under another account.
     pub fn without_id(self) -> Self {
         Self { id: None, owner: None, switched_off: SwitchedOff::default(), sequence: 0, ..self }
     }
 
-    /// What is left of the interval. A clock that was set back cannot lengthen it.
+    /// How long to wait before the next request. Setting the clock back cannot make this longer
+    /// than `interval`.
     pub fn wait(&self) -> Duration {
         self.interval.saturating_sub(self.sent.elapsed().unwrap_or_default())
     }
@@ -145,8 +151,8 @@ impl AccountFiles {
     }
 
     /// Returns `None` if no request was ever sent to this project.
-    pub fn host(&self, master_url: &str) -> anyhow::Result<Option<Host>> {
-        let host: Option<Host> = read_versioned(&self.0.join(Self::HOST), VERSION)?;
+    pub fn host(&self, master_url: &str) -> anyhow::Result<Option<HostRecord>> {
+        let host: Option<HostRecord> = read_versioned(&self.0.join(Self::HOST), VERSION)?;
         Ok(host.filter(|host| host.master_url == master_url))
     }
 
@@ -155,7 +161,7 @@ impl AccountFiles {
         self.save(Self::ACCOUNT, account)
     }
 
-    pub fn save_host(&self, host: &Host) -> anyhow::Result<()> {
+    pub fn save_host(&self, host: &HostRecord) -> anyhow::Result<()> {
         self.save(Self::HOST, host)
     }
 

@@ -1,11 +1,11 @@
-//! Joining a project: finding its schedulers, and turning what the user knows into a weak key.
+//! Joining a project: finding its schedulers, and exchanging the user's credentials for a weak key.
 
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use reqwest::Url;
 
-use super::account::{AccountFiles, Key, StoredAccount};
+use super::account::{AccountFiles, AccountKey, StoredAccount};
 use super::http::Http;
 use super::md5_hex;
 use crate::boinc::xml::{Document, Element, one_line};
@@ -17,7 +17,7 @@ const WRONG_PASSWORD: f64 = -206.0;
 
 /// What a user gives to show that an account is theirs.
 pub(crate) enum Credentials {
-    Key(Key),
+    Key(AccountKey),
     Login { email: String, password: String },
 }
 
@@ -45,7 +45,8 @@ impl MasterUrl {
         self.0.as_str()
     }
 
-    /// What to tell the user when a scheduler gives `named` as the project's URL.
+    /// The advice for the user when a scheduler says that the project's URL is `named`. It is
+    /// `None` if the project has not moved.
     pub(super) fn advice_on_move(&self, named: &str) -> Option<String> {
         let Self(named) = named.parse().ok()?;
         let place = |url: &Url| (url.host_str().map(str::to_owned), url.path().to_lowercase());
@@ -59,13 +60,14 @@ impl MasterUrl {
         }
     }
 
-    /// Whether others on the way can read what is sent there.
+    /// Whether requests to this URL cross the network unencrypted.
     pub fn is_exposed(&self) -> bool {
         self.0.scheme() == "http" && !self.0.host_str().is_some_and(is_loopback)
     }
 }
 
-/// Fails if the state folder is attached to another project. The same one may get a new key.
+/// Fails if the state folder is attached to another project. Attaching again to the same project is
+/// allowed, and replaces the key.
 pub(crate) fn check_vacant(state_dir: &Path, master: &MasterUrl) -> anyhow::Result<()> {
     match AccountFiles::of(state_dir).account()? {
         Some(StoredAccount { master_url, .. }) if master_url != master.as_str() => {
@@ -83,7 +85,7 @@ pub(crate) async fn attach(
 ) -> anyhow::Result<Option<String>> {
     let http = Http::new(&master.0)?;
     let schedulers = schedulers(&http, &master.0).await?;
-    // A project need not have this page.
+    // A project need not have this page, so a failure to fetch it is ignored.
     let config =
         http.page(&master.0.join("get_project_config.php")?, None).await.map(|page| page.text());
     let (name, secure_base) = read_config(&config.unwrap_or_default());
@@ -95,7 +97,8 @@ pub(crate) async fn attach(
     let (weak_key, user_name) =
         if key.is_weak() { (key, None) } else { pages.fetch_weak_key(&key).await? };
     let mut account = StoredAccount::new(master.as_str().into(), schedulers, weak_key);
-    (account.project_name, account.user_name) = (name.clone(), user_name);
+    account.project_name = name.clone();
+    account.user_name = user_name;
     AccountFiles::of(state_dir).save_account(&account)?;
     Ok(name)
 }
@@ -128,7 +131,7 @@ pub(super) fn read_master_page(page: &str, master: &Url) -> Vec<String> {
     found
 }
 
-/// The project's name, and the place of its account pages if that is one with TLS.
+/// Reads the project's name, and the base URL of its account pages if that URL uses https.
 pub(super) fn read_config(text: &str) -> (Option<String>, Option<MasterUrl>) {
     let document = Document::scan(text);
     let field = |name| document.root("project_config").ok()?.string(name);
@@ -142,12 +145,12 @@ struct AccountPages {
 }
 
 impl AccountPages {
-    async fn log_in(&self, email: &str, password: &str) -> anyhow::Result<Key> {
+    async fn log_in(&self, email: &str, password: &str) -> anyhow::Result<AccountKey> {
         let email = email.trim().to_ascii_lowercase();
         let hash = md5_hex(format!("{password}{email}").as_bytes());
         let query = [("email_addr", email.as_str()), ("passwd_hash", &hash)];
         let text = self.get("lookup_account.php", &query).await?;
-        read_key(&text, "authenticator").map_err(|(number, said)| match number {
+        read_key(&text, "authenticator").map_err(|MissingKey { number, said }| match number {
             Some(WRONG_PASSWORD) if password != password.trim() => {
                 anyhow!("the password is wrong; it was given with a space at its start or end")
             }
@@ -158,16 +161,23 @@ impl AccountPages {
     }
 
     /// The account's weak key, and its user's name.
-    async fn fetch_weak_key(&self, full: &Key) -> anyhow::Result<(Key, Option<String>)> {
-        let advice = "give the weak key instead, from \"StoredAccount keys\" on the project's site";
+    async fn fetch_weak_key(
+        &self,
+        full: &AccountKey,
+    ) -> anyhow::Result<(AccountKey, Option<String>)> {
+        let advice = "give the weak key instead, from \"Account keys\" on the project's site";
         let text = self.get("am_get_info.php", &[("account_key", full.reveal())]).await;
         let text = text.map_err(|error| anyhow!("cannot get the weak key: {error}; {advice}"))?;
         let name = Document::scan(&text).all("name").next().map(|name| one_line(&name.text()));
         match read_key(&text, "weak_auth") {
             Ok(key) if key.is_weak() => Ok((key, name)),
             Ok(_) => bail!("what the project calls the weak key is not one; {advice}"),
-            Err((Some(NOT_FOUND), _)) => bail!("the project does not know that account key"),
-            Err((_, said)) => bail!("cannot get the weak key: {}; {advice}", full.hide_in(&said)),
+            Err(MissingKey { number: Some(NOT_FOUND), .. }) => {
+                bail!("the project does not know that account key")
+            }
+            Err(MissingKey { said, .. }) => {
+                bail!("cannot get the weak key: {}; {advice}", full.hide_in(&said))
+            }
         }
     }
 
@@ -178,13 +188,20 @@ impl AccountPages {
     }
 }
 
-/// The key in `element`, or else the project's error number and its words.
-pub(super) fn read_key(text: &str, element: &str) -> Result<Key, (Option<f64>, String)> {
+/// The error number and the message that a project sent instead of a key.
+pub(super) struct MissingKey {
+    number: Option<f64>,
+    said: String,
+}
+
+/// Reads the key in the XML element called `element`.
+pub(super) fn read_key(text: &str, element: &str) -> Result<AccountKey, MissingKey> {
     let document = Document::scan(text);
     let field = |name| document.all(name).next().map(Element::text);
-    field(element).as_deref().and_then(Key::parse).ok_or_else(|| {
+    field(element).as_deref().and_then(AccountKey::parse).ok_or_else(|| {
         let said = field("error_msg").unwrap_or_else(|| format!("the reply has no <{element}>"));
-        (field("error_num").and_then(|number| number.parse().ok()), one_line(&said))
+        let number = field("error_num").and_then(|number| number.parse().ok());
+        MissingKey { number, said: one_line(&said) }
     })
 }
 

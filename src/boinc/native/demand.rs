@@ -1,23 +1,25 @@
 //! Sharing out the work that is wanted between the CPU and each vendor's cards.
 //!
-//! The scheduler adds tasks until it has filled both the instances and the seconds asked for. The
-//! instances are the number of tasks wanted. The seconds are their measured time, and the speed is
-//! stated so that the scheduler's estimate of a task is that time too.
+//! A request states a number of instances and a number of seconds, and the scheduler adds tasks
+//! until it has filled both. We send the number of wanted tasks as the instances, and their
+//! measured time as the seconds. We also state a speed at which the scheduler's estimate for a task
+//! equals that measured time.
 
 use super::switches::SwitchedOff;
-use crate::boinc::gpu::{self, Coprocessor, Gpu, Vendor};
+use crate::boinc::gpu::{self, Coprocessor, GraphicsCard, Vendor};
 use crate::source::{DeviceRate, Request};
 
-/// The operations that NumberFields@home rates a unit at. The figure in a reply cannot serve,
-/// since the server rescales it by the speed that was stated.
+/// NumberFields@home's estimate of the operations in one unit. The figure in a reply cannot be used
+/// instead, since the server rescales it by the speed that we stated.
 const UNIT_OPERATIONS: f64 = 1e13;
 /// This floor keeps the stated speed finite.
 const LEAST_SECONDS_PER_TASK: f64 = 1e-3;
 
-/// What is asked for one resource, and so one app version.
+/// The work that is requested for one resource, which is the CPU or one vendor's cards. Each
+/// resource has its own app version.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Demand {
-    /// The cards that are meant, or `None` for the CPU.
+    /// The vendor's cards, or `None` for the CPU.
     pub coprocessor: Option<Coprocessor>,
     pub tasks: usize,
     seconds_per_task: f64,
@@ -33,23 +35,24 @@ impl Demand {
     }
 }
 
-/// The vendor of a device's card. `None` means the CPU, or a card that BOINC would take for one.
-pub(super) fn vendor_of(device: &DeviceRate, gpus: &[Gpu]) -> Option<Vendor> {
+/// The vendor of a device's card. It is `None` for the CPU, and for a card of a vendor that BOINC
+/// does not know.
+pub(super) fn vendor_of(device: &DeviceRate, gpus: &[GraphicsCard]) -> Option<Vendor> {
     Vendor::of(&card_of(device, gpus)?.vendor)
 }
 
-fn card_of<'a>(device: &DeviceRate, gpus: &'a [Gpu]) -> Option<&'a Gpu> {
+fn card_of<'a>(device: &DeviceRate, gpus: &'a [GraphicsCard]) -> Option<&'a GraphicsCard> {
     gpus.iter().find(|gpu| device.device_id.is_some_and(|id| gpu.ids.contains(&id)))
 }
 
 /// The CPU's demand, which is always there, and then one for each vendor whose cards take work.
-pub(super) fn demands(request: &Request, gpus: &[Gpu], off: &SwitchedOff) -> Vec<Demand> {
+pub(super) fn demands(request: &Request, gpus: &[GraphicsCard], off: &SwitchedOff) -> Vec<Demand> {
     let devices = &request.capacity.devices;
     let card = |device: &DeviceRate| card_of(device, gpus);
     let kinds = gpu::coprocessors(devices.iter().filter_map(card));
     let resources: Vec<_> = [None].into_iter().chain(kinds.into_iter().map(Some)).collect();
 
-    // A device that has not worked yet is taken for as fast as the slowest that has.
+    // A device with no measured rate is assumed to be as fast as the slowest measured device.
     let measured = |device: &DeviceRate| device.rate.filter(|&rate| rate > 0.0);
     let guess = devices.iter().filter_map(measured).reduce(f64::min).unwrap_or(1.0);
     let rate_of = |resource: &Option<Coprocessor>| -> f64 {
@@ -72,12 +75,13 @@ pub(super) fn demands(request: &Request, gpus: &[Gpu], off: &SwitchedOff) -> Vec
         .collect()
 }
 
-/// Shares the tasks in proportion to the rates. While tasks last each working resource gets one, so that work still
-/// comes when the project refuses another.
+/// Shares the tasks in proportion to the rates. If there are enough tasks, each working resource
+/// gets at least one, so that work still comes when the project has none for another resource.
 fn share_out(tasks: usize, rates: &[f64]) -> Vec<usize> {
     let total: f64 = rates.iter().sum();
     let fastest = (0..rates.len()).max_by(|&a, &b| rates[a].total_cmp(&rates[b])).unwrap_or(0);
-    let (mut shares, mut left) = (vec![0; rates.len()], tasks);
+    let mut shares = vec![0; rates.len()];
+    let mut left = tasks;
     for (index, &rate) in rates.iter().enumerate() {
         if index != fastest && rate > 0.0 {
             let fair = (tasks as f64 * rate / total) as usize;

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use reqwest::{StatusCode, Url};
 
-use super::http::{Cause, Http, HttpError, MAX_PAGE_BYTES};
-use super::notes::Input;
+use super::http::{FailureCause, Http, HttpError, MAX_PAGE_BYTES};
+use super::notes::InputFile;
 use super::{attach, file_url, md5_hex};
 use crate::source::SourceError;
 use crate::source::http::TransferError;
@@ -22,73 +22,78 @@ const WRONG_MD5_TIMEOUT: Duration = Duration::from_secs(15);
 /// the work aborts the task meanwhile, which costs nothing.
 const MISSING_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Why one address did not give the file.
-struct Miss {
+/// Why one of a file's addresses did not give the file.
+struct FailedDownload {
     error: SourceError,
     /// How long the same error may last before the address is given up. `None` means for ever.
     timeout: Option<Duration>,
 }
 
-/// The downloads that are failing: by address, the last error and when it first came.
+/// For each address that is failing, its last error and the time when that error first came.
 #[derive(Default)]
 pub(super) struct Downloads(Mutex<HashMap<String, (String, Instant)>>);
 
 impl Downloads {
-    /// The unit file, checked. The error is transient if any address may yet give the file.
+    /// Downloads the unit file, and checks its size and MD5. The error is transient as long as any
+    /// address may yet give the file.
     pub async fn fetch(
         &self,
         http: &Http,
         master: &Url,
-        input: &Input,
+        input: &InputFile,
     ) -> Result<Vec<u8>, SourceError> {
-        let (mut error, mut is_hopeless) = (SourceError::transient("a file has no address"), true);
+        let mut error = SourceError::transient("a file has no address");
+        let mut all_gave_up = true;
         for url in &input.urls {
             match fetch_from(http, url, input).await {
                 Ok(bytes) => {
                     self.forget(input);
                     return Ok(bytes);
                 }
-                Err(miss) => {
-                    let has_timed_out = self.has_timed_out(url, &miss, Instant::now());
-                    if is_hopeless {
-                        (error, is_hopeless) = (miss.error, has_timed_out);
+                Err(failure) => {
+                    let has_timed_out = self.has_timed_out(url, &failure, Instant::now());
+                    if all_gave_up {
+                        error = failure.error;
+                        all_gave_up = has_timed_out;
                     }
                 }
             }
         }
-        if is_hopeless {
+        if all_gave_up {
             self.forget(input);
         }
-        let permanent = is_hopeless && attach::schedulers(http, master).await.is_ok();
+        let permanent = all_gave_up && attach::schedulers(http, master).await.is_ok();
         Err(SourceError { permanent, ..error })
     }
 
-    fn has_timed_out(&self, url: &str, miss: &Miss, now: Instant) -> bool {
+    fn has_timed_out(&self, url: &str, failure: &FailedDownload, now: Instant) -> bool {
         let mut failing = self.0.lock().expect("no holder of the lock panics");
-        let message = miss.error.to_string();
+        let message = failure.error.to_string();
         let earlier = failing.remove(url).filter(|(earlier, _)| *earlier == message);
-        let Some(timeout) = miss.timeout else { return false };
+        let Some(timeout) = failure.timeout else { return false };
         let since = earlier.map_or(now, |(_, since)| since);
         failing.insert(url.into(), (message, since));
         now - since >= timeout
     }
 
-    fn forget(&self, input: &Input) {
+    fn forget(&self, input: &InputFile) {
         let mut failing = self.0.lock().expect("no holder of the lock panics");
         input.urls.iter().for_each(|url| _ = failing.remove(url));
     }
 }
 
-async fn fetch_from(http: &Http, url: &str, input: &Input) -> Result<Vec<u8>, Miss> {
-    let Input { name, bytes: size, md5, .. } = input;
-    let url = file_url(url, name).map_err(|error| Miss { error, timeout: Some(Duration::ZERO) })?;
-    // The limit leaves room for a web page, so that one can be named as such.
-    let body = http.fetch(&url, None, size + MAX_PAGE_BYTES).await.map_err(Miss::from)?;
-    let (got_size, got_md5) = (body.bytes.len(), md5_hex(&body.bytes));
+async fn fetch_from(http: &Http, url: &str, input: &InputFile) -> Result<Vec<u8>, FailedDownload> {
+    let InputFile { name, bytes: size, md5, .. } = input;
+    let url = file_url(url, name)
+        .map_err(|error| FailedDownload { error, timeout: Some(Duration::ZERO) })?;
+    // The limit leaves room for a web page, so that the error can say that one came instead.
+    let body = http.fetch(&url, None, size + MAX_PAGE_BYTES).await.map_err(FailedDownload::from)?;
+    let got_size = body.bytes.len();
+    let got_md5 = md5_hex(&body.bytes);
     let wrong_size = format!("has the wrong size: {got_size} bytes, not {size}");
     let (how, timeout) = match (got_size == *size, got_md5 == *md5) {
         (true, true) => return Ok(body.bytes),
-        // The file has come whole, so the task's own description of it is wrong.
+        // The MD5 is right, so the file is whole and the size that the task states is wrong.
         (false, true) => (wrong_size, Some(Duration::ZERO)),
         _ if body.is_web_page => ("is not the file".into(), None),
         (true, false) => {
@@ -97,15 +102,15 @@ async fn fetch_from(http: &Http, url: &str, input: &Input) -> Result<Vec<u8>, Mi
         (false, false) => (wrong_size, Some(MISSING_TIMEOUT)),
     };
     let error = body.explain(SourceError::transient(format!("the download of {name} {how}")));
-    Err(Miss { error, timeout })
+    Err(FailedDownload { error, timeout })
 }
 
-impl From<HttpError> for Miss {
+impl From<HttpError> for FailedDownload {
     fn from(error: HttpError) -> Self {
         let is_missing = matches!(
             error.cause,
-            Cause::Transfer(TransferError::TooLarge(_))
-                | Cause::Status { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. }
+            FailureCause::Transfer(TransferError::TooLarge(_))
+                | FailureCause::Status { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. }
         );
         Self { error: error.into(), timeout: is_missing.then_some(MISSING_TIMEOUT) }
     }
@@ -117,10 +122,11 @@ mod tests {
 
     #[test]
     fn only_one_and_the_same_wrong_answer_times_out() {
-        let (downloads, start) = (Downloads::default(), Instant::now());
+        let downloads = Downloads::default();
+        let start = Instant::now();
         let after = |hours: u32, message: &str, timeout| {
-            let miss = Miss { error: SourceError::transient(message), timeout };
-            downloads.has_timed_out("url", &miss, start + hours * MISSING_TIMEOUT)
+            let failure = FailedDownload { error: SourceError::transient(message), timeout };
+            downloads.has_timed_out("url", &failure, start + hours * MISSING_TIMEOUT)
         };
         let hour = Some(MISSING_TIMEOUT);
         assert!(!after(0, "missing", hour) && !after(1, "short", hour));

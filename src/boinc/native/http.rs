@@ -19,16 +19,16 @@ const MAX_REDIRECTS: usize = 5;
 const TIMEOUTS: Timeouts =
     Timeouts { silence: Duration::from_secs(60), idle_connection: Duration::from_secs(2) };
 
-/// A failed request. It never holds the query, which may hold a key.
+/// A failed request. The message omits the URL's query, which may hold a key.
 #[derive(Debug, thiserror::Error)]
 #[error("{place} {cause}")]
 pub(super) struct HttpError {
     place: String,
-    pub cause: Cause,
+    pub cause: FailureCause,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Cause {
+pub(super) enum FailureCause {
     #[error(transparent)]
     Transfer(#[from] TransferError),
     #[error("{description}")]
@@ -39,28 +39,29 @@ impl From<HttpError> for SourceError {
     fn from(error: HttpError) -> Self {
         let transient = Self::transient(error.to_string());
         match error.cause {
-            Cause::Status { retry_after, .. } => transient.with_delay(retry_after),
+            FailureCause::Status { retry_after, .. } => transient.with_delay(retry_after),
             _ => transient,
         }
     }
 }
 
-/// A successful answer, which behind a hotspot or a filter need not be the project's.
-pub(super) struct Body {
+/// A successful answer. It may come from a hotspot or a web filter instead of the project.
+pub(super) struct Page {
     pub bytes: Vec<u8>,
     /// The time on the server's clock.
     pub date: Option<SystemTime>,
     pub is_web_page: bool,
-    /// The address that it came from, if the request was redirected.
+    /// The address that gave the answer, if the request was redirected.
     pub redirected_to: Option<String>,
 }
 
-impl Body {
+impl Page {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 
-    /// Adds to an error about this answer what is known of where it came from.
+    /// Extends an error about this answer, saying whether the answer is a web page and where the
+    /// request was redirected.
     pub fn explain(&self, error: SourceError) -> SourceError {
         let mut message = error.to_string();
         if self.is_web_page {
@@ -88,7 +89,7 @@ impl Http {
         url: &Url,
         content: Option<&[u8]>,
         limit: usize,
-    ) -> Result<Body, HttpError> {
+    ) -> Result<Page, HttpError> {
         let mut last_url = url.clone();
         let answer = self.follow_redirects(&mut last_url, content, limit).await;
         let redirected_to = (last_url != *url).then(|| public_url(&last_url));
@@ -99,11 +100,11 @@ impl Http {
         let start = String::from_utf8_lossy(&body[..body.len().min(1024)]).to_lowercase();
         let is_web_page =
             is_html(&headers) || start.contains("<html") || start.contains("<!doctype");
-        Ok(Body { bytes: body, date: date(&headers, DATE), is_web_page, redirected_to })
+        Ok(Page { bytes: body, date: date(&headers, DATE), is_web_page, redirected_to })
     }
 
     /// Does [`Self::fetch`] with the limit for an ordinary page.
-    pub async fn page(&self, url: &Url, content: Option<&[u8]>) -> Result<Body, HttpError> {
+    pub async fn page(&self, url: &Url, content: Option<&[u8]>) -> Result<Page, HttpError> {
         self.fetch(url, content, MAX_PAGE_BYTES).await
     }
 
@@ -113,7 +114,7 @@ impl Http {
         url: &mut Url,
         content: Option<&[u8]>,
         limit: usize,
-    ) -> Result<HttpAnswer, Cause> {
+    ) -> Result<HttpAnswer, FailureCause> {
         let mut redirects = 0;
         loop {
             let request = match content {
@@ -134,7 +135,7 @@ impl Http {
                 _ => {
                     let description = describe_answer(status, headers, url);
                     let retry_after = retry_after(headers).unwrap_or_default().min(MAX_DELAY);
-                    return Err(Cause::Status { status, description, retry_after });
+                    return Err(FailureCause::Status { status, description, retry_after });
                 }
             }
         }

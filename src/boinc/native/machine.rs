@@ -1,7 +1,7 @@
 //! What a project is told of this machine.
 //!
-//! Its name and address are left out. They are private, and the server would use them to mistake
-//! this worker for a stock client on the same machine.
+//! The machine's name and IP address are left out. They are private, and the server would use them
+//! to mistake this worker for a stock client on the same machine.
 
 use std::env::consts::{ARCH, OS};
 use std::path::Path;
@@ -25,7 +25,8 @@ pub(super) struct Machine {
 }
 
 impl Machine {
-    /// Measures this machine, and the disk that holds `folder`. If `threads` is 0, all are counted.
+    /// Measures this machine, and the disk that holds `folder`. If `threads` is 0, the number of
+    /// CPUs is used.
     pub fn measure(folder: &Path, threads: usize) -> std::io::Result<Self> {
         let wanted = (RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()))
             .with_memory(MemoryRefreshKind::nothing().with_ram());

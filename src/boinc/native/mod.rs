@@ -19,7 +19,7 @@ mod upload;
 use std::path::Path;
 use std::time::Duration;
 
-pub(crate) use account::Key;
+pub(crate) use account::AccountKey;
 pub(crate) use attach::{Credentials, MasterUrl, attach, check_vacant};
 use md5::{Digest, Md5};
 pub(crate) use project::Project;
@@ -27,13 +27,14 @@ use reqwest::Url;
 
 use crate::source::{Account, SourceError};
 
-/// The longest wait that a server may demand, as with the stock client.
+/// The longest wait that a server may demand. The stock client has the same limit.
 const MAX_DELAY: Duration = Duration::from_secs(2 * 86_400);
 
 /// The URL of the project that a state folder is attached to, and the names that `attach` learnt.
 pub(crate) fn attached(state_dir: &Path) -> Option<(String, Account)> {
     let stored = account::AccountFiles::of(state_dir).account().ok()??;
-    let (project, name) = (stored.project_name, stored.user_name);
+    let project = stored.project_name;
+    let name = stored.user_name;
     Some((stored.master_url, Account { project, name, ..Account::default() }))
 }
 

@@ -12,23 +12,32 @@ use crate::boinc::xml::Element;
 /// The upload handler reads lines of under 255 bytes, and a name must fit on one with its tags.
 const MAX_NAME_BYTES: usize = 230;
 
-/// The note of a task.
+/// What is stored in [`Task::note`](crate::source::Task::note).
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct TaskNote {
-    /// The plan class of the app version that it was sent for. It is empty for the CPU.
+    /// The plan class of the app version that the task was sent for. It is empty for the CPU.
     pub plan_class: String,
-    /// Its files, or why it cannot be done.
-    pub files: Result<TaskFiles, String>,
+    /// The task's files, or why the task cannot be done.
+    pub files: Result<TaskFiles, UnusableTask>,
 }
+
+/// Why a task that the project sent cannot be done. The project is told this text.
+#[derive(Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct UnusableTask(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("a task in the queue is damaged, or was stored by a newer decisieve")]
+pub(super) struct UnreadableNote;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct TaskFiles {
-    pub input: Input,
-    pub output: Output,
+    pub input: InputFile,
+    pub output: OutputFile,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Input {
+pub(super) struct InputFile {
     pub name: String,
     pub urls: Vec<String>,
     pub bytes: usize,
@@ -36,7 +45,7 @@ pub(super) struct Input {
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Output {
+pub(super) struct OutputFile {
     pub name: String,
     pub urls: Vec<String>,
     pub max_bytes: Option<u64>,
@@ -45,7 +54,7 @@ pub(super) struct Output {
     pub gzip: bool,
 }
 
-/// The note of a package: what the report of a success says.
+/// What is stored in a package's note: the facts that the report of a finished task needs.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct ResultNote {
     pub cpu_seconds: f64,
@@ -66,12 +75,13 @@ pub(super) fn to_note(value: &impl Serialize) -> String {
     serde_json::to_string(&Versioned::First(value)).expect("a note is plain data")
 }
 
-pub(super) fn from_note<T: DeserializeOwned>(note: &str) -> Result<T, String> {
+pub(super) fn from_note<T: DeserializeOwned>(note: &str) -> Result<T, UnreadableNote> {
     let read = serde_json::from_str(note).map(|Versioned::First(value)| value);
-    read.map_err(|_| "a task in the queue is damaged, or was stored by a newer decisieve".into())
+    read.map_err(|_| UnreadableNote)
 }
 
-/// The work units and files of a reply, which come as siblings of the tasks, by name.
+/// The `<workunit>` and `<file_info>` elements of a reply, by tag and name. A reply lists them
+/// beside its tasks, which refer to them by name.
 pub(super) struct ReplyIndex<'a>(HashMap<(&'a str, String), Element<'a>>);
 
 impl<'a> ReplyIndex<'a> {
@@ -91,37 +101,40 @@ impl<'a> ReplyIndex<'a> {
         TaskNote { plan_class: result.string("plan_class").unwrap_or_default(), files }
     }
 
-    fn find(&self, kind: &'a str, name: &str) -> Result<Element<'a>, String> {
+    fn find(&self, kind: &'a str, name: &str) -> Result<Element<'a>, UnusableTask> {
         let found = self.0.get(&(kind, name.to_owned())).copied();
-        found.ok_or_else(|| format!("the reply has no <{kind}> named \"{name}\""))
+        found.ok_or_else(|| UnusableTask(format!("the reply has no <{kind}> named \"{name}\"")))
     }
 
-    fn files(&self, result: Element<'a>) -> Result<TaskFiles, String> {
+    fn files(&self, result: Element<'a>) -> Result<TaskFiles, UnusableTask> {
         let workunit = self.find("workunit", &result.string("wu_name").unwrap_or_default())?;
         if let Some(app) = workunit.string("app_name").filter(|app| app != APP_NAME) {
-            return Err(format!("it is for the app \"{app}\", not for {APP_NAME}"));
+            return Err(UnusableTask(format!("it is for the app \"{app}\", not for {APP_NAME}")));
         }
         Ok(TaskFiles { input: self.input(workunit)?, output: self.output(result)? })
     }
 
-    fn input(&self, workunit: Element<'a>) -> Result<Input, String> {
+    fn input(&self, workunit: Element<'a>) -> Result<InputFile, UnusableTask> {
         let (name, urls, file) = self.file(workunit, "in", "download_url")?;
         let (Some(bytes), Some(md5)) = (file.number("nbytes"), file.string("md5_cksum")) else {
-            return Err(format!("{name} comes without its size and MD5"));
+            return Err(UnusableTask(format!("{name} comes without its size and MD5")));
         };
         if bytes > Unit::MAX_BYTES as f64 {
-            return Err(format!("{name} is past the limit of {} MiB", Unit::MAX_BYTES >> 20));
+            return Err(UnusableTask(format!(
+                "{name} is past the limit of {} MiB",
+                Unit::MAX_BYTES >> 20
+            )));
         }
-        Ok(Input { name, urls, bytes: bytes as usize, md5: md5.to_lowercase() })
+        Ok(InputFile { name, urls, bytes: bytes as usize, md5: md5.to_lowercase() })
     }
 
-    fn output(&self, result: Element<'a>) -> Result<Output, String> {
+    fn output(&self, result: Element<'a>) -> Result<OutputFile, UnusableTask> {
         let (name, urls, file) = self.file(result, "out", "upload_url")?;
         let signature = file.child("xml_signature").map_or("", Element::raw);
         if signature.contains(|c: char| !(c.is_ascii_hexdigit() || c.is_whitespace() || c == '.')) {
-            return Err(format!("the signature of {name} is not hexadecimal"));
+            return Err(UnusableTask(format!("the signature of {name} is not hexadecimal")));
         }
-        Ok(Output {
+        Ok(OutputFile {
             name,
             urls,
             max_bytes: file.number("max_nbytes").map(|bytes| bytes as u64),
@@ -130,36 +143,40 @@ impl<'a> ReplyIndex<'a> {
         })
     }
 
-    /// The name, the addresses and the `<file_info>` of what `owner` opens as `open_name`.
+    /// Finds the file that `owner` opens as `open_name`. Returns the file's name, its URLs and its
+    /// `<file_info>`.
     fn file(
         &self,
         owner: Element<'a>,
         open_name: &str,
         url_tag: &str,
-    ) -> Result<(String, Vec<String>, Element<'a>), String> {
+    ) -> Result<(String, Vec<String>, Element<'a>), UnusableTask> {
         let name = (owner.named("file_ref"))
             .find(|file| file.string("open_name").is_some_and(|name| name == open_name))
             .and_then(|file| file.string("file_name"))
-            .ok_or_else(|| format!("it has no file to be opened as \"{open_name}\""))?;
+            .ok_or_else(|| {
+                UnusableTask(format!("it has no file to be opened as \"{open_name}\""))
+            })?;
         check_name("file", &name)?;
         let file = self.find("file_info", &name)?;
         let urls: Vec<_> =
             file.named(url_tag).chain(file.named("url")).map(Element::text).collect();
         if urls.is_empty() {
-            return Err(format!("{name} comes without an address"));
+            return Err(UnusableTask(format!("{name} comes without an address")));
         }
         Ok((name, urls, file))
     }
 }
 
-/// Refuses a name that no sound project sends, although no name is used as a path here.
-fn check_name(kind: &str, name: &str) -> Result<(), String> {
+/// Refuses a name that is too long, or holds a path or a control character. This is only a
+/// precaution, since no name is used as a path here.
+fn check_name(kind: &str, name: &str) -> Result<(), UnusableTask> {
     if name.len() > MAX_NAME_BYTES {
-        Err(format!("a {kind} name is past the limit of {MAX_NAME_BYTES} bytes"))
+        Err(UnusableTask(format!("a {kind} name is past the limit of {MAX_NAME_BYTES} bytes")))
     } else if name.contains(['/', '\\']) || name.contains("..") {
-        Err(format!("the {kind} name \"{name}\" has a path in it"))
+        Err(UnusableTask(format!("the {kind} name \"{name}\" has a path in it")))
     } else if name.contains(char::is_control) {
-        Err(format!("the {kind} name {name:?} has a control character in it"))
+        Err(UnusableTask(format!("the {kind} name {name:?} has a control character in it")))
     } else {
         Ok(())
     }

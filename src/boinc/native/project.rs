@@ -29,7 +29,7 @@ pub(crate) struct Project {
 }
 
 impl Project {
-    /// Returns `None` if no project is attached. It contacts no host.
+    /// Opens the attached project without contacting it. Returns `None` if no project is attached.
     pub fn open(state_dir: &Path) -> anyhow::Result<Option<Self>> {
         let files = AccountFiles::of(state_dir);
         let Some(account) = files.account()? else { return Ok(None) };
@@ -56,7 +56,8 @@ impl Source for Project {
     }
 
     fn policy(&self) -> SourcePolicy {
-        let (second, hour) = (Duration::from_secs(1), Duration::from_secs(3600));
+        let second = Duration::from_secs(1);
+        let hour = Duration::from_secs(3600);
         SourcePolicy {
             buffer: 120 * second,
             // The stock client stops asking at this number too.
@@ -68,7 +69,8 @@ impl Source for Project {
             batch_uploads: 1,
             batch_bytes: usize::MAX,
             transfers: 4,
-            // The server never truncates a file, so every try must send the same bytes.
+            // The server never truncates a partly uploaded file, so every attempt must send the
+            // same bytes.
             store_before_upload: true,
             recomputes: false,
         }
@@ -112,6 +114,7 @@ impl Source for Project {
 }
 
 fn files(task: &Task) -> Result<TaskFiles, SourceError> {
-    let note: TaskNote = from_note(&task.note).map_err(SourceError::transient)?;
+    let note: TaskNote =
+        from_note(&task.note).map_err(|error| SourceError::transient(error.to_string()))?;
     note.files.map_err(|cause| SourceError::permanent(format!("the task is refused: {cause}")))
 }

@@ -5,34 +5,36 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use reqwest::Url;
 
-use super::account::{AccountFiles, Host, StoredAccount};
+use super::account::{AccountFiles, HostRecord, StoredAccount};
 use super::attach::{MasterUrl, schedulers};
 use super::http::Http;
 use super::machine::Machine;
 use super::reply::{self, SchedulerReply};
 use super::{demand, request};
-use crate::boinc::gpu::{self, Gpu};
+use crate::boinc::gpu::{self, GraphicsCard};
 use crate::device::DeviceId;
 use crate::source::{Capacity, Ended, Ending, Reply, Request, SourceError};
 
-/// The wait after a reply that names none.
+/// The least wait after a reply, even if the reply demands none.
 const LEAST_DELAY: Duration = Duration::from_secs(1);
-/// The most of a delay that is taken for the project's least interval between any two requests.
+/// A reply's delay is also taken as the least interval between any two requests, up to this limit.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
-/// After this many failed exchanges in a row the scheduler may have moved.
+/// After this many failed exchanges in a row, the master page is read again in case the scheduler
+/// has moved.
 const FAILURES_PER_MASTER_FETCH: usize = 5;
 const ALL_SWITCHED_OFF: &str = "the account's project preferences switch off every device found, \
                                 so no work is asked for";
 
-/// The project's schedulers, and what one exchange with them leaves for the next.
+/// The connection to the project's schedulers, with the state that lasts from one exchange to the
+/// next.
 pub(super) struct Scheduler {
     master: MasterUrl,
     files: AccountFiles,
     http: Http,
-    /// The scheduler to use, as an index that wraps.
-    turn: usize,
+    /// The index of the scheduler to use, modulo their number. Each failure moves on to the next.
+    scheduler_index: usize,
     failures: usize,
-    cards: Vec<Gpu>,
+    cards: Vec<GraphicsCard>,
     /// The ids of the working devices when `cards` was looked up.
     card_ids: Vec<DeviceId>,
     has_reported_move: bool,
@@ -40,15 +42,14 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     pub fn new(master: MasterUrl, files: AccountFiles, http: Http) -> Self {
-        let (cards, card_ids) = (Vec::new(), Vec::new());
         Self {
             master,
             files,
             http,
-            turn: 0,
+            scheduler_index: 0,
             failures: 0,
-            cards,
-            card_ids,
+            cards: Vec::new(),
+            card_ids: Vec::new(),
             has_reported_move: false,
         }
     }
@@ -63,10 +64,12 @@ impl Scheduler {
         self.refresh_cards(&request.capacity).await;
         let (account, mut host) =
             self.load().map_err(|error| SourceError::permanent(format!("{error:#}")))?;
-        let (wants_work, devices) = (request.want.tasks > 0, request.capacity.devices.clone());
+        let wants_work = request.want.tasks > 0;
+        let devices = request.capacity.devices.clone();
         let answered = self.send_all(&account, &mut host, request).await;
         let SchedulerReply { mut reply, master_url, .. } = answered.inspect_err(|_| {
-            (self.turn, self.failures) = (self.turn + 1, self.failures + 1);
+            self.scheduler_index += 1;
+            self.failures += 1;
         })?;
         self.failures = 0;
         let moved = master_url.and_then(|url| self.master.advice_on_move(&url));
@@ -88,12 +91,13 @@ impl Scheduler {
     }
 
     /// Reads the account for every exchange, so that a new key needs no restart.
-    fn load(&self) -> anyhow::Result<(StoredAccount, Host)> {
+    fn load(&self) -> anyhow::Result<(StoredAccount, HostRecord)> {
         let url = self.master.as_str();
         let account = self.files.account()?.filter(|account| account.master_url == url);
         let account = account.with_context(|| format!("detached from {url}"))?;
-        let mut host = self.files.host(url)?.map_or_else(|| Host::new(url), Ok)?;
-        // A server checks a weak key only against the owner of the host id that comes with it.
+        let mut host = self.files.host(url)?.map_or_else(|| HostRecord::new(url), Ok)?;
+        // A server checks a weak key only against the owner of the host id in the request. So the
+        // key of another account must not be sent with the old id.
         if host.owner.is_some() && host.owner != account.weak_key.user() {
             host = host.without_id();
         }
@@ -116,19 +120,26 @@ impl Scheduler {
         let ids = capacity.devices.iter().filter_map(|device| device.device_id);
         let ids: Vec<_> = ids.filter(|id| matches!(id, DeviceId::Gpu(..))).collect();
         if !ids.is_empty() && ids != self.card_ids {
-            (self.card_ids, self.cards) = (ids, blocking(gpu::present).await);
+            self.card_ids = ids;
+            self.cards = blocking(gpu::present).await;
         }
     }
 
-    /// Sends the request, and gives tasks back without the loss of quota that a report would bring.
+    /// Sends the request. If the worker is leaving, this also gives its tasks back in a way that
+    /// costs no daily quota, as reporting them aborted would.
     ///
     /// A server marks all of a host's tasks as abandoned, at no cost, when it gets the host's
-    /// `host_cpid` with neither its id nor a list of tasks. A result that it hears of afterwards
-    /// earns nothing, so that request must wait until all others are acknowledged.
+    /// `host_cpid` with neither its id nor a list of tasks. A result that is reported afterwards
+    /// earns nothing. So the steps are:
+    ///
+    /// 1. Report the other ended tasks, and list those to give back as still held.
+    /// 2. Stop there unless every report is acknowledged and no other task is held.
+    /// 3. Send the request without an id, which abandons the remaining tasks.
+    /// 4. If the server did not recognise the host, report those tasks as aborted instead.
     async fn send_all(
         &self,
         account: &StoredAccount,
-        host: &mut Host,
+        host: &mut HostRecord,
         mut request: Request,
     ) -> Result<SchedulerReply, SourceError> {
         let is_leaving = request.want.tasks == 0 && host.id.is_some();
@@ -152,7 +163,7 @@ impl Scheduler {
             self.record(account, host, &answer).await?;
             acknowledged.extend(given_back.iter().map(|ended| ended.task.name.clone()));
         } else {
-            // The server did not take the request for this host's, so the tasks must be reported.
+            // The server did not recognise this host, so the tasks must be reported.
             request.ended = given_back;
             answer = self.send(account, host, &request).await?;
         }
@@ -164,11 +175,12 @@ impl Scheduler {
     async fn send(
         &self,
         account: &StoredAccount,
-        host: &mut Host,
+        host: &mut HostRecord,
         request: &Request,
     ) -> Result<SchedulerReply, SourceError> {
         let answer = match self.send_once(account, host, host.id, request).await {
-            // A record that names no owner may hold the id that another account was given.
+            // If the record names no owner, its id may belong to another account. So the request is
+            // tried once more without the id.
             Err(error) if error.permanent && host.id.is_some() && host.owner.is_none() => {
                 let answer = self.send_once(account, host, None, request).await;
                 answer.map_err(|_| error)?
@@ -179,20 +191,24 @@ impl Scheduler {
         Ok(answer)
     }
 
-    /// The host's record is on disk, with a higher sequence number, before the request is sent.
+    /// Sends one request. The host's new sequence number is saved on disk first.
     async fn send_once(
         &self,
         account: &StoredAccount,
-        host: &mut Host,
+        host: &mut HostRecord,
         id: Option<u64>,
         request: &Request,
     ) -> Result<SchedulerReply, SourceError> {
-        let url = account.schedulers.iter().cycle().nth(self.turn).map_or("", String::as_str);
-        let url = Url::parse(url).context("the scheduler's address is no URL").map_err(local)?;
-        let (files, threads) = (self.files.clone(), request.capacity.threads);
+        let url =
+            account.schedulers.iter().cycle().nth(self.scheduler_index).map_or("", String::as_str);
+        let url =
+            Url::parse(url).context("the scheduler's address is no URL").map_err(local_error)?;
+        let files = self.files.clone();
+        let threads = request.capacity.threads;
         let machine = blocking(move || Machine::measure(files.folder(), threads)).await;
-        let machine = machine.context("cannot measure the free disk space").map_err(local)?;
-        // The daemon waits between exchanges, but not within one or after a lost reply.
+        let machine = machine.context("cannot measure the free disk space").map_err(local_error)?;
+        // The daemon keeps the project's delay between exchanges. This wait covers a second request
+        // within one exchange, and a request after a lost reply.
         tokio::time::sleep(host.wait()).await;
         host.sequence = host.sequence.saturating_add(1);
         host.sent = SystemTime::now();
@@ -201,9 +217,9 @@ impl Scheduler {
         let mut sender = host.clone();
         sender.id = id;
         let body = request::write(&account.weak_key, &sender, &machine, &demands, request);
-        let body = body.map_err(SourceError::permanent)?;
+        let body = body.map_err(|error| SourceError::permanent(error.to_string()))?;
         let page = self.http.page(&url, Some(body.as_bytes())).await?;
-        // A project may quote the key, and `status` shows its words to every user.
+        // A project's message may quote the key, and `status` shows messages to every user.
         let text = account.weak_key.hide_in(&page.text());
         let mut answer = reply::read(&text, id.is_some()).map_err(|error| page.explain(error))?;
         answer.reply.time = page.date;
@@ -213,15 +229,17 @@ impl Scheduler {
     async fn record(
         &self,
         account: &StoredAccount,
-        host: &mut Host,
+        host: &mut HostRecord,
         answer: &SchedulerReply,
     ) -> Result<(), SourceError> {
         let before = host.clone();
         if answer.host_id.is_some() {
-            (host.id, host.sequence) = (answer.host_id, 0);
+            host.id = answer.host_id;
+            host.sequence = 0;
         }
         if let Some(switched_off) = &answer.switched_off {
-            (host.switched_off, host.owner) = (switched_off.clone(), account.weak_key.user());
+            host.switched_off = switched_off.clone();
+            host.owner = account.weak_key.user();
         }
         host.interval = answer.reply.delay.min(LONGEST_INTERVAL);
         if *host != before {
@@ -230,14 +248,15 @@ impl Scheduler {
         Ok(())
     }
 
-    async fn save(&self, host: &Host) -> Result<(), SourceError> {
-        let (files, host) = (self.files.clone(), host.clone());
-        blocking(move || files.save_host(&host)).await.map_err(local)
+    async fn save(&self, host: &HostRecord) -> Result<(), SourceError> {
+        let files = self.files.clone();
+        let host = host.clone();
+        blocking(move || files.save_host(&host)).await.map_err(local_error)
     }
 }
 
-/// A fault on this machine, such as a full disk.
-fn local(error: anyhow::Error) -> SourceError {
+/// An error on this machine, such as a full disk.
+fn local_error(error: anyhow::Error) -> SourceError {
     SourceError::transient(format!("{error:#}"))
 }
 

@@ -1,4 +1,5 @@
-//! The account's "Use CPU" and "Use GPU" switches, which a server leaves to an anonymous client.
+//! The account's "Use CPU" and "Use GPU" switches. On the anonymous platform the server does not
+//! apply them, so the client must.
 //!
 //! They are read as the stock client reads them, in `client/cs_account.cpp`.
 
@@ -31,7 +32,7 @@ impl SwitchedOff {
         Self(flagged.map(|(_, name)| name.to_owned()).chain(named).collect())
     }
 
-    /// Whether a vendor's cards, or with `None` the CPU, may not be used.
+    /// Whether a vendor's cards are switched off. `None` asks about the CPU.
     pub fn contains(&self, vendor: Option<Vendor>) -> bool {
         self.0.iter().any(|name| name == vendor.map_or(CPU, Vendor::coproc_type))
     }

@@ -2,13 +2,20 @@
 
 use super::file_url;
 use super::http::Http;
-use super::notes::Output;
+use super::notes::OutputFile;
 use crate::boinc::xml::{Document, Writer};
 use crate::source::{Delivery, SourceError};
 
-/// Sends `bytes` to the first address that takes them. With `resume`, only what has not arrived.
-pub(super) async fn upload(http: &Http, output: &Output, bytes: &[u8], resume: bool) -> Delivery {
-    // A server whose certificates are off leaves this check to the client.
+/// Sends `bytes` to the first address that accepts them. With `resume`, it sends only the part that
+/// the server lacks.
+pub(super) async fn upload(
+    http: &Http,
+    output: &OutputFile,
+    bytes: &[u8],
+    resume: bool,
+) -> Delivery {
+    // A server with its upload certificates switched off does not check the size, so the client
+    // must.
     if let Some(limit) = output.max_bytes.filter(|&limit| limit > 0 && bytes.len() as u64 > limit) {
         let size = bytes.len();
         return Delivery::Rejected(format!(
@@ -32,7 +39,7 @@ pub(super) async fn upload(http: &Http, output: &Output, bytes: &[u8], resume: b
 async fn upload_to(
     http: &Http,
     url: &str,
-    output: &Output,
+    output: &OutputFile,
     bytes: &[u8],
     resume: bool,
 ) -> Result<(), SourceError> {
@@ -54,7 +61,7 @@ fn size_request(name: &str) -> String {
 }
 
 /// An upload is header lines and then the raw bytes. No tag is closed after them.
-fn upload_request(output: &Output, bytes: &[u8], offset: usize) -> Vec<u8> {
+fn upload_request(output: &OutputFile, bytes: &[u8], offset: usize) -> Vec<u8> {
     let mut xml = Writer::default();
     xml.line("<data_server_request>").line("<file_upload>").field("name", &output.name);
     if !output.signature.is_empty() {
@@ -70,7 +77,8 @@ fn upload_request(output: &Output, bytes: &[u8], offset: usize) -> Vec<u8> {
     [xml.line("<data>").finish().as_bytes(), &bytes[offset..]].concat()
 }
 
-/// The `<file_size>` of a success, or 0 if it has none.
+/// Reads the upload handler's reply. On success it returns the `<file_size>`, or 0 if the reply has
+/// none.
 pub(super) fn read_reply(text: &str) -> Result<usize, SourceError> {
     let document = Document::scan(text);
     let broken = |how: &dyn std::fmt::Display| {
@@ -101,8 +109,10 @@ mod tests {
 
     #[test]
     fn a_resumed_upload_gives_the_whole_size_and_only_the_rest() {
-        let (urls, signature) = (Vec::new(), Vec::new());
-        let output = Output { name: "a&b".into(), urls, max_bytes: None, signature, gzip: false };
+        let urls = Vec::new();
+        let signature = Vec::new();
+        let output =
+            OutputFile { name: "a&b".into(), urls, max_bytes: None, signature, gzip: false };
         assert_eq!(
             String::from_utf8(upload_request(&output, b"0123456789", 6)).unwrap(),
             "<data_server_request>\n<file_upload>\n<name>a&amp;b</name>\n\

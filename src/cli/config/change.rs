@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::{Context, bail};
-use clap::error::ErrorKind;
 
-use crate::cli::output::print_line;
+use crate::cli::output::{print_line, usage};
 use crate::cli::settings::print_warnings;
 use crate::config::settings::{self, Flags, Layers, Settings, file};
 use crate::config::state_dir;
@@ -16,7 +15,8 @@ use crate::daemon::control::{self, Order};
 use crate::daemon::status::{State, Status};
 use crate::util::format::printable;
 
-/// How long to wait for a daemon that starts its work anew, to hear whether it could.
+/// How long to wait for a daemon that restarts its work with the new settings, to learn whether it
+/// succeeded.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Sets a key, or with `None` removes it.
@@ -49,7 +49,8 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
     let status = reload(&folder)?;
     if let Some(error) = status.settings.error {
         let error = printable(&error);
-        // The edit would stop the next start. But if the file was bad before, it may be a repair.
+        // A refused edit is undone, since it would keep the daemon from starting next time. But if
+        // the file was already bad, the edit may be one step of a repair, and it stays.
         if daemon.is_some_and(|daemon| daemon.settings.error.is_none())
             && Settings::load([("config", path.clone().into())].into()).is_ok()
         {
@@ -66,8 +67,8 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
         true if status.settings.overridden.contains(key) => {
             "The running daemon was given this setting by a flag or a variable, which beats the file."
         }
-        true if !settings::needs_restart(key) => "The running daemon has taken it up.",
-        _ => "The daemon takes it up at its next start.",
+        true if !settings::needs_restart(key) => "The running daemon has applied the change.",
+        _ => "The daemon applies the change at its next start.",
     })?;
     if status.running && key == "state_dir" {
         print_line(format!("Until then, reach it with --state-dir {}", folder.display()))?;
@@ -77,10 +78,6 @@ pub(super) fn change(flags: Flags, key: &str, value: Option<&OsStr>) -> anyhow::
 
 fn is_key(key: &str) -> bool {
     settings::key_names().contains(&key)
-}
-
-fn usage(message: String) -> clap::Error {
-    clap::Error::raw(ErrorKind::InvalidValue, message + "\n")
 }
 
 fn unknown_key(key: &str) -> clap::Error {
@@ -94,17 +91,16 @@ fn checked(key: &str, value: &OsStr) -> Result<String, clap::Error> {
     let known = settings::keys().find(|known| known.name == key).ok_or_else(|| unknown_key(key))?;
     let text = (known.normalise)(value).map_err(|cause| usage(format!("bad {key}: {cause}")))?;
     match key {
-        "token_file" if !Path::new(&text).is_file() => {
-            Err(usage("bad token_file: no such file".into()))
-        }
+        "token_file" if !Path::new(&text).is_file() => Err(usage("bad token_file: no such file")),
         "source" if !text.contains("://") && !Path::new(&text).is_dir() => Err(usage(
-            "bad source: expected a folder, or a URL that starts with http:// or https://".into(),
+            "bad source: expected a folder, or a URL that starts with http:// or https://",
         )),
         _ => Ok(text),
     }
 }
 
-/// The file that is named, or else the one that the daemon of `folder` reads or would read.
+/// The settings file to edit. It is the one that `--config` names, or else the one that the daemon
+/// of `folder` reads or would read.
 fn chosen_file(layers: &Layers, folder: &Path, daemon: Option<&Status>) -> anyhow::Result<PathBuf> {
     if let Some(named) = layers.get("config")? {
         return Ok(named);
@@ -118,7 +114,8 @@ fn chosen_file(layers: &Layers, folder: &Path, daemon: Option<&Status>) -> anyho
     let own = file::default_paths().remove(0);
     let path = in_use.or_else(|| file::default_paths().into_iter().find(|path| path.exists()));
     match path {
-        // The user's own file hides the system's, so it starts as a copy.
+        // This user may not edit the system's file. A file of the user's own replaces the system's
+        // entirely, so it starts as a copy.
         Some(path) if path == system && fs::File::options().write(true).open(&path).is_err() => {
             if !own.exists() {
                 let text = fs::read_to_string(&system);
@@ -139,13 +136,13 @@ fn advise_sudo(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-/// Has the daemon read its settings, and gives its status once it has acted on them.
+/// Makes the daemon reload its settings, and returns its status once it has acted on them.
 fn reload(folder: &Path) -> anyhow::Result<Status> {
     control::order(folder, Order::Reload)?;
     let start = Instant::now();
     loop {
         let status = control::status(folder)?;
-        // A worker that only tests its devices gives that as its reason.
+        // A daemon that is only testing its devices is `Starting` too, but then it gives a reason.
         let is_restarting = status.state == State::Starting && status.reason.is_none();
         if !is_restarting || start.elapsed() > RESTART_TIMEOUT {
             return Ok(status);

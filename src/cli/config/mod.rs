@@ -25,7 +25,7 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Write a setting into the settings file, and have the running daemon take it up
+    /// Write a setting into the settings file, and have the running daemon apply it
     Set {
         /// A key as `decisieve config` lists it, such as threads or hours
         key: String,
@@ -35,7 +35,7 @@ enum Action {
         #[command(flatten)]
         state: StateArgs,
     },
-    /// Remove a setting from the settings file, and have the running daemon take that up
+    /// Remove a setting from the settings file, and have the running daemon apply that
     Unset {
         /// A key in the settings file
         key: String,
@@ -59,7 +59,7 @@ fn show(flags: Flags, json: bool) -> anyhow::Result<()> {
     let settings = Settings::load(flags)?;
     print_warnings(settings.warnings());
     let layers = &settings.layers;
-    // A name that is no file's may be the token itself.
+    // If no file has this name, the user may have typed the token itself, so it is not shown.
     let token_file = match &settings.token {
         TokenPlace::File(path, _) if path.exists() => Some(path.display().to_string()),
         TokenPlace::File(..) => Some("(no such file)".into()),

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-/// The size at which a log file replaces its predecessor, `NAME.old`.
+/// At this size the log file is renamed to `NAME.old`, and a new one is started.
 const MAX_BYTES: u64 = 4 << 20;
 
 pub(super) struct LogFile {

@@ -1,4 +1,5 @@
-//! The log: a line per event, as text or JSON, bounded in width, in rate and on disk.
+//! The log. It has one line for each event, as text or JSON. The length of a line, the rate of
+//! lines and the size of a log file are all limited.
 
 mod file;
 
@@ -25,12 +26,14 @@ const LINES_A_MINUTE: u32 = 60;
 type LogLayer = Box<dyn Layer<Registry> + Send + Sync>;
 
 impl LogSettings {
-    /// Whether a plain line on stderr is as good as a line of the log.
+    /// Whether the log is plain text on stderr, so that printing a message there is the same as
+    /// logging it.
     pub fn is_plain_stderr(&self) -> bool {
         self.log_format == LogFormat::Text && self.log_file.is_none()
     }
 
-    /// Sends this crate's `tracing` events to the log, in place of any earlier one.
+    /// Sends this crate's `tracing` events to the log that these settings describe. A later call
+    /// switches to the new settings.
     pub fn start(&self) -> anyhow::Result<()> {
         static CURRENT: OnceLock<reload::Handle<LogLayer, Registry>> = OnceLock::new();
         if let Some(current) = CURRENT.get() {
@@ -60,7 +63,8 @@ impl LogSettings {
     }
 }
 
-/// systemd names the journal's stream, so that a process can tell whether it still writes there.
+/// Whether stderr goes to systemd's journal. systemd puts the device and inode numbers of the
+/// journal's stream in `JOURNAL_STREAM`.
 #[cfg(unix)]
 fn stderr_is_journal() -> bool {
     let stream = rustix::fs::fstat(io::stderr()).map(|at| format!("{}:{}", at.st_dev, at.st_ino));
@@ -72,11 +76,12 @@ fn stderr_is_journal() -> bool {
     false
 }
 
-/// The documented form of a line, whose keys differ from those of the library's own JSON.
+/// Formats a line as the docs describe it. The JSON of `tracing-subscriber` has other keys.
 struct LineFormat {
     format: LogFormat,
     is_for_journal: bool,
-    /// One for `info` and one for faults, so that a flood of the first cannot hide a fault.
+    /// One limiter for `info` lines and one for warnings and errors, so that a flood of `info`
+    /// lines cannot hide an error.
     limiters: Mutex<[RateLimiter; 2]>,
 }
 
@@ -106,7 +111,8 @@ impl FormatEvent<Registry, DefaultFields> for LineFormat {
         if self.is_for_journal {
             write!(out, "<{priority}>")?;
         }
-        let (time, message) = (format!("{:.3}", jiff::Timestamp::now()), printable(&message));
+        let time = format!("{:.3}", jiff::Timestamp::now());
+        let message = printable(&message);
         match self.format {
             LogFormat::Json => {
                 let line = serde_json::json!({ "time": time, "level": name, "message": message });

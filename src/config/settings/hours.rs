@@ -4,12 +4,12 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-/// Times of day, such as `22:00-07:00,12:00-13:30`. A span holds its start but not its end, and
-/// may pass midnight.
+/// Spans of the day, such as `22:00-07:00,12:00-13:30`, stored as minutes since midnight. A span
+/// includes its start but not its end, and may pass midnight.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Hours(Vec<(u16, u16)>);
 
@@ -25,19 +25,20 @@ impl Hours {
 }
 
 impl FromStr for Hours {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         let minute = |text: &str| {
             let (hour, minute) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
-            let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok()?);
+            let hour = hour.parse::<u8>().ok()?;
+            let minute = minute.parse::<u8>().ok()?;
             let total = u16::from(hour) * 60 + u16::from(minute);
             (minute < 60 && total <= MINUTES_A_DAY).then_some(total)
         };
         let span = |text: &str| {
             let ends = text.split_once('-').and_then(|(start, end)| minute(start).zip(minute(end)));
-            match ends.ok_or("expected times of day, such as 22:00-07:00,12:00-13:30")? {
-                (start, end) if start == end => Err("a span cannot end when it starts".into()),
+            match ends.context("expected times of day, such as 22:00-07:00,12:00-13:30")? {
+                (start, end) if start == end => bail!("a span cannot end when it starts"),
                 ends => Ok(ends),
             }
         };
@@ -58,7 +59,7 @@ pub(super) fn has_time_zone() -> bool {
     TimeZone::try_system().is_ok_and(|zone| !zone.is_unknown())
 }
 
-/// Fails if the machine names a time zone whose rules it lacks, as a small container does.
+/// Fails if the machine names a time zone but has no rules for it, as happens in small containers.
 pub(super) fn check_time_zone() -> anyhow::Result<()> {
     let link = || Path::new("/etc/localtime").read_link().ok().map(Into::into);
     match std::env::var_os("TZ").or_else(link).filter(|name| !name.is_empty() && name != "UTC") {

@@ -24,13 +24,13 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
-    /// Whether a value from here hides the settings file's.
+    /// Whether a value of this origin overrides the one in the settings file.
     pub fn beats_file(&self) -> bool {
         matches!(self, Self::Flag | Self::Environment(_))
     }
 
-    /// Reads a value from here. A relative path in the settings file starts from that file's
-    /// folder, or with `~` from the home folder.
+    /// Parses a value of this origin. A relative path in the settings file starts from that file's
+    /// folder, and one that begins with `~` starts from the home folder.
     pub(super) fn read<T: Value>(&self, key: &str, text: OsString) -> anyhow::Result<T> {
         let mut value = T::read(&text).map_err(|cause| anyhow!("{self}: bad {key}: {cause}"))?;
         if let (Self::File { path: file, .. }, Some(path)) = (self, value.path_mut()) {
@@ -97,19 +97,20 @@ impl Layers {
         Ok(Self { file: Some(path), entries, ..layers })
     }
 
-    /// Fails at an entry of the file that is not a plain value for one of `keys`.
+    /// Fails if the file has a key that is not in `keys`, or a value of a type that no setting has.
     pub fn refuse_other_keys(&self, keys: &[&str]) -> anyhow::Result<()> {
         let Some(path) = &self.file else { return Ok(()) };
         for (key, entry) in &self.entries {
             let place = format!("settings file {}: line {}", path.display(), entry.line);
-            let (is_known, key) = (keys.contains(&key.as_str()), key.escape_debug());
+            let is_known = keys.contains(&key.as_str());
+            let key = key.escape_debug();
             ensure!(is_known, "{place}: unknown key `{key}`; the keys are {}", keys.join(", "));
             ensure!(entry.text.is_some(), "{place}: `{key}` cannot be a TOML {}", entry.type_name);
         }
         Ok(())
     }
 
-    /// The file that was read.
+    /// The path of the settings file that was read, if any.
     pub fn file(&self) -> Option<&Path> {
         self.file.as_deref()
     }
@@ -133,7 +134,7 @@ impl Layers {
         self.given(key).into_iter().flatten().next().map_or(Origin::Default, |(_, origin)| origin)
     }
 
-    /// A setting, unless it is left to its default.
+    /// The value of a setting, or `None` if no flag, variable or line of the file gives it.
     pub fn get<T: Value>(&self, key: &str) -> anyhow::Result<Option<T>> {
         let given = self.given(key).into_iter().flatten().next();
         given.map(|(text, origin)| origin.read(key, text)).transpose()

@@ -11,7 +11,7 @@ mod values;
 use std::path::PathBuf;
 
 pub(crate) use layers::{Flags, Layers, Origin};
-pub(crate) use table::{General, Key, Limits, LogSettings, keys};
+pub(crate) use table::{General, Limits, LogSettings, SettingKey, keys};
 pub(crate) use token::{TOKEN_VARIABLE, TokenPlace};
 pub(crate) use values::{Address, LogFormat};
 
@@ -23,7 +23,7 @@ pub(crate) struct Settings {
     pub log: LogSettings,
     /// Where the token for the source is.
     pub token: TokenPlace,
-    /// What all these were read from.
+    /// The flags, the environment and the file that the settings were read from.
     pub layers: Layers,
 }
 
@@ -35,7 +35,8 @@ impl Settings {
 
     pub fn resolve(layers: Layers) -> anyhow::Result<Self> {
         layers.refuse_other_keys(&key_names())?;
-        let (general, limits) = (General::resolve(&layers)?, Limits::resolve(&layers)?);
+        let general = General::resolve(&layers)?;
+        let limits = Limits::resolve(&layers)?;
         if limits.hours.is_some() {
             hours::check_time_zone()?;
         }
@@ -46,7 +47,7 @@ impl Settings {
         Ok(Self { general, limits, log: LogSettings::resolve(&layers)?, token, layers })
     }
 
-    /// Each key, with its value as text that reads back, unless it has none.
+    /// Each key with its value, as text that the key's flag would accept. An unset value is `None`.
     pub fn values(&self) -> Vec<(&'static str, Option<String>)> {
         [self.general.values(), self.limits.values(), self.log.values()].concat()
     }
@@ -56,7 +57,7 @@ impl Settings {
         std::path::absolute(self.layers.file()?).ok()
     }
 
-    /// A sentence for each thing that is allowed, but is probably not what the user meant.
+    /// A warning for each setting that is allowed, but is probably not what the user meant.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = unknown_variables();
         if self.limits.hours.is_some() && !hours::has_time_zone() {
@@ -74,7 +75,8 @@ pub(crate) fn key_names() -> Vec<&'static str> {
     keys().map(|key| key.name).collect()
 }
 
-/// A sentence for each `DECISIEVE_*` variable that no command reads. Its value is left out.
+/// A warning for each `DECISIEVE_*` variable that no command reads. The warning omits the
+/// variable's value, which may be a secret.
 pub(crate) fn unknown_variables() -> Vec<String> {
     let others = ["config", "token", "boinc_key", "boinc_email", "boinc_password"];
     let known: Vec<_> = key_names().into_iter().chain(others).map(layers::variable).collect();

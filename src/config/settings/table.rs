@@ -1,4 +1,5 @@
-//! The table of all settings. An entry makes the key, the flag with its help, and the variable.
+//! The table of all settings. Each entry defines a key of the settings file, a flag with its help
+//! text, and an environment variable.
 
 use std::ffi::OsStr;
 use std::net::SocketAddr;
@@ -10,20 +11,21 @@ use tracing::Level;
 use super::hours::Hours;
 use super::layers::Layers;
 use super::values::{Address, IdleTime, LogFormat, Programs, Value, Within, normalise};
-use crate::Selector;
 use crate::config::state_dir;
+use crate::device::Selector;
 
 /// One setting, as the command line needs to know it.
-pub(crate) struct Key {
+pub(crate) struct SettingKey {
     pub name: &'static str,
     /// The placeholder of the value in the help. A `BOOL` flag may be given without a value.
     pub placeholder: &'static str,
     pub help: &'static str,
     /// Checks a value, and gives it as it should stand in the settings file.
-    pub normalise: fn(&OsStr) -> Result<String, String>,
+    pub normalise: fn(&OsStr) -> anyhow::Result<String>,
 }
 
-/// Defines a group of settings. Each entry is `KEY PLACEHOLDER: TYPE = DEFAULT`, under its help.
+/// Defines a struct of settings. Each entry is written `KEY PLACEHOLDER: TYPE = DEFAULT`, and its
+/// doc comment becomes the flag's help text.
 macro_rules! settings {
     ($(#[$meta:meta])* $group:ident {
         $($(#[doc = $help:literal])+ $key:ident $placeholder:ident: $type:ty = $default:expr,)+
@@ -35,7 +37,7 @@ macro_rules! settings {
         }
 
         impl $group {
-            pub const KEYS: &[Key] = &[$(Key {
+            pub const KEYS: &[SettingKey] = &[$(SettingKey {
                 name: stringify!($key),
                 placeholder: stringify!($placeholder),
                 help: concat!($($help),+),
@@ -51,7 +53,7 @@ macro_rules! settings {
                 })
             }
 
-            /// Each key, with its value as text that reads back, unless it has none.
+            /// Each key with its value as text. An unset value is `None`.
             pub fn values(&self) -> Vec<(&'static str, Option<String>)> {
                 vec![$((stringify!($key), self.$key.text()),)+]
             }
@@ -60,7 +62,8 @@ macro_rules! settings {
 }
 
 settings! {
-    /// What the daemon works for, and with what. It starts its work anew when one of these changes.
+    /// The daemon's source of work, and the hardware that it uses. The daemon restarts its work
+    /// when one of these settings changes.
     General {
         /// A coordinator's URL or a folder of units [default: the configured source, or else the
         /// attached BOINC project]
@@ -105,7 +108,7 @@ settings! {
     LogSettings {
         /// The log's format: text or json [default: text]
         log_format FORMAT: LogFormat = LogFormat::Text,
-        /// The least level to log: error, warn, info or debug [default: info]
+        /// The least severe level to log: error, warn, info or debug [default: info]
         log_level LEVEL: Level = Level::INFO,
         /// Log to this file, which never passes 4 MiB, instead of stderr
         log_file FILE: Option<PathBuf> = None,
@@ -123,6 +126,6 @@ impl Limits {
     };
 }
 
-pub(crate) fn keys() -> impl Iterator<Item = &'static Key> {
+pub(crate) fn keys() -> impl Iterator<Item = &'static SettingKey> {
     [General::KEYS, Limits::KEYS, LogSettings::KEYS].into_iter().flatten()
 }

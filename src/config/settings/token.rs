@@ -1,6 +1,7 @@
 //! The coordinator's token: where it is, which source it is for, and reading it.
 //!
-//! A user may type the token itself in place of its file's name, so no error repeats that name.
+//! A user may type the token itself where the name of the token's file belongs. So an error names
+//! that file only if the file exists.
 
 use std::path::PathBuf;
 
@@ -11,7 +12,8 @@ use super::file::read_small;
 use super::layers::{Layers, Origin};
 use super::values::{Address, Value};
 
-/// The token has no key and no flag, since other users can often read both.
+/// The variable that may hold the token. No flag or key of the settings file holds the token
+/// itself, since other users can often read both.
 pub(crate) const TOKEN_VARIABLE: &str = "DECISIEVE_TOKEN";
 
 /// Where the token is. It is read only when it is needed.
@@ -24,7 +26,8 @@ pub(crate) enum TokenPlace {
 }
 
 impl TokenPlace {
-    /// `--token-file` beats `DECISIEVE_TOKEN`, which beats any other `token_file`.
+    /// Finds the token. `--token-file` comes first, then `DECISIEVE_TOKEN`, and then `token_file`
+    /// from the environment or the settings file.
     pub fn resolve(layers: &Layers, flag: Option<PathBuf>) -> anyhow::Result<Self> {
         match flag {
             Some(path) => Ok(Self::File(path, Origin::Flag)),
@@ -32,8 +35,8 @@ impl TokenPlace {
         }
     }
 
-    /// The token that may be sent to `url`. A token that the environment or the settings file
-    /// gives beside a `source` is for that source alone.
+    /// Finds the token that may be sent to `url`. If the environment or the settings file gives
+    /// both a token and a `source`, that token is sent only to that source.
     pub fn for_url(layers: &Layers, url: &Url) -> anyhow::Result<Self> {
         let is_url = |text| Address::read(text).is_ok_and(|source| source.is(url.as_str()));
         let sources = layers.given("source");
@@ -43,7 +46,8 @@ impl TokenPlace {
         )
     }
 
-    /// The first token in the layers that are `allowed`.
+    /// Finds the first token among the flags, the environment and the file. `allowed` says which of
+    /// those three may be used.
     fn first(layers: &Layers, allowed: [bool; 3]) -> anyhow::Result<Self> {
         let given = layers.given("token").into_iter().zip(layers.given("token_file"));
         for ((token, file), _) in given.zip(allowed).filter(|(_, is_allowed)| *is_allowed) {
@@ -70,7 +74,7 @@ impl TokenPlace {
         }
     }
 
-    /// The token, without the space around it. It is fit for an HTTP header.
+    /// Reads the token, trims it, and checks that an HTTP header can hold it.
     pub fn read(&self) -> anyhow::Result<Option<String>> {
         let text = match self {
             Self::Nowhere => return Ok(None),

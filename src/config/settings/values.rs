@@ -8,19 +8,20 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use anyhow::{Context, anyhow, bail, ensure};
 use reqwest::Url;
 use tracing::Level;
 
 use super::hours::Hours;
-use crate::Selector;
+use crate::device::Selector;
 use crate::util::parse;
 
 /// The value of a setting.
 pub(crate) trait Value: Sized {
-    /// An error gives the cause without the text, which may be a misplaced secret.
-    fn read(text: &OsStr) -> Result<Self, String>;
+    /// Parses the value. An error never quotes the text, which may be a misplaced secret.
+    fn read(text: &OsStr) -> anyhow::Result<Self>;
 
-    /// The text that reads back as this value.
+    /// The text from which [`Value::read`] gives this value, or `None` if the value is unset.
     fn text(&self) -> Option<String>;
 
     /// The path in this value, if it has one.
@@ -29,25 +30,26 @@ pub(crate) trait Value: Sized {
     }
 }
 
-/// Checks a value, and gives it as text that means the same in any folder.
-pub(super) fn normalise<T: Value>(text: &OsStr) -> Result<String, String> {
+/// Checks a value and returns its text, with any path made absolute.
+pub(super) fn normalise<T: Value>(text: &OsStr) -> anyhow::Result<String> {
     let mut value = T::read(text)?;
     if let Some(path) = value.path_mut() {
-        *path = std::path::absolute(&path).map_err(|error| error.to_string())?;
+        *path = std::path::absolute(&path)?;
     }
     Ok(value.text().unwrap_or_default())
 }
 
-fn parsed<T: FromStr<Err: Display>>(text: &OsStr) -> Result<T, String> {
-    text.to_string_lossy().parse().map_err(|cause: T::Err| cause.to_string())
+fn parsed<T: FromStr>(text: &OsStr) -> Result<T, T::Err> {
+    text.to_string_lossy().parse()
 }
 
-/// Makes values of types that have `FromStr` and `Display`.
+/// Implements [`Value`] for types that have `FromStr` and `Display`. The text after a type replaces
+/// the standard library's message for a bad value.
 macro_rules! plain_values {
-    ($($type:ty),+) => {$(
+    ($($type:ty $(: $expected:literal)?),+) => {$(
         impl Value for $type {
-            fn read(text: &OsStr) -> Result<Self, String> {
-                parsed(text)
+            fn read(text: &OsStr) -> anyhow::Result<Self> {
+                parsed(text)$(.ok().context($expected))?.map_err(Into::into)
             }
 
             fn text(&self) -> Option<String> {
@@ -56,10 +58,17 @@ macro_rules! plain_values {
         }
     )+};
 }
-plain_values!(bool, String, NonZeroUsize, SocketAddr, Selector, Hours);
+plain_values!(
+    bool: "expected true or false",
+    NonZeroUsize: "expected a whole number of at least 1, such as 4",
+    SocketAddr: "expected an IP address and a port, such as 127.0.0.1:9464",
+    String,
+    Selector,
+    Hours
+);
 
 impl<T: Value> Value for Option<T> {
-    fn read(text: &OsStr) -> Result<Self, String> {
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
         T::read(text).map(Some)
     }
 
@@ -73,7 +82,7 @@ impl<T: Value> Value for Option<T> {
 }
 
 impl Value for PathBuf {
-    fn read(text: &OsStr) -> Result<Self, String> {
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
         Ok(text.into())
     }
 
@@ -87,8 +96,8 @@ impl Value for PathBuf {
 }
 
 impl Value for Level {
-    fn read(text: &OsStr) -> Result<Self, String> {
-        parsed(text)
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
+        parsed(text).ok().context("expected error, warn, info or debug")
     }
 
     fn text(&self) -> Option<String> {
@@ -121,22 +130,23 @@ impl Address {
 }
 
 impl Value for Address {
-    fn read(text: &OsStr) -> Result<Self, String> {
-        let (path, text) = (PathBuf::from(text), text.to_string_lossy());
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
+        let path = PathBuf::from(text);
+        let text = text.to_string_lossy();
         if !text.contains("://") {
-            // A URL that lacks its scheme would be repeated in the error about a missing folder.
+            // Text without `://` is taken for a folder, and the error for a missing folder quotes
+            // it. So text that looks like a URL with a secret in it is refused here.
             let may_hold_secret = (text.contains(['@', '?', '#']) || holds_issued_token(&text))
                 && text.contains([':', '=']);
             let is_url = may_hold_secret && !path.is_absolute() && !path.exists();
-            return if is_url { Err(NO_SECRET_IN_URL.into()) } else { Ok(Self::Folder(path)) };
+            ensure!(!is_url, NO_SECRET_IN_URL);
+            return Ok(Self::Folder(path));
         }
-        let url = Url::parse(&text).map_err(|error| format!("not a URL: {error}"))?;
+        let url = Url::parse(&text).map_err(|error| anyhow!("not a URL: {error}"))?;
         let has_extras = !url.username().is_empty()
             || holds_issued_token(url.path())
             || [url.password(), url.query(), url.fragment()].iter().any(Option::is_some);
-        if has_extras || !["http", "https"].contains(&url.scheme()) {
-            return Err(NO_SECRET_IN_URL.into());
-        }
+        ensure!(!has_extras && ["http", "https"].contains(&url.scheme()), NO_SECRET_IN_URL);
         Ok(Self::Url(url))
     }
 
@@ -153,9 +163,9 @@ impl Value for Address {
 }
 
 impl FromStr for Address {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         Self::read(text.as_ref())
     }
 }
@@ -165,9 +175,9 @@ impl FromStr for Address {
 pub(crate) struct Within<const LEAST: u8, const MOST: u8>(pub u8);
 
 impl<const LEAST: u8, const MOST: u8> Value for Within<LEAST, MOST> {
-    fn read(text: &OsStr) -> Result<Self, String> {
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
         let number = parsed(text).ok().filter(|number| (LEAST..=MOST).contains(number));
-        number.map(Self).ok_or_else(|| format!("expected a whole number from {LEAST} to {MOST}"))
+        number.map(Self).with_context(|| format!("expected a whole number from {LEAST} to {MOST}"))
     }
 
     fn text(&self) -> Option<String> {
@@ -182,11 +192,11 @@ pub(crate) enum LogFormat {
 }
 
 impl Value for LogFormat {
-    fn read(text: &OsStr) -> Result<Self, String> {
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
         match text.to_str() {
             Some("text") => Ok(Self::Text),
             Some("json") => Ok(Self::Json),
-            _ => Err("expected text or json".into()),
+            _ => bail!("expected text or json"),
         }
     }
 
@@ -200,8 +210,8 @@ impl Value for LogFormat {
 pub(crate) struct IdleTime(pub Duration);
 
 impl Value for IdleTime {
-    fn read(text: &OsStr) -> Result<Self, String> {
-        parse::duration(&text.to_string_lossy()).map(Self)
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
+        Ok(Self(parse::duration(&text.to_string_lossy())?))
     }
 
     fn text(&self) -> Option<String> {
@@ -220,11 +230,11 @@ impl Display for IdleTime {
 pub(crate) struct Programs(pub Vec<String>);
 
 impl Value for Programs {
-    fn read(text: &OsStr) -> Result<Self, String> {
+    fn read(text: &OsStr) -> anyhow::Result<Self> {
         let text = text.to_string_lossy();
         let names: Vec<String> = text.split(',').map(|name| name.trim().into()).collect();
         if names.iter().any(String::is_empty) {
-            return Err("expected the names of programs, such as blender,steam".into());
+            bail!("expected the names of programs, such as blender,steam");
         }
         Ok(Self(names))
     }
@@ -247,7 +257,7 @@ mod tests {
             "me:hunter2@localhost",
             "localhost/?token=hunter2",
         ] {
-            assert!(!text.parse::<Address>().unwrap_err().contains("hunter2"));
+            assert!(!text.parse::<Address>().unwrap_err().to_string().contains("hunter2"));
         }
     }
 }

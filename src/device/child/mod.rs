@@ -2,7 +2,7 @@
 //! else. Both sides are this executable. They send lines of JSON over the child's stdin and stdout,
 //! and batches through shared memory.
 
-mod exchange;
+mod memory;
 mod parent;
 mod server;
 
@@ -15,31 +15,33 @@ pub(super) use parent::Child;
 pub(crate) use server::serve;
 
 use super::driver::Listing;
-use super::{Card, Driver, Shape};
+use super::{Card, Driver, Fault, Shape};
 
-/// An upgrade may replace the executable under a daemon, whose children then differ from it.
-const VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
+/// The version of these messages and of the program. The parent checks it, because an upgrade may
+/// replace the executable while a daemon is running.
+const VERSION: &str = concat!("3/", env!("CARGO_PKG_VERSION"));
 
 /// A message from the parent.
 #[derive(Serialize, Deserialize)]
-enum Order {
-    /// Lists a driver's cards. It is the first order, and the child calls no other driver.
+enum ParentMessage {
+    /// Lists a driver's cards. This is the first message, and the child never calls any other
+    /// driver.
     List(Driver),
-    /// Opens a card. `exchanges` names the shared memory of each slot.
+    /// Opens a card. `memories` holds the path of each slot's shared memory.
     Open {
         card: Box<Card>,
         cache: Option<PathBuf>,
-        exchanges: Vec<PathBuf>,
+        memories: Vec<PathBuf>,
     },
     Slot {
         slot: usize,
-        order: SlotOrder,
+        request: SlotRequest,
     },
 }
 
-/// An order for one slot. Each names its program.
+/// A request to one slot. Each request names its program.
 #[derive(Serialize, Deserialize)]
-enum SlotOrder {
+enum SlotRequest {
     Load(String),
     /// A call, with the lengths of the arrays that the parent has put in the slot's memory.
     Call {
@@ -51,19 +53,30 @@ enum SlotOrder {
 
 /// A message from the child.
 #[derive(Serialize, Deserialize)]
-enum Report {
+enum ChildMessage {
     Version(String),
-    Listed(Result<Listing, String>),
+    Listed(Result<Listing, DriverError>),
     /// The card is open, and has this many slots.
-    Opened(Result<usize, String>),
+    Opened(Result<usize, DriverError>),
     Slot {
         slot: usize,
-        answer: Result<Answer, String>,
+        answer: Result<SlotAnswer, DriverError>,
     },
 }
 
+/// An error in the child, as one line of text.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{0}")]
+struct DriverError(String);
+
+impl From<anyhow::Error> for DriverError {
+    fn from(error: anyhow::Error) -> Self {
+        Self(Fault::from(error).to_string())
+    }
+}
+
 #[derive(Serialize, Deserialize)]
-enum Answer {
+enum SlotAnswer {
     Loaded(Shape),
     /// The lengths of the arrays that the child has put after the input.
     Arrays(Vec<usize>),

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::exchange::Exchange;
-use super::{Answer, Order, Report, SlotOrder, VERSION, send};
+use super::memory::SharedMemory;
+use super::{ChildMessage, DriverError, ParentMessage, SlotAnswer, SlotRequest, VERSION, send};
 use crate::device::driver::Listing;
 use crate::device::{Card, Driver, Fault, GpuProgram, MAX_SLOTS, Shape, Slot, opencl};
 
@@ -19,22 +19,22 @@ use crate::device::{Card, Driver, Fault, GpuProgram, MAX_SLOTS, Shape, Slot, ope
 const CALL_TIMEOUT: u32 = 60;
 const BUILD_TIMEOUT: u32 = 600;
 
-const OUT_OF_TURN: &str = "the driver's process sent an answer that was not asked for";
+const UNEXPECTED_ANSWER: &str = "the driver's process sent an answer that was not asked for";
 
 /// A child that has listed its driver's devices, and may open one.
 pub(in crate::device) struct Child {
     process: Arc<Process>,
-    reports: Receiver<Report>,
-    slots: Vec<(Exchange, Receiver<Result<Answer, String>>)>,
+    messages: Receiver<ChildMessage>,
+    slots: Vec<(SharedMemory, Receiver<Result<SlotAnswer, DriverError>>)>,
 }
 
-/// The child is killed when the last of its slots is dropped.
+/// The child process. It is killed when the last of its slots is dropped.
 struct Process(Arc<Mutex<process::Child>>);
 
 impl Child {
     pub fn start(executable: &Path, driver: &Driver) -> Result<(Self, Listing)> {
-        let exchanges: Vec<_> = (0..MAX_SLOTS)
-            .map(|_| Exchange::create())
+        let memories: Vec<_> = (0..MAX_SLOTS)
+            .map(|_| SharedMemory::create())
             .collect::<Result<_, _>>()
             .context("no shared memory")?;
         let mut command = Command::new(executable);
@@ -53,18 +53,19 @@ impl Child {
             command.spawn().with_context(|| format!("cannot start {}", executable.display()))?;
         let (stdout, stderr) =
             process.stdout.take().zip(process.stderr.take()).expect("they are piped");
-        // The child must not inherit our stderr, or whoever reads that would wait for a hung child.
+        // The child's stderr is copied to ours. If the child inherited our stderr, a program that
+        // reads it would keep waiting for a hung child after we have exited.
         std::thread::spawn(move || {
             lines(stderr)
                 .try_for_each(|line| std::io::stderr().write_all(&[&line[..], b"\n"].concat()))
         });
 
         let (answers, slots): (Vec<_>, Vec<_>) = (0..MAX_SLOTS).map(|_| mpsc::channel()).unzip();
-        let (others, reports) = mpsc::channel();
+        let (others, messages) = mpsc::channel();
         std::thread::spawn(move || {
-            for report in lines(stdout).filter_map(|line| serde_json::from_slice(&line).ok()) {
-                match report {
-                    Report::Slot { slot, answer } => {
+            for message in lines(stdout).filter_map(|line| serde_json::from_slice(&line).ok()) {
+                match message {
+                    ChildMessage::Slot { slot, answer } => {
                         drop(answers.get(slot).map(|slot| slot.send(answer)))
                     }
                     other => drop(others.send(other)),
@@ -72,29 +73,34 @@ impl Child {
             }
         });
         let process = Arc::new(Process(Arc::new(Mutex::new(process))));
-        // A child that cannot take the order has ended, which the next step reports.
-        process.child().stdin.as_mut().map(|stdin| send(stdin, &Order::List(driver.clone())));
-        let is_ours = matches!(process.receive(&reports, CALL_TIMEOUT)?, Report::Version(version) if version == VERSION);
+        // If this send fails, the child has ended, and the `receive` below reports that.
+        process
+            .child()
+            .stdin
+            .as_mut()
+            .map(|stdin| send(stdin, &ParentMessage::List(driver.clone())));
+        let greeting = process.receive(&messages, CALL_TIMEOUT)?;
+        let is_ours = matches!(greeting, ChildMessage::Version(version) if version == VERSION);
         ensure!(is_ours, "{} is another version now; restart to use it", executable.display());
-        let Report::Listed(listing) = process.receive(&reports, CALL_TIMEOUT)? else {
-            bail!(OUT_OF_TURN)
+        let ChildMessage::Listed(listing) = process.receive(&messages, CALL_TIMEOUT)? else {
+            bail!(UNEXPECTED_ANSWER)
         };
-        let listing = listing.map_err(anyhow::Error::msg)?;
-        Ok((Self { process, reports, slots: exchanges.into_iter().zip(slots).collect() }, listing))
+        Ok((Self { process, messages, slots: memories.into_iter().zip(slots).collect() }, listing?))
     }
 
     pub fn open(self, card: &Card, cache: Option<&Path>) -> Result<Vec<Box<dyn Slot>>> {
-        let exchanges = self.slots.iter().map(|(exchange, _)| exchange.path.clone()).collect();
-        // JSON holds only Unicode, and the cache is not worth a failure.
+        let memories = self.slots.iter().map(|(memory, _)| memory.path.clone()).collect();
+        // JSON cannot hold a path that is not Unicode. With such a path the child runs without a
+        // cache.
         let cache = cache.filter(|path| path.to_str().is_some()).map(Into::into);
-        self.process.send(&Order::Open { card: card.clone().into(), cache, exchanges })?;
-        let Report::Opened(count) = self.process.receive(&self.reports, BUILD_TIMEOUT)? else {
-            bail!(OUT_OF_TURN)
+        self.process.send(&ParentMessage::Open { card: card.clone().into(), cache, memories })?;
+        let ChildMessage::Opened(count) = self.process.receive(&self.messages, BUILD_TIMEOUT)?
+        else {
+            bail!(UNEXPECTED_ANSWER)
         };
-        let count = count.map_err(anyhow::Error::msg)?;
         let slots =
-            self.slots.into_iter().take(count).enumerate().map(|(index, (exchange, answers))| {
-                Box::new(RemoteSlot { process: self.process.clone(), index, exchange, answers })
+            self.slots.into_iter().take(count?).enumerate().map(|(index, (memory, answers))| {
+                Box::new(RemoteSlot { process: self.process.clone(), index, memory, answers })
                     as Box<dyn Slot>
             });
         Ok(slots.collect())
@@ -110,13 +116,13 @@ impl Process {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn send(&self, order: &Order) -> Result<()> {
-        let sent = self.child().stdin.as_mut().and_then(|stdin| send(stdin, order).ok());
+    fn send(&self, request: &ParentMessage) -> Result<()> {
+        let sent = self.child().stdin.as_mut().and_then(|stdin| send(stdin, request).ok());
         sent.ok_or_else(|| self.crash_error())
     }
 
-    /// Waits for a message. It counts the seconds one by one, so that a time when both processes were
-    /// stopped is not taken for a hang.
+    /// Waits for a message, one second at a time. Counting the seconds this way keeps a period when
+    /// both processes were suspended from being taken for a hang.
     fn receive<T>(&self, inbox: &Receiver<T>, seconds: u32) -> Result<T> {
         for _ in 0..seconds {
             match inbox.recv_timeout(Duration::from_secs(1)) {
@@ -147,7 +153,8 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.child().kill().ok();
         if self.exit_status().is_none() {
-            // On a busy machine a driver's idle threads are slow to end. No zombie may be left.
+            // On a busy machine a driver's low-priority threads are slow to end. A thread waits for
+            // the child, so that no zombie process is left.
             let child = self.0.clone();
             std::thread::spawn(move || child.lock().map(|mut child| child.wait()).is_ok());
         }
@@ -157,22 +164,22 @@ impl Drop for Process {
 struct RemoteSlot {
     process: Arc<Process>,
     index: usize,
-    exchange: Exchange,
-    answers: Receiver<Result<Answer, String>>,
+    memory: SharedMemory,
+    answers: Receiver<Result<SlotAnswer, DriverError>>,
 }
 
 impl RemoteSlot {
-    fn ask(&self, order: SlotOrder, seconds: u32) -> Result<Answer> {
-        self.process.send(&Order::Slot { slot: self.index, order })?;
-        self.process.receive(&self.answers, seconds)?.map_err(anyhow::Error::msg)
+    fn ask(&self, request: SlotRequest, seconds: u32) -> Result<SlotAnswer> {
+        self.process.send(&ParentMessage::Slot { slot: self.index, request })?;
+        Ok(self.process.receive(&self.answers, seconds)??)
     }
 }
 
 impl Slot for RemoteSlot {
     fn load(&mut self, program: &'static GpuProgram) -> Result<Shape, Fault> {
-        match self.ask(SlotOrder::Load(program.name.into()), BUILD_TIMEOUT)? {
-            Answer::Loaded(shape) => Ok(shape),
-            Answer::Arrays(_) => Err(Fault::Driver(OUT_OF_TURN.into())),
+        match self.ask(SlotRequest::Load(program.name.into()), BUILD_TIMEOUT)? {
+            SlotAnswer::Loaded(shape) => Ok(shape),
+            SlotAnswer::Arrays(_) => Err(Fault::Driver(UNEXPECTED_ANSWER.into())),
         }
     }
 
@@ -182,12 +189,12 @@ impl Slot for RemoteSlot {
         operation: u32,
         input: &[&[u8]],
     ) -> Result<Vec<Vec<u8>>, Fault> {
-        self.exchange.put_input(input);
+        self.memory.put_input(input);
         let lengths = input.iter().map(|array| array.len()).collect();
-        let order = SlotOrder::Call { program: program.name.into(), operation, lengths };
-        let Answer::Arrays(lengths) = self.ask(order, CALL_TIMEOUT)? else {
-            return Err(Fault::Driver(OUT_OF_TURN.into()));
+        let request = SlotRequest::Call { program: program.name.into(), operation, lengths };
+        let SlotAnswer::Arrays(lengths) = self.ask(request, CALL_TIMEOUT)? else {
+            return Err(Fault::Driver(UNEXPECTED_ANSWER.into()));
         };
-        Ok(self.exchange.answer(&lengths).context("its driver's answer is cut short")?)
+        Ok(self.memory.answer(&lengths).context("its driver's answer is cut short")?)
     }
 }

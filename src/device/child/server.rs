@@ -5,10 +5,10 @@ use std::sync::mpsc::{self, Sender};
 
 use anyhow::Context;
 
-use super::exchange::Exchange;
-use super::{Answer, Order, Report, SlotOrder, VERSION, send};
+use super::memory::SharedMemory;
+use super::{ChildMessage, ParentMessage, SlotAnswer, SlotRequest, VERSION, send};
 use crate::device::local::{LocalSlot, OpenCard};
-use crate::device::{Fault, GpuProgram, Slot};
+use crate::device::{GpuProgram, Slot};
 
 /// Finds a program by its name.
 type Programs = fn(&str) -> Option<&'static GpuProgram>;
@@ -16,48 +16,49 @@ type Programs = fn(&str) -> Option<&'static GpuProgram>;
 /// Serves the parent until it closes stdin or dies.
 pub(crate) fn serve(programs: Programs) -> ! {
     leave_signals_to_parent();
-    // A panic in one thread would leave the parent waiting for its deadline.
+    // A panic must end the whole child. Otherwise the parent would wait until its timeout.
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         print(panic);
         exit_now(101)
     }));
-    // This thread never calls the driver, so it sees the parent go even while that hangs.
-    let (orders, inbox) = mpsc::channel();
-    std::thread::spawn(move || run_orders(programs, inbox));
+    // This thread never calls the driver, so it notices the parent's exit even while the driver
+    // hangs.
+    let (requests, inbox) = mpsc::channel();
+    std::thread::spawn(move || run_requests(programs, inbox));
     for line in io::stdin().lines().map_while(Result::ok).filter(|line| !line.is_empty()) {
-        orders.send(serde_json::from_str(&line).expect("the parent is this program")).ok();
+        requests.send(serde_json::from_str(&line).expect("the parent is this program")).ok();
     }
     exit_now(0)
 }
 
-fn report(report: &Report) {
-    if send(io::stdout().lock(), report).is_err() {
+fn tell_parent(message: &ChildMessage) {
+    if send(io::stdout().lock(), message).is_err() {
         exit_now(0);
     }
 }
 
-fn run_orders(programs: Programs, orders: mpsc::Receiver<Order>) {
-    report(&Report::Version(VERSION.into()));
-    let mut slots: Vec<Sender<SlotOrder>> = Vec::new();
-    for order in orders {
-        match order {
-            Order::List(driver) => report(&Report::Listed(
-                driver.list().map_err(|error| Fault::from(error).to_string()),
-            )),
-            Order::Open { card, cache, exchanges } => {
+fn run_requests(programs: Programs, requests: mpsc::Receiver<ParentMessage>) {
+    tell_parent(&ChildMessage::Version(VERSION.into()));
+    let mut slots: Vec<Sender<SlotRequest>> = Vec::new();
+    for request in requests {
+        match request {
+            ParentMessage::List(driver) => {
+                tell_parent(&ChildMessage::Listed(driver.list().map_err(Into::into)))
+            }
+            ParentMessage::Open { card, cache, memories } => {
                 let opened = OpenCard::new(&card, cache.as_deref()).and_then(|card| {
-                    for (index, (slot, path)) in card.into_slots().zip(exchanges).enumerate() {
-                        let exchange =
-                            Exchange::open(&path).with_context(|| path.display().to_string())?;
-                        slots.push(start_slot(index, slot, exchange, programs));
+                    for (index, (slot, path)) in card.into_slots().zip(memories).enumerate() {
+                        let memory = SharedMemory::open(&path)
+                            .with_context(|| path.display().to_string())?;
+                        slots.push(start_slot(index, slot, memory, programs));
                     }
                     Ok(slots.len())
                 });
-                report(&Report::Opened(opened.map_err(|error| Fault::from(error).to_string())));
+                tell_parent(&ChildMessage::Opened(opened.map_err(Into::into)));
             }
-            Order::Slot { slot, order } => {
-                slots[slot].send(order).expect("a slot's thread never ends")
+            ParentMessage::Slot { slot, request } => {
+                slots[slot].send(request).expect("a slot's thread never ends")
             }
         }
     }
@@ -66,19 +67,16 @@ fn run_orders(programs: Programs, orders: mpsc::Receiver<Order>) {
 fn start_slot(
     index: usize,
     mut slot: LocalSlot,
-    exchange: Exchange,
+    memory: SharedMemory,
     programs: Programs,
-) -> Sender<SlotOrder> {
-    let exchange = &*Box::leak(Box::new(exchange));
-    slot.input_memory = Some(exchange.input_memory());
-    let (sender, orders) = mpsc::channel();
+) -> Sender<SlotRequest> {
+    let memory = &*Box::leak(Box::new(memory));
+    slot.input_memory = Some(memory.input_memory());
+    let (sender, requests) = mpsc::channel();
     std::thread::spawn(move || {
-        for order in orders {
-            let answer = answer(&mut slot, exchange, programs, order);
-            report(&Report::Slot {
-                slot: index,
-                answer: answer.map_err(|error| error.to_string()),
-            });
+        for request in requests {
+            let answer = answer(&mut slot, memory, programs, request);
+            tell_parent(&ChildMessage::Slot { slot: index, answer: answer.map_err(Into::into) });
         }
     });
     sender
@@ -86,23 +84,24 @@ fn start_slot(
 
 fn answer(
     slot: &mut LocalSlot,
-    exchange: &Exchange,
+    memory: &SharedMemory,
     programs: Programs,
-    order: SlotOrder,
-) -> anyhow::Result<Answer> {
+    request: SlotRequest,
+) -> anyhow::Result<SlotAnswer> {
     let named = |name: &str| programs(name).with_context(|| format!("there is no program {name}"));
-    Ok(match order {
-        SlotOrder::Load(program) => Answer::Loaded(slot.load(named(&program)?)?),
-        SlotOrder::Call { program, operation, lengths } => {
-            let arrays = slot.call(named(&program)?, operation, &exchange.input(&lengths))?;
-            exchange.put_answer(&arrays)?;
-            Answer::Arrays(arrays.iter().map(Vec::len).collect())
+    Ok(match request {
+        SlotRequest::Load(program) => SlotAnswer::Loaded(slot.load(named(&program)?)?),
+        SlotRequest::Call { program, operation, lengths } => {
+            let arrays = slot.call(named(&program)?, operation, &memory.input(&lengths))?;
+            memory.put_answer(&arrays)?;
+            SlotAnswer::Arrays(arrays.iter().map(Vec::len).collect())
         }
     })
 }
 
-/// A terminal, systemd and Slurm signal every process of a job. The parent still needs its GPU
-/// while it stops. On Windows the child has a process group of its own instead.
+/// Ignores the signals that stop a job. A terminal, systemd and Slurm send them to every process of
+/// the job, but the parent still needs its GPU while it stops. On Windows the child has a process
+/// group of its own instead.
 fn leave_signals_to_parent() {
     #[cfg(unix)]
     #[allow(unsafe_code, reason = "a call to the C library")]

@@ -1,7 +1,17 @@
-//! The CUDA backend, through the driver alone: the embedded PTX needs no toolkit.
+//! The CUDA backend. It needs only NVIDIA's driver and no toolkit, since the kernels are embedded
+//! as PTX.
 #![allow(unsafe_code, reason = "calls to the CUDA driver")]
 
+#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 mod library;
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
+mod library {
+    pub(super) fn load() -> bool {
+        // SAFETY: this loads NVIDIA's library, whose initialisers have no precondition.
+        unsafe { cudarc::driver::sys::is_culib_present() }
+    }
+}
 
 use std::ffi::c_void;
 use std::path::Path;
@@ -22,10 +32,10 @@ use super::program::{Context, GpuProgram, Grid, Module, Stream};
 use super::selector::uuid_text;
 use super::{Api, Card, Driver};
 
-/// The driver must have CUDA 11.8, which made the PTX.
+/// The driver must support CUDA 11.8, the version that compiled the PTX.
 const OLDEST_DRIVER: i32 = 11_080;
 
-/// Names an error of the driver in its own words.
+/// Converts a driver's error, keeping the driver's own description of it.
 fn checked<T>(result: Result<T, DriverError>) -> Result<T> {
     result.map_err(|error| {
         let words = error.error_string().map(|words| words.to_string_lossy()).unwrap_or_default();
@@ -34,7 +44,8 @@ fn checked<T>(result: Result<T, DriverError>) -> Result<T> {
 }
 
 pub(super) fn cards() -> Result<Vec<Card>> {
-    library::load()?;
+    // Every call of `cudarc` would panic without the library.
+    ensure!(library::load(), "NVIDIA's driver is not installed");
     let mut version = 0;
     // SAFETY: the library is present, and the pointer is to an integer.
     checked(unsafe { sys::cuDriverGetVersion(&mut version) }.result())?;
@@ -128,18 +139,22 @@ impl Context for CudaCard {
 
 /// Makes machine code of the PTX for the current context's device.
 fn assemble(ptx: &str) -> Result<Vec<u8>> {
-    let (mut ptx, mut log) = ([ptx, "\0"].concat().into_bytes(), vec![0u8; 4096]);
+    let mut ptx = [ptx, "\0"].concat().into_bytes();
+    let mut log = vec![0u8; 4096];
     let mut options =
         [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
-    let (mut link, mut cubin, mut size) = (null_mut(), null_mut(), 0);
+    let mut link = null_mut();
+    let mut cubin = null_mut();
+    let mut size = 0;
     // SAFETY: the options and the log outlive the link, as the driver requires, and the code is
     // copied before the link that owns it is destroyed.
     let assembled = unsafe {
         checked(
             sys::cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut link).result(),
         )?;
-        let (kind, name) = (sys::CUjitInputType::CU_JIT_INPUT_PTX, c"kernels.ptx".as_ptr());
+        let kind = sys::CUjitInputType::CU_JIT_INPUT_PTX;
+        let name = c"kernels.ptx".as_ptr();
         let added = sys::cuLinkAddData_v2(
             link,
             kind,
@@ -216,7 +231,7 @@ impl Stream for CudaQueue {
     }
 
     fn upload(&mut self, buffer: usize, bytes: &[u8]) -> Result<()> {
-        // Unless they are pinned, the driver has copied the bytes when it returns.
+        // Unless the bytes are in pinned memory, the driver has copied them when this call returns.
         checked(self.stream.memcpy_htod(bytes, &mut self.buffers[buffer]))
     }
 
@@ -245,11 +260,12 @@ impl Stream for CudaQueue {
     }
 
     fn download(&mut self, buffer: usize, bytes: &mut [u8]) -> Result<()> {
-        // A copy would spin while it waits for kernels, and this event sleeps.
+        // A copy would keep a core busy while it waits for the kernels. Waiting for this event
+        // sleeps instead.
         if std::mem::take(&mut self.is_busy) {
             checked(self.done.record(&self.stream).and_then(|()| self.done.synchronize()))?;
         }
-        // Into pageable memory the copy is complete when the driver returns.
+        // `bytes` is not pinned, so the copy is complete when the driver returns.
         checked(self.stream.memcpy_dtoh(&self.buffers[buffer].slice(..bytes.len()), bytes))
     }
 }

@@ -17,8 +17,9 @@ const TOPOLOGY_AMD: u32 = 0x4037;
 /// The kernels need this version of OpenCL.
 const OLDEST_VERSION: (u32, u32) = (1, 2);
 
-/// While one thread starts PoCL, it tells others that it has no device. So threads take turns.
-static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+/// Only one thread at a time lists devices. While one thread is starting PoCL, PoCL tells other
+/// threads that it has no device.
+static LISTING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 #[allow(unsafe_code, reason = "a call to the OpenCL library")]
 fn platforms() -> Result<Vec<Platform>> {
@@ -38,9 +39,9 @@ fn platform_text(platform: Platform, key: PlatformInfo) -> String {
     platform.info(key).map(|text| text.to_string()).unwrap_or_default()
 }
 
-/// Names a driver for each of the loader's platforms.
+/// Returns a [`Driver::Platform`] for each of the loader's platforms.
 pub(in crate::device) fn platform_drivers() -> Result<Vec<Driver>> {
-    let _turn = TURN.lock();
+    let _only_thread = LISTING.lock();
     let platforms = platforms()?;
     ensure!(!platforms.is_empty(), "no OpenCL driver is installed");
     let driver = |platform| Driver::Platform(platform_text(platform, PlatformInfo::Name));
@@ -49,7 +50,7 @@ pub(in crate::device) fn platform_drivers() -> Result<Vec<Driver>> {
 
 /// Lists the devices of `driver`. They get their numbers later, from the parent.
 pub(super) fn devices(driver: &Driver) -> Result<Vec<(Platform, Device, Card)>> {
-    let _turn = TURN.lock();
+    let _only_thread = LISTING.lock();
     let mut platforms = platforms()?;
     match driver {
         Driver::Platform(name) => {
@@ -71,7 +72,8 @@ pub(super) fn devices(driver: &Driver) -> Result<Vec<(Platform, Device, Card)>> 
                 || found.iter().map(|entry| &entry.2).filter(|c| c.shares_platform(&card));
             let alike = earlier().filter(|other| other.is_cpu == card.is_cpu).count();
             let twins = earlier().filter(|other| other.is_twin_of(&card)).count();
-            (card.index_in_platform, card.twin) = (alike, twins);
+            card.index_in_platform = alike;
+            card.twin = twins;
             found.push((platform, device, card));
         }
     }
@@ -82,7 +84,8 @@ pub(in crate::device) fn cards(driver: &Driver) -> Result<Vec<Card>> {
     Ok(devices(driver)?.into_iter().map(|(_, _, card)| card).collect())
 }
 
-/// The loader passes over a library that cannot be loaded, and does not say why.
+/// Loads a driver's library to get the error, since the loader silently skips a library that cannot
+/// be loaded.
 #[allow(unsafe_code, reason = "loading a driver")]
 fn check_loads(library: &str) -> Result<()> {
     // SAFETY: the loader has just tried the same. The library is never unloaded.
@@ -90,7 +93,7 @@ fn check_loads(library: &str) -> Result<()> {
     Ok(())
 }
 
-/// Says so if a device's version, such as `OpenCL 1.1 Mesa 22.3.6`, is too old.
+/// Returns a message if a device's version, such as `OpenCL 1.1 Mesa 22.3.6`, is too old.
 fn too_old(version: &str) -> Option<String> {
     let number = version.split(' ').find(|word| word.contains('.'))?;
     let (major, minor) = number.split_once('.')?;

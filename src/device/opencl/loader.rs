@@ -11,16 +11,18 @@ const NAME: &str = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
 // SAFETY: this is the system's OpenCL loader, whose initialisers have no precondition.
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(NAME) }.ok());
 
-/// Nothing of `ocl` may be called unless this succeeds.
+/// Loads the OpenCL library. No function of `ocl` may be called unless this succeeds.
 pub(super) fn load() -> anyhow::Result<()> {
     anyhow::ensure!(LIBRARY.is_some(), "{NAME} is not installed");
     Ok(())
 }
 
-/// This stands for any pointer.
+/// Any pointer parameter. The pointer is only passed on, so its type does not matter.
 type P = *mut std::ffi::c_void;
 
-/// Defines functions with these types of parameters. Each step of the recursion names one.
+/// Defines functions that forward to the library's functions of the same names. Only the
+/// parameters' types are given, and each step of the macro's recursion makes a name for one
+/// parameter.
 macro_rules! forward {
     ($($name:ident($($types:ty),*) -> $result:ty;)+) => {
         $(forward!(@ $name () ($($types),*) $result);)+

@@ -21,8 +21,8 @@ use crate::device::Card;
 use crate::device::kernel_cache;
 use crate::device::program::{Context, GpuProgram, Grid, Module, Stream};
 
-/// Some drivers spin in every blocking call, so kernels are awaited by polling. Each sleep lasts an
-/// eighth of the time waited so far, within these bounds.
+/// Some drivers keep a core busy in every blocking call, so kernels are awaited by polling. Each
+/// sleep lasts an eighth of the time waited so far, within these bounds.
 const POLL_INTERVALS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
 pub(in crate::device) fn open(card: &Card) -> Result<Box<dyn Context>> {
@@ -42,7 +42,8 @@ struct OpenClCard {
 
 impl Context for OpenClCard {
     fn build(&self, code: &'static GpuProgram, cache: Option<&Path>) -> Result<Arc<dyn Module>> {
-        let (device, context) = (self.device, self.context.clone());
+        let device = self.device;
+        let context = self.context.clone();
         let finish = |program: core::Program| {
             compile(&program, device).context("the kernels cannot be built")?;
             anyhow::Ok((create_kernels(&program, code)?, program))
@@ -77,9 +78,11 @@ impl Context for OpenClCard {
     }
 }
 
-/// Calls the driver directly, since `ocl` takes a failed build with an empty log for a success.
+/// Builds a program. This calls the driver directly, since `ocl` takes a failed build with an empty
+/// log for a success.
 fn compile(program: &core::Program, device: Device) -> Result<()> {
-    let (id, options) = (device.as_core().as_raw(), c"-cl-std=CL1.2".as_ptr());
+    let id = device.as_core().as_raw();
+    let options = c"-cl-std=CL1.2".as_ptr();
     // SAFETY: the program and the device are alive, and without a callback the call blocks.
     let status =
         unsafe { ffi::clBuildProgram(program.as_ptr(), 1, &id, options, None, null_mut()) };
@@ -181,8 +184,8 @@ impl Stream for OpenClQueue {
         for (argument, index) in buffers.chain(numbers.iter().map(ArgVal::scalar)).zip(0..) {
             core::set_kernel_arg(kernel, index, argument)?;
         }
-        let (all, group) =
-            ([grid.groups as usize * grid.group as usize, 1, 1], [grid.group as usize, 1, 1]);
+        let all = [grid.groups as usize * grid.group as usize, 1, 1];
+        let group = [grid.group as usize, 1, 1];
         let mut launch = Event::null();
         // SAFETY: the launcher passes each kernel its parameters, and buffers of the sizes it uses.
         unsafe {

@@ -10,8 +10,9 @@ use crate::device::Driver;
 /// Mesa's rusticl offers only the drivers that this variable names, and by default hardly any.
 const RUSTICL_ENABLE: (&str, &str) = ("RUSTICL_ENABLE", "radeonsi,iris,asahi,freedreno");
 
-/// The drivers to ask, each in its own process. On Windows only the loader can find them, and some
-/// loaders on Linux read another folder, so with none registered the loader is asked.
+/// The drivers to ask, each in its own process. If no registered library is found, the loader is
+/// asked instead. That is always so on Windows, and also with a Linux loader that reads another
+/// folder.
 pub(in crate::device) fn drivers() -> Vec<Driver> {
     let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let mut libraries = Vec::new();
@@ -27,8 +28,8 @@ pub(in crate::device) fn drivers() -> Vec<Driver> {
     libraries.into_iter().map(Driver::Library).collect()
 }
 
-/// The libraries that the `.icd` files of the `usual` folder name. `chosen` replaces that folder by
-/// another, by one such file, or by a library.
+/// The libraries that the `.icd` files in the folder `usual` name. `chosen` is the value of
+/// `OCL_ICD_VENDORS`, which may name another folder, a single `.icd` file, or a library.
 fn registered(usual: &Path, chosen: Option<String>) -> Vec<String> {
     let is_registration = |path: &Path| path.extension().is_some_and(|ending| ending == "icd");
     let place = chosen.as_ref().map_or(usual, Path::new);
@@ -65,7 +66,8 @@ mod tests {
 
     #[test]
     fn the_loaders_variable_may_name_a_folder_a_file_or_a_library() {
-        let (usual, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let usual = tempfile::tempdir().unwrap();
+        let other = tempfile::tempdir().unwrap();
         std::fs::write(usual.path().join("a.icd"), "liba.so\r\n").unwrap();
         std::fs::write(usual.path().join("empty.icd"), "").unwrap();
         std::fs::write(usual.path().join("old.icd.bak"), "libold.so").unwrap();

@@ -1,4 +1,5 @@
-//! Host memory that the driver allocated, and so can copy from and to without stopping the host.
+//! Staging memory for copies between the host and the device. The driver allocates this memory
+//! itself, which lets it copy the data while the host thread goes on.
 #![allow(unsafe_code, reason = "calls to the OpenCL library")]
 
 use anyhow::Result;
@@ -6,7 +7,8 @@ use ocl::core::{self, CommandQueue, Context, Event, MapFlags, Mem, MemFlags, Mem
 
 pub(super) const NO_EVENTS: Option<&Event> = None;
 const NO_NEW_EVENT: Option<&mut Event> = None;
-/// The memory has room for a full batch. What does not fit is copied from where it lies, which is slower.
+/// The size of the staging memory, which holds a full batch. Data that does not fit is copied
+/// directly, which is slower.
 const BYTES: usize = 6 << 20;
 
 /// The staging memory of one queue, whose commands run in order.
@@ -14,13 +16,14 @@ pub(super) struct Staging {
     queue: CommandQueue,
     buffer: Mem,
     map: MemMap<u8>,
-    /// Queued writes may still read this many bytes.
+    /// How many bytes at the start of the memory are still needed by queued writes.
     used: usize,
 }
 
 impl Staging {
     pub fn new(context: &Context, queue: &CommandQueue) -> Result<Self> {
-        let (kind, access) = (MemFlags::ALLOC_HOST_PTR, MapFlags::READ | MapFlags::WRITE);
+        let kind = MemFlags::ALLOC_HOST_PTR;
+        let access = MapFlags::READ | MapFlags::WRITE;
         // SAFETY: no host memory is lent to the buffer, and it stays mapped until `drop`.
         unsafe {
             let buffer = core::create_buffer::<_, u8>(context, kind, BYTES, None)?;

@@ -22,7 +22,7 @@ use crate::service::{Installation, Manager, files, tool};
 
 /// A virtual account, which Windows makes with the service.
 const ACCOUNT: &str = r"NT SERVICE\decisieve";
-/// Groups by their identifiers, since their names are translated.
+/// These groups are given by their security identifiers, since Windows translates their names.
 const SYSTEM: &str = "*S-1-5-18";
 const ADMINISTRATORS: &str = "*S-1-5-32-544";
 const USERS: &str = "*S-1-5-32-545";
@@ -52,13 +52,14 @@ fn open() -> anyhow::Result<Service> {
     Ok(connect()?.open_service(NAME, ServiceAccess::ALL_ACCESS)?)
 }
 
-/// `service work` is `work` that answers to the control manager.
+/// The service's arguments. `service work` does what `work` does, and also reports to the control
+/// manager.
 fn arguments(installation: &Installation) -> impl Iterator<Item = &str> {
     std::iter::once("service").chain(installation.arguments.iter().map(String::as_str))
 }
 
-/// Lets users read the files that lie directly in `folder`, which are the settings or the status,
-/// but not the folders in it, where the token and the keys are.
+/// Lets all users read the files directly in `folder`, such as the settings or the status. Its
+/// subfolders hold the token and the keys, and stay closed to them.
 fn restrict_access(folder: &Path, service_rights: &str) -> anyhow::Result<()> {
     tool::run(Command::new("icacls").arg(folder).args(["/inheritance:r", "/grant:r"]).args([
         format!("{SYSTEM}:(OI)(CI)F"),
@@ -128,7 +129,8 @@ impl Manager for ControlManager {
 
         let settings = state_dir::system_config();
         restrict_access(settings.parent().expect("the settings lie in a folder"), "RX")?;
-        // A folder that was made before the service's account existed is still closed to it.
+        // If the state folder was made before the service's account existed, the account has no
+        // rights to it yet.
         let state = state_dir::system();
         if state.exists() { self.give_to_account(&state) } else { Ok(()) }
     }
@@ -162,7 +164,8 @@ impl Manager for ControlManager {
                     wait_until_program_is_free();
                     return Ok(());
                 }
-                // A second order would fail if the service had just stopped.
+                // The service is told to stop only once. A second request would fail if the service
+                // had just stopped.
                 ServiceState::Running if !std::mem::replace(&mut was_told, true) => {
                     service.stop()?;
                 }
@@ -173,7 +176,7 @@ impl Manager for ControlManager {
         bail!("Windows did not stop the service")
     }
 
-    /// A file has its folder's rights already.
+    /// Only a folder needs new rights, since a file inherits those of its folder.
     fn give_to_account(&self, path: &Path) -> anyhow::Result<()> {
         if path.is_dir() { restrict_access(path, "M") } else { Ok(()) }
     }

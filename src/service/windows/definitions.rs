@@ -1,4 +1,5 @@
-//! A command line and a scheduled task as text, which any platform can test.
+//! Writing a Windows command line and a scheduled task as text. This code is tested on every
+//! platform.
 
 use anyhow::ensure;
 use quick_xml::escape::escape;
@@ -7,7 +8,7 @@ use super::DESCRIPTION;
 use crate::service::Installation;
 use crate::service::installation::text;
 
-/// The line that a program's start-up code splits into `words`.
+/// Joins `words` into a command line that a Windows program splits into the same words.
 pub(super) fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> anyhow::Result<String> {
     let line = words.into_iter().map(quoted).collect::<Vec<_>>().join(" ");
     // Windows replaces `%NAME%` and `$(Arg0)` in a stored command, and has no escape for them.
@@ -18,7 +19,8 @@ pub(super) fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> anyh
     Ok(line)
 }
 
-/// Backslashes are literal except before a quote, where each must be doubled.
+/// Puts a word in quotes. Backslashes are literal except before a quote, where each must be
+/// doubled.
 fn quoted(word: &str) -> String {
     let close = |part: &str| {
         let backslashes = &part[part.trim_end_matches('\\').len()..];

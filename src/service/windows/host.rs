@@ -16,7 +16,7 @@ use super::NAME;
 
 type Daemon = Box<dyn FnOnce(Arc<Notify>) -> anyhow::Result<ExitCode> + Send>;
 
-/// The manager calls `service_main` with no context, so the daemon waits here.
+/// The control manager passes no data to `service_main`, so this static hands the daemon over.
 static DAEMON: Mutex<Option<Daemon>> = Mutex::new(None);
 
 /// Runs `daemon`, which is notified when the manager wants it to stop.
@@ -28,7 +28,8 @@ pub(crate) fn host(
         .context("only Windows' service control manager can run this command")
 }
 
-/// The arguments are those of a manual start; the daemon's are on the process's command line.
+/// The control manager passes arguments only at a manual start. They are ignored, since the
+/// daemon's arguments are on the process's command line.
 extern "system" fn service_main(_count: u32, _arguments: *mut *mut u16) {
     let daemon = DAEMON.lock().expect("nothing panics under this lock").take();
     if let Some(Err(error)) = daemon.map(supervise) {

@@ -48,7 +48,8 @@ impl Manager for TaskScheduler {
         tool::run(schtasks("/Delete")?.arg("/F"))
     }
 
-    /// `schtasks` gives a task's state only in the user's language, so the daemon's lock tells.
+    /// Checks the daemon's lock, because `schtasks` prints a task's state only in the user's
+    /// language.
     fn is_running(&self) -> anyhow::Result<bool> {
         Ok(Lock::is_held(&Scope::User.state_dir()?))
     }
@@ -61,7 +62,7 @@ impl Manager for TaskScheduler {
         tool::run(&mut schtasks("/End")?)
     }
 
-    /// The task runs as the user who made its files.
+    /// Nothing needs to change, since the task runs as the user who made its files.
     fn give_to_account(&self, _path: &Path) -> anyhow::Result<()> {
         Ok(())
     }

@@ -12,7 +12,7 @@ use proxy::proxy_for;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{StatusCode, Url};
 
-/// How a message describes a web page that came in the place of a server's answer.
+/// The words that messages use for a web page that came instead of the server's answer.
 pub(crate) const WEB_PAGE: &str = "a web page, such as a hotspot's login page";
 
 /// Whether a host, as it stands in a URL, is this machine.
@@ -27,7 +27,7 @@ pub(crate) fn public_url(url: &Url) -> String {
     format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), url.path())
 }
 
-/// Why a request to `url` got no answer. It names the proxy, if the request went through one.
+/// Says why a request to `url` got no answer, and names the proxy if the request went through one.
 fn describe_error(error: reqwest::Error, url: &Url) -> String {
     use ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
     let error = anyhow::Error::new(error.without_url());
@@ -41,8 +41,8 @@ fn describe_error(error: reqwest::Error, url: &Url) -> String {
     }
 }
 
-/// What came back from `url` in the place of the server's own answer, in words that follow the
-/// server's name: "redirects to …", or "answered with …".
+/// Describes an unexpected answer from `url`. The text is meant to follow the server's name, as in
+/// "redirects to …" or "answered with …".
 pub(crate) fn describe_answer(status: StatusCode, headers: &HeaderMap, url: &Url) -> String {
     if let Some(target) = redirect_target(status, headers, url) {
         let warning = if loses_tls(url, &target) { ", which is unsafe without https" } else { "" };
@@ -66,7 +66,7 @@ pub(crate) fn redirect_target(status: StatusCode, headers: &HeaderMap, url: &Url
     url.join(location.to_str().ok()?).ok()
 }
 
-/// Whether a move between these addresses would give up https.
+/// Whether going from the first address to the second would give up https.
 pub(crate) fn loses_tls(from: &Url, to: &Url) -> bool {
     from.scheme() == "https" && to.scheme() != "https"
 }

@@ -1,7 +1,7 @@
 //! The proxy for a URL, from the usual variables or else from the system's settings.
 //!
-//! reqwest reads the same variables, but goes direct without a word when it cannot parse one, and
-//! does not say which proxy a failed request went through.
+//! reqwest reads the same variables, but it silently connects directly when it cannot parse one. It
+//! also does not say which proxy a failed request went through.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use super::is_loopback;
 
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
-/// The proxy that requests to `url` go through. Loopback's traffic never goes through one.
+/// The proxy that requests to `url` go through. Requests to this machine never use a proxy.
 pub(super) fn proxy_for(url: &Url) -> anyhow::Result<Option<Url>> {
     static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
     let variable = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
@@ -70,13 +70,13 @@ fn parse(text: &str) -> Option<Url> {
 mod tests {
     use super::*;
 
-    fn chosen(url: &str, variables: &str) -> Result<String, String> {
+    fn chosen(url: &str, variables: &str) -> anyhow::Result<String> {
         let variable = |name: &str| {
             let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
             pairs.into_iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_owned())
         };
         let proxy = choose(&url.parse().unwrap(), variable, &Matcher::builder().build());
-        proxy.map(|url| url.map(String::from).unwrap_or_default()).map_err(|it| it.to_string())
+        proxy.map(|url| url.map(String::from).unwrap_or_default())
     }
 
     #[test]
@@ -104,8 +104,9 @@ mod tests {
     #[test]
     fn a_setting_that_cannot_be_used_is_refused_without_its_password() {
         for value in ["ftp://ann:secret@p", "ann:secret@p:port", "http://", "http://p/auto.pac"] {
-            let error =
-                chosen("https://project.test/", &format!("https_proxy={value}")).unwrap_err();
+            let error = chosen("https://project.test/", &format!("https_proxy={value}"))
+                .unwrap_err()
+                .to_string();
             assert!(error.contains("in https_proxy") && !error.contains("secret"), "{error}");
         }
     }

@@ -43,7 +43,8 @@ fn a_key_file_is_read_as_people_save_it() {
         "\u{feff}a@example.org \r\n\r\npass word\r\n".into(),
     ] {
         std::fs::write(&file, text).unwrap();
-        let (by_name, by_stdin) = (Volunteer::new(), Volunteer::new());
+        let by_name = Volunteer::new();
+        let by_stdin = Volunteer::new();
         stdout_of(by_name.attach(&project).arg("--key-file").arg(file.path()));
         stdout_of(by_stdin.attach(&project).stdin(file.reopen().unwrap()));
         assert!(by_name.stores(WEAK_KEY) && by_stdin.stores(WEAK_KEY) && !by_name.stores(FULL_KEY));

@@ -24,7 +24,9 @@ fn recorded_tasks_are_searched_uploaded_and_reported() {
     let work = volunteer.work_to_the_end();
     assert_eq!(work.code, Some(0), "{work:?}");
 
-    let (sent, uploads, reports) = (replies.concat(), project.heard(UPLOADS), project.reports());
+    let sent = replies.concat();
+    let uploads = project.heard(UPLOADS);
+    let reports = project.reports();
     assert_eq!(uploads.len(), 7);
     for task in task_names(&sent) {
         let is_its = |text: &str| first(text, "name").starts_with(&task);

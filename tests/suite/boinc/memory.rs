@@ -27,7 +27,8 @@ impl SharedMemory {
 
         let object = format!("boinc_{}", fastrand::u64(..));
         let name: Vec<u16> = format!("shm_{object}\0").encode_utf16().collect();
-        let (file, security) = (self.0.as_raw_handle(), std::ptr::null());
+        let file = self.0.as_raw_handle();
+        let security = std::ptr::null();
         // SAFETY: the file is open, and the name ends in NUL.
         let made =
             unsafe { CreateFileMappingW(file, security, PAGE_READWRITE, 0, 0, name.as_ptr()) };

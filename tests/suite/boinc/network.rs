@@ -124,7 +124,8 @@ fn relay_socks(mut client: TcpStream, project: &str) -> io::Result<()> {
     expect(b"\x05\x01\x00", b"\x05\x00")?;
     expect(b"\x05\x01\x00\x03\x0fproject.invalid\x00\x50", b"\x05\x00\x00\x01\0\0\0\0\0\0")?;
     let mut server = TcpStream::connect(project)?;
-    let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+    let mut from = client.try_clone()?;
+    let mut to = server.try_clone()?;
     std::thread::spawn(move || io::copy(&mut from, &mut to));
     io::copy(&mut server, &mut client).map(drop)
 }
@@ -132,7 +133,8 @@ fn relay_socks(mut client: TcpStream, project: &str) -> io::Result<()> {
 #[test]
 fn a_socks_proxy_is_used() {
     let Some(project) = Project::start() else { return };
-    let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), project.address());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = project.address();
     let proxy = format!("socks5h://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         listener.incoming().flatten().for_each(|client| _ = relay_socks(client, &address));

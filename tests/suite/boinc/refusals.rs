@@ -69,7 +69,8 @@ fn a_bad_key_fails_a_worker_that_is_to_exit_when_idle_and_is_not_repeated() {
 fn a_broken_reply_is_named_and_none_of_it_is_used() {
     let Some(project) = Project::start() else { return };
     let work = project.recorded("stock-06-work-five-tasks");
-    let (cut, whole) = (work.len() - 100, http("200 OK", &work));
+    let cut = work.len() - 100;
+    let whole = http("200 OK", &work);
     for (response, words) in [
         (http("200 OK", &work[..cut]), "the scheduler's reply is cut short"),
         (whole[..cut].into(), "sent a reply that is cut short"),

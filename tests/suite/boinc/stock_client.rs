@@ -59,7 +59,8 @@ fn the_stock_client_runs_the_installed_app_and_returns_its_results() {
     let work = project.recorded("stock-06-work-five-tasks");
     project.queue(SCHEDULER, &set(&work, "command_line", "--meant-for GetDecics"));
     let client = TempDir::new().unwrap();
-    let (url, folder) = (project.url(), client.path());
+    let url = project.url();
+    let folder = client.path();
     let name = url.trim_start_matches("http://").trim_end_matches('/').replace([':', '/'], "_");
     let account = format!(
         "<account>\n<master_url>{url}</master_url>\n<authenticator>{FULL_KEY}</authenticator>\n\

@@ -40,7 +40,7 @@ fn threads_change_in_the_middle_of_a_unit_which_keeps_its_progress() {
     fs::write(rig.path("config.toml"), FILE).unwrap();
     let worker = rig.begin_long_unit(&mut command(&rig, &["work", "units"]));
     let set = config(&rig, &["set", "threads", "2"]);
-    assert!(set.code == Some(0) && set.stdout.contains("has taken it up"), "{set:?}");
+    assert!(set.code == Some(0) && set.stdout.contains("has applied the change"), "{set:?}");
     assert_eq!(file(&rig), FILE.replace('1', "2"));
     let status = rig.until("the threads", |status| status["threads"]["count"] == 2);
     assert_eq!(status["pid"], worker.id());

@@ -8,7 +8,7 @@ use super::switches::SwitchedOff;
 use crate::boinc::xml::{Document, Element, XmlError, one_line};
 use crate::source::{Abort, Account, Offer, Reply, SourceError, Task};
 
-/// A refusal with a delay this long is for a cause that only a person can mend.
+/// If a refusal demands a delay this long, its cause is one that only a person can fix.
 const LONG_REFUSAL: Duration = Duration::from_secs(3600);
 /// The elements that must have an end tag, or their content cannot be told from what follows.
 const MUST_BE_CLOSED: [&str; 9] = [
@@ -23,7 +23,7 @@ const MUST_BE_CLOSED: [&str; 9] = [
     "request_delay",
 ];
 
-/// A reply in which the scheduler took the request.
+/// A reply in which the scheduler accepted the request.
 #[derive(Debug)]
 pub(super) struct SchedulerReply {
     /// The host's id, which is given only when it is assigned or changed.
@@ -59,7 +59,8 @@ pub(super) fn read(text: &str, sent_host_id: bool) -> Result<SchedulerReply, Sou
         credit: root.number("user_total_credit"),
         recent_average: root.number("user_expavg_credit"),
     });
-    // A refusal has no code of its own. It shows in that the account is not named.
+    // A refusal has no error code. It is recognised by the reply not naming the account, and doing
+    // nothing else.
     let taken = names_user
         || is_only_out_of_work(root, reply.delay, sent_host_id)
         || host_id.is_some()
@@ -75,8 +76,9 @@ pub(super) fn read(text: &str, sent_host_id: bool) -> Result<SchedulerReply, Sou
     }
 }
 
-/// With `nowork_skip`, a server that has no work says so without looking the account up. That is
-/// one message of low priority, and it goes only to a request that gave a host id.
+/// Whether the reply only says that there is no work. A server with the option `nowork_skip` says
+/// that without looking the account up, so the reply resembles a refusal. It has a single message
+/// of low priority, and is sent only if the request gave a host id.
 fn is_only_out_of_work(root: Element, delay: Duration, sent_host_id: bool) -> bool {
     let priorities: Vec<_> = root.named("message").map(|it| it.attribute("priority")).collect();
     let is_low = matches!(&priorities[..], [one] if one.as_ref().is_none_or(|it| it == "low"));
@@ -120,7 +122,8 @@ fn message(element: Element) -> String {
     parts.fold(start, |text, marked| text + &marked.replacen("\")", "", 1))
 }
 
-/// Adds the tasks of a reply. One that cannot be done is added too, so that it fails and the project hears why.
+/// Adds the tasks of a reply. A task that cannot be done is added too, so that it fails and the
+/// project is told why.
 fn add_offers(root: Element, reply: &mut Reply) {
     let index = ReplyIndex::of(root);
     for result in root.named("result") {

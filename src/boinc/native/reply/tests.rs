@@ -16,7 +16,7 @@ fn files_after(from: &str, to: &str) -> Option<Result<TaskFiles, String>> {
     let text = capture(WORK)?;
     assert!(text.contains(from), "{from}");
     let offers = read(&text.replace(from, to), true).unwrap().reply.offers;
-    Some(from_note::<TaskNote>(&offers[0].task.note).unwrap().files)
+    Some(from_note::<TaskNote>(&offers[0].task.note).unwrap().files.map_err(|cause| cause.0))
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Writing a scheduler request.
 //!
-//! It never holds `<cross_project_id>` or `<global_preferences>`, which could overwrite the
-//! account's own.
+//! A request never holds `<cross_project_id>` or `<global_preferences>`, because the server could
+//! overwrite the account's values with them.
 
-use super::account::{Host, Key};
+use super::account::{AccountKey, HostRecord};
 use super::demand::Demand;
 use super::machine::{Machine, platform};
-use super::notes::{ResultNote, TaskNote, from_note};
+use super::notes::{ResultNote, TaskNote, UnreadableNote, from_note};
 use crate::boinc::xml::Writer;
 use crate::boinc::{WORKER, version_number, write_app_version};
 use crate::source::{Ended, Ending, Request, Task};
@@ -27,14 +27,15 @@ const UNSTARTED_LATE: i32 = 200;
 const ABORTED_BY_PROJECT: i32 = 202;
 const ABORTED_BY_USER: i32 = 203;
 
-/// Writes a request. `demands` starts with the CPU's. It fails if a note in the queue cannot be read.
+/// Writes a request. The first of `demands` must be the CPU's. It fails if a note in the queue
+/// cannot be read.
 pub(super) fn write(
-    key: &Key,
-    host: &Host,
+    key: &AccountKey,
+    host: &HostRecord,
     machine: &Machine,
     demands: &[Demand],
     request: &Request,
-) -> Result<String, String> {
+) -> Result<String, UnreadableNote> {
     let mut xml = Writer::default();
     xml.line("<scheduler_request>").field("authenticator", key.reveal());
     if let Some(id) = host.id {
@@ -82,14 +83,14 @@ fn write_demands(xml: &mut Writer, demands: &[Demand]) {
             });
         }
     });
-    // Without these the scheduler takes the machine for one that is on a tenth of the time.
+    // Without these fields the scheduler assumes that the machine is on only a tenth of the time.
     xml.group("time_stats", |xml| {
         xml.field("on_frac", 1).field("active_frac", 1).field("gpu_active_frac", 1);
     });
     xml.field("cpu_req_secs", demands[0].seconds()).field("cpu_req_instances", demands[0].tasks);
 }
 
-fn write_held(xml: &mut Writer, held: &Task, demands: &[Demand]) -> Result<(), String> {
+fn write_held(xml: &mut Writer, held: &Task, demands: &[Demand]) -> Result<(), UnreadableNote> {
     let note: TaskNote = from_note(&held.note)?;
     let version = demands.iter().position(|demand| {
         demand.coprocessor.as_ref().is_some_and(|kind| kind.plan_class == note.plan_class)
@@ -100,7 +101,7 @@ fn write_held(xml: &mut Writer, held: &Task, demands: &[Demand]) -> Result<(), S
     Ok(())
 }
 
-fn write_report(xml: &mut Writer, ended: &Ended) -> Result<(), String> {
+fn write_report(xml: &mut Writer, ended: &Ended) -> Result<(), UnreadableNote> {
     let note: TaskNote = from_note(&ended.task.note)?;
     let mut success = None;
     let (state, exit_status, text) = match &ended.ending {

@@ -7,17 +7,18 @@ use super::*;
 use crate::boinc::capture;
 use crate::boinc::gpu::tests::workstation;
 use crate::boinc::native::demand::{self, demands};
+use crate::boinc::native::notes::UnusableTask;
 use crate::boinc::native::notes::to_note;
 use crate::boinc::native::reply;
 use crate::boinc::xml::{Document, Element};
 use crate::source::Task;
 
 fn written(request: &Request) -> String {
-    let mut host = Host::new("http://example.org/").unwrap();
+    let mut host = HostRecord::new("http://example.org/").unwrap();
     host.id = Some(36);
     let machine = Machine::measure(&std::env::temp_dir(), 8).unwrap();
     let demands = demands(request, &workstation(), &host.switched_off);
-    write(&Key::parse("1_abc").unwrap(), &host, &machine, &demands, request).unwrap()
+    write(&AccountKey::parse("1_abc").unwrap(), &host, &machine, &demands, request).unwrap()
 }
 
 /// The path of every element, such as `/host_info/d_free`.
@@ -36,7 +37,8 @@ fn recorded_task(name: &str) -> Option<Arc<Task>> {
 #[test]
 fn a_report_has_the_elements_of_the_recorded_one() {
     let Some(task) = recorded_task("native-1-first-contact.reply.xml") else { return };
-    let (description, md5) = (String::new(), String::new());
+    let description = String::new();
+    let md5 = String::new();
     let success =
         ResultNote { cpu_seconds: 2.5, elapsed_seconds: 2.6, description, bytes: 718, md5 };
     let mut request = demand::tests::request(3, &[("cpu:avx2", None)]);
@@ -66,7 +68,8 @@ fn a_request_for_a_card_has_the_elements_of_the_recorded_one() {
 #[test]
 fn each_ending_has_its_state_and_status_and_outside_text_stays_text() {
     let hostile = format!("</stderr_out>]]></result>é\0{}", "<".repeat(70_000));
-    let note = to_note(&TaskNote { plan_class: String::new(), files: Err(String::new()) });
+    let note =
+        to_note(&TaskNote { plan_class: String::new(), files: Err(UnusableTask(String::new())) });
     let task = Arc::new(Task { name: "a</name><b>&".into(), deadline: None, note });
     for (ending, state, exit_status) in [
         (Ending::Refused(hostile.clone()), 3.0, 1.0),

@@ -1,5 +1,6 @@
-//! The memory that a parent and its child share for one slot: a file whose mapped start holds the
-//! call's arrays. The answer, whose size has no bound, is written after them.
+//! The memory that a parent and its child share for one slot. It is a file whose first part is
+//! mapped by both, and holds the input arrays of a call. The answer has no size limit, so the child
+//! writes it to the file after the mapped part.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -12,7 +13,7 @@ use crate::device::MAX_CALL_BYTES;
 /// Each array of a call starts at a multiple of this.
 const ALIGNMENT: usize = 16;
 
-pub(super) struct Exchange {
+pub(super) struct SharedMemory {
     map: MmapMut,
     file: File,
     /// The child opens the file by this path.
@@ -20,9 +21,9 @@ pub(super) struct Exchange {
     _remover: Option<tempfile::TempPath>,
 }
 
-impl Exchange {
-    /// The file has no name, so it needs no folder and cannot be left behind. A child that is started
-    /// later inherits it.
+impl SharedMemory {
+    /// Creates an anonymous file, which needs no folder and cannot be left behind. A child that is
+    /// started later inherits its descriptor.
     #[cfg(target_os = "linux")]
     pub fn create() -> io::Result<Self> {
         use std::os::fd::AsRawFd;
