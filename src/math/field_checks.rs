@@ -61,6 +61,11 @@ impl FieldChecks {
         Self { field, primes: primes.to_vec(), words, degrees: FactorDegrees::new(field) }
     }
 
+    /// D, if g is small enough for machine words.
+    pub fn small_discriminant(&self, g: &Quintic) -> Option<Element<i128>> {
+        self.words.bezoutian(g).map(|matrix| self.words.discriminant(&matrix))
+    }
+
     /// Computes g's discriminant, in machine words if g is small enough, and checks its norm.
     #[inline(always)]
     pub fn check_discriminant<'a>(

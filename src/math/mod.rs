@@ -4,6 +4,7 @@
 //! quintic over the integers of K. D is the discriminant of g, and S is a set of rational primes.
 
 mod bezout;
+mod completion;
 mod complex;
 mod field_checks;
 mod integer;
@@ -22,8 +23,9 @@ mod word_arithmetic;
 mod wrapped;
 
 pub(crate) use bezout::{Bezoutian, conjugate_resultant, discriminant};
+pub(crate) use completion::{Completion, LocalClass, LocalIndex, LocalInteger};
 pub(crate) use complex::Complex;
-pub(crate) use field_checks::FieldChecks;
+pub(crate) use field_checks::{BadDiscriminant, CheckedQuintic, FieldChecks};
 pub(crate) use integer::{
     Divisor, divide_out, exact_root, factors, floor, gcd, is_cube, root_outside, signed_products,
     small_primes, square_root,
@@ -36,8 +38,6 @@ pub(crate) use quintic::{Quintic, norm_coefficients, shifted};
 pub(crate) use ramification::{is_unramified, proves_ramified};
 pub(crate) use resultant::absolute_discriminant;
 pub(crate) use round_two::index_has_exponent;
-#[cfg(test)]
-pub(crate) use square_class::is_square;
-pub(crate) use square_class::square_classes;
+pub(crate) use square_class::{is_square, real_signs, square_classes};
 pub(crate) use word_arithmetic::WordArithmetic;
 pub(crate) use wrapped::{Wrapped, Wrapped64};

@@ -1,8 +1,6 @@
-//! The prime ideals of a quadratic field K, with their valuations and residues.
+//! The prime ideals of a quadratic field K.
 
 use num_bigint::BigInt;
-use num_integer::Integer;
-use num_traits::Zero;
 
 use super::{Element, Field, Lattice};
 
@@ -58,34 +56,19 @@ impl PrimeIdeal {
         (0..k).try_fold(Lattice::WHOLE, |power, _| power.product(ideal, self.field))
     }
 
-    /// v(a), or `None` for 0.
-    pub fn valuation(self, a: Element<BigInt>) -> Option<u32> {
-        (!a.x.is_zero() || !a.y.is_zero()).then(|| self.divide_out(a).0)
+    /// The number of elements of the residue field.
+    pub fn norm(self) -> u32 {
+        self.p.pow(self.degree())
     }
 
-    /// The Legendre symbol of the square class of `a`, as 1 or −1. P must be odd and of degree 1,
-    /// and `a` must have an even valuation there.
-    pub fn symbol(self, a: Element<BigInt>) -> i8 {
-        let (_, unit) = self.divide_out(a);
-        let p = BigInt::from(self.p);
-        let residue = (unit.x + unit.y * self.w_residue).mod_floor(&p);
-        if residue.modpow(&(self.p / 2).into(), &p) == BigInt::from(1) { 1 } else { -1 }
-    }
-
-    /// v(a), and a·τ^v(a) for a fixed τ that has the valuation −1 at P and no other pole.
-    fn divide_out(self, mut a: Element<BigInt>) -> (u32, Element<BigInt>) {
-        assert!(!a.x.is_zero() || !a.y.is_zero(), "0 has no valuation");
-        let p_times_tau = match self.splitting {
+    /// An integer of the square class of `a` whose valuation is 2 less. v(a) must be at least 2.
+    pub fn without_square(self, a: &Element<BigInt>) -> Element<BigInt> {
+        // This element over p has the valuation −1 at P, and no other pole.
+        let factor = match self.splitting {
             Splitting::Inert => Element::new(1, 0),
             _ => self.field.conjugate(Element::new(-(self.w_residue as i32), 1)),
         };
-        for valuation in 0.. {
-            let product = self.field.mul(a.clone(), p_times_tau.widen());
-            if !(&product.x % self.p).is_zero() || !(&product.y % self.p).is_zero() {
-                return (valuation, a);
-            }
-            a = Element::new(product.x / self.p, product.y / self.p);
-        }
-        unreachable!("a valuation is finite")
+        let product = self.field.mul(self.field.mul(a.clone(), factor.widen()), factor.widen());
+        Element::new(product.x / self.p.pow(2), product.y / self.p.pow(2))
     }
 }

@@ -29,8 +29,21 @@ pub(crate) fn square_classes(field: Field, primes: &[u32]) -> Vec<Element<BigInt
     classes
 }
 
+/// A bit for each real place at which an integer of K is negative. The first place takes the
+/// positive root of D. An imaginary K has no real place.
+pub(crate) fn real_signs(field: Field, a: &Element<BigInt>) -> u8 {
+    if !field.is_real() {
+        return 0;
+    }
+    // The two values have the sign of the trace if the norm is positive, and else the signs of ±y.
+    let zero = BigInt::ZERO;
+    match field.norm(a.clone()) > zero {
+        true => 0b11 * u8::from(field.trace(a.clone()) < zero),
+        false => 1 << u8::from(a.y > zero),
+    }
+}
+
 /// Whether an integer of K is a square in K.
-#[cfg(test)]
 pub(crate) fn is_square(field: Field, a: &Element<BigInt>) -> bool {
     let root = |n: BigInt| super::exact_root(&n.to_biguint()?, 2).map(BigInt::from);
     if a.y == BigInt::ZERO {

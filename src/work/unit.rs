@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::{Checksum, InvalidResult, Kind, Outcome, Search};
+use super::{Checksum, Evidence, InvalidResult, Kind, Outcome, Sample, Search};
 
 /// A work unit: a family of polynomials to search.
 #[derive(Clone, Debug)]
@@ -28,6 +28,17 @@ pub(crate) trait UnitContent: Debug + Send + Sync {
 
     /// Checks that all that `outcome` lists is true. Only a second search shows that it is whole.
     fn check(&self, outcome: &Outcome) -> Result<(), InvalidResult>;
+
+    /// How well an outcome that has passed [`UnitContent::check`] shows the work behind it.
+    fn evidence(&self, _outcome: &Outcome) -> Evidence {
+        Evidence::NoWitnesses
+    }
+
+    /// A random part of the unit, with what such an outcome claims for it, if the kind has parts.
+    /// Whoever made the outcome must not be able to foresee `rng`.
+    fn sample(&self, _outcome: &Outcome, _rng: &mut fastrand::Rng) -> Option<Sample> {
+        None
+    }
 }
 
 impl Unit {
@@ -82,6 +93,16 @@ impl Unit {
             return Err(InvalidResult::False("the result is of another unit".into()));
         }
         self.content.check(outcome)
+    }
+
+    /// See [`UnitContent::evidence`].
+    pub(crate) fn evidence(&self, outcome: &Outcome) -> Evidence {
+        self.content.evidence(outcome)
+    }
+
+    /// See [`UnitContent::sample`].
+    pub(crate) fn sample(&self, outcome: &Outcome, rng: &mut fastrand::Rng) -> Option<Sample> {
+        self.content.sample(outcome, rng)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Lanes, SET_WORDS, Words, methods, operators};
+use super::{Floats, Lanes, Words, methods, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx2(());
@@ -53,23 +53,6 @@ impl Lanes for Avx2 {
         fn float(self, value: f32) -> F { F(_mm256_set1_ps(value)) }
         fn word(self, value: u32) -> W { W(_mm256_set1_epi32(value as i32)) }
         fn floats(self, values: &[f32]) -> F { F(_mm256_loadu_ps(values[..8].as_ptr())) }
-        fn words(self, values: &[u32]) -> W { W(_mm256_loadu_si256(values[..8].as_ptr().cast())) }
-        fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: W) -> W {
-            let index = _mm256_srli_epi32::<5>(indices.0);
-            let low = _mm256_permutevar8x32_epi32(self.words(set).0, index);
-            let words = if size <= 256 {
-                low
-            } else if size <= 512 {
-                let high = _mm256_permutevar8x32_epi32(self.words(&set[8..]).0, index);
-                let [low, high] = [_mm256_castsi256_ps(low), _mm256_castsi256_ps(high)];
-                let is_high = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(index));
-                _mm256_castps_si256(_mm256_blendv_ps(low, high, is_high))
-            } else {
-                let index = W(index) & self.word(SET_WORDS as u32 - 1);
-                _mm256_i32gather_epi32::<4>(set.as_ptr().cast(), index.0)
-            };
-            W(_mm256_srlv_epi32(words, (indices & self.word(31)).0)) & self.word(1)
-        }
         fn whole(self, values: F) -> W { W(_mm256_cvttps_epi32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
             let byte = _mm256_min_epu32(_mm256_srli_epi32::<3>(bits.0), self.word(12).0);
@@ -127,9 +110,6 @@ impl Words for W {
     methods! {
         fn without(self, other: W) -> W { W(_mm256_andnot_si256(other.0, self.0)) }
         fn shift_left(self, counts: W) -> W { W(_mm256_sllv_epi32(self.0, counts.0)) }
-        fn reduced(self, modulus: W) -> W {
-            W(_mm256_min_epu32(self.0, _mm256_sub_epi32(self.0, modulus.0)))
-        }
         fn count_ones(self) -> W {
             let ones = _mm256_broadcastsi128_si256(ones_in_nibbles());
             let nibble = _mm256_set1_epi8(15);

@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Lanes, SET_WORDS, Words, methods, operators};
+use super::{Floats, Lanes, Words, methods, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx512(());
@@ -49,17 +49,6 @@ impl Lanes for Avx512 {
         fn float(self, value: f32) -> F { F(_mm512_set1_ps(value)) }
         fn word(self, value: u32) -> W { W(_mm512_set1_epi32(value as i32)) }
         fn floats(self, values: &[f32]) -> F { F(_mm512_loadu_ps(values[..16].as_ptr())) }
-        fn words(self, values: &[u32]) -> W { W(_mm512_loadu_si512(values[..16].as_ptr().cast())) }
-        fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: W) -> W {
-            let index = _mm512_srli_epi32::<5>(indices.0);
-            let words = if size <= 1024 {
-                _mm512_permutex2var_epi32(self.words(set).0, index, self.words(&set[16..]).0)
-            } else {
-                let index = W(index) & self.word(SET_WORDS as u32 - 1);
-                _mm512_i32gather_epi32::<4>(index.0, set.as_ptr().cast())
-            };
-            W(_mm512_rorv_epi32(words, indices.0)) & self.word(1)
-        }
         fn whole(self, values: F) -> W { W(_mm512_cvttps_epi32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
             let byte = _mm512_min_epu32(_mm512_srli_epi32::<3>(bits.0), self.word(12).0);
@@ -111,9 +100,6 @@ impl Words for W {
     methods! {
         fn without(self, other: W) -> W { W(_mm512_andnot_si512(other.0, self.0)) }
         fn shift_left(self, counts: W) -> W { W(_mm512_sllv_epi32(self.0, counts.0)) }
-        fn reduced(self, modulus: W) -> W {
-            W(_mm512_min_epu32(self.0, _mm512_sub_epi32(self.0, modulus.0)))
-        }
         fn count_ones(self) -> W {
             let ones = _mm512_broadcast_i32x4(super::avx2::ones_in_nibbles());
             let nibble = _mm512_set1_epi8(15);

@@ -14,9 +14,6 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
 
-/// The number of words in a set of bits that [`Lanes::bits`] reads.
-pub(crate) const SET_WORDS: usize = 128;
-
 /// Adding this constant and subtracting it again rounds a number below 2²² to the nearest whole
 /// number.
 pub(crate) const ROUNDER: f32 = 12_582_912.0;
@@ -40,8 +37,6 @@ pub(crate) trait Lanes: Copy {
     fn word(self, value: u32) -> Self::W;
     /// Loads the first [`Lanes::COUNT`] of `values`.
     fn floats(self, values: &[f32]) -> Self::F;
-    /// Loads the first [`Lanes::COUNT`] of `values`.
-    fn words(self, values: &[u32]) -> Self::W;
     /// Rounds each value down to an integer. The values must lie between 0 and 2²².
     fn whole(self, values: Self::F) -> Self::W;
 
@@ -54,9 +49,6 @@ pub(crate) trait Lanes: Copy {
     /// Looks up 128 values in a set of 128 bits: bit k of the result is bit `values[k]` of `set`.
     /// Each value must be below 128.
     fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16];
-    /// Looks up each lane's index in a set of bits, and gives 0 or 1. The answer is valid only in
-    /// the lanes whose index is below `size`.
-    fn bits(self, set: &[u32; SET_WORDS], size: u32, indices: Self::W) -> Self::W;
 }
 
 /// Asks the CPU to load a value into its cache, because it will be used soon. Off x86-64 this does
@@ -110,12 +102,6 @@ static POSITIONS: [[u8; 8]; 256] = {
     table
 };
 
-/// Does the work of [`Lanes::bits`] for a single lane.
-#[inline(always)]
-fn bit(set: &[u32; SET_WORDS], index: u32) -> u32 {
-    set[index as usize / 32 % SET_WORDS] >> (index % 32) & 1
-}
-
 /// A vector of 32-bit words.
 pub(crate) trait Words:
     Copy + Add<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
@@ -124,8 +110,6 @@ pub(crate) trait Words:
     fn without(self, other: Self) -> Self;
     /// Shifts each lane left by its own count, which must be below 32.
     fn shift_left(self, counts: Self) -> Self;
-    /// Returns `self` modulo `modulus`. Each value must be below twice its modulus.
-    fn reduced(self, modulus: Self) -> Self;
     fn count_ones(self) -> Self;
     /// Returns a bit for each lane, which is set if that lane is not zero.
     fn occupied(self) -> u32;

@@ -3,7 +3,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{Floats, Lanes, SET_WORDS, Words, methods, operators};
+use super::{Floats, Lanes, Words, methods, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Neon(());
@@ -39,11 +39,6 @@ impl Lanes for Neon {
         fn float(self, value: f32) -> F { F(vdupq_n_f32(value)) }
         fn word(self, value: u32) -> W { W(vdupq_n_u32(value)) }
         fn floats(self, values: &[f32]) -> F { F(vld1q_f32(values[..4].as_ptr())) }
-        fn words(self, values: &[u32]) -> W { W(vld1q_u32(values[..4].as_ptr())) }
-        fn bits(self, set: &[u32; SET_WORDS], _size: u32, indices: W) -> W {
-            let bits: [u32; 4] = std::array::from_fn(|lane| super::bit(set, indices.lanes()[lane]));
-            W(vld1q_u32(bits.as_ptr()))
-        }
         fn whole(self, values: F) -> W { W(vcvtq_u32_f32(values.0)) }
         fn cursor(self, bits: W) -> [W; 2] {
             let byte = vmulq_n_u32(vshrq_n_u32::<3>(bits.0), 0x0101_0101);
@@ -98,9 +93,6 @@ impl Words for W {
     methods! {
         fn without(self, other: W) -> W { W(vbicq_u32(self.0, other.0)) }
         fn shift_left(self, counts: W) -> W { W(vshlq_u32(self.0, vreinterpretq_s32_u32(counts.0))) }
-        fn reduced(self, modulus: W) -> W {
-            W(vminq_u32(self.0, vsubq_u32(self.0, modulus.0)))
-        }
         fn count_ones(self) -> W { W(vpaddlq_u16(vpaddlq_u8(vcntq_u8(vreinterpretq_u8_u32(self.0))))) }
         fn occupied(self) -> u32 {
             vaddvq_u32(vandq_u32(vtstq_u32(self.0, self.0), vld1q_u32([1, 2, 4, 8].as_ptr())))

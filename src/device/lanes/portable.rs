@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Floats, Lanes, ROUNDER, SET_WORDS, Words};
+use super::{Floats, Lanes, ROUNDER, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Portable;
@@ -68,16 +68,6 @@ impl Lanes for Portable {
     #[inline(always)]
     fn floats(self, values: &[f32]) -> F {
         F(*values.first_chunk().expect("a whole vector is left"))
-    }
-
-    #[inline(always)]
-    fn words(self, values: &[u32]) -> W {
-        W(*values.first_chunk().expect("a whole vector is left"))
-    }
-
-    #[inline(always)]
-    fn bits(self, set: &[u32; SET_WORDS], _size: u32, indices: W) -> W {
-        W(from_fn(|lane| super::bit(set, indices.0[lane])))
     }
 
     #[inline(always)]
@@ -150,7 +140,6 @@ impl Floats for F {
 impl Words for W {
     each!(without(a, b) a & !b);
     each!(shift_left(a, b) a << b);
-    each!(reduced(a, b) a.min(a.wrapping_sub(b)));
     each!(count_ones(a) a.count_ones());
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Planned;
+use super::exact::Find;
 use super::outcome::{ResultFile, finish, record};
 use super::unit::PlannedUnit;
 use crate::tables::plan::Primes;
@@ -22,7 +23,7 @@ pub fn planned(bytes: &[u8]) {
     // A result has no check digits, so a fuzzer reaches every D and B through it.
     let Ok(ResultFile { result, .. }) = ResultFile::parse(text) else { return };
     result.check().ok();
-    let records = result.quintics.iter().map(record).collect();
+    let records = result.quintics.iter().map(|g| record(g, Find::Hit)).collect();
     let outcome = finish(&result.unit, PartialResult { work: 0, records });
     assert_eq!(outcome.hits().count() as u64, outcome.counts().hits);
     assert_eq!(outcome.differences(&outcome.result_file(Duration::ZERO)).unwrap(), [""; 0]);

@@ -3,20 +3,22 @@
 use crate::util::format::printable;
 use crate::work::UnitError;
 
-/// The version of the unit file, the result file and the report.
-pub(super) const VERSION: u32 = 1;
+/// The latest version of the unit file, the result file and the report. Version 1 has no witnesses.
+pub(super) const LATEST_VERSION: u32 = 2;
 
 /// The lines that are not blank, without the spaces around them.
 pub(super) struct Lines<'a> {
     text: &'a str,
     rest: &'a str,
+    /// The version in the title.
+    pub version: u32,
 }
 
 impl<'a> Lines<'a> {
     /// Reads the title `decisieve planned WHAT VERSION`.
     pub fn after_title(text: &'a str, what: &str) -> Result<Self, UnitError> {
         let text = text.trim_start_matches('\u{feff}');
-        let mut lines = Self { text, rest: text.trim_start() };
+        let mut lines = Self { text, rest: text.trim_start(), version: 0 };
         let words: Vec<_> = lines.peek().split_whitespace().take(5).collect();
         let cause = match words[..] {
             ["decisieve", "planned", other @ ("unit" | "result"), _] if other != what => {
@@ -24,16 +26,17 @@ impl<'a> Lines<'a> {
             }
             ["decisieve", "planned", noun, version] if noun == what => match version.parse::<u32>()
             {
-                Ok(VERSION) => {
+                Ok(version @ 1..=LATEST_VERSION) => {
+                    lines.version = version;
                     lines.advance();
                     return Ok(lines);
                 }
                 Ok(other) => format!(
-                    "the {what} has format version {other}, and this decisieve reads {VERSION}"
+                    "the {what} has format version {other}, and this decisieve reads up to {LATEST_VERSION}"
                 ),
                 Err(_) => format!("expected the format's version, found '{}'", printable(version)),
             },
-            _ => format!("expected 'decisieve planned {what} {VERSION}'"),
+            _ => format!("expected 'decisieve planned {what} {LATEST_VERSION}'"),
         };
         Err(lines.error(cause))
     }
@@ -51,7 +54,7 @@ impl<'a> Lines<'a> {
     pub fn value<T>(
         &mut self,
         name: &str,
-        parse: impl FnOnce(&str) -> Result<T, String>,
+        parse: impl FnOnce(&str) -> anyhow::Result<T>,
     ) -> Result<T, UnitError> {
         let line = self.peek();
         let value = line.strip_prefix(name).and_then(|rest| rest.trim_start().strip_prefix('='));
@@ -62,7 +65,7 @@ impl<'a> Lines<'a> {
         };
         let place = Self { rest: &self.rest[line.len() - value.len()..], ..*self };
         self.advance();
-        parse(value).map_err(|cause| place.error(cause))
+        parse(value).map_err(|cause| place.error(cause.to_string()))
     }
 
     pub fn expect_end(&self) -> Result<(), UnitError> {

@@ -4,12 +4,14 @@
 //! A unit is a part of a family, and there is one family for each K and each possible discriminant.
 //! The [`sieve`] narrows a unit to a few quintics, and the [`exact`] tests decide on those.
 
+pub(crate) mod cut;
 pub(crate) mod exact;
 pub(crate) mod family;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod lines;
 pub(crate) mod outcome;
+pub(crate) mod parts;
 #[cfg(test)]
 mod reference;
 pub(crate) mod sieve;
@@ -20,8 +22,6 @@ pub(crate) mod testing;
 pub(crate) mod unit;
 
 use std::sync::Arc;
-
-use anyhow::anyhow;
 
 use crate::device::GpuProgram;
 use crate::work::{
@@ -67,7 +67,7 @@ impl Kind for Planned {
     }
 
     fn check_result_file(&self, text: &str) -> anyhow::Result<()> {
-        ResultFile::parse(text)?.check_count().map_err(|cause| anyhow!(cause))
+        Ok(ResultFile::parse(text)?.check_count()?)
     }
 
     fn known_units(&self, set: KnownSet) -> &'static [KnownUnit] {

@@ -8,9 +8,8 @@
 //!
 //! So each coefficient bounds t from below, and the two embeddings' t add up to the size.
 
-use super::exact::Decider;
+use super::exact::{Find, UnitDecider};
 use super::family::Family;
-use super::sieve::part_of;
 use super::unit::PlannedUnit;
 use crate::math::{Element, Quintic, shifted};
 
@@ -19,23 +18,23 @@ const FACTORS: [f64; 4] = [0.5, 0.3334, 0.2, 0.01789];
 
 /// Every (a1, a2) with which a quintic of the family can start, in increasing order.
 pub(crate) fn prefixes(family: &Family) -> Vec<[Element; 2]> {
-    let a1s = (0..9).map(|index| family.subfield.a1(index / 3, index % 3));
+    let a1s = (0..9).map(|index| family.subfield.a1_at(index));
     let with = |a1| next_coefficients(family, &[a1]).into_iter().map(move |a2| [a1, a2]);
     let mut prefixes: Vec<_> = a1s.flat_map(with).collect();
     prefixes.sort_by_key(|prefix| prefix.map(|a| (a.x, a.y)));
     prefixes
 }
 
-/// The quintics of the unit's result that start with a1 and a2, in no particular order.
-pub(crate) fn search(unit: &PlannedUnit, a1: Element, a2: Element) -> Vec<Quintic> {
-    let (family, decider, mut found) = (&unit.family, Decider::new(&unit.family), Vec::new());
+/// The hits and the witnesses of the unit that start with a1 and a2, in no particular order.
+pub(crate) fn search(unit: &PlannedUnit, a1: Element, a2: Element) -> Vec<(Quintic, Find)> {
+    let family = &unit.family;
+    let decider = UnitDecider::new(family, unit.depth);
+    let mut found = Vec::new();
     for a3 in next_coefficients(family, &[a1, a2]) {
         for a4 in next_coefficients(family, &[a1, a2, a3]) {
             let a5s = next_coefficients(family, &[a1, a2, a3, a4]).into_iter();
-            let quintics = a5s.map(|a5| Quintic([a1, a2, a3, a4, a5]));
-            found.extend(
-                quintics.filter(|g| part_of(g, unit.parts) == unit.part && decider.accepts(g)),
-            );
+            let own = a5s.map(|a5| Quintic([a1, a2, a3, a4, a5])).filter(|g| unit.parts.holds(g));
+            found.extend(own.filter_map(|g| Some((g, decider.decide(&g).ok()?))));
         }
     }
     found

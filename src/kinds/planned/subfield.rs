@@ -67,27 +67,31 @@ impl Subfield {
         factors(self.field().d()).iter().map(|&(p, _)| p as u32).collect()
     }
 
-    /// a1 = u + v·√D. It is normalised for u and v in {0, 1, 2}.
-    pub fn a1(self, u: i32, v: i32) -> Element {
-        Element::new(u, 0) + self.field().root_of_radicand().times(v)
+    /// The normalised a1 = u + v·√D with the index 3u + v, where u and v are 0, 1 or 2.
+    pub fn a1_at(self, index: u32) -> Element {
+        let index = index as i32;
+        Element::new(index / 3, 0) + self.field().root_of_radicand().times(index % 3)
     }
 
     /// Whether g is the normalised form of its root, or one of the forms that tie.
     pub fn is_normalised(self, g: &Quintic) -> bool {
         let [a1, a2, a3, ..] = g.0;
-        let Some(index) = (0..9).find(|index| self.a1(index / 3, index % 3) == a1) else {
+        let Some(index) = (0..9).find(|index| self.a1_at(*index) == a1) else {
             return false;
         };
-        let (u, v) = (index / 3, index % 3);
-        (u * v != 0 || a2.y >= 0) && (index != 0 || (a3.y, a3.x) >= (0, 0))
+        (index / 3 * (index % 3) != 0 || a2.y >= 0) && (index != 0 || (a3.y, a3.x) >= (0, 0))
     }
 
     /// A decic with the same field as g. That is g·ḡ, unless g is rational and the product is a
-    /// square: then g(x + w) takes g's place. With |D| < 2¹⁵ its coefficients stay below 2⁶¹.
+    /// square: then g(x + w) takes g's place. With |D| < 2¹⁵ and components of 32 bits, the
+    /// coefficients stay below 2¹²⁵.
     pub fn decic(self, g: &Quintic) -> Decic {
-        let (field, is_rational) = (self.field(), g.0.iter().all(|a| a.y == 0));
-        let moved = shifted(field, g.coefficients(), Element::new(0, is_rational.into()));
-        Decic(norm_coefficients(field, &moved))
+        let is_rational = g.0.iter().all(|a| a.y == 0);
+        let shift = Element::new(0, i128::from(is_rational));
+        Decic(norm_coefficients(
+            self.field(),
+            &shifted(self.field(), g.coefficients::<i128>(), shift),
+        ))
     }
 }
 

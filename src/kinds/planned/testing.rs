@@ -63,8 +63,8 @@ fn normalised(subfield: Subfield, lower: [Element; 5]) -> Quintic {
     let mirrored = |a: [Element; 5]| [-a[0], a[1], -a[2], a[3], -a[4]];
     let conjugate = lower.map(|a| field.conjugate(a));
     let forms = [lower, mirrored(lower), conjugate, mirrored(conjugate)];
-    let moved = |form: [Element; 5], index: i32| {
-        let gap = subfield.a1(index / 3, index % 3) - form[0];
+    let moved = |form: [Element; 5], index: u32| {
+        let gap = subfield.a1_at(index) - form[0];
         let shift = Element::new(gap.x / 5, gap.y / 5).widen::<i64>();
         let a = shifted(field, Quintic(form).coefficients(), shift);
         let small = |c: i64| i32::try_from(c).unwrap();

@@ -1,13 +1,23 @@
-//! A planned unit: one part of a family. `docs/formats.md` defines its file.
+//! A planned unit: some parts of a family. `docs/formats.md` defines its file.
 
 use std::fmt;
 use std::sync::Arc;
 
+use anyhow::{Context, anyhow, ensure};
+
+use super::Planned;
 use super::family::{Family, Scale};
-use super::lines::{Lines, VERSION};
+use super::lines::Lines;
 use super::outcome::PlannedResult;
-use super::sieve;
-use crate::work::{Checksum, InvalidResult, Outcome, Search, UnitContent, UnitError};
+use super::parts::{Parts, Rule};
+use super::sieve::{self, WitnessCounts};
+use crate::util::format::magnitude;
+use crate::work::{
+    Checksum, Evidence, InvalidResult, Outcome, Sample, Search, Unit, UnitContent, UnitError,
+};
+
+/// A unit that is expected to have more witnesses is refused. Its result would take 50 MB.
+const MOST_WITNESSES: f64 = 1e6;
 
 /// Why a family without [`Family::has_small_coefficients`] is refused.
 pub(crate) const LARGE_COEFFICIENTS: &str =
@@ -17,18 +27,33 @@ pub(crate) const LARGE_COEFFICIENTS: &str =
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PlannedUnit {
     pub family: Family,
-    /// The part, counted from 0.
-    pub part: u32,
-    pub parts: u32,
+    pub parts: Parts,
+    /// The largest norm of the primes at which a witness is tested. A unit of version 1 has none.
+    pub depth: Option<u32>,
     /// The SHA-256 of the file.
     pub sha256: Checksum,
 }
 
 impl PlannedUnit {
-    /// The unit as `plan` writes it.
-    pub fn new(family: Family, part: u32, parts: u32) -> Self {
-        let unit = Self { family, part, parts, sha256: Checksum([0; 32]) };
+    /// The unit as `plan` writes it. Parts by [`Rule::Digits`] go with a depth, and the others without.
+    pub fn new(family: Family, parts: Parts, depth: Option<u32>) -> Self {
+        assert_eq!(
+            matches!(parts.rule, Rule::Digits(_)),
+            depth.is_some(),
+            "the version decides both"
+        );
+        let unit = Self { family, parts, depth, sha256: Checksum([0; 32]) };
         Self { sha256: Checksum::of(unit.text().as_bytes()), ..unit }
+    }
+
+    /// The version of its format, and of its result's.
+    pub fn version(&self) -> u32 {
+        if self.depth.is_some() { 2 } else { 1 }
+    }
+
+    /// The unit as the engine takes it.
+    pub fn into_unit(self) -> Unit {
+        Unit::new(&Planned, self.sha256, Arc::new(self))
     }
 
     /// Whether its SHA-256 is that of its text, with any line ends and with or without a BOM.
@@ -41,7 +66,8 @@ impl PlannedUnit {
     /// The text of its file.
     pub fn text(&self) -> String {
         format!(
-            "decisieve planned unit {VERSION}\n{}check = {}\n",
+            "decisieve planned unit {}\n{}check = {}\n",
+            self.version(),
             self.lines(),
             self.check_digits()
         )
@@ -52,41 +78,61 @@ impl PlannedUnit {
         let mut lines = Lines::after_title(text, "unit")?;
         let unit = Self::read_lines(&mut lines, sha256)?;
         let right = unit.check_digits();
-        lines.value("check", |digits| match digits {
-            _ if digits.eq_ignore_ascii_case(&right) => Ok(()),
-            _ if right.starts_with(digits) => Err("the file is cut short in its check".into()),
-            _ => Err(format!(
-                "the unit is damaged: its check does not match the lines above, whose check is {right}"
-            )),
+        lines.value("check", |digits| {
+            let is_right = digits.eq_ignore_ascii_case(&right);
+            ensure!(is_right || !right.starts_with(digits), "the file is cut short in its check");
+            ensure!(is_right, "the unit is damaged: its check does not match the lines above, whose check is {right}");
+            ensure!(
+                unit.expected_witnesses() <= MOST_WITNESSES,
+                "the unit would have about {} witnesses, past the limit of a million; it needs a greater depth or fewer parts",
+                magnitude(unit.expected_witnesses())
+            );
+            Ok(())
         })?;
         lines.expect_end().map(|()| unit)
     }
 
-    /// The four lines that a unit file and its result share.
+    /// The lines that a unit file and its result share.
     pub(super) fn lines(&self) -> String {
-        let Self { family: Family { subfield, norm, scale }, part, parts, .. } = self;
-        format!("D = {subfield}\nB = {norm}\nscale = {scale}\npart = {part} of {parts}\n")
+        let Self { family: Family { subfield, norm, scale }, parts, depth, .. } = self;
+        let rest = match depth {
+            Some(depth) => format!("depth = {depth}\nparts = {parts}"),
+            None => format!("part = {parts}"),
+        };
+        format!("D = {subfield}\nB = {norm}\nscale = {scale}\n{rest}\n")
     }
 
     /// Reads what [`Self::lines`] writes.
     pub(super) fn read_lines(lines: &mut Lines, sha256: Checksum) -> Result<Self, UnitError> {
-        let subfield = lines.value("D", str::parse)?;
+        let subfield =
+            lines.value("D", |text| text.parse().map_err(|cause: String| anyhow!(cause)))?;
         let mut family = lines.value("B", |text| {
-            let family = Family { subfield, norm: text.parse()?, scale: Scale::FULL };
-            family.check_primes().map(|()| family)
+            let family = Family {
+                subfield,
+                norm: text.parse().map_err(|cause: String| anyhow!(cause))?,
+                scale: Scale::FULL,
+            };
+            family.check_primes().map_err(|cause| anyhow!(cause))?;
+            Ok(family)
         })?;
         lines.value("scale", |text| {
-            family.scale = text.parse()?;
-            family.has_small_coefficients().then_some(()).ok_or(LARGE_COEFFICIENTS.into())
+            family.scale = text.parse().map_err(|cause: String| anyhow!(cause))?;
+            ensure!(family.has_small_coefficients(), LARGE_COEFFICIENTS);
+            Ok(())
         })?;
-        let (part, parts) = lines.value("part", |text| {
-            let (part, parts) = text.split_once("of").unwrap_or_default();
-            match (part.trim().parse(), parts.trim().parse()) {
-                (Ok(part), Ok(parts)) if part < parts => Ok((part, parts)),
-                _ => Err("the part must be 'I of N', with 0 <= I < N < 2^32".into()),
-            }
+        if lines.version == 1 {
+            let cause = "the part must be 'I of N', with 0 <= I < N < 2^32";
+            let parts = lines.value("part", |text| Parts::parse_hashed(text).context(cause))?;
+            return Ok(Self { family, parts, depth: None, sha256 });
+        }
+        let depth = lines.value("depth", |text| {
+            let most = WitnessCounts::MAX_DEPTH;
+            let depth = text.parse().ok().filter(|&depth| depth <= most);
+            depth.with_context(|| format!("the depth must be a whole number from 0 to {most}"))
         })?;
-        Ok(Self { family, part, parts, sha256 })
+        let cause = "the parts must be 'I to J of N2*N3*N4', with 0 <= I <= J < N2*N3*N4 < 2^63 and each N below 2^32";
+        let parts = lines.value("parts", |text| Parts::parse_digits(text).context(cause))?;
+        Ok(Self { family, parts, depth: Some(depth), sha256 })
     }
 
     /// A changed digit would give another valid unit. These digits show that, and a cut file too.
@@ -94,20 +140,27 @@ impl PlannedUnit {
         hex::encode(&Checksum::of(self.lines().as_bytes()).0[..4])
     }
 
-    /// The name of its file, without `.dat`, such as `D-10_B2p4_5p14_03of64`.
+    /// The name of its file, without `.dat`, such as `D-10_B2p4_5p14_128to255of707`.
     pub fn name(&self) -> String {
-        let Self { family: Family { subfield, norm, scale }, part, parts, .. } = self;
+        let Self { family: Family { subfield, norm, scale }, parts, .. } = self;
         let norm = norm.to_string().replace('^', "p").replace('*', "_");
         let scale = if scale.0 < 1000 { format!("_scale{:04}", scale.0) } else { String::new() };
-        format!(
-            "D{subfield}_B{norm}{scale}_{part:0width$}of{parts}",
-            width = parts.ilog10() as usize + 1
-        )
+        let count = parts.rule.count();
+        let width = count.ilog10() as usize + 1;
+        let last =
+            if self.depth.is_some() { format!("to{:0width$}", parts.last) } else { String::new() };
+        format!("D{subfield}_B{norm}{scale}_{:0width$}{last}of{count}", parts.first)
     }
 
     /// Its share of the family's points.
     pub fn points(&self) -> f64 {
-        sieve::points(&self.family) / f64::from(self.parts)
+        sieve::points(&self.family) * self.parts.share()
+    }
+
+    /// About how many witnesses its result lists.
+    pub fn expected_witnesses(&self) -> f64 {
+        self.depth
+            .map_or(0.0, |depth| WitnessCounts::of(&self.family).at(depth) * self.parts.share())
     }
 }
 
@@ -132,15 +185,27 @@ impl UnitContent for PlannedUnit {
     }
 
     fn check(&self, outcome: &Outcome) -> Result<(), InvalidResult> {
-        let result: &PlannedResult = outcome.content().expect("the outcome is of the unit's kind");
+        let result = result_in(outcome);
         if result.unit != *self {
             return Err(InvalidResult::False(format!(
                 "the result is of another unit: {}",
                 result.unit
             )));
         }
-        result.check().map_err(InvalidResult::False)
+        result.check().map_err(|fault| InvalidResult::False(fault.to_string()))
     }
+
+    fn evidence(&self, outcome: &Outcome) -> Evidence {
+        result_in(outcome).evidence()
+    }
+
+    fn sample(&self, outcome: &Outcome, rng: &mut fastrand::Rng) -> Option<Sample> {
+        Some(result_in(outcome).sample(rng))
+    }
+}
+
+fn result_in(outcome: &Outcome) -> &PlannedResult {
+    outcome.content().expect("the outcome is of the unit's kind")
 }
 
 #[cfg(test)]
@@ -148,6 +213,8 @@ mod tests {
     use super::*;
 
     const TEXT: &str = "decisieve planned unit 1\nD = -10\nB = 2^4*5^14\nscale = 0.85\npart = 3 of 64\ncheck = edbd11a2\n";
+
+    const TEXT_2: &str = "decisieve planned unit 2\nD = -10\nB = 2^4*5^14\nscale = 1\ndepth = 97\nparts = 128 to 255 of 7*101*1\ncheck = f2f49cd2\n";
 
     fn parse(text: &str) -> Result<PlannedUnit, UnitError> {
         PlannedUnit::parse(text, Checksum::of(text.as_bytes()))
@@ -158,7 +225,32 @@ mod tests {
         let unit = parse(TEXT).unwrap();
         assert_eq!(unit.text(), TEXT);
         assert_eq!(unit.name(), "D-10_B2p4_5p14_scale0850_03of64");
-        assert_eq!(PlannedUnit::new(unit.family.clone(), 3, 64), unit);
+        assert_eq!(
+            PlannedUnit::new(unit.family.clone(), Parts::single(Rule::Hashed(64), 3), None),
+            unit
+        );
+        let unit = parse(TEXT_2).unwrap();
+        assert_eq!(unit.text(), TEXT_2);
+        assert_eq!(unit.name(), "D-10_B2p4_5p14_128to255of707");
+    }
+
+    #[test]
+    fn the_depth_and_the_parts_of_version_2_are_checked() {
+        for (right, wrong, message) in [
+            ("= 97", "= 1001", "line 5, column 9: the depth must be"),
+            ("128 to 255", "256 to 255", "line 6, column 9: the parts must be"),
+            ("255 of", "707 of", "the parts must be"),
+            ("7*101*1", "707", "the parts must be"),
+            ("7*101*1", "7*101*0", "the parts must be"),
+            ("7*101*1", "4000000000*4000000000*1", "the parts must be"),
+            ("depth = 97\n", "", "expected the line 'depth = …'"),
+        ] {
+            let error = parse(&TEXT_2.replace(right, wrong)).expect_err(wrong).to_string();
+            assert!(error.contains(message), "{wrong}: {error}");
+        }
+        let unit = parse(TEXT_2).unwrap();
+        let shallow = PlannedUnit::new(unit.family, unit.parts, Some(0));
+        assert!(parse(&shallow.text()).unwrap_err().cause.contains("past the limit of a million"));
     }
 
     #[test]
@@ -186,7 +278,7 @@ mod tests {
     #[test]
     fn a_damaged_unit_is_named_with_its_place_and_cause() {
         for (right, wrong, message) in [
-            ("unit 1", "unit 2", "line 1, column 1: the unit has format version 2"),
+            ("unit 1", "unit 3", "line 1, column 1: the unit has format version 3"),
             ("unit", "result", "this is a planned result, not a unit"),
             ("-10", "12", "line 2, column 5: D = 12 is not squarefree"),
             ("-10", "1", "D = 1 gives no quadratic field"),

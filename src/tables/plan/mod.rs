@@ -13,6 +13,7 @@ use anyhow::ensure;
 pub(crate) use files::{MANIFEST, read_manifest};
 pub(crate) use scope::{Primes, Scope};
 
+use crate::kinds::planned::cut::Cut;
 use crate::kinds::planned::family::{DiscriminantNorm, Family};
 use crate::kinds::planned::sieve;
 use crate::kinds::planned::subfield::Subfield;
@@ -20,11 +21,7 @@ use crate::kinds::planned::target::Target;
 use crate::kinds::planned::unit::{LARGE_COEFFICIENTS, PlannedUnit};
 use crate::util::format::{grouped, magnitude};
 
-/// The largest cost of a unit, in seconds of a core. A family that is cut gives units of at least
-/// half of this.
-const UNIT_COST: f64 = 40.0;
-
-/// The most units of a plan, which is about a year of one core.
+/// The most units of a plan.
 const MAX_UNITS: u64 = 1_000_000;
 
 /// The families of a scope.
@@ -36,6 +33,7 @@ pub(crate) struct Plan {
 /// A family that some target is possible for, with its size.
 pub(crate) struct PlanEntry {
     pub family: Family,
+    pub cut: Cut,
     pub size: PlanSize,
 }
 
@@ -50,13 +48,9 @@ pub(crate) struct PlanSize {
 }
 
 impl PlanEntry {
-    /// The number of parts into which the family is cut.
-    pub fn parts(&self) -> u32 {
-        self.size.units as u32
-    }
-
-    pub fn unit(&self, part: u32) -> PlannedUnit {
-        PlannedUnit::new(self.family.clone(), part, self.parts())
+    /// The unit with this index.
+    pub fn unit(&self, index: u64) -> PlannedUnit {
+        self.cut.unit(&self.family, index)
     }
 }
 
@@ -70,9 +64,10 @@ impl Plan {
             }
             entries.extend(norms.into_iter().map(|(norm, targets)| {
                 let family = Family { subfield, norm, scale: scope.scale };
-                let (points, cost) = (sieve::points(&family), sieve::cost(&family));
-                let units = (cost / UNIT_COST).ceil().max(1.0);
-                PlanEntry { family, size: PlanSize { targets, points, units, cost } }
+                let cut = Cut::of(&family);
+                let points = sieve::points(&family);
+                let size = PlanSize { targets, points, units: cut.units as f64, cost: cut.seconds };
+                PlanEntry { family, cut, size }
             }));
         }
         Self { scope, entries }
@@ -110,6 +105,6 @@ impl Plan {
 
     /// Every unit, by subfield and B.
     pub fn units(&self) -> impl Iterator<Item = PlannedUnit> {
-        self.entries.iter().flat_map(|entry| (0..entry.parts()).map(|part| entry.unit(part)))
+        self.entries.iter().flat_map(|entry| (0..entry.cut.units).map(|index| entry.unit(index)))
     }
 }

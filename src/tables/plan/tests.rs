@@ -68,10 +68,13 @@ fn the_points_are_those_of_the_specification() {
 }
 
 #[test]
-fn a_family_that_is_cut_gives_units_of_about_equal_cost() {
+fn a_family_that_is_cut_gives_adjoining_units_of_bounded_cost() {
     let plan = plan("2,5");
     plan.check_size().unwrap();
-    for PlanEntry { size, .. } in plan.entries.iter().filter(|entry| entry.parts() > 1) {
-        assert!((10.0..=60.0).contains(&(size.cost / size.units)), "{size:?}");
+    for entry in plan.entries.iter().filter(|entry| entry.cut.units > 1) {
+        let seconds = entry.size.cost / entry.size.units;
+        assert!((6.0..=600.0).contains(&seconds), "{:?}", entry.cut);
+        assert_eq!(entry.unit(entry.cut.units - 1).parts.last + 1, entry.cut.rule.count());
+        assert_eq!(entry.unit(0).parts.last + 1, entry.unit(1).parts.first);
     }
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::{Plan, PlanEntry};
 use crate::engine::{BlockingEngine, EngineOptions};
+use crate::kinds::planned::parts::Parts;
 use crate::kinds::planned::unit::PlannedUnit;
-use crate::work::Unit;
 
 /// The number of families that are sampled, at equal steps of the plan's cost.
 const SAMPLES: u32 = 5;
@@ -64,10 +64,13 @@ impl Plan {
         pace_of_rounds(engine.threads(), |part_cost| {
             let (start, mut cost, mut left) = (Instant::now(), 0.0, entries.len());
             for (job, entry) in (0..).zip(&entries) {
-                let parts = (entry.size.cost / part_cost).ceil() as u32;
-                let unit = PlannedUnit::new(entry.family.clone(), job as u32 % parts, parts);
-                engine.submit(job, Arc::new(Unit::parse(unit.text().as_bytes())?), None);
-                cost += entry.size.cost / f64::from(parts);
+                let count = entry.cut.rule.count();
+                let length = ((count as f64 * part_cost / entry.size.cost) as u64).clamp(1, count);
+                let first = (count - length) / u64::from(SAMPLES) * job;
+                let parts = Parts { rule: entry.cut.rule, first, last: first + length - 1 };
+                let unit = PlannedUnit::new(entry.family.clone(), parts, Some(entry.cut.depth));
+                engine.submit(job, Arc::new(unit.into_unit()), None);
+                cost += entry.size.cost * parts.share();
             }
             while left > 0 && began.elapsed() < patience {
                 left -= usize::from(engine.wait(Duration::from_millis(100), &mut warn)?.is_some());

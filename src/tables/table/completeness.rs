@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use super::results::Results;
 use super::{Fault, NumberField};
 use crate::kinds::planned::family::Scale;
-use crate::kinds::planned::sieve::part_of;
-use crate::kinds::planned::unit::PlannedUnit;
 use crate::tables::plan::{Plan, PlanEntry};
 use crate::util::format::{grouped, magnitude};
 
@@ -16,11 +14,12 @@ const NAMED_UNITS: usize = 5;
 /// The cross-check: each short quintic of a field must be in every result that covers it.
 pub(super) fn cross_check(field: &NumberField, results: &Results) -> Vec<Fault> {
     let mut faults = Vec::new();
-    for (&(scale, count), parts) in
+    for (&(scale, _), parts) in
         results.planned.get(&(field.subfield, field.norm.clone())).into_iter().flatten()
     {
         for (g, _) in field.short_quintics.iter().filter(|(_, least)| **least <= scale) {
-            let covering = parts.get(&part_of(g, count)).into_iter().flatten();
+            let covering =
+                parts.values().flatten().filter(|(_, result)| result.unit.parts.holds(g));
             for (path, result) in covering.filter(|(_, result)| !result.quintics.contains(g)) {
                 let cause = format!(
                     "the cross-check failed: it lacks {g}, a generator of {}",
@@ -43,11 +42,14 @@ pub(super) fn missing(plan: &Plan, results: &Results) -> Vec<String> {
     for &subfield in &plan.scope.subfields {
         let (mut count, mut total, mut names) = (0.0, 0.0, Vec::new());
         for entry in plan.entries.iter().filter(|entry| entry.family.subfield == subfield) {
-            let (parts, present) = best_cut(entry, results);
-            (count, total) = (count + parts - present.len() as f64, total + parts);
-            let absent = (0..parts as u32).filter(|part| !present.contains(part));
-            let name = |part| PlannedUnit::new(entry.family.clone(), part, parts as u32).name();
-            names.extend(absent.take(NAMED_UNITS - names.len()).map(name));
+            let absent = absent_units(entry, results);
+            (count, total) = (count + absent.len() as f64, total + entry.size.units);
+            names.extend(
+                absent
+                    .iter()
+                    .take(NAMED_UNITS - names.len())
+                    .map(|&index| entry.unit(index).name()),
+            );
         }
         if count > 0.0 {
             let more = if count > names.len() as f64 { ", ..." } else { "" };
@@ -62,12 +64,21 @@ pub(super) fn missing(plan: &Plan, results: &Results) -> Vec<String> {
     sentences
 }
 
-/// The number of parts of the family's most complete cut, and the parts that have a result. Any
-/// cut will do, so results stay good if a later release estimates costs otherwise.
-fn best_cut(PlanEntry { family, size }: &PlanEntry, results: &Results) -> (f64, BTreeSet<u32>) {
+/// The indices of the family's units that have no result, unless another cut of it is whole.
+fn absent_units(entry: &PlanEntry, results: &Results) -> Vec<u64> {
+    let PlanEntry { family, cut, .. } = entry;
     let cuts = results.planned.get(&(family.subfield, family.norm.clone())).into_iter().flatten();
-    let cuts = cuts.filter(|((scale, _), _)| *scale >= family.scale);
-    let cuts = cuts.map(|(&(_, count), parts)| (f64::from(count), parts.keys().copied().collect()));
-    let share = |(count, present): &(f64, BTreeSet<u32>)| present.len() as f64 / count;
-    cuts.max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or((size.units, BTreeSet::new()))
+    let mut present = BTreeSet::new();
+    for (&(_, rule), filed) in cuts.filter(|((scale, _), _)| *scale >= family.scale) {
+        let ranges: BTreeSet<_> =
+            filed.values().flatten().map(|(_, result)| result.unit.parts).collect();
+        let end = ranges
+            .iter()
+            .fold(0, |end, parts| if parts.first <= end { end.max(parts.last + 1) } else { end });
+        if end == rule.count() {
+            return Vec::new();
+        }
+        present.extend(ranges);
+    }
+    (0..cut.units).filter(|&index| !present.contains(&entry.unit(index).parts)).collect()
 }

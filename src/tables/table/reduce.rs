@@ -97,7 +97,7 @@ impl Reducer {
     fn add_result(
         &mut self,
         path: &Path,
-        PlannedResult { unit, quintics }: &PlannedResult,
+        PlannedResult { unit, quintics, .. }: &PlannedResult,
     ) -> anyhow::Result<()> {
         let family = &unit.family;
         for &g in quintics {

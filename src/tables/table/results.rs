@@ -11,6 +11,7 @@ use crate::kinds::getdecics::GetDecics;
 use crate::kinds::planned::Planned;
 use crate::kinds::planned::family::{DiscriminantNorm, Scale};
 use crate::kinds::planned::outcome::{PlannedResult, ResultFile};
+use crate::kinds::planned::parts::Rule;
 use crate::kinds::planned::subfield::Subfield;
 use crate::tables::plan::{MANIFEST, Scope, read_manifest};
 use crate::work::{Decic, Kind};
@@ -19,7 +20,7 @@ use crate::work::{Decic, Kind};
 pub(super) type Filed = (PathBuf, PlannedResult);
 
 /// The results of one D and B: by the scale and the number of parts, then by the part.
-pub(super) type Cuts = BTreeMap<(Scale, u32), BTreeMap<u32, Vec<Filed>>>;
+pub(super) type Cuts = BTreeMap<(Scale, Rule), BTreeMap<u64, Vec<Filed>>>;
 
 /// All that was read.
 #[derive(Default)]
@@ -91,8 +92,8 @@ impl Results {
         // Even a miscounted result is kept, so that the cross-check can say what it lacks.
         let cuts =
             self.planned.entry((unit.family.subfield, unit.family.norm.clone())).or_default();
-        let parts = cuts.entry((unit.family.scale, unit.parts)).or_default();
-        parts.entry(unit.part).or_default().push((path.into(), file.result));
+        let parts = cuts.entry((unit.family.scale, unit.parts.rule)).or_default();
+        parts.entry(unit.parts.first).or_default().push((path.into(), file.result));
         soundness.or_else(|cause| bail!("the result of unit {} is wrong: {cause}", unit.name()))
     }
 }

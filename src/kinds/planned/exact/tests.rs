@@ -1,16 +1,21 @@
 //! The full tests are held to PARI, and the quick decision to the full tests.
 
+use num_bigint::BigUint;
+
 use super::*;
 use crate::kinds::planned::family::{DiscriminantNorm, Scale};
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::testing::{Case, cases};
+use crate::math::discriminant;
 
 /// The decision without any shortcut.
 fn accepts_plainly(family: &Family, g: &Quintic) -> bool {
+    let decider = Decider::new(family);
+    let is_field = |checked: CheckedQuintic| {
+        !checked.has_factor() && decider.has_right_discriminant(g, &checked)
+    };
     family.subfield.is_normalised(g)
-        && Decider::new(family)
-            .check_field(g, discriminant(family.subfield.field(), g), false)
-            .is_ok()
+        && decider.check_discriminant(g).is_ok_and(is_field)
         && precise::is_within_limit(family, g)
 }
 
@@ -35,7 +40,7 @@ fn assert_decisions_agree_with_pari(seed: u64, count: usize) {
             // Scales above 1 let every quintic be tried just within the limit, and just past it.
             let mut family = Family { subfield: *subfield, norm, scale: Scale(1) };
             family.scale = Scale((size / family.size_limit()) as u32 + steps_above);
-            let accepts = Decider::new(&family).accepts(g);
+            let accepts = Decider::new(&family).decide(g).is_ok();
             assert_eq!(accepts, accepts_plainly(&family, g), "{case:?} in {family:?}");
             accepts
         };
@@ -131,8 +136,8 @@ fn the_largest_coefficients_are_rejected_without_overflow() {
         for _ in 0..200 {
             let mut g =
                 Quintic::from([(); 10].map(|()| [i32::MIN, i32::MAX, 0, 1][rng.usize(..4)]));
-            g.0[0] = family.subfield.a1(2, 2);
-            assert!(!decider.accepts(&g), "{g:?}");
+            g.0[0] = family.subfield.a1_at(8);
+            assert!(decider.decide(&g).is_err(), "{g:?}");
         }
     }
 }

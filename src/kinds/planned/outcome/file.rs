@@ -2,68 +2,97 @@
 
 use std::collections::BTreeSet;
 
-use super::PlannedResult;
-use crate::kinds::planned::lines::{Lines, VERSION};
+use anyhow::{Context, anyhow};
+
+use super::{PlannedResult, ResultFault};
+use crate::kinds::planned::lines::Lines;
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Quintic;
 use crate::work::{Checksum, UnitError};
 
+/// The names of the lines that count the two lists. Version 1 has only the first.
+const LIST_NAMES: [&str; 2] = ["quintics", "witnesses"];
+
 pub(super) fn write(result: &PlannedResult, unit: Checksum) -> String {
-    let quintics: String = result.quintics.iter().map(|g| format!("{g}\n")).collect();
-    let (lines, count) = (result.unit.lines(), result.quintics.len());
-    format!(
-        "decisieve planned result {VERSION}\nunit_sha256 = {unit}\n{lines}{quintics}quintics = {count}\n"
-    )
+    let version = result.unit.version();
+    let mut text = format!(
+        "decisieve planned result {version}\nunit_sha256 = {unit}\n{}",
+        result.unit.lines()
+    );
+    for (name, list) in LIST_NAMES.into_iter().zip(result.lists()).take(version as usize) {
+        text.extend(list.iter().map(|g| format!("{g}\n")));
+        text += &format!("{name} = {}\n", list.len());
+    }
+    text
 }
 
 /// A result file that has all its lines. Whether they are true is another matter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ResultFile {
     pub result: PlannedResult,
-    /// The number of quintics that its last line claims.
-    count: usize,
+    /// The lengths that it claims for its two lists.
+    counts: [usize; 2],
 }
 
 impl ResultFile {
     pub fn parse(text: &str) -> Result<Self, UnitError> {
         let mut lines = Lines::after_title(text, "result")?;
-        let sha256 = lines.value("unit_sha256", |digits| Ok(digits.to_owned().try_into()?))?;
+        let sha256 = lines.value("unit_sha256", |digits| {
+            digits.to_owned().try_into().map_err(|cause: &str| anyhow!(cause))
+        })?;
         let unit = PlannedUnit::read_lines(&mut lines, sha256)?;
-        let mut quintics = Vec::new();
-        while lines.peek().starts_with('[') {
-            let cause = "expected a quintic: ten integers of 32 bits, in brackets";
-            quintics.push(serde_json::from_str(lines.peek()).map_err(|_| lines.error(cause))?);
-            lines.advance();
+        let mut lists = [Vec::new(), Vec::new()];
+        let mut counts = [0; 2];
+        for (index, name) in LIST_NAMES.into_iter().enumerate().take(unit.version() as usize) {
+            while lines.peek().starts_with('[') {
+                let cause = "expected a quintic: ten integers of 32 bits, in brackets";
+                lists[index]
+                    .push(serde_json::from_str(lines.peek()).map_err(|_| lines.error(cause))?);
+                lines.advance();
+            }
+            counts[index] =
+                lines.value(name, |count| count.parse().ok().context("expected a count"))?;
         }
-        let count = lines
-            .value("quintics", |count| count.parse().map_err(|_| "expected a count".into()))?;
         lines.expect_end()?;
-        Ok(Self { result: PlannedResult { unit, quintics }, count })
+        let [quintics, witnesses] = lists;
+        Ok(Self { result: PlannedResult { unit, quintics, witnesses }, counts })
     }
 
-    /// Checks that as many quintics are listed as are counted.
-    pub fn check_count(&self) -> Result<(), String> {
-        let (listed, counted) = (self.result.quintics.len(), self.count);
-        let error = || format!("{listed} quintics are listed, but {counted} are counted");
-        (listed == counted).then_some(()).ok_or_else(error)
+    /// Checks that each list is as long as its count says.
+    pub fn check_count(&self) -> Result<(), ResultFault> {
+        for ((name, list), counted) in
+            LIST_NAMES.into_iter().zip(self.result.lists()).zip(self.counts)
+        {
+            if list.len() != counted {
+                return Err(ResultFault::Miscounted { name, listed: list.len(), counted });
+            }
+        }
+        Ok(())
     }
 
     /// A sentence for each way in which this file is not `truth`.
     pub(super) fn differences(&self, truth: &PlannedResult) -> Vec<String> {
-        let PlannedResult { unit, quintics } = &self.result;
+        let unit = &self.result.unit;
         if *unit != truth.unit {
             return vec![format!(
                 "it is the result of another unit: {unit}, SHA-256 {}",
                 unit.sha256
             )];
         }
-        let [listed, found] = [quintics, &truth.quintics].map(BTreeSet::<&Quintic>::from_iter);
-        let missing = found.difference(&listed).map(|g| format!("the quintic {g} is missing"));
-        let extra =
-            listed.difference(&found).map(|g| format!("{g} is not one of the unit's quintics"));
-        let mut sentences: Vec<_> = missing.chain(extra).collect();
+        let mut sentences = Vec::new();
+        for (index, noun) in ["quintic", "witness"].into_iter().enumerate() {
+            let [listed, found] = [&self.result, truth]
+                .map(|result| BTreeSet::<&Quintic>::from_iter(result.lists()[index]));
+            let name = LIST_NAMES[index];
+            sentences
+                .extend(found.difference(&listed).map(|g| format!("the {noun} {g} is missing")));
+            sentences.extend(
+                listed.difference(&found).map(|g| format!("{g} is not one of the unit's {name}")),
+            );
+        }
         if sentences.is_empty() {
-            sentences.extend(self.result.check_order_and_part().and(self.check_count()).err());
+            let fault = self.result.check_order_and_part().and(self.check_count()).err();
+            sentences.extend(fault.map(|fault| fault.to_string()));
         }
         sentences
     }

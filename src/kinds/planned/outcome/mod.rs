@@ -1,5 +1,6 @@
-//! The result of a planned unit: its quintics, in increasing order.
+//! The result of a planned unit: its hits and its witnesses, each in increasing order.
 
+mod evidence;
 mod file;
 mod report;
 #[cfg(test)]
@@ -12,54 +13,96 @@ pub(crate) use file::ResultFile;
 pub(super) use report::read as read_report;
 
 use super::Planned;
-use super::exact::Decider;
-use super::sieve::part_of;
+use super::exact::{Find, Rejection, UnitDecider};
 use super::unit::PlannedUnit;
 use crate::math::Quintic;
 use crate::work::{
     Checksum, Counters, Decic, HITS, Outcome, OutcomeContent, PartialResult, Record,
 };
 
-/// A quintic as a checkpoint stores it: its ten components, then zeros.
-pub(crate) fn record(g: &Quintic) -> Record {
-    let components = <[i32; 10]>::from(*g);
-    std::array::from_fn(|k| components.get(k).copied().unwrap_or(0))
+/// A quintic as a checkpoint stores it: its ten components, then 1 if it is a witness, then 0.
+pub(crate) fn record(g: &Quintic, find: Find) -> Record {
+    let mut record = [0; _];
+    record[..10].copy_from_slice(&<[i32; 10]>::from(*g));
+    record[10] = (find == Find::Witness).into();
+    record
 }
 
 /// The outcome from what all the batches found, in any order and perhaps more than once.
 pub(crate) fn finish(unit: &PlannedUnit, found: PartialResult) -> Outcome {
-    let quintic = |&[components @ .., _, _]: &Record| Quintic::from(components);
-    let quintics = Vec::from_iter(found.records.iter().map(quintic).collect::<BTreeSet<_>>());
-    PlannedResult { unit: unit.clone(), quintics }.into_outcome()
+    let [quintics, witnesses] = [0, 1].map(|is_witness| {
+        let records = found.records.iter().filter(|record| record[10] == is_witness);
+        let quintics = records.map(|&[components @ .., _, _]| Quintic::from(components));
+        Vec::from_iter(quintics.collect::<BTreeSet<_>>())
+    });
+    PlannedResult { unit: unit.clone(), quintics, witnesses }.into_outcome()
 }
 
-/// A unit with the quintics that are claimed for it.
+/// A proof that a result is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum ResultFault {
+    #[error("the quintic {0} is repeated or out of order")]
+    OutOfOrder(Quintic),
+    #[error("the quintic {0} belongs to another part")]
+    OtherPart(Quintic),
+    #[error("the quintic {0} {1}")]
+    FalseHit(Quintic, Rejection),
+    #[error("the witness {0} {1}")]
+    FalseWitness(Quintic, Rejection),
+    #[error("the witness {0} is a hit")]
+    HitAsWitness(Quintic),
+    #[error("{listed} {name} are listed, but {counted} are counted")]
+    Miscounted { name: &'static str, listed: usize, counted: usize },
+}
+
+/// A unit with the hits and the witnesses that are claimed for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PlannedResult {
     pub unit: PlannedUnit,
+    /// The hits.
     pub quintics: Vec<Quintic>,
+    /// The witnesses. A unit of version 1 has none.
+    pub witnesses: Vec<Quintic>,
 }
 
 impl PlannedResult {
-    fn into_outcome(self) -> Outcome {
+    pub fn into_outcome(self) -> Outcome {
         Outcome::new(&Planned, self.unit.sha256, self)
     }
 
-    /// Checks that the quintics are in order and in the unit's part.
-    pub fn check_order_and_part(&self) -> Result<(), String> {
-        if let Some(pair) = self.quintics.windows(2).find(|pair| pair[0] >= pair[1]) {
-            return Err(format!("the quintic {} is repeated or out of order", pair[1]));
-        }
-        let stray = self.quintics.iter().find(|g| part_of(g, self.unit.parts) != self.unit.part);
-        stray.map_or(Ok(()), |g| Err(format!("the quintic {g} belongs to another part")))
+    fn lists(&self) -> [&[Quintic]; 2] {
+        [&self.quintics, &self.witnesses]
     }
 
-    /// Checks that every quintic belongs in the unit's result. Some may still be missing.
-    pub fn check(&self) -> Result<(), String> {
+    /// Checks that both lists are in order and in the unit's parts.
+    pub fn check_order_and_part(&self) -> Result<(), ResultFault> {
+        for list in self.lists() {
+            if let Some(pair) = list.windows(2).find(|pair| pair[0] >= pair[1]) {
+                return Err(ResultFault::OutOfOrder(pair[1]));
+            }
+            if let Some(&stray) = list.iter().find(|g| !self.unit.parts.holds(g)) {
+                return Err(ResultFault::OtherPart(stray));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that every hit and every witness belongs in the unit's result. Some may still be missing.
+    pub fn check(&self) -> Result<(), ResultFault> {
         self.check_order_and_part()?;
-        let decider = Decider::new(&self.unit.family);
-        let check = |g| decider.decide(g).map_err(|fault| format!("the quintic {g} {fault}"));
-        self.quintics.iter().try_for_each(check)
+        let of_hits = UnitDecider::new(&self.unit.family, None);
+        for &g in &self.quintics {
+            of_hits.decide(&g).map_err(|cause| ResultFault::FalseHit(g, cause))?;
+        }
+        let of_witnesses = UnitDecider::new(&self.unit.family, self.unit.depth);
+        for &g in &self.witnesses {
+            if of_witnesses.decide(&g).map_err(|cause| ResultFault::FalseWitness(g, cause))?
+                == Find::Hit
+            {
+                return Err(ResultFault::HitAsWitness(g));
+            }
+        }
+        Ok(())
     }
 }
 

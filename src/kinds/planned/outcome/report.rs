@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PlannedResult;
 use crate::kinds::planned::Planned;
-use crate::kinds::planned::lines::VERSION;
+use crate::kinds::planned::lines::LATEST_VERSION;
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Quintic;
 use crate::work::{Checksum, InvalidResult, Kind, Outcome};
@@ -17,17 +17,21 @@ struct Report {
     /// The unit's text as `plan` writes it, so that a report can be read without its unit.
     unit: String,
     quintics: Vec<Quintic>,
+    /// Version 1 has no witnesses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    witnesses: Option<Vec<Quintic>>,
     /// The SHA-256 of the result file.
     sha256: Checksum,
 }
 
 pub(super) fn write(result: &PlannedResult, unit_sha256: Checksum, sha256: Checksum) -> String {
     let report = Report {
-        version: VERSION,
+        version: result.unit.version(),
         kind: Planned.name().into(),
         unit_sha256,
         unit: result.unit.text(),
         quintics: result.quintics.clone(),
+        witnesses: result.unit.depth.map(|_| result.witnesses.clone()),
         sha256,
     };
     serde_json::to_string(&report).expect("numbers and strings can be serialised")
@@ -40,14 +44,21 @@ pub(crate) fn read(json: &str) -> Result<Outcome, InvalidResult> {
         version: u32,
     }
     let Versioned { version } = serde_json::from_str(json)?;
-    if version != VERSION {
-        let cause = format!("it has format version {version}, and this decisieve reads {VERSION}");
+    if !(1..=LATEST_VERSION).contains(&version) {
+        let cause = format!(
+            "it has format version {version}, and this decisieve reads up to {LATEST_VERSION}"
+        );
         return Err(InvalidResult::Unreadable(cause));
     }
     let report: Report = serde_json::from_str(json)?;
     let unit = PlannedUnit::parse(&report.unit, report.unit_sha256)
         .map_err(|error| InvalidResult::False(format!("the result names no unit: {error}")))?;
-    let outcome = PlannedResult { unit, quintics: report.quintics }.into_outcome();
+    if unit.version() != version || unit.depth.is_some() != report.witnesses.is_some() {
+        let cause = format!("it does not have the form of its unit's version, {}", unit.version());
+        return Err(InvalidResult::Unreadable(cause));
+    }
+    let witnesses = report.witnesses.unwrap_or_default();
+    let outcome = PlannedResult { unit, quintics: report.quintics, witnesses }.into_outcome();
     let mismatch =
         || InvalidResult::False("the result's checksum does not match its content".into());
     (outcome.checksum() == report.sha256).then_some(outcome).ok_or_else(mismatch)

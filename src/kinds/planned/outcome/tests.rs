@@ -3,6 +3,9 @@
 use super::*;
 use crate::kinds::ALL;
 use crate::kinds::planned::family::{Family, Scale};
+use crate::kinds::planned::parts::{Parts, Rule};
+use crate::kinds::planned::subfield::Subfield;
+use crate::testing::pari;
 use crate::work::{InvalidResult, Unit};
 
 /// x⁵ − w, x⁵ + w and x⁵ − 2 over Q(√5). The first two give x¹⁰ ∓ x⁵ − 1, with B = 5¹⁰.
@@ -12,16 +15,25 @@ const RATIONAL: [i32; 10] = [0, 0, 0, 0, 0, 0, 0, 0, -2, 0];
 
 fn unit(part: u32, parts: u32) -> PlannedUnit {
     let (subfield, norm) = ("5".parse().unwrap(), "5^10".parse().unwrap());
-    PlannedUnit::new(Family { subfield, norm, scale: Scale::FULL }, part, parts)
+    PlannedUnit::new(
+        Family { subfield, norm, scale: Scale::FULL },
+        Parts::single(Rule::Hashed(parts), part.into()),
+        None,
+    )
 }
 
 fn claim(unit: PlannedUnit, quintics: &[[i32; 10]]) -> Outcome {
-    PlannedResult { unit, quintics: quintics.iter().map(|&g| g.into()).collect() }.into_outcome()
+    PlannedResult {
+        unit,
+        quintics: quintics.iter().map(|&g| g.into()).collect(),
+        witnesses: Vec::new(),
+    }
+    .into_outcome()
 }
 
 #[test]
 fn the_checksum_is_that_of_the_documented_file() {
-    let records = [NEGATIVE, UNIT_ROOT, NEGATIVE].map(|g| record(&g.into())).into();
+    let records = [NEGATIVE, UNIT_ROOT, NEGATIVE].map(|g| record(&g.into(), Find::Hit)).into();
     let outcome = finish(&unit(0, 1), PartialResult { work: 7, records });
     let text = format!(
         "decisieve planned result 1\nunit_sha256 = {}\nD = 5\nB = 5^10\nscale = 1\npart = 0 of 1\n\
@@ -40,6 +52,30 @@ fn a_rational_quintic_is_moved_before_its_norm_is_taken() {
     let moved =
         "x^10 + 5*x^9 + 5*x^8 - 10*x^7 - 15*x^6 + 7*x^5 + 5*x^4 - 70*x^3 - 85*x^2 - 65*x - 19";
     assert_eq!(hits, ["x^10 - x^5 - 1", moved]);
+}
+
+#[test]
+fn decics_agree_with_pari_up_to_the_limits() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut script = String::new();
+    let mut ours = String::new();
+    for radicand in [-1, 5, 10, -8191, 8189, -8186].repeat(40) {
+        let subfield = Subfield::new(radicand).unwrap();
+        let limit = [9, 46_341, 1 << 26, i32::MAX][rng.usize(..4)];
+        let mut g = Quintic::from(
+            [(); 10].map(|()| if rng.bool() { limit } else { rng.i32(-limit..=limit) }),
+        );
+        let is_rational = rng.u8(..4) == 0;
+        g.0.iter_mut().filter(|_| is_rational).for_each(|a| a.y = 0);
+        ours += &format!("{}\n", subfield.decic(&g));
+        script += &format!(
+            "c = {g}; w = quadgen(quaddisc({radicand})); g = Pol(concat(1, [c[2 * k - 1] + c[2 * k] * w | k <- [1..5]]));
+             g = subst(g, x, x + {} * w); print(real(g * conj(g)));\n",
+            u8::from(is_rational)
+        );
+    }
+    let Some(answers) = pari(&script) else { return };
+    assert_eq!(ours, answers);
 }
 
 #[test]
@@ -73,7 +109,7 @@ fn each_quintic_of_a_result_is_checked() {
         let error = check(unit(0, 1), unit(0, 1), quintics).expect_err(message);
         assert!(error.contains(message), "{error}");
     }
-    let other = 1 - part_of(&UNIT_ROOT.into(), 2);
+    let other = 1 - Rule::Hashed(2).part_of(&UNIT_ROOT.into()) as u32;
     assert!(
         check(unit(other, 2), unit(other, 2), &[UNIT_ROOT]).unwrap_err().contains("another part")
     );

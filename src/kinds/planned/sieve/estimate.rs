@@ -2,11 +2,19 @@
 //!
 //! Only sums, products, quotients and square roots are used, so every machine gets the same bits.
 
-use super::classes::{Density, PrimeClasses};
+use std::sync::Arc;
+
+use num_bigint::BigInt;
+
+use super::classes::{Density, PrimeClasses, normalised_share};
 use super::costs::Costs;
+use super::local::{Digits, LocalPrime, LocalTable, MOST_RESIDUES};
+use super::places::place_ideals;
+use super::records::MAX_TABLES;
+use crate::kinds::planned::exact::primes_to_depth;
 use crate::kinds::planned::family::Family;
 use crate::kinds::planned::target::Target;
-use crate::math::PrimeIdeal;
+use crate::math::{Completion, Element, LocalClass, PrimeIdeal, real_signs};
 
 /// What differs between an imaginary K and a real one. Volumes are for the unit of size, which is
 /// C/2 or C, and for a lattice of d = 4 or 1.
@@ -17,8 +25,8 @@ struct Model {
     triples: f64,
     /// The area of the true region of a5, over the planes that are listed.
     plane_area: f64,
-    /// The nanoseconds for listing a triple, and a plane.
-    listing: [f64; 2],
+    /// The nanoseconds for listing a triple.
+    triple_cost: f64,
     /// The points that are sieved for each true one, in the smallest planes and in the largest.
     looseness: [f64; 2],
 }
@@ -28,7 +36,7 @@ const IMAGINARY: Model = Model {
     pairs: 0.8,
     triples: 0.1,
     plane_area: 4.5e-5,
-    listing: [8000.0, 110.0],
+    triple_cost: 8000.0,
     looseness: [32.0, 1.4],
 };
 const REAL: Model = Model {
@@ -36,37 +44,48 @@ const REAL: Model = Model {
     pairs: 0.5,
     triples: 0.012,
     plane_area: 1.5e-6,
-    listing: [2500.0, 30.0],
+    triple_cost: 5000.0,
     looseness: [5.0, 1.5],
 };
 
-/// The nanoseconds for preparing a target, for each pair, and for each class that is solved for.
-const TARGET_COST: f64 = 2e6;
+/// The nanoseconds for preparing a target, for each pair, for each class that is solved for, and for
+/// each coset of a4.
+const TARGET_COST: f64 = 1e6;
 const PAIR_COST: f64 = 2000.0;
 const SOLVED_COST: f64 = 200.0;
-/// The nanoseconds for the screen's patterns, and for finding those of a triple.
-const SCREEN_COSTS: [f64; 2] = [1e8, 1000.0];
+const COSET_COST: f64 = 15.0;
+/// The nanoseconds for each cell of a table's proofs.
+const PROOF_COST: f64 = 1500.0;
+/// A table's cost counts this many times, since a GPU makes the sieve quicker but not the proofs.
+const TABLE_WEIGHT: f64 = 2.0;
+/// No table may cost more, since each process proves its tables anew.
+const MOST_TABLE_COST: f64 = 4e9;
+/// No table is considered for a target that costs less, since estimating one takes milliseconds.
+const LEAST_COST_FOR_TABLES: f64 = 3e7;
+/// The values of a4 that a device looks at for each one that has planes.
+const CANDIDATES_PER_PLANE: f64 = 3.0;
+/// The digits that a table may take, in order of their cost.
+const TABLE_DIGITS: [[u32; 2]; 6] = [[0, 0], [0, 1], [1, 0], [1, 1], [2, 2], [2, 3]];
 
 /// What is expected of a target.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Forecast {
-    /// The nanoseconds of one core.
+    /// The nanoseconds of one core, without the tables, and those of the tables.
     pub cost: f64,
-    /// The true points in a plane that is listed.
-    in_plane: f64,
-    /// Whether the screen will pay for its patterns.
-    pub wants_screen: bool,
+    table_cost: f64,
+    /// How many (a1, a2) and (a1, a2, a3) are listed.
+    pub pairs: f64,
+    pub triples: f64,
+    /// The planes for each a4 in one class, over all square classes, and the points of a plane.
+    pub planes_per_class: f64,
+    pub in_plane: f64,
+    /// The share of the sieved points that passes at every place.
+    pub survival: f64,
 }
 
 impl Forecast {
-    /// The most planes that are listed at once, so that a batch has room for them and their outlines.
-    pub fn planes_in_piece(&self) -> f64 {
-        if self.in_plane > 1000.0 { 8192.0 } else { 32768.0 }
-    }
-
-    /// Whether the table of regions, which takes up to a second to prove, will pay.
-    pub fn wants_table(&self, costs: &Costs) -> bool {
-        self.cost > 5e7 && self.in_plane < costs.most_tabled_points
+    fn weighted_cost(&self) -> f64 {
+        self.cost + TABLE_WEIGHT * self.table_cost
     }
 }
 
@@ -81,8 +100,8 @@ impl Volumes {
     fn new(family: &Family) -> Self {
         let field = family.subfield.field();
         let (model, half) = if field.is_real() { (&REAL, 1.0) } else { (&IMAGINARY, 0.5) };
-        let (unit, area) = (family.size_limit() * half, (field.d() as f64).sqrt() * half);
-        let first = unit * unit / area;
+        let unit = family.size_limit() * half;
+        let first = unit * unit / ((field.d() as f64).sqrt() * half);
         Self {
             model,
             lattice: [first, first * unit, first * unit * unit, first * unit * unit * unit],
@@ -92,89 +111,282 @@ impl Volumes {
     fn points(&self, density: f64) -> f64 {
         self.model.points * self.lattice.iter().product::<f64>() * density
     }
-
-    fn forecast(&self, chosen: &[(PrimeIdeal, PrimeClasses)]) -> Forecast {
-        let (model, [a2s, a3s, _, a5s]) = (self.model, self.lattice);
-        let density = joined(chosen);
-        let norm = |(ideal, classes): &(PrimeIdeal, PrimeClasses)| {
-            (0..ideal.degree() * classes.exponents()[3])
-                .map(|_| f64::from(ideal.p))
-                .product::<f64>()
-        };
-        let in_plane = model.plane_area * a5s / chosen.iter().map(norm).product::<f64>();
-        let [most, least] = model.looseness;
-        let looseness = least + (most - least) / (1.0 + (in_plane / 3000.0).sqrt());
-        let planes = self.points(density.points) / in_plane;
-        let triples = model.triples * a2s * a3s * density.triples;
-        let solved: f64 = chosen.iter().map(|(_, classes)| classes.solved_per_pair()).sum();
-        let pairs = (model.pairs * a2s + 1.0) * density.pairs * (PAIR_COST + solved * SOLVED_COST);
-        let sieving = |costs: Costs| planes * costs.plane(in_plane * looseness);
-        let plain = sieving(Costs::CPU);
-        let screened =
-            sieving(Costs::CPU_WITH_SCREEN) + SCREEN_COSTS[0] + triples * SCREEN_COSTS[1];
-        let listing = pairs + triples * model.listing[0] + planes * model.listing[1];
-        let cost = TARGET_COST + listing + plain.min(screened);
-        Forecast { cost, in_plane, wants_screen: screened < plain }
-    }
 }
 
-/// The density of all the primes together, summed over a1. Normalising halves it once if u = 0, and
-/// once if v = 0.
-fn joined(chosen: &[(PrimeIdeal, PrimeClasses)]) -> Density {
+/// `base` to the power `exponent`, by products that every machine rounds alike.
+fn power(base: u32, exponent: u32) -> f64 {
+    (0..exponent).map(|_| f64::from(base)).product()
+}
+
+/// The density of all the primes together, summed over a1.
+fn joined<'a>(classes: impl Iterator<Item = &'a PrimeClasses> + Clone) -> Density {
     let sum = |part: fn(Density) -> f64| {
-        let of_a1 = |index: usize| {
-            let half = |digit: usize| if digit == 0 { 0.5 } else { 1.0 };
-            let shares = chosen.iter().map(|(_, classes)| part(classes.density(index)));
-            shares.product::<f64>() * half(index / 3) * half(index % 3)
-        };
-        (0..9).map(of_a1).sum()
+        let of_a1 =
+            |index| classes.clone().map(|classes| part(classes.density(index))).product::<f64>();
+        (0..9).map(|index| of_a1(index) * normalised_share(index)).sum()
     };
     Density { pairs: sum(|d| d.pairs), triples: sum(|d| d.triples), points: sum(|d| d.points) }
 }
 
-/// The classes to use at each prime of a target, and what is then expected of it.
-pub(super) fn choose_classes(
-    family: &Family,
-    target: &Target,
-) -> (Vec<(PrimeIdeal, PrimeClasses)>, Forecast) {
-    let volumes = Volumes::new(family);
-    let choices =
-        |&(ideal, c): &(PrimeIdeal, u32)| (ideal, PrimeClasses::choices(family.subfield, ideal, c));
-    let choices: Vec<_> = target.exponents.iter().map(choices).collect();
-    let mut chosen: Vec<_> = choices.iter().map(|(ideal, all)| (*ideal, all[0].clone())).collect();
-    let mut least = volumes.forecast(&chosen);
-    for (index, (_, all)) in choices.into_iter().enumerate() {
-        for choice in all.into_iter().skip(1) {
-            let earlier = std::mem::replace(&mut chosen[index].1, choice);
-            match volumes.forecast(&chosen) {
-                forecast if forecast.cost < least.cost => least = forecast,
-                _ => chosen[index].1 = earlier,
+/// The share of the quintics whose discriminant has the signs of this square class. At a real place,
+/// 70% of them have a positive one.
+pub(super) fn sign_share(family: &Family, class: &Element<BigInt>) -> f64 {
+    let field = family.subfield.field();
+    [[1.0; 4], [0.49, 0.21, 0.21, 0.09]][usize::from(field.is_real())]
+        [usize::from(real_signs(field, class))]
+}
+
+/// What a search uses at one prime.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub prime: LocalPrime,
+    pub table: Option<Arc<LocalTable>>,
+    /// The class in the completion of each of the target's square classes.
+    pub local_classes: Vec<LocalClass>,
+}
+
+impl Choice {
+    pub fn extra_digits(&self) -> u32 {
+        self.table.as_ref().map_or(0, |table| table.digits.last)
+    }
+
+    /// The norm of the modulus of a4 and of a5 in a class.
+    fn class_norms(&self) -> [f64; 2] {
+        [2, 3].map(|k| power(self.prime.ideal.norm(), self.prime.classes.exponents()[k]))
+    }
+
+    /// The cells of a table with these digits.
+    fn cells(&self, Digits { earlier, last }: Digits) -> f64 {
+        let q = self.prime.ideal.norm();
+        let [a4_norm, a5_norm] = self.class_norms();
+        let density: f64 = (0..9).map(|index| self.prime.classes.density(index).points).sum();
+        density * a4_norm * a4_norm * a4_norm * a5_norm * power(q, 3 * earlier + last)
+    }
+
+    /// The digits that a table can take here. A device looks a residue of a4 up in an array.
+    fn possible_digits(&self) -> impl Iterator<Item = Digits> {
+        let q = self.prime.ideal.norm();
+        let is_possible = move |digits: &Digits| {
+            let a4_digits = self.prime.classes.exponents()[2] + digits.earlier;
+            power(q, digits.earlier.max(digits.last).max(1)) <= f64::from(MOST_RESIDUES)
+                && power(q, a4_digits) <= 32_768.0
+                && power(self.prime.ideal.p, a4_digits.div_ceil(self.prime.ideal.ramification()))
+                    <= 1024.0
+                && a4_digits > 0
+                && (self.prime.exponent.is_some() || [digits.earlier, digits.last] == [1, 1])
+        };
+        TABLE_DIGITS.into_iter().map(|[earlier, last]| Digits { earlier, last }).filter(is_possible)
+    }
+}
+
+/// How one target is searched.
+pub(super) struct TargetChoices {
+    /// The square classes that disc g can have.
+    pub square_classes: Vec<Element<BigInt>>,
+    pub choices: Vec<Choice>,
+    pub forecast: Forecast,
+}
+
+/// Compares the ways to search one target.
+struct Chooser<'a> {
+    family: &'a Family,
+    volumes: Volumes,
+    sign_shares: Vec<f64>,
+    places: Vec<PrimeIdeal>,
+}
+
+impl Chooser<'_> {
+    fn forecast(&self, choices: &[Choice]) -> Forecast {
+        let model = self.volumes.model;
+        let [a2s, a3s, _, a5s] = self.volumes.lattice;
+        let density = joined(choices.iter().map(|choice| &choice.prime.classes));
+        let norm = |k: usize| choices.iter().map(|choice| choice.class_norms()[k]).product::<f64>();
+        let in_class = model.plane_area * a5s / norm(1);
+        let a4s = self.volumes.points(density.points) / in_class;
+        let cuts =
+            choices.iter().map(|choice| power(choice.prime.ideal.norm(), choice.extra_digits()));
+        let cuts: f64 = cuts.product();
+        let [most, least] = model.looseness;
+        let looseness = least + (most - least) / (1.0 + (in_class / 3000.0).sqrt());
+        let in_plane = in_class * looseness / cuts;
+        let has_table = |place: &PrimeIdeal| {
+            choices.iter().any(|choice| choice.prime.ideal == *place && choice.table.is_some())
+        };
+        let places = self.places.iter().filter(|place| !has_table(place));
+        let survival: f64 = places.map(|place| 0.5 + 0.5 / f64::from(place.p)).product();
+        let costs = Costs::CPU.with_survivors(survival);
+
+        let mut cosets_per_class = 0.0;
+        let mut planes_per_class = 0.0;
+        let mut cost_per_class = 0.0;
+        for (index, sign_share) in self.sign_shares.iter().enumerate() {
+            let share = |choice: &Choice| {
+                let class = usize::from(choice.local_classes[index]);
+                choice.table.as_ref().map_or(1.0, |table| table.estimate().shares[class])
+            };
+            let planes = cuts * choices.iter().map(share).product::<f64>();
+            cosets_per_class +=
+                choices.iter().map(|choice| (2.0 * share(choice)).min(1.0)).product::<f64>();
+            planes_per_class += planes;
+            cost_per_class += planes * costs.plane(in_plane * (1.3 * sign_share).min(1.0));
+        }
+        cost_per_class += cosets_per_class * CANDIDATES_PER_PLANE * Costs::CPU.candidate;
+
+        let pairs = (model.pairs * a2s + 1.0) * density.pairs;
+        let triples = model.triples * a2s * a3s * density.triples;
+        let classes = model.triples * a2s * a3s * density.points * norm(0) * norm(1);
+        let solved: f64 = choices.iter().map(|choice| choice.prime.classes.solved_per_pair()).sum();
+        let listing = pairs * (PAIR_COST + solved * SOLVED_COST)
+            + triples * model.triple_cost
+            + classes * cosets_per_class * COSET_COST;
+        let table_cost = |choice: &Choice| {
+            let table = choice.table.as_ref()?;
+            Some(choice.cells(table.digits) * table.estimate().proof_size * PROOF_COST)
+        };
+        Forecast {
+            cost: TARGET_COST + listing + a4s * cost_per_class,
+            table_cost: choices.iter().filter_map(table_cost).sum(),
+            pairs,
+            triples,
+            planes_per_class,
+            in_plane,
+            survival,
+        }
+    }
+
+    /// Whether a device can take these choices. The limit on the moduli keeps the components of the
+    /// steps of a4 and a5 below 2²¹. The limit on the cuts bounds the planes of one a4.
+    fn is_possible(&self, choices: &[Choice]) -> bool {
+        let cuts =
+            choices.iter().map(|choice| power(choice.prime.ideal.norm(), choice.extra_digits()));
+        let cuts: f64 = cuts.product();
+        let finest = |choice: &Choice| {
+            let [a4_norm, a5_norm] = choice.class_norms();
+            a4_norm.max(a5_norm * power(choice.prime.ideal.norm(), choice.extra_digits()))
+        };
+        let d = self.family.subfield.field().d().max(256) as f64;
+        choices.iter().map(finest).product::<f64>() * d <= (1u64 << 38) as f64
+            && cuts <= 65_536.0
+            && choices.iter().filter(|choice| choice.table.is_some()).count() <= MAX_TABLES
+    }
+
+    /// Puts `other` in the place of the choice at `index` if that lowers the cost.
+    fn try_choice(&self, best: &mut TargetChoices, index: usize, other: Choice) {
+        let earlier = std::mem::replace(&mut best.choices[index], other);
+        let forecast = self.is_possible(&best.choices).then(|| self.forecast(&best.choices));
+        match forecast.filter(|forecast| forecast.weighted_cost() < best.forecast.weighted_cost()) {
+            Some(forecast) => best.forecast = forecast,
+            None => best.choices[index] = earlier,
+        }
+    }
+
+    /// Tries the tables at one prime, which keeps its classes.
+    fn try_tables(&self, best: &mut TargetChoices, index: usize) {
+        let plain = Choice { table: None, ..best.choices[index].clone() };
+        for digits in plain.possible_digits() {
+            let least_cost = plain.cells(digits) * PROOF_COST;
+            let cost = best.forecast.cost;
+            if cost > LEAST_COST_FOR_TABLES && least_cost < (cost / 8.0).min(MOST_TABLE_COST) {
+                let table = LocalTable::get(&plain.prime, digits);
+                if least_cost * table.estimate().proof_size < MOST_TABLE_COST {
+                    self.try_choice(best, index, Choice { table: Some(table), ..plain.clone() });
+                }
             }
         }
     }
-    (chosen, least)
+}
+
+/// Chooses the classes and the tables of a target. Of the primes outside S, only those up to the
+/// `depth` may be used.
+pub(super) fn choose(family: &Family, target: &Target, depth: u32) -> TargetChoices {
+    let subfield = family.subfield;
+    let square_classes = target.possible_square_classes();
+    let sign_shares = square_classes.iter().map(|class| sign_share(family, class)).collect();
+    let chooser = Chooser {
+        family,
+        volumes: Volumes::new(family),
+        sign_shares,
+        places: place_ideals(family, depth),
+    };
+    let ignored = |(ideal, exponent): (PrimeIdeal, Option<u32>)| {
+        let completion = Completion::new(ideal);
+        Choice {
+            prime: LocalPrime { subfield, ideal, exponent, classes: PrimeClasses::Ignored },
+            table: None,
+            local_classes: square_classes
+                .iter()
+                .map(|class| completion.classify_exactly(class).1)
+                .collect(),
+        }
+    };
+    let primes = family.primes();
+    let outside = primes_to_depth(subfield.field(), &primes, depth.min(MOST_RESIDUES));
+    let outside = outside.filter(|ideal| ideal.p > 2).map(|ideal| (ideal, None));
+    let above_s = target.exponents.iter().map(|&(ideal, c)| (ideal, Some(c)));
+    let choices: Vec<_> = above_s.chain(outside).map(ignored).collect();
+    let forecast = chooser.forecast(&choices);
+    let mut best = TargetChoices { square_classes, choices, forecast };
+    // The first round takes the finest classes, which the second may coarsen.
+    for most in [1, usize::MAX] {
+        for (index, &(ideal, c)) in target.exponents.iter().enumerate() {
+            for classes in PrimeClasses::choices(subfield, ideal, c).into_iter().take(most) {
+                let mut other = best.choices[index].clone();
+                other.prime.classes = classes;
+                chooser.try_choice(&mut best, index, other);
+            }
+        }
+    }
+    // A table at one prime changes what the others are worth, so the primes of S get a second round.
+    for count in [target.exponents.len(), best.choices.len()] {
+        (0..count).for_each(|index| chooser.try_tables(&mut best, index));
+    }
+    best.choices.retain(|choice| {
+        choice.table.is_some() || !matches!(choice.prime.classes, PrimeClasses::Ignored)
+    });
+    best
+}
+
+/// The finest classes of a target at each of its primes, and the points that they hold.
+pub(super) fn finest_classes(family: &Family, target: &Target) -> (Vec<LocalPrime>, f64) {
+    let subfield = family.subfield;
+    let finest = |&(ideal, c): &(PrimeIdeal, u32)| {
+        let classes = PrimeClasses::choices(subfield, ideal, c).swap_remove(0);
+        LocalPrime { subfield, ideal, exponent: Some(c), classes }
+    };
+    let primes: Vec<_> = target.exponents.iter().map(finest).collect();
+    let weak = target.exponents.iter().filter(|&&(ideal, c)| PrimeClasses::is_too_weak(ideal, c));
+    let norms: f64 = weak.map(|(ideal, _)| f64::from(ideal.norm())).product();
+    let density = joined(primes.iter().map(|prime| &prime.classes)).points / norms;
+    (primes, Volumes::new(family).points(density))
 }
 
 /// The measure of a family's work: the lattice points within its size limit, times the density of
 /// the finest classes, summed over a1 and the targets.
 pub(crate) fn points(family: &Family) -> f64 {
-    let density = |target: &Target| {
-        let finest = |&(ideal, c): &(PrimeIdeal, u32)| {
-            (ideal, PrimeClasses::choices(family.subfield, ideal, c).swap_remove(0))
-        };
-        let weak =
-            target.exponents.iter().filter(|&&(ideal, c)| PrimeClasses::is_too_weak(ideal, c));
-        let norms: f64 = weak.map(|(ideal, _)| f64::from(ideal.p.pow(ideal.degree()))).product();
-        joined(&target.exponents.iter().map(finest).collect::<Vec<_>>()).points / norms
-    };
-    Volumes::new(family)
-        .points(family.targets().iter().map(density).fold(0.0, |sum, one| sum + one))
+    family.targets().iter().fold(0.0, |sum, target| sum + finest_classes(family, target).1)
 }
 
-/// The estimated seconds that a family takes one core. It is seldom off by more than a factor of 3.
-pub(crate) fn cost(family: &Family) -> f64 {
-    family
-        .targets()
-        .iter()
-        .fold(0.0, |sum, target| sum + choose_classes(family, target).1.cost / 1e9)
+/// What the search of a family is estimated to take.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct FamilyCost {
+    /// The seconds of one core.
+    pub seconds: f64,
+    /// How many (a1, a2) and (a1, a2, a3) the costliest target has.
+    pub pairs: f64,
+    pub triples: f64,
+}
+
+/// What a family takes if its witnesses have this depth. The estimate is seldom off by more than a
+/// factor of 3.
+pub(crate) fn cost(family: &Family, depth: Option<u32>) -> FamilyCost {
+    let targets = family.targets().into_iter();
+    let targets = targets.filter(|target| !target.possible_square_classes().is_empty());
+    let forecasts: Vec<_> =
+        targets.map(|target| choose(family, &target, depth.unwrap_or(u32::MAX)).forecast).collect();
+    let costliest = forecasts.iter().max_by(|a, b| a.cost.total_cmp(&b.cost));
+    FamilyCost {
+        seconds: forecasts.iter().fold(TARGET_COST, |sum, forecast| sum + forecast.cost) / 1e9,
+        pairs: costliest.map_or(0.0, |forecast| forecast.pairs),
+        triples: costliest.map_or(0.0, |forecast| forecast.triples),
+    }
 }

@@ -4,11 +4,9 @@
 //! embeddings. The roots are scaled so that the size limit reads t ≤ 1 if K is imaginary and
 //! t₁ + t₂ ≤ 1 if it is real, where t is Σ|z|² over the five centred roots of one embedding.
 
-use std::ops::RangeInclusive;
-
 use super::classes::{Modulus, Wide};
 use crate::kinds::planned::family::Family;
-use crate::math::{Element, Field};
+use crate::math::{Element, Field, floor};
 
 /// The factor c in |p_k| ≤ c·t^(k/2), rounded up, for k from 2 to 5.
 const FACTORS: [f64; 4] = [0.5, 0.2982, 0.1125, 0.017_89];
@@ -18,13 +16,7 @@ const MARGIN: f64 = 1.0 / (1 << 19) as f64;
 /// A point of the plane.
 pub(super) type Point = [f64; 2];
 
-/// Rounds down, without the library call that `f64::floor` is on plain x86-64.
-#[inline(always)]
-pub(super) fn floor(x: f64) -> i64 {
-    let towards_zero = x as i64;
-    towards_zero - i64::from(towards_zero as f64 > x)
-}
-
+/// Rounds x up, for |x| < 2⁵¹.
 #[inline(always)]
 pub(super) fn ceil(x: f64) -> i64 {
     -floor(-x)
@@ -55,6 +47,10 @@ impl Window {
         self.0.map(|[low, high]| (high - low) / 2.0)
     }
 
+    pub fn corners(self) -> [Point; 4] {
+        [[0, 0], [0, 1], [1, 0], [1, 1]].map(|[i, j]| [self.0[0][i], self.0[1][j]])
+    }
+
     pub fn area(self) -> f64 {
         4.0 * self.half_sides()[0] * self.half_sides()[1]
     }
@@ -79,7 +75,7 @@ pub(super) fn centred(field: Field, triple: [Element; 3]) -> [Wide; 4] {
 pub(super) struct Embedding {
     /// The images of 0, and of a step in x and in y.
     origin: Point,
-    steps: [Point; 2],
+    pub steps: [Point; 2],
 }
 
 impl Embedding {
@@ -89,6 +85,18 @@ impl Embedding {
             self.origin[i] + a.x as f64 * self.steps[0][i] + a.y as f64 * self.steps[1][i]
         };
         [at(0), at(1)]
+    }
+
+    /// The element whose image is `point`, less `origin`.
+    pub fn preimage(&self, point: Point, origin: Wide) -> Element<f64> {
+        let [x, y] = self.steps;
+        let start = self.image(origin);
+        let gap = [point[0] - start[0], point[1] - start[1]];
+        let inverse = 1.0 / self.determinant();
+        Element::new(
+            (gap[0] * y[1] - gap[1] * y[0]) * inverse,
+            (gap[1] * x[0] - gap[0] * x[1]) * inverse,
+        )
     }
 
     /// The area for each integer of K.
@@ -113,13 +121,8 @@ impl Embedding {
         [Element::new(xs[0], ys[0]), Element::new(xs[1], ys[1])]
     }
 
-    /// The y of the integers whose images are in `window`.
-    pub fn rows(&self, window: Window) -> RangeInclusive<i64> {
-        let [first, last] = self.corners(window);
-        first.y..=last.y
-    }
-
-    /// The least and the greatest x of those with this y, which is one of [`Embedding::rows`].
+    /// The least and the greatest x of the integers with this y whose images are in `window`. The y
+    /// must be between those of [`Embedding::corners`].
     #[inline(always)]
     pub fn columns(&self, window: Window, y: i64) -> [i64; 2] {
         let (start, step) = (self.image(Element::new(0, y)), self.steps[0]);
@@ -137,6 +140,44 @@ impl Embedding {
             let (x, y) = (sides.x * self.steps[0][i], sides.y * self.steps[1][i]);
             [start[i] + y.min(0.0) - MARGIN, start[i] + x + y.max(0.0) + MARGIN]
         }))
+    }
+}
+
+/// A basis of an ideal: the steps to the next column and to the next row of its cosets.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Basis {
+    pub steps: [Wide; 2],
+    /// The columns and the rows that lead to 1, and to w.
+    inverse: [[f64; 2]; 2],
+}
+
+impl Basis {
+    pub fn new(steps: [Wide; 2]) -> Self {
+        let [[a, b], [c, d]] = steps.map(|step| [step.x as f64, step.y as f64]);
+        Self {
+            steps,
+            inverse: [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c))),
+        }
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, column: i64, row: i64) -> Wide {
+        let [a, b] = self.steps;
+        Element::new(a.x * column + b.x * row, a.y * column + b.y * row)
+    }
+
+    /// The columns and the rows that lead to `a`, as fractions.
+    #[inline(always)]
+    pub fn coordinates(&self, a: Element<f64>) -> [f64; 2] {
+        let [one, w] = self.inverse;
+        [a.x * one[0] + a.y * w[0], a.x * one[1] + a.y * w[1]]
+    }
+
+    /// The element of the ideal that is within half a column and half a row of `a`.
+    #[inline(always)]
+    pub fn nearest(&self, a: Element<f64>) -> Wide {
+        let [column, row] = self.coordinates(a).map(|fraction| floor(fraction + 0.5));
+        self.offset(column, row)
     }
 }
 
@@ -217,7 +258,7 @@ impl Geometry {
     }
 
     /// A basis of an ideal whose points are short and nearly at right angles, the shorter first.
-    pub fn reduced_basis(&self, ideal: Modulus) -> [Wide; 2] {
+    pub fn reduced_basis(&self, ideal: Modulus) -> Basis {
         let dot = |a: Wide, b: Wide| {
             let (a, b) = (self.point(2, over(a, 1.0)), self.point(2, over(b, 1.0)));
             a[0] * b[0] + a[1] * b[1]
@@ -227,7 +268,7 @@ impl Geometry {
             let times = floor(dot(short, long) / dot(short, short) + 0.5);
             long = long - Element::new(short.x * times, short.y * times);
             if dot(long, long) >= 0.999 * dot(short, short) {
-                return [short, long];
+                return Basis::new([short, long]);
             }
             (short, long) = (long, short);
         }

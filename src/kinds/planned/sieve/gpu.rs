@@ -1,142 +1,193 @@
 //! The plane sieve on a GPU: its program, the host's call, and the launcher that answers it.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 use bytemuck::{bytes_of, cast_slice, from_bytes};
 
-use super::places::{MAX_PLACES, Place};
-use super::planes::{Plane, Planes, Sieved, Steps};
+use super::cpu::Sieved;
+use super::patterns::{self, Pattern};
+use super::places::Place;
+use super::records::{Coset, Listing, Patch, Side, Steps, Survivor};
+use super::target_search::TargetSearch;
 use crate::device::{
-    Fault, GpuProgram, Grid, Launcher, MAX_CALL_BYTES, Queue, Shape, Slot, WrongAnswer,
-    answer_array, kernel_files,
+    Fault, GpuProgram, Grid, Launcher, MAX_CALL_BYTES, Queue, Shape, Slot, answer_array,
+    kernel_files,
 };
 
 pub(crate) static PROGRAM: GpuProgram = GpuProgram {
     name: "planned",
     source: kernel_files!(
         "dialect.cl",
+        "planned/records.cl",
         "planned/places.cl",
-        "planned/small.cl",
-        "planned/large.cl"
+        "planned/planes.cl",
+        "planned/sieve.cl"
     ),
     ptx: kernel_files!("planned/kernels.ptx"),
-    kernels: &["sieve_small_planes", "sieve_large_planes"],
-    buffers: 7,
-    launcher: |queue, shape| Box::new(PlaneLauncher { queue, shape }),
+    kernels: &["list_planes", "sieve_planes"],
+    buffers: 13,
+    launcher: |queue, shape| Box::new(PlaneLauncher { queue, shape, patterns: 0 }),
 };
 
-/// A batch is full at this many bytes of planes, which leaves room for one more piece of a block.
+/// A batch is full at this many bytes, which leaves room for one more patch.
 pub(super) const BYTES: usize = 3 << 20;
-const MOST_BYTES: usize = MAX_CALL_BYTES - MAX_PLACES * size_of::<Place>() - 128;
 /// The survivors that a call can list. A batch seldom has a hundredth as many.
 pub(super) const SURVIVORS: usize = 1 << 18;
-/// The threads that share a large plane. More hide the latency of building its patterns.
-const LARGE_GROUP: u32 = 256;
+/// The planes that one launch can list, at 16 bytes each.
+const PLANES: u32 = 1 << 22;
+/// The most work-groups of the sieve for each compute unit. Each takes planes until none is left.
+const GROUPS_PER_UNIT: u32 = 64;
 
-// The buffers of one slot. The kernels' parameters have the same names.
-const PLACES: usize = 0;
-const TRIPLES: usize = 1;
-const PLANES: [usize; 2] = [2, 3];
-const OUTLINES: usize = 4;
-const COUNTS: usize = 5;
-const LIST: usize = 6;
+// The buffers of one slot, in the order of the kernels' parameters. The first nine are a call's arrays.
+const PATTERNS: usize = 9;
+const COUNTS: usize = 10;
+const PLANE_LIST: usize = 11;
+const SURVIVOR_LIST: usize = 12;
 
-// The records are laid out as in `assets/kernels/planned/places.cl`.
-const _: () = assert!(size_of::<Plane>() == 24 && size_of::<Place>() == 560);
-
-/// The list of a plane (0 for the small ones), its index there, a column and a row.
-pub(super) type Survivor = [u32; 4];
+// The records are laid out as in `assets/kernels/planned/records.cl`.
+const _: () = assert!(size_of::<Steps>() == 2360 && size_of::<Patch>() == 304);
+const _: () =
+    assert!(size_of::<Coset>() == 48 && size_of::<Side>() == 160 && size_of::<Place>() == 148);
 
 /// What a device made of a batch.
 pub(super) enum Answer {
     Sieved(Sieved),
-    /// A GPU's list of survivors, which has yet to be checked, and its tally.
-    Listed(Vec<Survivor>, u32),
-    /// The planes are more than a call takes.
+    /// The listing is more than a call takes.
     TooLarge,
     /// The GPU counted more survivors than its list holds.
     Overflowed,
 }
 
 /// Does on a GPU what [`cpu::sieve`](super::cpu::sieve) does on a CPU.
-pub(super) fn sieve(slot: &mut dyn Slot, steps: &Steps, planes: &Planes) -> Result<Answer, Fault> {
-    if planes.bytes() > MOST_BYTES {
+pub(super) fn sieve(
+    slot: &mut dyn Slot,
+    search: &TargetSearch,
+    listing: &Listing,
+) -> Result<Answer, Fault> {
+    let sizes = [listing.candidates, listing.most_planes.min(u32::MAX.into()) as u32];
+    let mut input = vec![bytes_of(&search.steps), cast_slice(&search.places), &search.cell_indices];
+    input.extend(listing.arrays());
+    input.push(bytes_of(&sizes));
+    if input.iter().map(|array| array.len().next_multiple_of(16)).sum::<usize>() > MAX_CALL_BYTES {
         return Ok(Answer::TooLarge);
     }
-    let tallied = planes.tallied.clone().map(|range| [range.start as u32, range.end as u32]);
-    let input = [
-        cast_slice(&steps.places),
-        cast_slice(&planes.triples),
-        cast_slice(&planes.small),
-        cast_slice(&planes.large),
-        cast_slice(&planes.outlines),
-        bytes_of(&tallied),
-    ];
     let answer = slot.call(&PROGRAM, 0, &input)?;
-    Ok(match answer_array::<u32>(&answer, 0)?[..] {
-        [count, tally] if count as usize <= SURVIVORS => {
-            Answer::Listed(answer_array(&answer, 1)?, tally)
+    Ok(match answer_array::<u64>(&answer, 0)?[..] {
+        [count, planes] if count <= SURVIVORS as u64 => {
+            Answer::Sieved(Sieved { survivors: answer_array(&answer, 1)?, planes, points: 0 })
         }
         _ => Answer::Overflowed,
     })
 }
 
-/// Turns a GPU's list into quintics.
-pub(super) fn read_survivors(
-    steps: &Steps,
-    planes: &Planes,
-    listed: &[Survivor],
-    tally: u32,
-) -> Result<Sieved, WrongAnswer> {
-    let mut survivors = Vec::with_capacity(listed.len());
-    for &[list, index, column, row] in listed {
-        let list = [&planes.small, &planes.large].get(list as usize).copied();
-        let plane = list.and_then(|list| list.get(index as usize));
-        let plane = plane.filter(|plane| planes.holds(plane, column, row));
-        let plane =
-            plane.ok_or_else(|| WrongAnswer("it listed a point that it was not given".into()))?;
-        survivors.extend(planes.quintic(steps, plane, column, row));
-    }
-    Ok(Sieved { survivors, tally })
-}
-
 struct PlaneLauncher {
     queue: Queue,
     shape: Shape,
+    /// How many patterns of the tables the device holds.
+    patterns: usize,
+}
+
+impl PlaneLauncher {
+    /// Makes sure that the device has all the tables up to the last one that `steps` uses.
+    fn upload_patterns(&mut self, steps: &Steps) -> Result<()> {
+        let places = steps.patterns.table_starts.iter().zip(steps.patterns.primes);
+        let ends =
+            places.take(steps.pattern_count as usize).map(|(start, p)| (start + p.pow(3)) as usize);
+        let wanted = ends.fold(1, usize::max);
+        if wanted > self.patterns {
+            let mut all: Vec<Pattern> = Vec::with_capacity(wanted);
+            for table in patterns::all_tables() {
+                if all.len() < wanted {
+                    all.extend(patterns::table(table));
+                }
+            }
+            self.queue.upload(PATTERNS, &all)?;
+            // The download waits until the upload has read `all`.
+            self.queue.fetch::<u8>(PATTERNS, 1, &mut Vec::new())?;
+            self.patterns = all.len();
+        }
+        Ok(())
+    }
+
+    /// Lists and sieves the planes of each range of candidates. `counts` has the survivors so far, and
+    /// gets two numbers for each range after that: its planes, and its candidates that found no room.
+    fn launch(
+        &mut self,
+        ranges: &[Range<u32>],
+        [patch_count, most_planes]: [u32; 2],
+        counts: &mut Vec<u32>,
+    ) -> Result<()> {
+        counts.truncate(1);
+        counts.resize(1 + 2 * ranges.len(), 0);
+        self.queue.upload(COUNTS, counts)?;
+        let group = self.shape.group;
+        let buffers: [usize; 13] = std::array::from_fn(|buffer| buffer);
+        for (range, counter) in ranges.iter().zip((1..).step_by(2)) {
+            let grid = Grid { groups: (range.len() as u32).div_ceil(group), group };
+            self.queue.launch(
+                0,
+                grid,
+                &buffers,
+                &[counter, most_planes, range.start, range.end, patch_count],
+            )?;
+            let groups =
+                most_planes.div_ceil(4 * group).min(GROUPS_PER_UNIT * self.shape.compute_units);
+            self.queue.launch(1, Grid { groups, group }, &buffers, &[counter, SURVIVORS as u32])?;
+        }
+        let mut fetched = Vec::new();
+        self.queue.fetch(COUNTS, counts.len(), &mut fetched)?;
+        *counts = fetched;
+        Ok(())
+    }
 }
 
 impl Launcher for PlaneLauncher {
+    /// The candidates are cut into ranges whose planes should fit the list. A range that has more is
+    /// not sieved, and is tried again in halves.
     fn call(&mut self, _: u32, input: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        let &[places, triples, small, large, outlines, tallied] = input else {
-            bail!("the call does not have the six arrays of a batch");
+        let &[steps, _, _, _, patches, _, _, _, _, sizes] = input else {
+            bail!("the call does not have the ten arrays of a batch");
         };
-        let (queue, tallied) = (&mut self.queue, from_bytes::<[[u32; 2]; 2]>(tallied));
-        queue.reserve::<Survivor>(LIST, SURVIVORS)?;
-        let counts = bytes_of(&[0u32; 2]);
-        let buffers = [PLACES, TRIPLES, PLANES[0], PLANES[1], OUTLINES, COUNTS];
-        for (buffer, bytes) in
-            buffers.into_iter().zip([places, triples, small, large, outlines, counts])
-        {
-            queue.upload(buffer, bytes)?;
+        let &[candidates, expected_planes] = from_bytes::<[u32; 2]>(sizes);
+        self.upload_patterns(from_bytes(steps))?;
+        for (buffer, bytes) in input[..PATTERNS].iter().enumerate() {
+            self.queue.reserve::<u32>(buffer, 1)?;
+            self.queue.upload(buffer, bytes)?;
         }
-        for (kernel, planes) in [small, large].into_iter().enumerate() {
-            let count = (planes.len() / size_of::<Plane>()) as u32;
-            let grid = match kernel {
-                _ if count == 0 => continue,
-                0 => Grid { groups: count.div_ceil(self.shape.group), group: self.shape.group },
-                _ => Grid { groups: count, group: LARGE_GROUP.min(self.shape.largest_group) },
-            };
-            let buffers = [PLACES, TRIPLES, PLANES[kernel], COUNTS, LIST, OUTLINES];
-            let ([first, end], place_count) = (tallied[kernel], places.len() / size_of::<Place>());
-            let numbers = [place_count as u32, SURVIVORS as u32, first, end, count];
-            queue.launch(kernel, grid, &buffers[..5 + kernel], &numbers[..5 - kernel])?;
+        // One candidate has at most 2¹⁶ planes.
+        let most_planes = expected_planes.clamp(1 << 16, PLANES).next_power_of_two();
+        self.queue.reserve::<[u32; 4]>(PLANE_LIST, most_planes as usize)?;
+        self.queue.reserve::<Survivor>(SURVIVOR_LIST, SURVIVORS)?;
+        let sizes = [(patches.len() / size_of::<Patch>()) as u32, most_planes];
+        let length = candidates.div_ceil((expected_planes / 2).div_ceil(PLANES).max(1));
+        let starts = (0..candidates).step_by(length.max(1) as usize);
+        let mut ranges: Vec<_> =
+            starts.map(|start| start..candidates.min(start + length)).collect();
+        let mut counts = vec![0];
+        let mut planes = 0;
+        while !ranges.is_empty() {
+            self.launch(&ranges, sizes, &mut counts)?;
+            let mut halves = Vec::new();
+            for (range, &[count, without_room]) in ranges.into_iter().zip(counts[1..].as_chunks().0)
+            {
+                let middle = range.start.midpoint(range.end);
+                match without_room == 0 {
+                    true => planes += u64::from(count),
+                    false if range.len() > 1 => {
+                        halves.extend([range.start..middle, middle..range.end])
+                    }
+                    false => bail!("the device listed more planes than a candidate can have"),
+                }
+            }
+            ranges = halves;
         }
-        let (mut counts, mut listed) = (Vec::<u32>::new(), Vec::new());
-        queue.fetch(COUNTS, 2, &mut counts)?;
-        queue.fetch(
-            LIST,
+        let mut listed = Vec::new();
+        self.queue.fetch(
+            SURVIVOR_LIST,
             SURVIVORS.min(counts[0] as usize) * size_of::<Survivor>(),
             &mut listed,
         )?;
-        Ok(vec![cast_slice(&counts).to_vec(), listed])
+        Ok(vec![cast_slice(&[u64::from(counts[0]), planes]).to_vec(), listed])
     }
 }

@@ -1,41 +1,61 @@
-//! Walking a slice of a search down to the blocks of a4 that belong to the unit's part.
+//! Walking a slice of a search down to the triples (a1, a2, a3) that belong to the unit's parts.
 
-use std::sync::Arc;
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use super::block::{BlockLister, Capacity, Triple};
-use super::classes::Wide;
+use super::classes::{Lists, Wide, ZERO};
 use super::costs::Costs;
-use super::geometry::{centred, over};
-use super::layout::{Layout, Pair, PairBounds, narrow};
-use super::parts::{Block, OwnBlocks};
+use super::geometry::{Embedding, Point, Window, centred, over};
+use super::layout::{END_OF_ITEM, Key, Layout, Segment, key_of, position};
+use super::patches::{Capacity, PatchLister, TRIPLE_KEY_BITS, Triple};
 use super::region::Request;
-use super::screen::ScreenPatterns;
-use super::special::Special;
+use super::target_search::components;
 use crate::device::Isa;
+use crate::kinds::planned::parts::{Parts, block_of};
 use crate::math::Element;
 use crate::work::{Position, Slice};
 
-/// The nanoseconds that looking at one a3 costs, and going on to its bounds.
-const A3_COSTS: [f64; 2] = [20.0, 150.0];
-
-/// Lists the planes of one batch, which are all of one target.
-#[derive(Default)]
-pub(super) struct Lister {
-    pub blocks: BlockLister,
-    pub target: usize,
-    /// The patterns of its latest batch, which it keeps alive for the next one.
-    pub screen_patterns: Option<Arc<ScreenPatterns>>,
-    a3s: Vec<Wide>,
-}
+/// The nanoseconds that a row of a2 or a3 costs, looking at one value, going on to the bounds of an
+/// a3, and finding the classes of a pair.
+const ROW_COST: f64 = 20.0;
+const VALUE_COST: f64 = 20.0;
+const BOUNDS_COST: f64 = 150.0;
+const PAIR_COST: f64 = 2000.0;
+/// The most items whose a2 are sorted at once, and about how many a3 are.
+const ITEMS_AT_ONCE: u64 = 1 << 18;
+const A3S_AT_ONCE: f64 = 1024.0;
 
 /// What a batch is listed for.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
-    /// The unit's part, and the number of parts.
-    pub part: [u32; 2],
+    pub parts: Parts,
     pub costs: Costs,
     pub capacity: Capacity,
     pub isa: Isa,
+    /// The reference leaves the tables of square classes out, and takes every cell for every class.
+    pub uses_tables: bool,
+}
+
+/// Lists the patches of one batch, which are all of one target.
+#[derive(Default)]
+pub(super) struct Lister {
+    pub patches: PatchLister,
+    pub target: usize,
+    a2s: Vec<Wide>,
+    a3s: Vec<Wide>,
+}
+
+/// A pair (a1, a2), with the bounds on its a3.
+struct Pair<'a> {
+    a1_index: u32,
+    coefficients: [Element; 2],
+    p2: Point,
+    least_t: Point,
+    embedding: Embedding,
+    window: Window,
+    /// The least a3, from which keys count, and the rows of a3.
+    corner: Wide,
+    rows: RangeInclusive<i64>,
+    lists: Lists<'a>,
 }
 
 impl Lister {
@@ -43,133 +63,229 @@ impl Lister {
     pub fn list(&mut self, layout: &Layout, slice: &Slice, terms: &Terms) -> Position {
         let mut next = slice.start;
         while next < slice.end {
-            let (index, end) = layout.pair_at(next.item as u64);
-            let pair = &layout.pairs[index];
-            let is_other =
-                pair.target as usize != self.target && !self.blocks.planes.triples.is_empty();
-            if is_other || self.blocks.is_full(terms.capacity) {
+            let segment = layout.segment_at(next.item as u64);
+            let is_other_target = segment.target != self.target && !self.patches.is_empty();
+            if is_other_target || self.patches.is_full(terms.capacity) {
                 break;
             }
-            self.target = pair.target as usize;
+            self.target = segment.target;
+            let end = segment.items.end.min(next.item as u64 + ITEMS_AT_ONCE);
             let end = Position::before(end.into()).min(slice.end);
-            next = self.list_pair(layout, pair, &(next..end), terms);
-            if next < end {
-                break;
+            if let ControlFlow::Break(stop) =
+                self.list_segment(layout, segment, &(next..end), terms)
+            {
+                return stop;
             }
+            next = end;
         }
         next
     }
 
+    fn list_segment(
+        &mut self,
+        layout: &Layout,
+        segment: &Segment,
+        slice: &Slice,
+        terms: &Terms,
+    ) -> ControlFlow<Position> {
+        let classes = &layout.target(segment.target).classes;
+        let a1 = layout.family.subfield.a1_at(segment.a1_index);
+        let window = layout.geometry.window(2, [0.0; 2]);
+        let first_item = slice.start.item as u64;
+        let last_item = slice.end.item as u64 - u64::from(key_of(slice.end) == 0);
+        let rows = segment.row_of(first_item)..=segment.row_of(last_item);
+        let values = (last_item + 1 - first_item) as f64;
+        let (modulus, offsets) = classes.cosets(&classes.given_a1(segment.a1_index), 0, values);
+        let columns = |y| {
+            let [low, high] = segment.embedding.columns(window, y);
+            [low.max(segment.corner.x), high.min(segment.corner.x + segment.columns as i64 - 1)]
+        };
+        let mut a2s = std::mem::take(&mut self.a2s);
+        a2s.clear();
+        for offset in offsets {
+            modulus.walk(offset, terms.parts.own_digits(&[a1]), &rows, columns, |a2| a2s.push(a2));
+        }
+        a2s.retain(|&a2| (first_item..=last_item).contains(&segment.item_of(a2)));
+        a2s.sort_unstable_by_key(|a2| (a2.y, a2.x));
+        let flow = a2s.iter().try_for_each(|&a2| {
+            let item = segment.item_of(a2);
+            let start = if item == first_item { key_of(slice.start) } else { 0 };
+            let end =
+                if u128::from(item) == slice.end.item { key_of(slice.end) } else { END_OF_ITEM };
+            if item > first_item && self.patches.is_full(terms.capacity) {
+                return ControlFlow::Break(position(item, 0));
+            }
+            self.patches.listing_cost += PAIR_COST;
+            let Some(pair) = Pair::new(layout, segment, a2) else {
+                return ControlFlow::Continue(());
+            };
+            self.list_pair(layout, &pair, start..end, terms).map_break(|key| position(item, key))
+        });
+        self.patches.listing_cost += rows.count() as f64 * ROW_COST;
+        self.a2s = a2s;
+        flow
+    }
+
+    /// Lists the triples of a pair that have these keys, a few rows of a3 at a time. It stops only at
+    /// a key after the first.
     fn list_pair(
         &mut self,
         layout: &Layout,
         pair: &Pair,
-        slice: &Slice,
+        keys: Range<Key>,
         terms: &Terms,
-    ) -> Position {
-        let (geometry, target) = (&layout.geometry, &layout.targets[self.target]);
-        let bounds = layout.bounds(pair.a1_index, pair.a2).expect("the pair has items");
-        let PairBounds { p2, embedding, window, .. } = bounds;
-        let row = |item: u128| i64::from(pair.first_row) + (item as u64 - pair.first_item) as i64;
-        let ends_between = slice.end == Position::before(slice.end.item);
-        let rows = row(slice.start.item)..=row(slice.end.item) - i64::from(ends_between);
-        let lists = target.classes.given_pair(pair.a1_index as usize, pair.a2.widen());
-        let (modulus, offsets) =
-            target.classes.cosets(&lists, 1, window.area() / embedding.cell_area());
-        let (a1, widest) = (layout.a1(pair.a1_index), geometry.window(4, bounds.least_t));
-        // The window of a4 is around −k4/5⁴, where k4 is linear in a3.
-        let k4 = centred(geometry.field, [a1, pair.a2, Element::default()])[2];
-        let reach = geometry.embedding(4, Wide::default()).corners(widest)[1] + Element::new(2, 2);
-        let corners = |a3: Wide| {
-            let offset = geometry.field.mul(a1.widen(), a3).times(250) - k4;
-            let centre = Element::new(offset.x / 625, offset.y / 625);
-            [centre - reach, centre + reach]
-        };
-        let mut looked_at = offsets.len();
-        self.a3s.clear();
-        for offset in offsets {
-            let visit = |a3| {
-                let triple = [a1, pair.a2, narrow(a3)];
-                looked_at += 1;
-                if terms.part[1] == 1
-                    || !OwnBlocks::new(triple, terms.part, corners(a3), 0).is_surely_empty()
-                {
-                    self.a3s.push(a3);
-                }
-            };
-            modulus.walk(offset, &rows, |y| embedding.columns(window, y), visit);
+    ) -> ControlFlow<Key> {
+        let classes = &layout.target(self.target).classes;
+        let own = terms.parts.own_digits(&pair.coefficients);
+        let values = pair.window.area() / pair.embedding.cell_area();
+        let (modulus, offsets) = classes.cosets(&pair.lists, 1, values);
+        let own_share = (own.last + 1 - own.first) as f64 / own.digit.radix as f64;
+        let listed = values * own_share * offsets.len() as f64 / modulus.norm() as f64;
+        let wanted = A3S_AT_ONCE.max(4.0 * offsets.len() as f64);
+        let rows_at_once =
+            (pair.rows.clone().count() as f64 * (wanted / listed).min(1.0)) as i64 + 1;
+        let row_of = |key: Key| pair.corner.y + (key >> (TRIPLE_KEY_BITS + 20)) as i64;
+        let last_row = row_of(keys.end - 1).min(*pair.rows.end());
+        for first_row in
+            (row_of(keys.start).max(*pair.rows.start())..=last_row).step_by(rows_at_once as usize)
+        {
+            let rows = first_row..=last_row.min(first_row + rows_at_once - 1);
+            let mut a3s = std::mem::take(&mut self.a3s);
+            a3s.clear();
+            for &offset in &offsets {
+                modulus.walk(
+                    offset,
+                    own,
+                    &rows,
+                    |y| pair.embedding.columns(pair.window, y),
+                    |a3| a3s.push(a3),
+                );
+            }
+            a3s.sort_unstable_by_key(|a3| (a3.y, a3.x));
+            let flow = self.list_triples(layout, pair, &a3s, &keys, terms);
+            let walked = rows.count() as f64 * offsets.len() as f64 / modulus.basis()[1].y as f64;
+            self.patches.listing_cost += walked * ROW_COST + a3s.len() as f64 * VALUE_COST;
+            self.a3s = a3s;
+            flow?;
+            let next_row = first_row + rows_at_once;
+            if next_row <= last_row && self.patches.is_full(terms.capacity) {
+                return ControlFlow::Break(
+                    ((next_row - pair.corner.y) as Key) << (TRIPLE_KEY_BITS + 20),
+                );
+            }
         }
-        self.a3s.sort_unstable_by_key(|a3| (a3.y, a3.x));
+        ControlFlow::Continue(())
+    }
 
-        let (mut narrowed, mut has_begun) = (Vec::new(), false);
-        let (costs, passes_specials) = (target.costs(terms.costs), target.passes_special_planes());
-        let basis = target.steps.basis.map(|step| geometry.point(5, over(step, 1.0)));
-        let plane_area =
-            target.classes.moduli[2].norm() as f64 * geometry.embedding(4, k4).cell_area();
-        let uses_table = target.forecast.wants_table(&costs);
-        let most_a4s = target.forecast.planes_in_piece() * target.classes.moduli[2].norm() as f64;
-        self.blocks.planes.are_screened = costs.has_screen;
-        for &a3 in &self.a3s {
-            let item = u128::from(pair.first_item + (a3.y - i64::from(pair.first_row)) as u64);
-            let position = |[y, x]: [i32; 2]| Position { item, within: [a3.x as i32, y, x] };
-            if position([i32::MAX; 2]) < slice.start || position([i32::MIN; 2]) >= slice.end {
+    fn list_triples(
+        &mut self,
+        layout: &Layout,
+        pair: &Pair,
+        a3s: &[Wide],
+        keys: &Range<Key>,
+        terms: &Terms,
+    ) -> ControlFlow<Key> {
+        let geometry = &layout.geometry;
+        let search = layout.target(self.target);
+        let [a1, a2] = pair.coefficients;
+        // The window of a4 is around −k4/5⁴, where k4 is linear in a3.
+        let k4 = centred(geometry.field, [a1, a2, Element::default()])[2];
+        let a4_map = geometry.embedding(4, ZERO);
+        let reach = a4_map.corners(geometry.window(4, pair.least_t))[1] + Element::new(2, 2);
+        let area_of_class = search.classes.moduli[2].norm() as f64 * a4_map.cell_area();
+        let mut lists = Vec::new();
+        for &a3 in a3s {
+            // The margin of a window can put an a3 one column before the corner.
+            let [x, y] =
+                [a3.x - pair.corner.x + 1, a3.y - pair.corner.y].map(|offset| offset as Key);
+            let first_key = (y << 20 | x) << TRIPLE_KEY_BITS;
+            let own_keys =
+                keys.start.max(first_key)..keys.end.min(first_key + (1 << TRIPLE_KEY_BITS));
+            if own_keys.is_empty() {
                 continue;
             }
-            self.blocks.listing_cost += A3_COSTS[1];
-            let coefficients: [Element; 3] = [a1, pair.a2, narrow(a3)];
-            let offsets = centred(geometry.field, coefficients);
-            let p3 = geometry.point(3, over(offsets[1], 125.0));
-            let least_t = geometry.least_t(p2, p3);
+            if first_key > keys.start && self.patches.is_full(terms.capacity) {
+                return ControlFlow::Break(first_key);
+            }
+            let [x3, y3] = components(a3);
+            let coefficients = [a1, a2, Element::new(x3, y3)];
+            let offset = geometry.field.mul(a1.widen(), a3).times(250) - k4;
+            let centre = Element::new(offset.x / 625, offset.y / 625);
+            let blocks = terms.parts.own_digits(&coefficients);
+            if !blocks.is_whole()
+                && blocks.surely_misses([centre - reach, centre + reach].map(block_of))
+            {
+                continue;
+            }
+            self.patches.listing_cost += BOUNDS_COST;
+            let centred = centred(geometry.field, coefficients);
+            let p3 = geometry.point(3, over(centred[1], 125.0));
+            let least_t = geometry.least_t(pair.p2, p3);
             if geometry.slack(least_t) < 0.0 {
                 continue;
             }
-            let count = target.classes.narrow(&lists, (1, a3), &mut narrowed);
-            if count == 0.0 {
+            let class_count = search.classes.narrow(&pair.lists, (1, a3), &mut lists);
+            if class_count == 0.0 {
                 continue;
             }
-            let mut request = Request {
+            let request = Request {
                 geometry: *geometry,
-                p2,
+                p2: pair.p2,
                 p3,
                 least_t,
                 window: geometry.window(4, least_t),
-                plane_density: count / plane_area,
-                basis,
-                costs,
-                uses_table,
+                plane_density: class_count * search.forecast.planes_per_class / area_of_class,
+                frame: search.frame,
+                costs: terms.costs.with_survivors(search.forecast.survival),
                 isa: terms.isa,
             };
-            let Some(window) = self.blocks.start_triple(&request) else { continue };
-            request.window = window;
-            let specials = match passes_specials {
-                true => Special::of_triple(geometry.field, offsets),
-                false => Vec::new(),
-            };
-            let embedding = geometry.embedding(4, offsets[2]);
             let triple = Triple {
+                search,
+                terms,
+                a1_index: pair.a1_index,
                 coefficients,
-                k5: offsets[3],
-                embedding,
+                centred,
+                embedding: geometry.embedding(4, centred[2]),
+                corner: centre - reach,
+                blocks,
+                lists: &lists,
+                class_density: class_count / area_of_class,
                 request,
-                lists: &narrowed,
-                specials,
+                keys: (own_keys.start - first_key) as u64..(own_keys.end - first_key) as u64,
             };
-            let halvings = Block::halvings_for([2 * reach.x, 2 * reach.y], most_a4s / count);
-            for block in
-                OwnBlocks::new(coefficients, terms.part, embedding.corners(window), halvings).iter()
-            {
-                let first = narrow(block.corners()[0]);
-                let position = position([first.y, first.x]);
-                if slice.contains(&position) {
-                    if has_begun && self.blocks.is_full(terms.capacity) {
-                        return position;
-                    }
-                    self.blocks.list(target, &triple, block);
-                    has_begun = true;
-                }
-            }
+            self.patches.list(&triple).map_break(|key| first_key + Key::from(key))?;
         }
-        self.blocks.listing_cost += looked_at as f64 * A3_COSTS[0];
-        slice.end
+        ControlFlow::Continue(())
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// The pair of a segment's a1 and this a2, unless it has no a3.
+    fn new(layout: &'a Layout, segment: &Segment, a2: Wide) -> Option<Self> {
+        let geometry = &layout.geometry;
+        let [x2, y2] = components(a2);
+        let coefficients = [layout.family.subfield.a1_at(segment.a1_index), Element::new(x2, y2)];
+        let [p2, k3, ..] =
+            centred(geometry.field, [coefficients[0], coefficients[1], Element::default()]);
+        let p2 = geometry.point(2, over(p2, 25.0));
+        let least_t = Some(geometry.least_t_of_pair(p2)).filter(|&t| geometry.slack(t) >= 0.0)?;
+        let embedding = geometry.embedding(3, k3);
+        let window = geometry.window(3, least_t);
+        let [corner, last] = embedding.corners(window);
+        // If a1 = 0, a normalised quintic has y(a3) ≥ 0.
+        let rows = if segment.a1_index == 0 { 0 } else { corner.y }..=last.y;
+        let lists = layout.target(segment.target).classes.given_pair(segment.a1_index, a2);
+        let has_a3 = !rows.is_empty() && lists.iter().all(|list| !list.is_empty());
+        has_a3.then_some(Self {
+            a1_index: segment.a1_index,
+            coefficients,
+            p2,
+            least_t,
+            embedding,
+            window,
+            corner,
+            rows,
+            lists,
+        })
     }
 }

@@ -1,13 +1,12 @@
 //! The plane sieve, which narrows a family to a few quintics for the exact decision.
 //!
-//! For fixed a1 … a4, the values of a5 in one class form a plane. The host lists the planes of a
-//! unit, each with a proved region. A device then keeps the points at which disc g has the right
-//! Legendre symbols, in whole numbers only. `docs/internals/planned-search.md` shows that no step
-//! loses a quintic of the result.
+//! disc g lies in one of a few square classes σ, and the sieve takes one σ at a time. For fixed
+//! a1 … a4, the values of a5 that σ allows at the primes of S form a few cosets of an ideal. Each is
+//! a plane. The host lists patches of a4 with proved regions for a5. A device lists the planes of each
+//! patch, and keeps the points at which disc g has the Legendre symbols of σ.
+//! `docs/internals/planned-search.md` shows that no step loses a quintic of the result.
 
 mod batch;
-mod block;
-mod checks;
 mod classes;
 mod costs;
 mod cpu;
@@ -16,17 +15,22 @@ mod geometry;
 mod gpu;
 mod layout;
 mod listing;
-mod parts;
+mod local;
+mod patches;
+mod patterns;
 mod places;
 mod plain;
 mod planes;
+mod probe;
+mod records;
 mod region;
-mod screen;
 mod special;
+mod target_search;
 #[cfg(test)]
 mod tests;
+mod witness_count;
 
 pub(crate) use batch::prepare;
-pub(crate) use estimate::{cost, points};
+pub(crate) use estimate::{FamilyCost, cost, points};
 pub(crate) use gpu::PROGRAM;
-pub(crate) use parts::part_of;
+pub(crate) use witness_count::WitnessCounts;

@@ -1,120 +1,124 @@
-//! Places: prime ideals of degree 1 at which disc g has a known Legendre symbol, or is 0.
+//! Places: prime ideals of degree 1 outside S, at which disc g has the Legendre symbol of its square
+//! class, or is 0.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::classes::Wide;
-use crate::device::lanes::SET_WORDS;
-use crate::kinds::planned::target::Target;
-use crate::math::{Field, PrimeIdeal, small_primes};
+use super::records::{Divisor, bias, divisor};
+use crate::kinds::planned::exact::primes_to_depth;
+use crate::kinds::planned::family::Family;
+use crate::math::PrimeIdeal;
 
-/// The most places. They leave about one point in 3·10⁹ by chance.
-pub(super) const MAX_PLACES: usize = 32;
-/// The most places that a plane is sieved at by patterns.
-pub(super) const MAX_DEPTH: usize = 16;
-/// The words of all the patterns of a plane. They fit a first-level cache, and the 32 KiB of local
-/// memory that OpenCL promises.
-pub(super) const PATTERN_WORDS: u32 = 7168;
-/// A pattern goes on for this many words past its period, so that no load wraps around.
-pub(super) const PATTERN_OVERLAP: u32 = 128;
-/// Below this, five products of residues from −p/2 − 3 to p/2 + 3 add up to less than 2²⁴.
-const PRIME_LIMIT: u32 = 3600;
-const _: () = assert!(5 * (PRIME_LIMIT / 2 + 3).pow(2) + PRIME_LIMIT < 1 << 24);
-const _: () = assert!(PRIME_LIMIT as usize + 8 <= 32 * SET_WORDS);
+/// The most places. They leave about one point in 10¹¹ by chance.
+const MAX_PLACES: usize = 40;
+/// The primes of the places are below this.
+const PRIME_LIMIT: u32 = 512;
 
-/// What one more place of patterns costs, in survivors that it would have to spare: at once, for
-/// each residue, and for each point. CPUs and GPUs differ little in this.
-const PATTERN_COSTS: [f64; 3] = [4.0, 0.05, 8e-5];
-
-/// A place, laid out as in `assets/kernels/planned/places.cl`. All residues are from 0 to p − 1.
+/// A place, laid out as in `assets/kernels/planned/records.cl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Place {
-    pub p: u32,
-    /// ⌊2³²/p⌋, and a multiple of p above 2³⁰.
-    pub reciprocal: u32,
+    pub divisor: Divisor,
     pub bias: u32,
-    /// The residues of w, 1/5 and 1/3125.
+    /// The residues of w and of 1/5, from 0 to p − 1.
     pub w: u32,
     pub fifth: u32,
-    pub over_3125: u32,
-    /// The steps of a5 to the next column and the next row, and their inverses.
-    pub column_step: u32,
-    pub row_step: u32,
-    pub over_column_step: u32,
-    pub over_row_step: u32,
-    /// The sums of the lengths of the earlier patterns: in words, and in words of single bits.
-    pub first_word: u32,
-    pub first_bit_word: u32,
-    /// Bit r, for r below p + 8, says whether g passes if disc g ≡ 3125·r.
-    pub passes: [u32; SET_WORDS],
+    /// For each symbol of a square class, a bit for each residue of disc g that is rejected: first
+    /// those that are no squares, then the squares other than 0.
+    pub rejected: [[u32; PRIME_LIMIT as usize / 32]; 2],
+}
+
+/// The ideals that can be places of a family with this depth. There are none above 2 or 5, where g
+/// cannot be centred.
+pub(super) fn place_ideals(family: &Family, depth: u32) -> Vec<PrimeIdeal> {
+    let primes = family.primes();
+    let all = primes_to_depth(family.subfield.field(), &primes, depth.min(PRIME_LIMIT));
+    all.filter(|ideal| ideal.degree() == 1 && ![2, 5].contains(&ideal.p)).take(MAX_PLACES).collect()
+}
+
+/// The inverse of a number that the prime p does not divide, by Fermat's theorem.
+pub(super) fn inverse(a: u32, p: u32) -> u32 {
+    let step = |power: u32, bit: u32| power * power % p * (a % p).pow((p - 2) >> bit & 1) % p;
+    (0..PRIME_LIMIT.ilog2()).rev().fold(1, step)
 }
 
 impl Place {
-    pub fn residue(&self, a: Wide) -> i64 {
-        (a.x + a.y % i64::from(self.p) * i64::from(self.w)).rem_euclid(self.p.into())
+    /// The place of an ideal of degree 1 above an odd p other than 5.
+    pub fn new(PrimeIdeal { p, w_residue, .. }: PrimeIdeal) -> Self {
+        Self { w: w_residue, ..Self::rational(p) }
     }
 
-    pub fn passes(&self, residue: u32) -> bool {
-        self.passes[residue as usize / 32] >> (residue % 32) & 1 == 1
-    }
-
-    /// The place of `ideal`, where disc g has this `symbol`, unless a step of a5 is 0 there.
-    pub fn new(ideal: PrimeIdeal, symbol: i8, basis: [Wide; 2]) -> Option<Self> {
-        let p = ideal.p;
-        let inverse = |a: u32| {
-            let step = |power: u32, bit: u32| power * power % p * a.pow((p - 2) >> bit & 1) % p;
-            (0..12).rev().fold(1, step)
-        };
-        let mut place = Self { p, w: ideal.w_residue, ..Self::zeroed() };
-        let [column_step, row_step] = basis.map(|step| place.residue(step) as u32);
-        let mut is_square = vec![false; p as usize];
-        (1..=p / 2).for_each(|root| is_square[(root * root % p) as usize] = true);
-        for r in 0..p + 8 {
-            let passes = r % p == 0 || is_square[(5 * r % p) as usize] == (symbol == 1);
-            place.passes[r as usize / 32] |= u32::from(passes) << (r % 32);
+    /// The place at p, for rational numbers.
+    pub fn rational(p: u32) -> Self {
+        let mut place =
+            Self { divisor: divisor(p), bias: bias(p), fifth: inverse(5, p), ..Self::zeroed() };
+        for residue in 1..p {
+            let square = residue * residue % p;
+            place.rejected[0][residue as usize / 32] |= 1 << (residue % 32);
+            place.rejected[1][square as usize / 32] |= 1 << (square % 32);
         }
-        (column_step * row_step != 0).then_some(Self {
-            reciprocal: u32::MAX / p,
-            bias: (1u32 << 30).next_multiple_of(p),
-            fifth: inverse(5),
-            over_3125: inverse(3125 % p),
-            column_step,
-            row_step,
-            over_column_step: inverse(column_step),
-            over_row_step: inverse(row_step),
-            ..place
-        })
+        let [others, squares] = &mut place.rejected;
+        others.iter_mut().zip(squares).for_each(|(others, squares)| *others &= !*squares);
+        place
+    }
+
+    pub fn p(&self) -> u32 {
+        self.divisor[0]
+    }
+
+    pub fn residue(&self, a: Wide) -> i64 {
+        (a.x + a.y % i64::from(self.p()) * i64::from(self.w)).rem_euclid(self.p().into())
+    }
+
+    /// Whether a disc g with this residue is rejected, for a square class whose symbol has this bit.
+    #[inline(always)]
+    pub fn rejects(&self, symbol: u64, residue: u32) -> bool {
+        self.rejected[symbol as usize & 1][residue as usize / 32 % 16] >> (residue % 32) & 1 == 1
     }
 }
 
-/// The primes of degree 1 above the p from 7 on that are outside S, in order of p.
-pub(super) fn degree_one_ideals(field: Field, target: &Target) -> impl Iterator<Item = PrimeIdeal> {
-    let is_outside = |p: &u32| *p > 5 && target.exponents.iter().all(|(ideal, _)| ideal.p != *p);
-    let primes = small_primes().take_while(|&p| p < PRIME_LIMIT).filter(is_outside);
-    primes.flat_map(move |p| PrimeIdeal::above(field, p)).filter(|ideal| ideal.degree() == 1)
+/// Arithmetic modulo a place's prime in double precision, which compiles to vector instructions.
+#[derive(Clone, Copy)]
+pub(super) struct Residues {
+    pub p: f64,
+    pub reciprocal: f64,
 }
 
-/// The first places of a target, for planes with these steps of a5.
-pub(super) fn places(field: Field, target: &Target, basis: [Wide; 2]) -> Vec<Place> {
-    let all = degree_one_ideals(field, target)
-        .filter_map(|ideal| Place::new(ideal, target.symbol(ideal)?, basis));
-    let mut ends = [0; 2];
-    let placed = |place: Place| {
-        let [first_word, first_bit_word] = ends;
-        ends = [first_word + place.p + PATTERN_OVERLAP, first_bit_word + place.p / 32 + 2];
-        Place { first_word, first_bit_word, ..place }
-    };
-    all.take(MAX_PLACES).map(placed).collect()
+impl Residues {
+    /// Adding this and taking it off again rounds a number below 2⁵¹ to a whole one.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+
+    pub fn new(p: u32) -> Self {
+        Self { p: p.into(), reciprocal: 1.0 / f64::from(p) }
+    }
+
+    /// The residue of a whole number below 2⁵⁰ that is nearest to 0.
+    #[inline(always)]
+    pub fn reduce(self, x: f64) -> f64 {
+        x - (x * self.reciprocal + Self::ROUNDER - Self::ROUNDER) * self.p
+    }
+
+    /// The residue of a whole number below 2⁵⁰, from 0 to p − 1.
+    #[inline(always)]
+    pub fn least(self, x: f64) -> u32 {
+        let nearest = self.reduce(x);
+        (nearest + if nearest < 0.0 { self.p } else { 0.0 } + Self::ROUNDER).to_bits() as u32
+    }
 }
 
-/// At how many places a plane of this many points is best sieved by patterns.
-pub(super) fn depth(places: &[Place], points: f64) -> u32 {
-    let mut left = points;
-    let pays = |place: &&Place| {
-        left /= 2.0;
-        let [once, per_residue, per_point] = PATTERN_COSTS;
-        left > once + per_residue * f64::from(place.p) + per_point * points
-            && place.first_word + place.p + PATTERN_OVERLAP <= PATTERN_WORDS
-    };
-    places.iter().take(MAX_DEPTH).take_while(pays).count() as u32
+/// The discriminant of x⁵ + a·x³ + b·x² + c·x + d as a quartic in d, from its leading coefficient on.
+/// If `reduce` keeps numbers below 2⁸, as the arguments are, then no sum passes 2⁴⁵.
+#[inline(always)]
+pub(super) fn quartic([a, b, c]: [f64; 3], reduce: impl Fn(f64) -> f64) -> [f64; 5] {
+    let aa = reduce(a * a);
+    let bb = reduce(b * b);
+    let cc = reduce(c * c);
+    let of_d2 =
+        a * (108.0 * aa * aa - 900.0 * aa * c + 825.0 * a * bb + 2000.0 * cc) + 2250.0 * bb * c;
+    let of_d = 16.0 * aa * a * bb
+        + 108.0 * bb * bb
+        + c * (560.0 * aa * c - 72.0 * aa * aa - 630.0 * a * bb - 1600.0 * cc);
+    let of_1 = c * (16.0 * aa * aa - 128.0 * aa * c + 144.0 * a * bb + 256.0 * cc)
+        - bb * (4.0 * aa * a + 27.0 * bb);
+    [3125.0, reduce(-3750.0 * a * b), reduce(of_d2), reduce(b * of_d), reduce(cc * of_1)]
 }

@@ -1,26 +1,106 @@
-//! The sieve in plain integers, one plane at a time: the reference, the audit, and the way for
-//! points too large for single precision.
+//! The sieve in plain arithmetic, one point at a time: the reference, and the check of a device.
 
+use std::ops::RangeInclusive;
+
+use super::geometry::ceil;
 use super::places::Place;
-use super::planes::{Plane, Planes, Sieved, Steps, wide};
+use super::planes::Plane;
+use super::records::{Listing, Survivor};
+use super::target_search::{TargetSearch, wide};
+use crate::math::floor;
+
+/// The region of a plane, less half of the margin that it has for rounding. So it holds every quintic
+/// of the result, and every device sieves all of it.
+pub(super) struct Region {
+    /// The least and the greatest value of both coordinates, counted from the plane's own point.
+    rectangles: Vec<[[f64; 2]; 2]>,
+    slopes: [f64; 2],
+}
+
+impl Region {
+    pub fn new(search: &TargetSearch, plane: &Plane) -> Self {
+        let [x4, y4] = plane.a4_in_patch().map(f64::from);
+        let [x5, y5] = plane.a5_offset.map(f64::from);
+        let span = |i: usize, level: usize, run: [f32; 2]| {
+            let [origin, per_x4, per_y4] = plane.patch.coordinates[i].map(f64::from);
+            let [per_x5, per_y5] = search.steps.frame[i].map(f64::from);
+            let own = origin + per_x4 * x4 + per_y4 * y4 + per_x5 * x5 + per_y5 * y5;
+            let slack = f64::from(plane.patch.margins[i]) / 2.0;
+            let low = f64::from(plane.sides[i].lows[level].max(run[0]));
+            [low + slack - own, f64::from(plane.sides[i].highs[level].min(run[1])) - slack - own]
+        };
+        let mut rectangles = Vec::new();
+        for level in plane.levels.clone() {
+            for &first in plane.runs()[0] {
+                rectangles.extend(
+                    plane.runs()[1].map(|second| [span(0, level, first), span(1, level, second)]),
+                );
+            }
+        }
+        rectangles.retain(|sides| sides.iter().all(|[low, high]| low <= high));
+        Self { rectangles, slopes: search.steps.slopes.map(f64::from) }
+    }
+
+    /// The rows that can have points.
+    pub fn rows(&self) -> RangeInclusive<i64> {
+        let [first, second] = self.slopes;
+        let corners = self
+            .rectangles
+            .iter()
+            .flat_map(|&[xs, ys]| xs.into_iter().flat_map(move |x| ys.map(|y| [x, y])));
+        let rows = corners.map(|[x, y]| (first * y - second * x) / (first - second));
+        let [low, high] =
+            rows.fold([1e12, -1e12], |[low, high], row| [row.min(low), row.max(high)]);
+        ceil(low)..=floor(high)
+    }
+
+    /// The columns of the points in a row, in order.
+    pub fn columns(&self, row: i64) -> impl Iterator<Item = i64> {
+        let within = |span: [f64; 2], slope: f64| {
+            let [low, high] = span.map(|end| end - row as f64);
+            match slope {
+                0.0 if low <= 0.0 && 0.0 <= high => [-1e12, 1e12],
+                0.0 => [1e12, -1e12],
+                ..0.0 => [high / slope, low / slope],
+                _ => [low / slope, high / slope],
+            }
+        };
+        let interval = |sides: &[[f64; 2]; 2]| {
+            let [first, second] = [0, 1].map(|i| within(sides[i], self.slopes[i]));
+            [ceil(first[0].max(second[0]).min(1e12)), floor(first[1].min(second[1]).max(-1e12))]
+        };
+        let mut intervals: Vec<_> =
+            self.rectangles.iter().map(interval).filter(|[low, high]| low <= high).collect();
+        intervals.sort_unstable();
+        let mut next = i64::MIN;
+        intervals.into_iter().flat_map(move |[low, high]| {
+            let start = low.max(next);
+            next = start.max(high + 1);
+            start..=high
+        })
+    }
+}
 
 /// disc g on one plane at one place, as a quartic in the residue of p5.
 struct Quartic<'a> {
     place: &'a Place,
+    /// The bit of the square class's symbol.
+    symbol: u64,
     coefficients: [i64; 5],
-    /// The residue of p5 at the plane's first point.
-    origin: i64,
+    /// The residue of p5 − a5.
+    shift: i64,
 }
 
 impl<'a> Quartic<'a> {
-    fn new(place: &'a Place, [a1, a2, a3]: [[i32; 2]; 3], plane: &Plane) -> Self {
-        let p = i64::from(place.p);
-        let mut g = [[1, 0], a1, a2, a3, plane.a4, plane.a5].map(|a| place.residue(wide(a)));
+    fn new(place: &'a Place, symbol: u64, plane: &Plane) -> Self {
+        let p = i64::from(place.p());
+        let [a1, a2, a3] = plane.patch.triple;
+        let mut g = [[1, 0], a1, a2, a3, plane.a4, [0, 0]].map(|a| place.residue(wide(a)));
         let mean = (p - g[1]) * i64::from(place.fifth) % p;
         for end in (1..6).rev() {
             (1..=end).for_each(|k| g[k] = (g[k] + g[k - 1] * mean) % p);
         }
-        let [_, _, a, b, c, origin] = g;
+        let [_, _, a, b, c, shift] = g;
         let [aa, bb, cc] = [a * a % p, b * b % p, c * c % p];
         let [aaa, bbb, ccc] = [aa * a % p, bb * b % p, cc * c % p];
         // The discriminant of x⁵ + a·x³ + b·x² + c·x + d.
@@ -34,101 +114,47 @@ impl<'a> Quartic<'a> {
                 * cc
                 + 256 * ccc * cc,
         ];
-        let monic = coefficients.map(|term| term.rem_euclid(p) * i64::from(place.over_3125) % p);
-        Self { place, coefficients: monic, origin }
+        Self { place, symbol, coefficients: coefficients.map(|term| term.rem_euclid(p)), shift }
     }
 
-    fn residue(&self, column: u32, row: u32) -> i64 {
-        let steps = [(column, self.place.column_step), (row, self.place.row_step)];
-        let moved: i64 =
-            steps.iter().map(|&(count, step)| i64::from(count) * i64::from(step)).sum();
-        (self.origin + moved) % i64::from(self.place.p)
-    }
-
-    fn passes(&self, residue: i64) -> bool {
-        let value = self.coefficients.iter().fold(0, |value, term| value * residue + term);
-        self.place.passes((value % i64::from(self.place.p)) as u32)
-    }
-
-    /// For each residue of p5, whether 64 columns in a row pass, from a point with that residue on.
-    fn masks(&self) -> Vec<u64> {
-        let (p, step) = (i64::from(self.place.p), i64::from(self.place.column_step));
-        let (mut masks, mut mask) = (vec![0; p as usize], 0);
-        for column in (0..p + 64).rev() {
-            let residue = column * step % p;
-            mask = mask << 1 | u64::from(self.passes(residue));
-            masks[residue as usize] = mask;
-        }
-        masks
+    fn passes(&self, a5: [i32; 2]) -> bool {
+        let p5 = self.place.residue(wide(a5)) + self.shift;
+        let value = self.coefficients.iter().fold(0, |value, term| value * p5 + term);
+        !self.place.rejects(self.symbol, (value % i64::from(self.place.p())) as u32)
     }
 }
 
-/// Adds the survivors of one plane to `sieved`, and returns what it would add to the tally.
-pub(super) fn sieve(steps: &Steps, planes: &Planes, plane: &Plane, sieved: &mut Sieved) -> u32 {
-    let quartic = |place| Quartic::new(place, planes.triples[plane.triple as usize], plane);
-    let depth = if plane.is_large() { planes.outline(plane).depth } else { 0 };
-    let screen = steps.screen_for(planes, depth);
-    let (patterned, later) =
-        (&steps.places[..depth], &steps.places[screen.map_or(depth, |screen| screen.places)..]);
-    let primes = screen.iter().flat_map(|screen| &screen.primes);
-    let screening: Vec<_> =
-        primes.map(|prime| (prime.character, prime.places.each_ref().map(quartic))).collect();
-    // The square classes that the screen leaves a point.
-    let classes_left = |column, row| {
-        let fitting = |(character, quartics): &(u32, [Quartic; 2])| {
-            let [first, other] = quartics.each_ref().map(|at| at.passes(at.residue(column, row)));
-            (if first { !character } else { 0 }) | if other { *character } else { 0 }
-        };
-        let all = screen.map_or(1, |screen| (1 << screen.classes) - 1);
-        screening.iter().fold(all, |left, prime| if left == 0 { 0 } else { left & fitting(prime) })
-    };
-    let patterns: Vec<_> = patterned.iter().map(|at| (quartic(at), quartic(at).masks())).collect();
-    let (mut quartics, mut tests) = (Vec::new(), 0u32);
-    for (row, columns) in planes.rows(plane) {
-        for first in columns.clone().step_by(64) {
-            let mut live = u64::MAX >> 64u32.saturating_sub(columns.end - first);
-            for (quartic, masks) in &patterns {
-                if live != 0 {
-                    live &= masks[quartic.residue(first, row) as usize];
-                }
+/// A test of the points of a plane, by their columns and rows, at the places of its square class.
+pub(super) fn point_test<'a>(
+    search: &'a TargetSearch,
+    plane: &'a Plane,
+) -> impl FnMut(i64, i64) -> Option<Survivor> {
+    let class = plane.square_class;
+    let mut quartics = Vec::new();
+    move |column, row| {
+        let a5 = plane.a5(search, column, row);
+        let tested = (0..search.places.len()).filter(|k| class.places >> k & 1 == 1);
+        let passes = tested.enumerate().all(|(index, k)| {
+            if index == quartics.len() {
+                quartics.push(Quartic::new(&search.places[k], class.symbols >> k, plane));
             }
-            while live != 0 {
-                let column = first + live.trailing_zeros();
-                live &= live - 1;
-                let passes = classes_left(column, row) != 0
-                    && later.iter().enumerate().all(|(index, place)| {
-                        if index == quartics.len() {
-                            quartics.push(quartic(place));
-                        }
-                        tests = tests.wrapping_add(1);
-                        quartics[index].passes(quartics[index].residue(column, row))
-                    });
-                sieved
-                    .survivors
-                    .extend(planes.quintic(steps, plane, column, row).filter(|_| passes));
+            quartics[index].passes(a5)
+        });
+        passes.then_some(Survivor { coset: plane.coset, candidate: plane.candidate, a5 })
+    }
+}
+
+/// Sieves all the planes of a listing.
+pub(super) fn sieve(search: &TargetSearch, listing: &Listing) -> Vec<Survivor> {
+    let mut survivors = Vec::new();
+    for coset in 0..listing.cosets.len() as u32 {
+        listing.for_each_plane(search, coset, |plane| {
+            let region = Region::new(search, plane);
+            let mut test = point_test(search, plane);
+            for row in region.rows() {
+                survivors.extend(region.columns(row).filter_map(|column| test(column, row)));
             }
-        }
+        });
     }
-    tests
-}
-
-/// Sieves the tallied planes.
-pub(super) fn sieve_tallied(steps: &Steps, planes: &Planes) -> Sieved {
-    let ([small, large], mut sieved) = (planes.tallied.clone(), Sieved::default());
-    for plane in planes.small[small].iter().chain(&planes.large[large]) {
-        sieved.tally = sieve(steps, planes, plane, &mut sieved).wrapping_add(sieved.tally);
-    }
-    sieved
-}
-
-/// Sieves all the planes.
-pub(super) fn sieve_all(steps: &Steps, planes: &Planes) -> Sieved {
-    let mut sieved = Sieved::default();
-    for (list, tallied) in [&planes.small, &planes.large].into_iter().zip(&planes.tallied) {
-        for (index, plane) in list.iter().enumerate() {
-            let tests = sieve(steps, planes, plane, &mut sieved);
-            sieved.tally = sieved.tally.wrapping_add(tests * u32::from(tallied.contains(&index)));
-        }
-    }
-    sieved
+    survivors
 }

@@ -1,180 +1,207 @@
-//! Planes as a device gets them: whole numbers only, so that every device sieves the same points.
+//! From the cosets of a listing to their planes. `assets/kernels/planned/planes.cl` does the same.
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use super::records::{Coset, LEVELS, Listing, MAX_TABLES, Patch, Side, SquareClass, Survivor};
+use super::target_search::TargetSearch;
+use crate::math::Quintic;
 
-use super::classes::Wide;
-use super::places::{Place, places};
-use super::screen::Screen;
-use crate::kinds::planned::target::Target;
-use crate::math::{Element, Field, Quintic};
-
-/// The rows of a plane that share a word.
-pub(super) const BAND_ROWS: u32 = 32;
-/// The bit of [`Plane::shape`] that marks a large plane.
-const LARGE: u32 = 1 << 31;
-
-/// The quintics with one a1 … a4 whose a5 is the plane's own, plus some column steps and some row
-/// steps. Components are below 2³⁰. It is laid out as in `assets/kernels/planned/places.cl`.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Plane {
-    /// The index in [`Planes::triples`].
-    pub triple: u32,
+/// The quintics with one a1 … a4 whose a5 is the plane's own plus any columns and rows, to be sieved
+/// for one square class.
+#[derive(Clone)]
+pub(super) struct Plane<'a> {
+    pub patch: &'a Patch,
+    pub square_class: &'a SquareClass,
+    pub coset: u32,
+    pub candidate: u32,
     pub a4: [i32; 2],
-    pub a5: [i32; 2],
-    /// [`Plane::rectangle`] or [`Plane::outlined`].
-    pub shape: u32,
+    /// The plane's own a5, less the patch's `a5_origin`.
+    pub a5_offset: [i32; 2],
+    /// The two sides of its region, and the levels at which neither is empty.
+    pub sides: [&'a Side; 2],
+    pub levels: Range<usize>,
 }
 
-impl Plane {
-    /// The shape of a small plane, which has at most 1,024 points.
-    pub fn rectangle(columns: u32, rows: u32) -> u32 {
-        columns | rows << 16
-    }
-
-    /// The shape of a large plane whose outline starts at this index of [`Planes::outlines`].
-    pub fn outlined(index: usize) -> u32 {
-        LARGE | index as u32
-    }
-
-    pub fn is_large(&self) -> bool {
-        self.shape & LARGE != 0
-    }
-
-    /// The columns and the rows of a small plane.
-    pub fn sides(&self) -> [u32; 2] {
-        [self.shape & 0xffff, self.shape >> 16]
-    }
+/// `start` plus these columns and rows of a basis. The sum is below 2³⁰ for any point that is
+/// looked at, so it is right even where a product wraps.
+#[inline(always)]
+fn moved(start: [i32; 2], basis: [[i32; 2]; 2], column: i32, row: i32) -> [i32; 2] {
+    let component = |i: usize| {
+        start[i]
+            .wrapping_add(column.wrapping_mul(basis[0][i]))
+            .wrapping_add(row.wrapping_mul(basis[1][i]))
+    };
+    [component(0), component(1)]
 }
 
-/// The shape of a large plane.
-pub(super) struct Outline<'a> {
-    pub rows: u32,
-    /// At how many places it is sieved by patterns.
-    pub depth: usize,
-    /// The first column of each band, and the one after its last.
-    pub bands: &'a [[u32; 2]],
-}
-
-/// What all the planes of a target share.
-pub(super) struct Steps {
-    /// The steps of a5 to the next column and the next row.
-    pub basis: [Wide; 2],
-    /// The columns and the rows that lead to 1, and to w.
-    inverse: [[f64; 2]; 2],
-    pub places: Vec<Place>,
-    pub screen: Option<Screen>,
-}
-
-/// Some planes of one target.
-#[derive(Default)]
-pub(super) struct Planes {
-    /// The components of a1, a2 and a3.
-    pub triples: Vec<[[i32; 2]; 3]>,
-    pub small: Vec<Plane>,
-    pub large: Vec<Plane>,
-    /// For each outline its rows and its depth, and then its bands.
-    pub outlines: Vec<[u32; 2]>,
-    /// The small and the large planes whose tests are counted for the audit.
-    pub tallied: [Range<usize>; 2],
-    /// Whether the planes that have no patterns meet the screen first. Only a host sieves so.
-    pub are_screened: bool,
-}
-
-/// What a sieve leaves.
-#[derive(Debug, Default)]
-pub(super) struct Sieved {
-    /// The points that pass at every place.
-    pub survivors: Vec<Quintic>,
-    /// How many points of the tallied planes were tested one by one, summed over the places,
-    /// modulo 2³². Nearly any wrong symbol changes it.
-    pub tally: u32,
-}
-
-pub(super) fn wide([x, y]: [i32; 2]) -> Wide {
-    Element::new(x, y).widen()
-}
-
-impl Planes {
-    pub fn clear(&mut self) {
-        self.triples.clear();
-        self.small.clear();
-        self.large.clear();
-        self.outlines.clear();
-        self.tallied = Default::default();
-    }
-
-    /// The bytes that a device needs for them.
-    pub fn bytes(&self) -> usize {
-        let planes = size_of_val(&self.small[..]) + size_of_val(&self.large[..]);
-        planes + size_of_val(&self.triples[..]) + size_of_val(&self.outlines[..])
-    }
-
-    pub fn outline(&self, plane: &Plane) -> Outline<'_> {
-        let index = (plane.shape & !LARGE) as usize;
-        let [rows, depth] = self.outlines[index];
-        let bands = &self.outlines[index + 1..][..rows.div_ceil(BAND_ROWS) as usize];
-        Outline { rows, depth: depth as usize, bands }
-    }
-
-    /// Each row of a plane of either size, with its columns.
-    pub fn rows(&self, plane: &Plane) -> impl Iterator<Item = (u32, Range<u32>)> {
-        let (outline, [columns, rows]) =
-            (plane.is_large().then(|| self.outline(plane)), plane.sides());
-        (0..outline.as_ref().map_or(rows, |outline| outline.rows)).map(move |row| {
-            let band = outline.as_ref().map(|outline| outline.bands[(row / BAND_ROWS) as usize]);
-            let [first, end] = band.unwrap_or([0, columns]);
-            (row, first..end)
-        })
-    }
-
-    pub fn holds(&self, plane: &Plane, column: u32, row: u32) -> bool {
-        self.rows(plane).nth(row as usize).is_some_and(|(_, columns)| columns.contains(&column))
-    }
-
-    /// The quintic at a column and a row. One whose a5 passes `i32` is beyond the size limit.
-    #[inline]
-    pub fn quintic(&self, steps: &Steps, plane: &Plane, column: u32, row: u32) -> Option<Quintic> {
-        let a5 = steps.a5(plane, column, row);
-        Some(self.with_last(plane.triple, plane.a4, [a5.x.try_into().ok()?, a5.y.try_into().ok()?]))
-    }
-
-    pub fn with_last(&self, triple: u32, a4: [i32; 2], a5: [i32; 2]) -> Quintic {
-        let [a1, a2, a3] = self.triples[triple as usize];
-        Quintic([a1, a2, a3, a4, a5].map(|[x, y]| Element::new(x, y)))
-    }
-}
-
-impl Steps {
-    pub fn new(field: Field, target: &Target, basis: [Wide; 2], wants_screen: bool) -> Self {
-        let [[a, b], [c, d]] = basis.map(|step| [step.x as f64, step.y as f64]);
-        let inverse = [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c)));
-        let screen = wants_screen.then(|| Screen::new(field, target, basis)).flatten();
-        Self { basis, inverse, places: places(field, target, basis), screen }
-    }
-
-    /// The screen that a plane with patterns of this depth meets.
-    pub fn screen_for(&self, planes: &Planes, depth: usize) -> Option<&Screen> {
-        self.screen.as_ref().filter(|_| planes.are_screened && depth == 0)
-    }
-
+impl Plane<'_> {
+    /// The a5 at a column and a row.
     #[inline(always)]
-    pub fn a5(&self, plane: &Plane, column: u32, row: u32) -> Wide {
-        wide(plane.a5) + self.offset(column.into(), row.into())
+    pub fn a5(&self, search: &TargetSearch, column: i64, row: i64) -> [i32; 2] {
+        let own = [0, 1].map(|i| self.patch.a5_origin[i] + self.a5_offset[i]);
+        moved(own, search.steps.a5_basis, column as i32, row as i32)
     }
 
+    /// The components of a4, counted from the patch's least.
     #[inline(always)]
-    pub fn offset(&self, column: i64, row: i64) -> Wide {
-        let [a, b] = self.basis;
-        Element::new(a.x * column + b.x * row, a.y * column + b.y * row)
+    pub fn a4_in_patch(&self) -> [u32; 2] {
+        in_patch(self.patch, self.a4)
     }
 
-    /// The columns and the rows that lead to `a`, as fractions.
+    /// The runs of each side that have the signs of the square class.
     #[inline(always)]
-    pub fn coordinates(&self, a: Element<f64>) -> [f64; 2] {
-        let [one, w] = self.inverse;
-        [a.x * one[0] + a.y * w[0], a.x * one[1] + a.y * w[1]]
+    pub fn runs(&self) -> [&[[f32; 2]; 2]; 2] {
+        let signs = self.square_class.signs as usize;
+        [&self.sides[0].runs[signs & 1], &self.sides[1].runs[signs >> 1 & 1]]
+    }
+}
+
+/// An a4 below the patch's least wraps to a value beyond its extent.
+#[inline(always)]
+fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
+    [
+        a4[0].wrapping_sub(patch.low[0]).cast_unsigned(),
+        a4[1].wrapping_sub(patch.low[1]).cast_unsigned(),
+    ]
+}
+
+impl Listing {
+    /// The a4 of a coset's candidate.
+    #[inline(always)]
+    pub fn a4(&self, search: &TargetSearch, coset: &Coset, candidate: u32) -> [i32; 2] {
+        let columns = self.patches[coset.patch as usize].columns;
+        moved(
+            coset.a4,
+            search.steps.a4_basis,
+            (candidate % columns) as i32,
+            (candidate / columns) as i32,
+        )
+    }
+
+    /// The quintic of a survivor, unless no candidate has its numbers.
+    pub fn quintic(&self, search: &TargetSearch, survivor: Survivor) -> Option<Quintic> {
+        let coset = self.cosets.get(survivor.coset as usize)?;
+        let patch = &self.patches[coset.patch as usize];
+        let is_candidate = survivor.candidate < patch.candidates;
+        is_candidate.then(|| patch.quintic(self.a4(search, coset, survivor.candidate), survivor.a5))
+    }
+
+    /// The indices of the two sides of the region of a4, and its levels, unless it has no region.
+    #[inline(always)]
+    fn region(
+        &self,
+        search: &TargetSearch,
+        patch: &Patch,
+        class: &SquareClass,
+        a4: [i32; 2],
+    ) -> Option<([usize; 2], Range<usize>)> {
+        let [x, y] = in_patch(patch, a4);
+        if x > patch.extent[0] || y > patch.extent[1] {
+            return None;
+        }
+        // The shift was chosen so that no sum passes 2⁶².
+        let index = |[at_low, per_x, per_y]: [i64; 3]| {
+            let sum = at_low
+                .wrapping_add(per_x.wrapping_mul(x.into()))
+                .wrapping_add(per_y.wrapping_mul(y.into()));
+            sum.wrapping_shr(patch.cell_shift) as usize
+        };
+        let [i, j] = [index(patch.cell_maps[0]), index(patch.cell_maps[1])];
+        let [columns, rows] = [patch.cell_counts[0] as usize, patch.cell_counts[1] as usize];
+        if i >= columns || j >= rows {
+            return None;
+        }
+        let cells = &self.cells[patch.first_cell as usize..];
+        let (sides, empty) = if search.steps.is_real == 1 {
+            let [first, second] = [cells[i], cells[columns + j]];
+            let signs = class.signs as usize;
+            ([first.side, second.side], [first.levels[signs & 1], second.levels[signs >> 1 & 1]])
+        } else {
+            let cell = cells[i + j * columns];
+            ([cell.side, cell.side + 1], cell.levels)
+        };
+        let levels = usize::from(empty[0])..LEVELS - usize::from(empty[1]);
+        let is_skipped =
+            class.is_special == 1 && (patch.specials[0] == a4 || patch.specials[1] == a4);
+        (levels.start < levels.end && !is_skipped)
+            .then_some(([sides[0].into(), sides[1].into()], levels))
+    }
+
+    /// The plane of a candidate at the a5 of its coset, and for each table the cells of a5 that can
+    /// have the square class. A candidate that has no plane gives `None`.
+    #[inline(always)]
+    pub fn first_plane(
+        &self,
+        search: &TargetSearch,
+        index: u32,
+        candidate: u32,
+        a4: [i32; 2],
+    ) -> Option<(Plane<'_>, [u32; MAX_TABLES])> {
+        let coset = &self.cosets[index as usize];
+        let patch = &self.patches[coset.patch as usize];
+        let square_class = &self.square_classes[coset.square_class as usize];
+        let (sides, levels) = self.region(search, patch, square_class, a4)?;
+        let mut masks = [0; MAX_TABLES];
+        for ((mask, lookup), first) in
+            masks.iter_mut().zip(search.table_lookups()).zip(coset.first_masks)
+        {
+            *mask =
+                self.masks[first as usize + usize::from(search.cell_indices[lookup.position(a4)])];
+            if *mask == 0 {
+                return None;
+            }
+        }
+        let sides = [&self.sides[sides[0]], &self.sides[sides[1]]];
+        let plane = Plane {
+            patch,
+            square_class,
+            coset: index,
+            candidate,
+            a4,
+            a5_offset: coset.a5_offset,
+            sides,
+            levels,
+        };
+        Some((plane, masks))
+    }
+
+    /// Calls `visit` with each plane of a coset.
+    ///
+    /// Each candidate a4 that has a region looks up a mask in each table. It has a plane for every
+    /// way to take one bit from each mask, and those ways are counted through like an odometer.
+    #[inline(always)]
+    pub fn for_each_plane(&self, search: &TargetSearch, index: u32, mut visit: impl FnMut(&Plane)) {
+        let coset = &self.cosets[index as usize];
+        let patch = &self.patches[coset.patch as usize];
+        let lookups = search.table_lookups();
+        for row in 0..patch.candidates / patch.columns {
+            for column in 0..patch.columns {
+                let a4 = moved(coset.a4, search.steps.a4_basis, column as i32, row as i32);
+                let candidate = row * patch.columns + column;
+                let Some((mut plane, masks)) = self.first_plane(search, index, candidate, a4)
+                else {
+                    continue;
+                };
+                let mut rests = masks;
+                loop {
+                    plane.a5_offset = coset.a5_offset;
+                    for (lookup, rest) in lookups.iter().zip(rests) {
+                        let [x, y] = lookup.a5_terms[rest.trailing_zeros() as usize % 32];
+                        plane.a5_offset = [plane.a5_offset[0] + x, plane.a5_offset[1] + y];
+                    }
+                    visit(&plane);
+                    let Some(table) =
+                        rests[..lookups.len()].iter().position(|rest| !rest.is_power_of_two())
+                    else {
+                        break;
+                    };
+                    rests[table] &= rests[table] - 1;
+                    for earlier in 0..MAX_TABLES {
+                        rests[earlier] =
+                            if earlier < table { masks[earlier] } else { rests[earlier] };
+                    }
+                }
+            }
+        }
     }
 }

@@ -5,10 +5,17 @@
 //! an unramified prime that is prime to 30·a is a multiple of some e. So apart from those primes and
 //! S, the norm of δ is an e-th power. `docs/internals/planned-search.md` has the proof.
 
+use std::ops::Range;
+
 use super::classes::Wide;
 use super::geometry::centred;
-use super::planes::{Plane, Planes, Steps, wide};
+use super::plain;
+use super::planes::Plane;
+use super::target_search::TargetSearch;
 use crate::math::{Divisor, Element, Field, Quintic, factors, is_cube, square_root};
+
+/// The rows of a special plane are dealt into this many shares, so that a batch can take a few.
+pub(super) const SHARES: u64 = 1024;
 
 type Long = Element<i128>;
 
@@ -56,27 +63,36 @@ impl Special {
         planes.into_iter().flatten().collect()
     }
 
-    /// Adds the points of `plane` that pass the test of δ to `survivors`. `primes` is S.
+    /// Adds the points of these `shares` of `plane` that pass the test of δ to `survivors`. `primes`
+    /// is S.
     pub fn sieve(
         &self,
-        (field, primes): (Field, &[u32]),
-        (steps, planes, plane): (&Steps, &Planes, &Plane),
+        (search, primes): (&TargetSearch, &[u32]),
+        plane: &Plane,
+        shares: &Range<u64>,
         survivors: &mut Vec<Quintic>,
     ) {
-        let triple = planes.triples[plane.triple as usize].map(|[x, y]| Element::new(x, y));
+        let field = search.field;
+        let triple = plane.patch.triple.map(|[x, y]| Element::new(x, y));
         let [p2, _, _, k5] = centred(field, triple);
-        let shift = k5 - field.mul(triple[0].widen(), wide(plane.a4)).times(625);
+        let shift = k5 - field.mul(triple[0].widen(), self.a4).times(625);
         // The primes of a are among those of p2. Taking out 5⁸ first saves steps.
         let of_a = factors(field.norm(p2).abs().max(1)).into_iter().map(|(p, _)| p as u32);
         let mut odd: Vec<_> = of_a.chain(primes.iter().copied()).filter(|&p| p > 5).collect();
         odd.splice(..0, [390_625, 5, 3]);
         let divisors: Vec<_> = odd.into_iter().map(Divisor::new).collect();
-        for (row, columns) in planes.rows(plane) {
-            for column in columns {
-                let b = (steps.a5(plane, column, row).times(3125) + shift).widen::<i128>();
+        let is_own = |row: i64| {
+            shares.contains(&((row + i64::from(plane.a5_offset[0])).cast_unsigned() % SHARES))
+        };
+        let region = plain::Region::new(search, plane);
+        for row in region.rows().filter(|&row| is_own(row)) {
+            for column in region.columns(row) {
+                let a5 = plane.a5(search, column, row);
+                let b =
+                    (Element::new(a5[0], a5[1]).widen::<i64>().times(3125) + shift).widen::<i128>();
                 let delta = if self.squares { field.mul(b, b) } else { b } + self.constant;
                 if norm(field, delta).is_none_or(|norm| self.is_power_apart_from(norm, &divisors)) {
-                    survivors.extend(planes.quintic(steps, plane, column, row));
+                    survivors.push(plane.patch.quintic(plane.a4, a5));
                 }
             }
         }

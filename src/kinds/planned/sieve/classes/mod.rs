@@ -11,8 +11,8 @@ mod stored;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub(super) use modulus::{Modulus, Wide};
-use modulus::{ONE, ZERO};
+use modulus::ONE;
+pub(super) use modulus::{Modulus, Wide, ZERO};
 use solved::Solved;
 use stored::Stored;
 
@@ -28,6 +28,13 @@ pub(super) struct Density {
     pub pairs: f64,
     pub triples: f64,
     pub points: f64,
+}
+
+/// The share of the quintics that is normalised, for the a1 = u + v·√D with the index 3u + v.
+/// Normalising halves them once if u = 0, and once if v = 0.
+pub(super) fn normalised_share(a1_index: u32) -> f64 {
+    let half = |digit: u32| if digit == 0 { 0.5 } else { 1.0 };
+    half(a1_index / 3) * half(a1_index % 3)
 }
 
 /// One way to use what a prime says.
@@ -53,7 +60,7 @@ impl PrimeClasses {
     /// Whether c(P) = 1 at a prime of norm q > 5. Its classes hold one point in q, but they leave
     /// as many planes as there are without them, and such a target is a small share of its plan.
     pub fn is_too_weak(ideal: PrimeIdeal, c: u32) -> bool {
-        c == 1 && ideal.p.pow(ideal.degree()) > 5
+        c == 1 && ideal.norm() > 5
     }
 
     /// The exponents of P in the moduli of a2 … a5.
@@ -66,12 +73,49 @@ impl PrimeClasses {
     }
 
     /// The density for the a1 with this index, 3u + v.
-    pub fn density(&self, index: usize) -> Density {
+    pub fn density(&self, index: u32) -> Density {
         match self {
-            Self::Stored(stored) => stored.densities[index],
+            Self::Stored(stored) => stored.densities[index as usize],
             Self::Solved(solved) => solved.density(),
             Self::Ignored => Density { pairs: 1.0, triples: 1.0, points: 1.0 },
         }
+    }
+
+    /// The index of a random a1, with the moduli and the residues of a2 … a5 in a random class, unless
+    /// there is no class. Each a1 comes about as often as it does in a search.
+    pub fn random_residues(
+        &self,
+        subfield: Subfield,
+        ideal: PrimeIdeal,
+        rng: &mut fastrand::Rng,
+    ) -> Option<(u32, [(Modulus, Wide); 4])> {
+        let weight = |index: u32| self.density(index).points * normalised_share(index);
+        let mut rest = rng.f64() * (0..9).map(weight).sum::<f64>();
+        let a1_index = (0..9).find(|&index| {
+            rest -= weight(index);
+            rest < 0.0
+        })?;
+        let mut exponents = self.exponents();
+        let mut choose = |length: usize| rng.u32(..length as u32) as usize;
+        let class = match self {
+            Self::Ignored => [0; 4],
+            Self::Stored(stored) => {
+                let classes = &stored.classes[a1_index as usize];
+                classes[choose(classes.len())]
+            }
+            Self::Solved(solved) => loop {
+                let prime = Modulus::power(ideal, 1);
+                let a2 = choose(prime.norm() as usize) as u32;
+                let classes = solved.given(subfield.a1_at(a1_index).widen(), prime.residue(a2));
+                if !classes.is_empty() {
+                    exponents[0] = 1;
+                    let [_, a3, a4, a5] = classes[choose(classes.len())];
+                    break [a2, a3, a4, a5];
+                }
+            },
+        };
+        let moduli = exponents.map(|exponent| Modulus::power(ideal, exponent));
+        Some((a1_index, std::array::from_fn(|k| (moduli[k], moduli[k].residue(class[k])))))
     }
 
     /// About how many classes are computed for each (a1, a2).
@@ -80,11 +124,20 @@ impl PrimeClasses {
     }
 }
 
+/// The classes that a search uses at one prime.
+#[derive(Clone)]
+pub(super) struct PrimeChoice {
+    pub ideal: PrimeIdeal,
+    pub classes: PrimeClasses,
+    /// How many more digits of a5 than the classes fix are the same throughout a plane.
+    pub extra_digits: u32,
+}
+
 struct Prime {
     classes: PrimeClasses,
-    /// The moduli of a2 … a5.
+    /// The moduli of a2 … a5 in a class.
     moduli: [Modulus; 4],
-    /// An element that is 1 modulo these moduli, and 0 modulo those of the other primes.
+    /// An element that is 1 modulo the finest modulus at this prime, and 0 modulo the others'.
     idempotent: Wide,
     /// For stored classes, the terms of the residues of a4 and of a5.
     lifts: [Vec<Wide>; 2],
@@ -94,7 +147,7 @@ struct Prime {
 pub(super) struct Classes {
     subfield: Subfield,
     primes: Vec<Prime>,
-    /// The moduli of a2 … a5.
+    /// The moduli of a2, a3 and a4 in a class, and that of a5 in a plane.
     pub moduli: [Modulus; 4],
 }
 
@@ -102,58 +155,68 @@ pub(super) struct Classes {
 pub(super) type Lists<'a> = Vec<Cow<'a, [Class]>>;
 
 impl Classes {
-    pub fn new(subfield: Subfield, mut chosen: Vec<(PrimeIdeal, PrimeClasses)>) -> Self {
-        chosen.retain(|(_, classes)| !matches!(classes, PrimeClasses::Ignored));
+    pub fn new(subfield: Subfield, chosen: &[PrimeChoice]) -> Self {
         let whole = Modulus::whole(subfield.field());
-        let finest = |(ideal, classes): &(PrimeIdeal, PrimeClasses)| {
-            Modulus::power(*ideal, classes.exponents().into_iter().fold(1, u32::max))
+        let exponents = |choice: &PrimeChoice| {
+            let mut exponents = choice.classes.exponents();
+            exponents[3] += choice.extra_digits;
+            exponents
+        };
+        let finest = |choice: &PrimeChoice| {
+            Modulus::power(choice.ideal, exponents(choice).into_iter().fold(0, u32::max))
         };
         let all = chosen.iter().map(finest).fold(whole, Modulus::times);
-        let prime = |own: &(PrimeIdeal, PrimeClasses)| {
-            let others = chosen.iter().filter(|other| other.0 != own.0).map(finest);
-            let ideal = Modulus::power(own.0, 1);
+        let prime = |own: &PrimeChoice| {
+            let others = chosen.iter().filter(|other| other.ideal != own.ideal).map(finest);
+            let ideal = Modulus::power(own.ideal, 1);
             let mut basis = others.fold(whole, Modulus::times).basis().into_iter();
             let unit = basis.find(|&a| ideal.number(a) != 0).unwrap_or(ONE);
             // Euler's theorem makes this power 1 at P.
             let order = finest(own).norm() / ideal.norm() * (ideal.norm() - 1);
-            let moduli = own.1.exponents().map(|k| Modulus::power(own.0, k));
+            let moduli = own.classes.exponents().map(|k| Modulus::power(own.ideal, k));
             let idempotent = all.pow(unit, order);
             let lifts = |level: usize| {
                 let residues = moduli[level]
                     .residues()
-                    .take_while(|_| matches!(own.1, PrimeClasses::Stored(_)));
+                    .take_while(|_| matches!(own.classes, PrimeClasses::Stored(_)));
                 residues.map(|a| all.reduce(subfield.field().mul(a, idempotent))).collect()
             };
-            Prime { classes: own.1.clone(), moduli, idempotent, lifts: [lifts(2), lifts(3)] }
+            Prime { classes: own.classes.clone(), moduli, idempotent, lifts: [lifts(2), lifts(3)] }
         };
-        let primes: Vec<_> = chosen.iter().map(prime).collect();
-        let joined = |k: usize| primes.iter().map(|p| p.moduli[k]).fold(whole, Modulus::times);
-        Self { subfield, moduli: std::array::from_fn(joined), primes }
-    }
-
-    fn a1(&self, index: usize) -> Wide {
-        self.subfield.a1(index as i32 / 3, index as i32 % 3).widen()
+        let joined = |k: usize| {
+            let powers =
+                chosen.iter().map(|choice| Modulus::power(choice.ideal, exponents(choice)[k]));
+            powers.fold(whole, Modulus::times)
+        };
+        Self {
+            subfield,
+            moduli: std::array::from_fn(joined),
+            primes: chosen.iter().map(prime).collect(),
+        }
     }
 
     /// Lists that say which a2 can follow the a1 with this index, and nothing more.
-    pub fn given_a1<'a>(&'a self, index: usize) -> Lists<'a> {
+    pub fn given_a1<'a>(&'a self, index: u32) -> Lists<'a> {
+        let a1 = self.subfield.a1_at(index).widen();
         let list = |classes: &'a PrimeClasses| match classes {
-            PrimeClasses::Stored(stored) => Cow::from(&stored.classes[index]),
-            PrimeClasses::Solved(solved) => vec![[solved.a2_residue(self.a1(index)); 4]].into(),
-            PrimeClasses::Ignored => vec![[0; 4]].into(),
+            PrimeClasses::Stored(stored) => Cow::from(&stored.classes[index as usize]),
+            PrimeClasses::Solved(solved) => vec![[solved.a2_residue(a1); 4]].into(),
+            PrimeClasses::Ignored => Cow::from(&[[0; 4]]),
         };
         self.primes.iter().map(|prime| list(&prime.classes)).collect()
     }
 
     /// The classes of the quintics that start with this a1 and a2.
-    pub fn given_pair(&self, index: usize, a2: Wide) -> Lists<'_> {
+    pub fn given_pair(&self, index: u32, a2: Wide) -> Lists<'_> {
         let mut lists = self.given_a1(index);
         for (prime, list) in self.primes.iter().zip(&mut lists) {
             *list = match &prime.classes {
                 PrimeClasses::Stored(stored) => {
-                    agreeing(&stored.classes[index], 0, prime.moduli[0].number(a2)).into()
+                    agreeing(&stored.classes[index as usize], 0, prime.moduli[0].number(a2)).into()
                 }
-                PrimeClasses::Solved(solved) => solved.given(self.a1(index), a2).into(),
+                PrimeClasses::Solved(solved) => {
+                    solved.given(self.subfield.a1_at(index).widen(), a2).into()
+                }
                 PrimeClasses::Ignored => continue,
             };
         }
@@ -194,25 +257,20 @@ impl Classes {
         (modulus, offsets)
     }
 
-    /// Fills `joined` with an (a4, a5) below 2³⁴ for every choice of one class from each list.
-    pub fn join(&self, lists: &[&[Class]], joined: &mut Vec<[Wide; 2]>) {
-        let field = self.subfield.field();
-        joined.clear();
-        joined.push([ZERO; 2]);
-        for (prime, list) in self.primes.iter().zip(lists) {
-            let earlier = joined.len();
-            for &class in *list {
-                let lift = |level: usize| match prime.lifts[level - 2].get(class[level] as usize) {
-                    Some(&lift) => lift,
-                    None => self.moduli[level].reduce(prime.lift(field, level, class)),
-                };
-                let (a4, a5) = (lift(2), lift(3));
-                for index in 0..earlier {
-                    joined.push([joined[index][0] + a4, joined[index][1] + a5]);
-                }
-            }
-            joined.drain(..earlier);
-        }
+    /// What a class at the prime with this index adds to a4 and to a5, by the Chinese remainder
+    /// theorem. The components are below 2³¹. Modulo that prime's power in a plane, the term of a5 is
+    /// the least residue of the class.
+    pub fn terms(&self, prime: usize, class: Class) -> [Wide; 2] {
+        let prime = &self.primes[prime];
+        [2, 3].map(|level| match prime.lifts[level - 2].get(class[level] as usize) {
+            Some(&lift) => lift,
+            None => self.moduli[level].reduce(prime.lift(self.subfield.field(), level, class)),
+        })
+    }
+
+    /// What changes a5 by `offset` at the prime with this index, and not at all at the others.
+    pub fn a5_term(&self, prime: usize, offset: Wide) -> Wide {
+        self.moduli[3].reduce(self.subfield.field().mul(offset, self.primes[prime].idempotent))
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use crate::kinds::planned::parts::OwnDigits;
 use crate::math::{Element, Field, Lattice, PrimeIdeal};
 
 /// An integer of K with room for products.
 pub(crate) type Wide = Element<i64>;
 
-pub(super) const ZERO: Wide = Element::new(0, 0);
+pub(crate) const ZERO: Wide = Element::new(0, 0);
 pub(super) const ONE: Wide = Element::new(1, 0);
 
 /// An ideal with the basis (m11, 0), (m12, m22). Its least positive integer m11 is below 2³¹.
@@ -81,27 +82,43 @@ impl Modulus {
         })
     }
 
-    /// Calls `visit` with each element of the coset of `offset` that has its y in `rows` and its x
-    /// in `columns(y)`.
+    /// Calls `visit` with each element of the coset of `offset` that has one of the `own` digits, its
+    /// y in `rows` and its x in `columns(y)`. It steps through the coset or through the own digits,
+    /// whichever is the thinner.
     #[inline(always)]
     pub fn walk(
         self,
         offset: Wide,
+        own: OwnDigits,
         rows: &RangeInclusive<i64>,
         columns: impl Fn(i64) -> [i64; 2],
         mut visit: impl FnMut(Wide),
     ) {
         let [first, second] = self.basis();
         let steps = -(offset.y - rows.start()).div_euclid(second.y);
-        let mut a = Element::new(offset.x + steps * second.x, offset.y + steps * second.y);
-        while a.y <= *rows.end() {
-            let [low, high] = columns(a.y);
-            a.x = low + (a.x - low).rem_euclid(first.x);
-            while a.x <= high {
-                visit(a);
-                a.x += first.x;
+        let mut start = Element::new(offset.x + steps * second.x, offset.y + steps * second.y);
+        while start.y <= *rows.end() {
+            let y = start.y;
+            let coset_in = |low: i64, high: i64| {
+                (low + (start.x - low).rem_euclid(first.x)..=high).step_by(first.x as usize)
+            };
+            let [low, high] = columns(y);
+            if own.digit.radix > first.x {
+                let xs =
+                    own.runs(y, [low, high]).flat_map(|run| coset_in(*run.start(), *run.end()));
+                xs.for_each(|x| visit(Element::new(x, y)));
+            } else {
+                let all = coset_in(low, high).map(|x| Element::new(x, y));
+                all.filter(|&a| own.holds(a)).for_each(&mut visit);
             }
-            a = a + second;
+            start = start + second;
         }
+    }
+
+    /// The coset of x + y·w is decided by x − `shift`·y modulo `columns`, and y modulo `rows`. This
+    /// returns `[columns, rows, shift]`.
+    pub fn invariants(self) -> [u32; 3] {
+        let Lattice { m11, m12, m22 } = self.lattice;
+        [m11, m22, m12 / m22].map(i32::cast_unsigned)
     }
 }

@@ -7,7 +7,7 @@ use super::modulus::{Modulus, ONE, Wide, ZERO};
 use super::{Class, Density};
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::target::{Piece, ramification_patterns, valuation_of};
-use crate::math::{Field, PrimeIdeal};
+use crate::math::{Field, PrimeIdeal, shifted};
 
 /// The cache is emptied when it holds this many classes. One subfield has at most half as many.
 const CACHED_CLASSES: usize = 1 << 22;
@@ -112,7 +112,7 @@ impl Stored {
                 products = products.iter().flat_map(times).collect();
             }
             for (index, classes) in (0..).zip(&mut classes) {
-                let a1 = subfield.a1(index / 3, index % 3).widen::<i64>();
+                let a1 = subfield.a1_at(index).widen::<i64>();
                 for f in &products {
                     fixed.for_each(factors, Some(a1 - f[1]), |h| {
                         let [_, _, a2, a3, a4, a5] = factors.product(f, &h);
@@ -154,7 +154,7 @@ impl Shifted {
                     for (b, values) in f[2..].iter_mut().zip(others) {
                         (*b, choice) = (values[choice % values.len()], choice / values.len());
                     }
-                    translate(factors.ring, &mut f[..=degree], -a);
+                    shifted(factors.ring, &mut f[..=degree], -a);
                     visit(f);
                 }
             }
@@ -232,14 +232,5 @@ impl Factors {
 
     fn product(&self, f: &Monic, h: &Monic) -> Monic {
         std::array::from_fn(|k| (0..=k).fold(ZERO, |sum, i| sum + self.ring.mul(f[i], h[k - i])))
-    }
-}
-
-/// Replaces f(x) by f(x + `shift`). The leading coefficient comes first.
-fn translate(ring: Field, f: &mut [Wide], shift: Wide) {
-    for end in (1..f.len()).rev() {
-        for i in 1..=end {
-            f[i] = f[i] + ring.mul(f[i - 1], shift);
-        }
     }
 }

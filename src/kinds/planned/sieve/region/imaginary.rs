@@ -1,20 +1,27 @@
 //! Regions for an imaginary K, where t ≤ 1 in one complex embedding.
 //!
 //! A tree of quartics first drops the values of p4 at which g′ breaks Schoenberg's inequality. A
-//! tree of quintics then cuts the disc of p5 into tiles, for each cell that holds a plane.
+//! tree of quintics then cuts the disc of p5 into tiles, for each cell that is left. The region of a
+//! cell is a few slabs of columns, each with the rows of the tiles that meet it.
 
 use super::tree::{Chart, Leaf, Tree};
-use super::{Cell, Narrowed, P5_MARGIN, Request, is_worth_halving, widen};
+use super::{EMPTY, Grid, P5_MARGIN, Regions, Request, is_worth_halving, widen};
 use crate::device::lanes::MAX_LANES;
 use crate::kinds::planned::sieve::costs::BOX_COST;
+use crate::kinds::planned::sieve::records::{CellSide, LEVELS, Side};
 
 /// The sum of |z|² over the roots of g′ is at most 3t/5.
 const DERIVATIVE_LIMIT: f32 = 0.600_001;
 /// A cell that has its own tiles is halved while its planes cost more than this many boxes, and a
 /// cell of the quartics while they cost more than the second number.
 const BOXES_PER_CELL: [f64; 2] = [4000.0, 30.0];
+/// The most halvings of those two kinds of cell, which bound the bytes of a window's regions.
+const MOST_HALVINGS: [u32; 2] = [11, 3];
 /// No cell is halved below this half-side, a 128th of the range of p4.
 const LEAST_HALF_SIDE: f64 = 0.1125 / 128.0;
+/// A region gets a slab for about this many columns. A narrower slab would not shorten a strip.
+const SLAB_COLUMNS: f32 = 8.0;
+const NO_REGION: u32 = u32::MAX;
 /// Tiles are too large to be dropped until the disc has been halved this often.
 const UNTESTED_HALVINGS: usize = 4;
 
@@ -22,20 +29,40 @@ const UNTESTED_HALVINGS: usize = 4;
 pub(super) struct ImaginaryTrees {
     quartics: Tree<4>,
     quintics: Tree<5>,
-    /// Whether each of the finest cells is live, and how many there are in a row.
-    live: Vec<bool>,
-    width: usize,
+    /// The indices of the finest cells that are live, and those of the first cell of their grid.
+    live: Vec<[usize; 2]>,
+    first_live: [usize; 2],
     /// How often the cells that have tiles were halved along each side, and the finest ones more.
     halvings: [[u32; 2]; 2],
-    /// The u and v of the coordinate 1 of the tiles.
-    reach: [f32; 2],
+    /// For each cell that can have tiles, its index in `centres` and `regions`, if it is live.
+    indices: Vec<u32>,
     centres: Vec<[f32; 2]>,
+    regions: Vec<Slabs>,
 }
 
-/// The greatest u and v in the disc that holds p5.
+/// The region of one cell.
+#[derive(Clone, Copy)]
+struct Slabs {
+    /// The least and the greatest column, and the rows in each of the slabs between those.
+    columns: [f32; 2],
+    rows: [[f32; 2]; LEVELS],
+    cell: CellSide,
+}
+
+impl Slabs {
+    fn count(&self) -> usize {
+        (((self.columns[1] - self.columns[0]) / SLAB_COLUMNS) as usize + 1).min(LEVELS)
+    }
+
+    fn width(&self) -> f32 {
+        (self.columns[1] - self.columns[0]) / self.count() as f32
+    }
+}
+
+/// The greatest column and row in the disc that holds p5.
 fn reach(request: &Request) -> [f64; 2] {
     let radius = request.geometry.window(5, request.least_t).0[0][1] + f64::from(P5_MARGIN);
-    let [first, second] = request.inverse_basis();
+    let [first, second] = request.frame.inverse_basis();
     [0, 1].map(|i| radius * (first[i] * first[i] + second[i] * second[i]).sqrt())
 }
 
@@ -44,7 +71,7 @@ fn times(point: [f64; 2], factor: f64) -> [f32; 2] {
 }
 
 impl ImaginaryTrees {
-    pub fn narrow(&mut self, request: &Request) -> Option<Narrowed> {
+    pub fn narrow(&mut self, request: &Request) -> Option<Grid> {
         let ([u, v], mut sides) = (reach(request), request.window.half_sides());
         let chart = Chart {
             centre: [
@@ -59,14 +86,16 @@ impl ImaginaryTrees {
         let tree = &mut self.quartics;
         tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
         let mut planes = request.plane_density * request.window.area();
-        let boxes_per_plane = request.costs.listed_plane(4.0 * u * v) / BOX_COST;
+        let boxes_per_plane = request.costs.worth * request.costs.plane(4.0 * u * v) / BOX_COST;
         let (mut is_tested, is_worth_a_test) = (false, planes * boxes_per_plane > 100.0);
         self.halvings = [[0; 2]; 2];
         for (stage, boxes) in BOXES_PER_CELL.into_iter().enumerate() {
             loop {
                 let side = usize::from(sides[1] > sides[0]);
                 let is_costly = is_worth_a_test && planes * boxes_per_plane > boxes;
-                if !is_costly || planes < 1.0 || sides[side] < LEAST_HALF_SIDE || tree.len == 0 {
+                let is_finest = sides[side] < LEAST_HALF_SIDE
+                    || self.halvings[stage].iter().sum::<u32>() == MOST_HALVINGS[stage];
+                if !is_costly || planes < 1.0 || is_finest || tree.len == 0 {
                     break;
                 }
                 tree.split(2 + side);
@@ -84,64 +113,106 @@ impl ImaginaryTrees {
         if tree.len == 0 {
             return None;
         }
-        let (counts, mut live) = ([tree.count(2), tree.count(3)], [[usize::MAX, 0]; 2]);
-        self.width = counts[0];
+        let index = |leaf: Leaf| [2, 3].map(|axis| tree.index(axis, leaf.centre[axis]));
         self.live.clear();
-        self.live.resize(counts[0] * counts[1], false);
-        for leaf in tree.leaves() {
-            let index = [tree.index(2, leaf.centre[2]), tree.index(3, leaf.centre[3])];
-            self.live[index[0] + index[1] * counts[0]] = true;
-            live = [0, 1].map(|i| [live[i][0].min(index[i]), live[i][1].max(index[i] + 1)]);
-        }
-        Some((counts, live, 1 << (self.halvings[0][0] + self.halvings[0][1])))
+        self.live.extend(tree.leaves().map(index));
+        let live = self.live.iter().fold([[usize::MAX, 0]; 2], |live, index| {
+            [0, 1].map(|i| [live[i][0].min(index[i]), live[i][1].max(index[i] + 1)])
+        });
+        self.first_live = live.map(|[first, _]| first);
+        Some(Grid::within(request.window, [tree.count(2), tree.count(3)], live))
     }
 
-    /// The index and the number of the cell whose tiles serve one of the finest cells.
-    #[inline(always)]
-    pub fn cell(&self, [i, j]: [usize; 2]) -> Option<([usize; 2], usize)> {
-        let index = [i >> self.halvings[1][0], j >> self.halvings[1][1]];
-        self.live[i + j * self.width].then_some((index, self.number(index)))
-    }
-
+    /// The number of the cell with tiles that has these indices.
     fn number(&self, [i, j]: [usize; 2]) -> usize {
         i + (j << self.halvings[0][0])
     }
 
-    pub fn bound(&mut self, request: &Request, planes: usize, places: &[u32], cells: &mut [Cell]) {
-        let (reach, sides) = (reach(request), request.window.half_sides());
+    /// The indices of the cell whose tiles serve one of the finest cells.
+    fn coarse(&self, finest: [usize; 2]) -> [usize; 2] {
+        [0, 1].map(|i| finest[i] >> self.halvings[1][i])
+    }
+
+    pub fn bound(&mut self, request: &Request, grid: Grid, regions: Regions) -> f64 {
+        let reach = reach(request);
+        let cell_area = grid.window.area() / (grid.counts[0] * grid.counts[1]) as f64;
+        let planes = request.plane_density * cell_area * self.live.len() as f64;
+        let cost = self.cut_into_tiles(request, reach, planes);
+        self.gather_slabs(times(reach, 1.0));
+        let [x_margin, y_margin] = regions.margins;
+        let slope = request.frame.slopes[0] as f32;
+        for slabs in self.regions.iter_mut().filter(|slabs| slabs.columns != EMPTY) {
+            let mut sides = [Side::EMPTY; 2];
+            for (level, &rows) in slabs.rows.iter().enumerate().filter(|(_, rows)| **rows != EMPTY)
+            {
+                let [left, right] =
+                    [level, level + 1].map(|k| slabs.columns[0] + k as f32 * slabs.width());
+                sides[0].set_span(
+                    level,
+                    [slope * left + rows[0] - x_margin, slope * right + rows[1] + x_margin],
+                );
+                sides[1].set_span(level, [rows[0] - y_margin, rows[1] + y_margin]);
+            }
+            slabs.cell = CellSide {
+                side: regions.sides.len() as u16,
+                levels: [0, (LEVELS - slabs.count()) as u8],
+            };
+            regions.sides.extend(sides);
+        }
+        let first_cell = regions.cells.len();
+        regions.cells.resize(first_cell + grid.counts[0] * grid.counts[1], CellSide::EMPTY);
+        for &finest in &self.live {
+            let slabs = &self.regions[self.indices[self.number(self.coarse(finest))] as usize];
+            let [i, j] = [0, 1].map(|k| finest[k] - self.first_live[k]);
+            regions.cells[first_cell + i + j * grid.counts[0]] = slabs.cell;
+        }
+        cost
+    }
+
+    /// Halves the disc of p5 in each live cell while that pays, and returns the cost of the planes.
+    fn cut_into_tiles(&mut self, request: &Request, reach: [f64; 2], planes: f64) -> f64 {
+        let sides = request.window.half_sides();
         let chart = Chart {
             centre: [request.p2, request.p3, request.window.centre(), [0.0; 2]]
                 .map(|p| times(p, 1.0)),
             axes: [
                 times([sides[0], 0.0], 1.0),
                 times([0.0, sides[1]], 1.0),
-                times(request.basis[0], reach[0]),
-                times(request.basis[1], reach[1]),
+                times(request.frame.basis[0], reach[0]),
+                times(request.frame.basis[1], reach[1]),
             ],
             ..Chart::default()
         };
         let halves = self.halvings[0].map(|halvings| 1.0 / (1 << halvings) as f32);
-        let centre = |cell: &Cell| [0, 1].map(|i| (2 * cell.index[i] + 1) as f32 * halves[i] - 1.0);
+        self.indices.clear();
+        self.indices.resize(1 << (self.halvings[0][0] + self.halvings[0][1]), NO_REGION);
         self.centres.clear();
-        self.centres.extend(cells.iter().map(centre));
-        self.reach = times(reach, 1.0);
+        for &finest in &self.live {
+            let index = self.coarse(finest);
+            let number = self.number(index);
+            if self.indices[number] == NO_REGION {
+                self.indices[number] = self.centres.len() as u32;
+                self.centres.push([0, 1].map(|i| (2 * index[i] + 1) as f32 * halves[i] - 1.0));
+            }
+        }
         let tree = &mut self.quintics;
         tree.plant(chart, halves, &self.centres);
         let cell_effect = tree.effect(0).max(tree.effect(1));
-        for halvings in 1.. {
-            let (axis, tiles) = (tree.longer_axis(), tree.len as f64 / cells.len() as f64);
+        let mut halvings = 0;
+        loop {
+            halvings += 1;
+            let axis = tree.longer_axis();
+            let tiles = tree.len as f64 / self.centres.len() as f64;
             let points = 4.0 * reach[0] * reach[1] * f64::from(tree.halves[2] * tree.halves[3]);
-            let work = planes as f64
-                * tiles.min(1.0)
-                * request.costs.listed_plane(tiles.max(1.0) * points);
+            let cost = planes * tiles.min(1.0) * request.costs.plane(tiles.max(1.0) * points);
             let ahead = UNTESTED_HALVINGS.saturating_sub(halvings);
             let price =
                 (tree.len << (1 + 2 * ahead.min(1) + ahead)).max(MAX_LANES) as f64 * BOX_COST;
             let is_committed = halvings > 1 && halvings <= UNTESTED_HALVINGS;
             let is_due = tree.effect(axis) > 0.4 * cell_effect
-                && is_worth_halving(work, tree.effect(axis), price);
+                && is_worth_halving(request.costs.worth * cost, tree.effect(axis), price);
             if !is_committed && !is_due {
-                break;
+                return cost;
             }
             tree.split(axis);
             if halvings >= UNTESTED_HALVINGS {
@@ -150,34 +221,40 @@ impl ImaginaryTrees {
                 tree.test(request.isa, None);
             }
         }
+    }
+
+    /// Finds the columns of each cell's tiles, and then the rows in each slab of those columns.
+    fn gather_slabs(&mut self, reach: [f32; 2]) {
+        let empty = Slabs { columns: EMPTY, rows: [EMPTY; LEVELS], cell: CellSide::EMPTY };
+        self.regions.clear();
+        self.regions.resize(self.centres.len(), empty);
         for leaf in self.quintics.leaves() {
-            let (place, u, v) = self.tile(&leaf, places);
-            widen(&mut cells[place].u, u);
-            widen(&mut cells[place].v, v);
+            let (index, [columns, _]) = self.tile(&leaf, reach);
+            widen(&mut self.regions[index].columns, columns);
+        }
+        for leaf in self.quintics.leaves() {
+            let (index, [columns, rows]) = self.tile(&leaf, reach);
+            let slabs = &mut self.regions[index];
+            let slab = |column: f32| {
+                (((column - slabs.columns[0]) / slabs.width()) as usize).min(slabs.count() - 1)
+            };
+            let [first, last] = columns.map(slab);
+            slabs.rows[first..=last].iter_mut().for_each(|span| widen(span, rows));
         }
     }
 
-    /// The place of a tile's cell, and its u and v.
+    /// The index of a tile's cell, and the tile's columns and rows.
     #[inline(always)]
-    fn tile(&self, leaf: &Leaf, places: &[u32]) -> (usize, [f32; 2], [f32; 2]) {
+    fn tile(&self, leaf: &Leaf, reach: [f32; 2]) -> (usize, [[f32; 2]; 2]) {
         /// The margin as a share of the disc's radius.
         const MARGIN: f32 = P5_MARGIN * 64.0;
         let tree = &self.quintics;
         let span = |i: usize| {
             let [low, high] = leaf.span(2 + i, tree.halves[2 + i], 1.0);
-            [(low - MARGIN) * self.reach[i], (high + MARGIN) * self.reach[i]]
+            [(low - MARGIN) * reach[i], (high + MARGIN) * reach[i]]
         };
         let number = self.number([tree.index(0, leaf.centre[0]), tree.index(1, leaf.centre[1])]);
-        (places[number] as usize, span(0), span(1))
-    }
-
-    pub fn outline(&self, places: &[u32], cells: &[Cell], bands: &mut [[f32; 2]]) {
-        for leaf in self.quintics.leaves() {
-            let (place, u, v) = self.tile(&leaf, places);
-            for band in cells[place].bands_meeting(v) {
-                widen(&mut bands[cells[place].bands.start + band], u);
-            }
-        }
+        (self.indices[number] as usize, [span(0), span(1)])
     }
 
     pub fn take_tested(&mut self) -> usize {

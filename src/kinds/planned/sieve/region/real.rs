@@ -4,41 +4,41 @@
 //! of p5 in which t can be below each of some levels. A cell is a pair of intervals of p4, and its
 //! region is a union of rectangles, one for each way to share the limit between the levels.
 
+use super::signs::Signs;
 use super::tree::{Chart, Tree};
-use super::{Cell, EMPTY, Narrowed, P5_MARGIN, Request, is_worth_halving, live_range, widen};
+use super::{EMPTY, Grid, P5_MARGIN, Regions, Request, is_worth_halving, widen};
 use crate::device::lanes::MAX_LANES;
 use crate::kinds::planned::sieve::costs::BOX_COST;
-use crate::kinds::planned::sieve::planes::BAND_ROWS;
+use crate::kinds::planned::sieve::records::{CellSide, LEVELS, Side};
 
-/// More levels make a region tighter and a cell dearer.
-const LEVELS: usize = 32;
 /// The most intervals along p4 and along p5.
 const MOST_INTERVALS: [usize; 2] = [128, 512];
 /// What covers the rounding of sums of bounds on t.
 const T_MARGIN: f32 = 1e-6;
-/// The nanoseconds that a cell costs, and that each band of its region adds.
-const CELL_COST: [f64; 2] = [80.0, 60.0];
+/// The nanoseconds that an interval of p4 costs.
+const INTERVAL_COST: f64 = 150.0;
+/// The signs of disc g are worked out for planes that are worth more nanoseconds than this.
+const SIGNS_COST: f64 = 12_000.0;
+/// The share of a region that has the signs of one square class, with the boxes that have both.
+const SIGN_SHARE: f64 = 0.35;
 
-/// One interval of p4 in one embedding.
-#[derive(Clone, Copy)]
-struct Interval {
-    /// For each level, the values of p5 at which t can be at most that.
-    spans: [[f32; 2]; LEVELS],
-    /// What those add to the least u, −u, v and −v.
-    corners: [[f32; 4]; LEVELS],
-}
+/// For each level, the values of p5 at which t can be at most that level.
+type Spans = [[f32; 2]; LEVELS];
 
 #[derive(Default)]
 pub(super) struct RealTrees {
     trees: [Tree<5>; 2],
-    /// The lower bound on t in each interval of each embedding, and where `intervals` has it.
-    least_t: [Vec<f32>; 2],
+    /// The least t in each embedding, and the index of its first interval that is live.
+    least: [f32; 2],
     first_live: [usize; 2],
-    intervals: [Vec<Interval>; 2],
+    /// The estimated cost of the planes.
+    cost: f64,
+    spans: Vec<Spans>,
+    signs: Signs,
 }
 
 impl RealTrees {
-    pub fn narrow(&mut self, request: &Request) -> Option<Narrowed> {
+    pub fn narrow(&mut self, request: &Request) -> Option<Grid> {
         let radii = request.geometry.window(5, request.least_t).half_sides();
         let (centre, sides) = (request.window.centre(), request.window.half_sides());
         for (i, tree) in self.trees.iter_mut().enumerate() {
@@ -52,33 +52,27 @@ impl RealTrees {
             };
             tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
         }
-        let least = self.refine(request, radii)?;
-        let count = self.trees[0].count(0);
-        let mut live = [[0; 2]; 2];
+        self.least = self.refine(request, radii)?;
+        let mut live = [[usize::MAX, 0]; 2];
         for (i, tree) in self.trees.iter().enumerate() {
-            let least_t = &mut self.least_t[i];
-            least_t.clear();
-            least_t.resize(count, 2.0);
-            for leaf in tree.leaves() {
-                let t = &mut least_t[tree.index(0, leaf.centre[0])];
-                *t = t.min(leaf.bound.max(least[i]));
+            for leaf in
+                tree.leaves().filter(|leaf| leaf.bound + self.least[1 - i] <= 1.0 + T_MARGIN)
+            {
+                let index = tree.index(0, leaf.centre[0]);
+                live[i] = [live[i][0].min(index), live[i][1].max(index + 1)];
             }
-            live[i] = live_range(count, |k| least_t[k] + least[1 - i] <= 1.0 + T_MARGIN)?;
-            self.first_live[i] = live[i][0];
         }
-        for i in 0..2 {
-            self.tabulate(request, i, live[i], least, radii[i] as f32);
-        }
-        Some(([count; 2], live, self.intervals[0].len() * self.intervals[1].len()))
+        self.first_live = live.map(|[first, _]| first);
+        let is_live = live.iter().all(|[first, end]| first < end);
+        is_live.then(|| Grid::within(request.window, [self.trees[0].count(0); 2], live))
     }
 
     /// Halves the trees while that pays, and returns the least t in each embedding.
     fn refine(&mut self, request: &Request, radii: [f64; 2]) -> Option<[f32; 2]> {
         let mut least = request.least_t.map(|t| t as f32);
-        let [first, second] = request.inverse_basis();
+        let [first, second] = request.frame.inverse_basis();
         let points =
             4.0 * radii[0] * radii[1] * (first[0] * second[1] - first[1] * second[0]).abs();
-        let rows = 2.0 * (radii[0] * first[1].abs() + radii[1] * second[1].abs());
         let planes = request.plane_density * request.window.area();
         // The share of each tree's range of p4 that is live.
         let (mut shares, mut is_tested) = ([1.0; 2], true);
@@ -90,16 +84,17 @@ impl RealTrees {
             let all = (counts[0] * counts[1]) as f64;
             let heights = [0, 1].map(|i| trees[i].len as f64 / all / shares[i]);
             let (live, height) = (shares[0] * shares[1], (heights[0] * heights[1]).sqrt());
-            let work = 0.5 * planes * live * request.costs.listed_plane(points * height * height);
-            let cells = (0.5 * live * (counts[0] * counts[0]) as f64).min(0.5 * planes * live);
-            let cell_cost = CELL_COST[0] + CELL_COST[1] * rows * height / f64::from(BAND_ROWS);
+            self.cost =
+                0.5 * planes * live * request.costs.plane(SIGN_SHARE * points * height * height);
+            let work = request.costs.worth * self.cost;
+            let intervals = (shares[0] + shares[1]) * counts[0] as f64;
             let price = (2 * boxes).max(3 * MAX_LANES) as f64 * 1.5 * BOX_COST;
             let is_due = |axis: usize, price| {
                 counts[axis / 2] < MOST_INTERVALS[axis / 2]
                     && effect(axis) > 0.25 * effect(2 - axis)
                     && is_worth_halving(work, effect(axis), price)
             };
-            let axis = match [is_due(0, price + 3.0 * cells * cell_cost), is_due(2, price)] {
+            let axis = match [is_due(0, price + intervals * INTERVAL_COST), is_due(2, price)] {
                 [true, true] => Some(if effect(0) > effect(2) { 0 } else { 2 }),
                 [along_p4, along_p5] => along_p4.then_some(0).or(along_p5.then_some(2)),
             };
@@ -129,112 +124,87 @@ impl RealTrees {
         }
     }
 
-    /// Fills the intervals of embedding i. The levels rise evenly from its least t to the most that
-    /// the other embedding leaves.
-    fn tabulate(
-        &mut self,
-        request: &Request,
-        i: usize,
-        live: [usize; 2],
-        least: [f32; 2],
-        radius: f32,
-    ) {
-        let (tree, intervals) = (&self.trees[i], &mut self.intervals[i]);
-        let empty = Interval { spans: [EMPTY; LEVELS], corners: [[1e30; 4]; LEVELS] };
-        intervals.clear();
-        intervals.resize(live[1] - live[0], empty);
-        let step = (1.0 - least[0] - least[1]).max(T_MARGIN) / LEVELS as f32;
+    /// Fills the spans of each of the `count` live intervals of embedding i, as shares of the radius
+    /// of p5. The levels rise evenly from the embedding's least t to the most that the other leaves.
+    fn tabulate(&mut self, i: usize, count: usize) {
+        let tree = &self.trees[i];
+        self.spans.clear();
+        self.spans.resize(count, [EMPTY; LEVELS]);
+        let step = (1.0 - self.least[0] - self.least[1]).max(T_MARGIN) / LEVELS as f32;
         for leaf in tree.leaves() {
-            let index = tree.index(0, leaf.centre[0]).wrapping_sub(live[0]);
-            let Some(interval) = intervals.get_mut(index) else { continue };
-            let first = ((leaf.bound - least[i] - 2.0 * T_MARGIN) / step) as usize;
-            for level in first..LEVELS {
-                let t = least[i] + step * (level + 1) as f32 + 3.0 * T_MARGIN;
+            let index = tree.index(0, leaf.centre[0]).wrapping_sub(self.first_live[i]);
+            let Some(spans) = self.spans.get_mut(index) else { continue };
+            let first = ((leaf.bound - self.least[i] - 2.0 * T_MARGIN) / step) as usize;
+            for (level, hull) in spans.iter_mut().enumerate().skip(first) {
+                let t = self.least[i] + step * (level + 1) as f32 + 3.0 * T_MARGIN;
                 let span = leaf.span(2, tree.halves[2], t);
-                widen(&mut interval.spans[level], span);
+                widen(hull, span);
                 if span[1] - span[0] >= 2.0 * tree.halves[2] {
                     break;
                 }
             }
         }
-        let factors = request.inverse_basis()[i].map(|factor| factor as f32);
-        for interval in intervals {
+        for spans in &mut self.spans {
+            for level in 1..LEVELS {
+                let lower = spans[level - 1];
+                widen(&mut spans[level], lower);
+            }
+        }
+    }
+
+    /// Writes a side for each interval of the first embedding, and then for each of the second. If t₁
+    /// is above all the levels before one, t₂ is below the one as far from the end. So the second
+    /// embedding's levels are written in reverse.
+    pub fn bound(&mut self, request: &Request, grid: Grid, regions: Regions) -> f64 {
+        let radii = request.geometry.window(5, request.least_t).half_sides();
+        let has_signs = request.costs.worth * self.cost > SIGNS_COST;
+        for i in 0..2 {
+            self.tabulate(i, grid.counts[i]);
+            let radius = radii[i] as f32;
             let mut hull = EMPTY;
-            for (span, corners) in interval.spans.iter_mut().zip(&mut interval.corners) {
+            for span in self.spans.as_flattened_mut().iter_mut().filter(|span| span[0] <= span[1]) {
+                *span = [span[0] * radius - P5_MARGIN, span[1] * radius + P5_MARGIN];
                 widen(&mut hull, *span);
-                if hull[0] <= hull[1] {
-                    *span = [hull[0] * radius - P5_MARGIN, hull[1] * radius + P5_MARGIN];
-                    let least = |f: f32| f * if f < 0.0 { span[1] } else { span[0] };
-                    *corners = [factors[0], -factors[0], factors[1], -factors[1]].map(least);
-                }
             }
-        }
-    }
-
-    /// The index and the number of a cell, unless it is empty.
-    #[inline(always)]
-    pub fn cell(&self, [i, j]: [usize; 2]) -> Option<([usize; 2], usize)> {
-        let index = [i.wrapping_sub(self.first_live[0]), j.wrapping_sub(self.first_live[1])];
-        let is_live = self.least_t[0][i] + self.least_t[1][j] <= 1.0 + T_MARGIN;
-        is_live.then(|| (index, index[0] + index[1] * self.intervals[0].len()))
-    }
-
-    fn intervals_of(&self, cell: &Cell) -> [&Interval; 2] {
-        [&self.intervals[0][cell.index[0]], &self.intervals[1][cell.index[1]]]
-    }
-
-    pub fn bound(&self, cells: &mut [Cell]) {
-        for cell in cells {
-            let ([first, second], mut least) = (self.intervals_of(cell), [1e30f32; 4]);
-            // If t₁ is above all the levels before one, t₂ is below the one as far from the end.
-            for (a, b) in first.corners.iter().zip(second.corners.iter().rev()) {
-                for k in 0..4 {
-                    least[k] = if a[k] + b[k] < least[k] { a[k] + b[k] } else { least[k] };
-                }
+            if has_signs && hull != EMPTY {
+                self.signs.find(
+                    [request.p2[i], request.p3[i]],
+                    grid.window.0[i],
+                    grid.counts[i],
+                    hull,
+                );
             }
-            (cell.u, cell.v) = ([least[0], -least[1]], [least[2], -least[3]]);
-        }
-    }
-
-    pub fn outline(&self, request: &Request, cells: &[Cell], bands: &mut [[f32; 2]]) {
-        // In embedding i, u = p5·`factors[i]` + v·`slopes[i]`.
-        let factors = request.basis[0].map(|step| (1.0 / step) as f32);
-        let slopes = [0, 1].map(|i| (-request.basis[1][i] / request.basis[0][i]) as f32);
-        let rises = slopes.map(|slope| slope * BAND_ROWS as f32);
-        for cell in cells.iter().filter(|cell| !cell.bands.is_empty()) {
-            let ([first, second], bands) =
-                (self.intervals_of(cell), &mut bands[cell.bands.clone()]);
-            for level in 0..LEVELS {
-                let (a, b) = (first.corners[level], second.corners[LEVELS - 1 - level]);
-                if a[0] + b[0] > 1e29 {
-                    continue;
+            let row = request.frame.basis[1][i] as f32;
+            let margin = regions.margins[i];
+            let in_frame = |span: [f32; 2]| {
+                let [a, b] = span.map(|p5| p5 / row);
+                if span[0] > span[1] { EMPTY } else { [a.min(b) - margin, a.max(b) + margin] }
+            };
+            for (index, spans) in self.spans.iter().enumerate() {
+                let mut side = Side::EMPTY;
+                for (level, &span) in spans.iter().enumerate() {
+                    side.set_span(if i == 0 { level } else { LEVELS - 1 - level }, in_frame(span));
                 }
-                let spans = [first.spans[level], second.spans[LEVELS - 1 - level]];
-                // The values of u that each embedding allows in the first band.
-                let [one, other] = [0, 1].map(|i| {
-                    let ends = spans[i].map(|p5| p5 * factors[i] + cell.v[0] * slopes[i]);
-                    [
-                        ends[0].min(ends[1]) + rises[i].min(0.0),
-                        ends[0].max(ends[1]) + rises[i].max(0.0),
-                    ]
+                let whole = spans[LEVELS - 1];
+                let runs = [0, 1].map(|sign| match has_signs && whole[0] <= whole[1] {
+                    true => self.signs.runs(index, sign, whole, row.abs()),
+                    false => [whole, EMPTY],
                 });
-                for band in cell.bands_meeting([a[2] + b[2], -(a[3] + b[3])]) {
-                    let shifts = rises.map(|rise| rise * band as f32);
-                    let low = larger(larger(one[0] + shifts[0], other[0] + shifts[1]), a[0] + b[0]);
-                    let high =
-                        larger(larger(-one[1] - shifts[0], -other[1] - shifts[1]), a[1] + b[1]);
-                    widen(&mut bands[band], [low, -high]);
-                }
+                side.runs = runs.map(|runs| runs.map(in_frame));
+                let levels = runs.map(|runs| {
+                    let meets = |span: &[f32; 2]| {
+                        runs.iter().any(|run| run[0].max(span[0]) <= run[1].min(span[1]))
+                    };
+                    spans.iter().position(meets).unwrap_or(LEVELS) as u8
+                });
+                regions.cells.push(CellSide { side: regions.sides.len() as u16, levels });
+                regions.sides.push(side);
             }
         }
+        self.cost
     }
 
     pub fn take_tested(&mut self) -> usize {
         self.trees.iter_mut().map(|tree| std::mem::take(&mut tree.tested)).sum()
     }
-}
-
-/// `f32::max` without its care for NaN, which takes three more instructions.
-fn larger(a: f32, b: f32) -> f32 {
-    if a > b { a } else { b }
 }

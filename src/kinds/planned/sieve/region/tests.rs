@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
+use crate::kinds::planned::sieve::records::LEVELS;
 use crate::kinds::planned::sieve::tests::family;
 
 const ROUNDS: u64 = 3000;
@@ -58,13 +59,17 @@ fn holds([low, high]: [f64; 2], value: f64) -> bool {
     low <= value && value <= high
 }
 
-/// Covers a random window around one polynomial. Returns whether the region holds it, and whether
-/// the region has bands.
+/// Covers a random window around one polynomial. Returns `None` if the region does not hold it, and
+/// else whether the signs of its discriminant have narrowed the region.
 fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool> {
     let geometry = Geometry::new(&family([-1, 5][rng.usize(..2)], "5^3", 1000));
+    let mut signs = [0; 2];
     let p = if geometry.is_real {
         let share = [rng.f64(), 0.5, 0.0, 1.0][rng.usize(..6).saturating_sub(2)];
-        let [first, second] = [share, 1.0 - share].map(|s| coefficients(roots(rng, true), s * t));
+        let roots = [roots(rng, true), roots(rng, true)];
+        // The discriminant is negative if just one pair of roots is not real.
+        signs = roots.map(|roots| roots.iter().filter(|z| z[1] != 0.0).count() / 2 % 2);
+        let [first, second] = [0, 1].map(|i| coefficients(roots[i], [share, 1.0 - share][i] * t));
         [0, 1, 2, 3].map(|k| [first[k][0], second[k][0]])
     } else {
         coefficients(roots(rng, false), t)
@@ -83,39 +88,53 @@ fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool
     let (step, turn) = (0.01 * 0.001f64.powf(rng.f64()), rng.f64() * 7.0);
     let along = [step * turn.cos(), step * turn.sin()];
     let basis = [along, product(along, [rng.f64() - 0.5, 0.87 + 3.0 * rng.f64()])];
-    let (planes, costs) = (1e5f64.powf(rng.f64()), [Costs::CPU, Costs::GPU][rng.usize(..2)]);
-    let (plane_density, [p2, p3, p4, p5]) = (planes / window.area(), p);
-    let uses_table = rng.u8(..3) == 0;
-    let request =
-        Request { geometry, p2, p3, least_t, window, plane_density, basis, costs, uses_table, isa };
-    let window = cover.start_triple(&request)?;
-    let live = cover.start(Request { window, ..request })?;
-    (0..2).all(|i| holds(live.0[i], p4[i])).then_some(())?;
-    let place = cover.cell_of(p4)?;
-    for _ in 0..rng.usize(..20) {
-        cover.cell_of(live.0.map(|[low, high]| low + (high - low) * rng.f64()));
-    }
-    cover.finish(planes as usize);
+    let costs = [Costs::CPU, Costs::GPU][rng.usize(..2)];
+    let plane_density = 1e6f64.powf(rng.f64()) / window.area();
+    let [p2, p3, p4, p5] = p;
+    let frame = Frame::new(geometry.is_real, basis);
+    let request = Request { geometry, p2, p3, least_t, window, plane_density, frame, costs, isa };
+    let grid = cover.narrow(&request)?;
+    (0..2).all(|i| holds(grid.window.0[i], p4[i])).then_some(())?;
+    let index = [0, 1].map(|i| {
+        let [low, high] = grid.window.0[i];
+        (((p4[i] - low) / (high - low) * grid.counts[i] as f64) as usize).min(grid.counts[i] - 1)
+    });
+    let at = frame.coordinates(p5);
+    let mut cells = Vec::new();
+    let mut sides = Vec::new();
+    let margins = frame.slopes.map(|slope| (1e-7 * (1.0 + slope.abs()) / step) as f32);
+    cover.bound(&request, grid, Regions { cells: &mut cells, sides: &mut sides, margins });
 
-    let (cell, [first, second]) = (&cover.cells[place as usize], request.inverse_basis());
-    let [u, v] = [0, 1].map(|i| p5[0] * first[i] + p5[1] * second[i]);
-    (holds(cell.u.map(f64::from), u) && holds(cell.v.map(f64::from), v)).then_some(())?;
-    let band = ((v - f64::from(cell.v[0])) / f64::from(BAND_ROWS)) as usize;
-    let bands = &cover.bands[cell.bands.clone()];
-    (bands.is_empty() || holds(bands[band].map(f64::from), u)).then_some(!bands.is_empty())
+    let (sides, empty) = if geometry.is_real {
+        let cells = [cells[index[0]], cells[grid.counts[0] + index[1]]];
+        (cells.map(|cell| sides[usize::from(cell.side)]), [0, 1].map(|i| cells[i].levels[signs[i]]))
+    } else {
+        let cell = cells[index[0] + index[1] * grid.counts[0]];
+        let first = usize::from(cell.side);
+        ([*sides.get(first)?, *sides.get(first + 1)?], cell.levels)
+    };
+    let is_at_level = |level: usize| {
+        (0..2).all(|i| holds([sides[i].lows[level], sides[i].highs[level]].map(f64::from), at[i]))
+    };
+    let has_sign = |i: usize, sign: usize| {
+        sides[i].runs[sign].iter().any(|run| holds(run.map(f64::from), at[i]))
+    };
+    (usize::from(empty[0])..LEVELS - usize::from(empty[1])).any(is_at_level).then_some(())?;
+    (0..2).all(|i| has_sign(i, signs[i])).then(|| !has_sign(0, 1 - signs[0]))
 }
 
 #[test]
 fn a_polynomial_at_the_limit_is_in_its_region() {
     for isa in Isa::available() {
-        let (mut cover, mut with_bands) = (Cover::default(), 0);
+        let mut cover = Cover::default();
+        let mut with_signs = 0;
         for seed in 0..ROUNDS {
             let rng = &mut Rng::with_seed(seed);
             let t = if seed % 8 == 0 { rng.f64() } else { 1.0 };
             let covered = is_covered(rng, &mut cover, isa, t);
-            with_bands += u64::from(covered.unwrap_or_else(|| panic!("{seed} with {isa:?}")));
+            with_signs += u64::from(covered.unwrap_or_else(|| panic!("{seed} with {isa:?}")));
         }
-        assert!(with_bands > ROUNDS / 4 && with_bands < ROUNDS, "{with_bands}");
+        assert!(with_signs > ROUNDS / 30, "{with_signs}");
     }
 }
 

@@ -1,151 +1,179 @@
-//! Every device sieves random planes as the plain method does, and that as exact arithmetic does.
+//! Every device keeps the points that the plain method keeps, and the plain method keeps those that
+//! exact arithmetic does.
 
 use fastrand::Rng;
 
-use super::family;
+use super::{family, whole_unit};
 use crate::device::tests::usable_cards;
 use crate::device::{Access, Isa};
-use crate::kinds::planned::sieve::gpu::Answer;
-use crate::kinds::planned::sieve::places::{Place, depth};
-use crate::kinds::planned::sieve::planes::{BAND_ROWS, Plane, Planes, Sieved, Steps};
+use crate::kinds::planned::sieve::costs::Costs;
+use crate::kinds::planned::sieve::layout::Layout;
+use crate::kinds::planned::sieve::listing::{Lister, Terms};
+use crate::kinds::planned::sieve::patches::Capacity;
+use crate::kinds::planned::sieve::probe::Probe;
+use crate::kinds::planned::sieve::records::{Listing, Survivor};
+use crate::kinds::planned::sieve::target_search::TargetSearch;
 use crate::kinds::planned::sieve::{cpu, gpu, plain};
-use crate::kinds::planned::target::Target;
-use crate::math::{Element, Field, PrimeIdeal, discriminant};
+use crate::math::{Completion, PrimeIdeal, discriminant};
+use crate::work::Position;
 
-/// Families with few square classes and with many, whose places are large.
-const FAMILIES: [(i64, &str); 5] =
-    [(-1, "5^4"), (5, "2^8"), (10, "2^4*5^14"), (-105, "1"), (-7, "2^4*11^2")];
+/// Real and imaginary families, with tiny planes and huge ones, and with small steps and large ones.
+const FAMILIES: [(i64, &str, u32); 9] = [
+    (-1, "5^14", 1000),
+    (6, "2^18*3^9", 1000),
+    (10, "2^18*5^14", 1000),
+    (-10, "2^18*5^14", 1000),
+    (30, "2^19*3^9*5^14", 1000),
+    (-30, "2^19*3^9*5^13", 1000),
+    (-7, "2^14*11^4", 1000),
+    (105, "3^8*5^14*7^4", 700),
+    (-163, "163^4*199^6", 600),
+];
 
-struct Sample {
-    field: Field,
-    target: Target,
-    steps: Steps,
-    planes: Planes,
-}
-
-/// Planes of every shape, with few enough places that many points survive.
-fn sample(seed: u64) -> Sample {
-    let rng = &mut Rng::with_seed(seed);
-    let (radicand, norm) = FAMILIES[seed as usize % FAMILIES.len()];
-    let family = family(radicand, norm, 1000);
-    let (field, target) = (family.subfield.field(), family.targets().remove(0));
-    let basis = [(); 2].map(|()| Element::new(rng.i64(-300..300), rng.i64(1..40)));
-    let mut steps = Steps::new(field, &target, basis, true);
-    let screened = steps.screen.as_ref().map_or(0, |screen| screen.places);
-    steps.places.truncate(screened.max([5, 9, 12, 17, 32][rng.usize(..5)]));
-    let mut planes = Planes::default();
-    for _ in 0..6 {
-        let limit = [1, 100, (1 << 23) - 70_000, 1 << 29][rng.usize(..4)];
-        let element = |rng: &mut Rng| [(); 2].map(|()| rng.i32(-limit..=limit));
-        let triple = planes.triples.len() as u32;
-        planes.triples.push([element(rng), element(rng), element(rng)]);
-        let plane =
-            |rng: &mut Rng, shape| Plane { triple, a4: element(rng), a5: element(rng), shape };
-        for _ in 0..rng.usize(..30) {
-            let columns = 1 + (rng.u32(..1024) >> rng.u32(..10));
-            let rows = 1 + (rng.u32(..1024 / columns) >> rng.u32(..4));
-            planes.small.push(plane(rng, Plane::rectangle(columns, rows)));
-        }
-        for _ in 0..rng.usize(..3) {
-            planes.large.push(plane(rng, Plane::outlined(planes.outlines.len())));
-            let (rows, most) = (rng.u32(1..150), depth(&steps.places, 1e9));
-            planes.outlines.push([rows, rng.u32(..=2 * most).min(most)]);
-            for _ in 0..rows.div_ceil(BAND_ROWS) {
-                let first = rng.u32(..200);
-                planes.outlines.push([first, first + (rng.u32(..400) >> rng.u32(..3))]);
+/// Calls `test` with a small listing from the middle of each family. Its square classes are tested at
+/// only a few random places, so that many points survive.
+fn for_each_sample(mut test: impl FnMut(&TargetSearch, &Listing)) {
+    for (seed, (radicand, norm, scale)) in (0..).zip(FAMILIES) {
+        let rng = &mut Rng::with_seed(seed);
+        let unit = whole_unit(&family(radicand, norm, scale), None);
+        let layout = Layout::new(&unit);
+        let capacity = Capacity { listing: 1e9, sieving: 3e4, bytes: 1 << 18 };
+        let costs = Costs { worth: 300.0, ..Costs::CPU };
+        let terms =
+            Terms { parts: unit.parts, costs, capacity, isa: Isa::fastest(), uses_tables: true };
+        let mut lister = Lister::default();
+        let mut survivors = 0;
+        let mut next = Position::before(u128::from(layout.segments[0].items.end / 4));
+        while survivors < 100 {
+            lister.patches.clear();
+            next = lister.list(&layout, &(next..Position::before(layout.items.into())), &terms);
+            let search = layout.target(lister.target);
+            let listing = &mut lister.patches.listing;
+            let wanted = (search.forecast.in_plane.max(2.0).log2() as usize).min(12);
+            for class in &mut listing.square_classes {
+                let chosen = rng.choose_multiple(0..search.places.len().min(24), wanted);
+                class.places = chosen.iter().fold(0, |places, k| places | 1 << k);
             }
+            let count = plain::sieve(search, listing).len();
+            if count > 0 {
+                test(search, listing);
+            }
+            survivors += count;
         }
     }
-    planes.tallied = [rng.usize(..3)..planes.small.len(), rng.usize(..2)..planes.large.len()];
-    planes.plant_canaries(field, &steps, rng);
-    Sample { field, target, steps, planes }
 }
 
-fn check(
+/// A device may sieve points beyond a region too, and those must be true survivors as well.
+fn assert_agrees(
     name: &str,
-    (seeds, are_screened): (u64, bool),
-    mut sieve: impl FnMut(&Steps, &Planes) -> Sieved,
+    search: &TargetSearch,
+    listing: &Listing,
+    mut survivors: Vec<Survivor>,
 ) {
-    for seed in 0..seeds {
-        let Sample { steps, mut planes, .. } = sample(seed);
-        planes.are_screened = are_screened;
-        let [mut ours, mut plain] = [sieve(&steps, &planes), plain::sieve_all(&steps, &planes)];
-        ours.survivors.sort_unstable();
-        plain.survivors.sort_unstable();
-        assert!(!plain.survivors.is_empty());
-        assert!(ours.survivors == plain.survivors, "{name} has other survivors at seed {seed}");
-        assert_eq!(ours.tally, plain.tally, "{name} at seed {seed}");
+    survivors.sort_unstable();
+    for survivor in plain::sieve(search, listing) {
+        assert!(
+            survivors.binary_search(&survivor).is_ok(),
+            "{name} lost {survivor:?} over {:?}",
+            search.field
+        );
     }
+    for &survivor in survivors.iter().step_by(survivors.len() / 200 + 1) {
+        assert!(
+            has_right_symbols(search, listing, survivor),
+            "{name} kept {survivor:?} over {:?}",
+            search.field
+        );
+    }
+}
+
+fn has_right_symbols(search: &TargetSearch, listing: &Listing, survivor: Survivor) -> bool {
+    let disc = discriminant(search.field, &listing.quintic(search, survivor).unwrap());
+    let class =
+        listing.square_classes[listing.cosets[survivor.coset as usize].square_class as usize];
+    let mut tested = search.places.iter().enumerate().filter(|(k, _)| class.places >> k & 1 == 1);
+    disc == Default::default()
+        || tested.all(|(k, place)| {
+            let mut above = PrimeIdeal::above(search.field, place.p()).into_iter();
+            let ideal = above.find(|ideal| ideal.w_residue == place.w).unwrap();
+            let (valuation, local) = Completion::new(ideal).classify_exactly(&disc);
+            valuation > 0 || u64::from(local != 0) == class.symbols >> k & 1
+        })
 }
 
 #[test]
 fn every_instruction_set_agrees_with_the_plain_method() {
-    for isa in Isa::available() {
-        for are_screened in [false, true] {
-            check(isa.name(), (25, are_screened), |steps, planes| cpu::sieve(isa, steps, planes));
+    for_each_sample(|search, listing| {
+        for isa in Isa::available() {
+            assert_agrees(isa.name(), search, listing, cpu::sieve(isa, search, listing).survivors);
         }
-    }
+    });
 }
 
 #[test]
 fn the_kernels_agree_with_the_plain_method() {
     for card in usable_cards() {
         let mut slot = Access::default().gpu(card.clone()).open().unwrap().remove(0);
-        check(&card.label(), (25, false), |steps, planes| {
-            match gpu::sieve(&mut *slot, steps, planes) {
-                Ok(Answer::Listed(list, tally)) => {
-                    gpu::read_survivors(steps, planes, &list, tally).unwrap()
-                }
-                Ok(_) => panic!("the list is large enough"),
-                Err(fault) => panic!("{fault}"),
+        for_each_sample(|search, listing| match gpu::sieve(&mut *slot, search, listing) {
+            Ok(gpu::Answer::Sieved(sieved)) => {
+                assert_eq!(sieved.planes, cpu::sieve(Isa::fastest(), search, listing).planes);
+                assert_agrees(&card.label(), search, listing, sieved.survivors);
             }
+            Ok(_) => panic!("the list is large enough"),
+            Err(fault) => panic!("{fault}"),
         });
     }
 }
 
 #[test]
 fn the_plain_method_keeps_exactly_the_discriminants_with_the_right_symbols() {
-    for seed in 0..10 {
-        let Sample { field, target, mut steps, mut planes } = sample(seed);
-        planes.are_screened = seed >= 5;
-        let screen = steps.screen_for(&planes, 0);
-        let primes: Vec<_> =
-            screen.iter().flat_map(|screen| &screen.primes).map(|prime| prime.places[0]).collect();
-        steps.places.truncate(screen.map_or(4, |screen| screen.places));
-        for plane in planes.small.iter().step_by(9) {
-            let mut sieved = Sieved::default();
-            plain::sieve(&steps, &planes, plane, &mut sieved);
-            let points =
-                planes.rows(plane).flat_map(|(row, all)| all.map(move |column| (column, row)));
-            for g in points.take(40).flat_map(|(c, r)| planes.quintic(&steps, plane, c, r)) {
-                let disc = discriminant(field, &g);
-                let fits = |class: &Element<_>, place: &Place| {
-                    let mut above = PrimeIdeal::above(field, place.p).into_iter();
-                    let ideal = above.find(|ideal| ideal.w_residue == place.w).unwrap();
-                    ideal.valuation(disc.clone()) != Some(0)
-                        || ideal.symbol(class.clone()) == ideal.symbol(disc.clone())
-                };
-                let passes = (target.square_classes.iter()).any(|class| {
-                    steps.places.iter().chain(&primes).all(|place| fits(class, place))
-                });
-                assert_eq!(sieved.survivors.contains(&g), passes, "{g}");
-            }
+    for_each_sample(|search, listing| {
+        let mut left = 300;
+        for coset in 0..listing.cosets.len() as u32 {
+            listing.for_each_plane(search, coset, |plane| {
+                let mut test = plain::point_test(search, plane);
+                for column in 0..left.min(20) {
+                    let survivor = Survivor {
+                        coset,
+                        candidate: plane.candidate,
+                        a5: plane.a5(search, column, 1),
+                    };
+                    assert_eq!(
+                        test(column, 1).is_some(),
+                        has_right_symbols(search, listing, survivor)
+                    );
+                    left -= 1;
+                }
+            });
         }
-    }
+    });
 }
 
 #[test]
-fn the_audit_notices_a_wrong_symbol_and_a_lost_survivor() {
-    let Sample { mut steps, planes, .. } = sample(0);
-    steps.places.truncate(depth(&steps.places, 1e9) as usize);
-    let mut sieved = cpu::sieve(Isa::fastest(), &steps, &planes);
-    planes.audit(&steps, &sieved).unwrap();
-    let tallied = plain::sieve_tallied(&steps, &planes).survivors[0];
-    sieved.survivors.retain(|&g| g != tallied);
-    assert!(planes.audit(&steps, &sieved).is_err());
-
-    steps.places[1].passes[0] ^= 2;
-    let wrong = cpu::sieve(Isa::fastest(), &steps, &planes);
-    steps.places[1].passes[0] ^= 2;
-    assert!(planes.audit(&steps, &wrong).is_err());
+fn the_audit_of_the_probe_notices_a_lost_survivor() {
+    let unit = whole_unit(&family(5, "2^16*5^13", 1000), None);
+    let layout = Layout::new(&unit);
+    let capacity = Capacity { listing: 1e7, sieving: 1e6, bytes: 1 << 18 };
+    let terms = Terms {
+        parts: unit.parts,
+        costs: Costs::CPU,
+        capacity,
+        isa: Isa::fastest(),
+        uses_tables: true,
+    };
+    let mut lister = Lister::default();
+    let start = Position::before(u128::from(layout.segments[0].items.end / 4));
+    lister.list(&layout, &(start..Position::before(layout.items.into())), &terms);
+    let search = layout.target(lister.target);
+    let listing = &mut lister.patches.listing;
+    let probe = Probe::add(listing, search, &mut Rng::with_seed(1)).unwrap();
+    let mut survivors = cpu::sieve(Isa::fastest(), search, listing).survivors;
+    survivors.sort_unstable();
+    probe.check(listing, search, &survivors, true).unwrap();
+    let lost = plain::sieve(search, listing)
+        .into_iter()
+        .find(|survivor| survivor.coset == probe.coset)
+        .unwrap();
+    survivors.retain(|&survivor| survivor != lost);
+    assert!(probe.check(listing, search, &survivors, true).is_err());
 }

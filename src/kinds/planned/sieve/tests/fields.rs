@@ -2,31 +2,42 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{family, fastest, prepared, search};
+use super::{family, fastest, search_whole, unit};
+use crate::kinds::planned::exact::Find;
 use crate::kinds::planned::family::{DiscriminantNorm, Family, Scale};
-use crate::kinds::planned::sieve::classes::{Classes, PrimeClasses};
-use crate::kinds::planned::sieve::layout::Layout;
-use crate::kinds::planned::sieve::part_of;
-use crate::kinds::planned::sieve::parts::{Block, MOST_HALVINGS};
+use crate::kinds::planned::parts::Rule;
+use crate::kinds::planned::sieve::classes::{Classes, PrimeChoice, PrimeClasses, Wide};
+use crate::kinds::planned::sieve::local::{Digits, LocalPrime, LocalTable};
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::target::possible_exponents;
 use crate::kinds::planned::testing::{Case, cases};
-use crate::math::{PrimeIdeal, Quintic};
+use crate::math::{Element, PrimeIdeal, Quintic, discriminant};
 use crate::testing::{pari, shared};
-use crate::work::Position;
+
+fn a1_index(subfield: Subfield, g: &Quintic) -> u32 {
+    (0..9).find(|&index| subfield.a1_at(index) == g.0[0]).unwrap()
+}
 
 /// Whether g is in the joined classes of these primes.
 fn is_in_classes(subfield: Subfield, chosen: Vec<(PrimeIdeal, PrimeClasses)>, g: &Quintic) -> bool {
-    let (classes, [_, a2, a3, a4, a5]) = (Classes::new(subfield, chosen), g.0.map(|a| a.widen()));
-    let index = (0..9).position(|index| subfield.a1(index / 3, index % 3) == g.0[0]).unwrap();
-    let (of_a1, of_pair) = (classes.given_a1(index), classes.given_pair(index, a2));
+    let chosen =
+        chosen.into_iter().map(|(ideal, classes)| PrimeChoice { ideal, classes, extra_digits: 0 });
+    let classes = Classes::new(subfield, &Vec::from_iter(chosen));
+    let [_, a2, a3, a4, a5] = g.0.map(|a| a.widen());
+    let of_a1 = classes.given_a1(a1_index(subfield, g));
+    let of_pair = classes.given_pair(a1_index(subfield, g), a2);
     let is_listed = |lists, level, a| {
         let (modulus, offsets) = classes.cosets(lists, level, 1e4);
         offsets.iter().filter(|&&offset| modulus.reduce(offset) == modulus.reduce(a)).count() == 1
     };
-    let (mut lists, mut joined) = (Vec::new(), Vec::new());
+    let mut lists = Vec::new();
     classes.narrow(&of_pair, (1, a3), &mut lists);
-    classes.join(&lists, &mut joined);
+    let mut joined = vec![[Element::new(0, 0); 2]];
+    for (prime, list) in lists.iter().enumerate() {
+        let terms = list.iter().map(|&class| classes.terms(prime, class));
+        joined =
+            terms.flat_map(|[x, y]| joined.iter().map(move |&[a4, a5]| [a4 + x, a5 + y])).collect();
+    }
     let reduced = |[a4, a5]: [_; 2]| [classes.moduli[2].reduce(a4), classes.moduli[3].reduce(a5)];
     let is_joined = joined.into_iter().any(|class| reduced(class) == reduced([a4, a5]));
     is_listed(&of_a1, 0, a2) && is_listed(&of_pair, 1, a3) && is_joined
@@ -64,25 +75,70 @@ fn random_integers_of_random_fields_lie_in_their_classes() {
     assert!(seen.len() > 55, "{}", seen.len());
 }
 
-/// Searches only the block of each quintic, in the part that holds it.
-fn assert_found(family: &Family, quintics: &BTreeSet<Quintic>) {
-    const PARTS: u32 = 3;
-    let (layout, units) =
-        (Layout::new(family), [0, 1, 2].map(|part| prepared(family, part, PARTS)));
-    for g in quintics {
-        let ([a1, a2, a3, a4, _], unit) = (g.0, &units[part_of(g, PARTS) as usize]);
-        let pairs =
-            layout.pairs.iter().filter(|pair| (layout.a1(pair.a1_index), pair.a2) == (a1, a2));
-        let mut items = pairs
-            .flat_map(|pair| pair.first_item.checked_add_signed((a3.y - pair.first_row).into()));
-        let is_found = items.any(|item| {
-            (0..=MOST_HALVINGS).any(|halvings| {
-                let first = Block::holding(a4.widen(), halvings).corners()[0];
-                let at = |x| Position { item: item.into(), within: [a3.x, first.y as i32, x] };
-                search(unit, at(first.x as i32)..at(first.x as i32 + 1), fastest()).contains(g)
+/// Whether the table with these digits gives the cell of g the square class of its discriminant.
+fn is_in_table(prime: &LocalPrime, digits: Digits, g: &Quintic) -> bool {
+    let table = LocalTable::get(prime, digits);
+    let choice = PrimeChoice {
+        ideal: prime.ideal,
+        classes: prime.classes.clone(),
+        extra_digits: digits.last,
+    };
+    let classes = Classes::new(prime.subfield, &[choice]);
+    let [_, a2, a3, a4, a5]: [Wide; 5] = g.0.map(|a| a.widen());
+    let of_pair = classes.given_pair(a1_index(prime.subfield, g), a2);
+    let mut lists = Vec::new();
+    classes.narrow(&of_pair, (1, a3), &mut lists);
+    let sets = table.sets(a1_index(prime.subfield, g), [a2, a3], lists[0]);
+    let (_, a4_cell) =
+        table.a4_cell_indices().find(|&(residue, _)| residue == table.modulus.reduce(a4)).unwrap();
+    let (_, class) = table.completion.classify_exactly(&discriminant(prime.subfield.field(), g));
+    let by_class = sets.chunks(table.a4_cell_count() * table.a5_offsets.len());
+    lists[0].iter().zip(by_class).any(|(&own, sets)| {
+        let [of_a4, of_a5] = classes.terms(0, own);
+        let sets = &sets[usize::from(a4_cell) * table.a5_offsets.len()..];
+        let is_zero = |level: usize, a: Wide| classes.moduli[level].number(a) == 0;
+        let mut cells = table.a5_offsets.iter().zip(sets);
+        is_zero(2, of_a4 - a4)
+            && cells.any(|(&offset, set)| {
+                is_zero(3, of_a5 + classes.a5_term(0, offset) - a5) && set >> class & 1 == 1
             })
-        });
-        assert!(is_found, "{g} in {family:?}");
+    })
+}
+
+#[test]
+fn random_integers_of_random_fields_have_the_square_classes_of_their_cells() {
+    let Some(cases) = cases(9, 500) else { return };
+    let mut seen = BTreeSet::new();
+    for Case { subfield, g, norm, .. } in cases {
+        for (p, exponent) in norm.unwrap_or_default().0.into_iter().filter(|&(p, _)| p <= 7) {
+            // Where p splits, PARI's exponent does not say c(P).
+            let [ideal] = PrimeIdeal::above(subfield.field(), p)[..] else { continue };
+            let c = exponent / ideal.degree();
+            let classes = PrimeClasses::choices(subfield, ideal, c).remove(0);
+            let prime = LocalPrime { subfield, ideal, exponent: Some(c), classes };
+            for [earlier, last] in [[0, 0], [1, 1], [2, 3]] {
+                if ideal.norm().pow(earlier + last) <= 32
+                    && prime.classes.exponents()[2] + earlier > 0
+                {
+                    assert!(
+                        is_in_table(&prime, Digits { earlier, last }, &g),
+                        "{g} over {subfield} at {p}^{c}"
+                    );
+                    seen.insert((p, ideal.ramification(), c));
+                }
+            }
+        }
+    }
+    assert!(seen.len() > 30, "{}", seen.len());
+}
+
+/// Searches only a very thin part around each quintic.
+fn assert_found(family: &Family, quintics: &BTreeSet<Quintic>) {
+    const RADICES: [u32; 3] = [1_000_003, 1_000_033, 1_000_037];
+    for g in quintics {
+        let part = Rule::Digits(RADICES).part_of(g);
+        let found = search_whole(&unit(family, 150, RADICES, [part; 2]), fastest());
+        assert!(found.contains(&(*g, Find::Hit)), "{g} in {family:?}");
     }
 }
 
@@ -122,11 +178,38 @@ some(n) = random(2 * n + 1) - n;
         x^5 + 5 * (a + !a) * x^4 + 40 * (a + !a)^2 * x^3 + b * 8][kind + 1]))))}
 "#;
 
+/// These fields are unramified outside 2, 3 and 5, and most are wild at all three. A quintic's
+/// discriminant is made of t, 1 − t and those primes, where t and 1 − t are units outside them.
+const FIELDS_OF_THREE_PRIMES: &str = r#"
+{is_smooth(a) = a && vecmax(factor(2 * abs(norm(a)))[, 1]) <= 5;}
+{foreach([30, -30, 6, -6, 10, -10, 15, -15, -1, 2], D, my(P = quadratic(D), count); while(count < 2,
+    my(u = Mod(random(41) - 20 + (random(7) - 3) * y, P), v = [1, 2, 3, 4, 5, 6, 8, 9, 10][1 + random(9)], g, f, k, B, all);
+    if(!is_smooth(u) || !is_smooth(u - v), next);
+    g = lift(x^3 * (x - 5 * v)^2 - 108 * u * v^4);
+    if(poldegree(nffactor(P, g)[1, 1]) < 5, next);
+    until(issquarefree(f), f = polresultant(P, subst(g, x, x + k++ * y), y));
+    f = polredbest(polredbest(f));
+    B = abs(nfdisc(f) / poldisc(P)^5);
+    if(valuation(B, 2) < 6 || valuation(B, 3) < 4 || valuation(B, 5) < 5, next);
+    all = generators(f, D);
+    print([D, [Vec(r) | r <- Col(factor(B))], [all[1 + random(#all)] | i <- [1..2]]]);
+    count++))}
+"#;
+
 #[test]
 fn the_short_generators_of_random_fields_are_found() {
+    assert_generators_found(FIELDS, 45);
+}
+
+#[test]
+fn the_short_generators_of_random_fields_that_are_wild_at_three_primes_are_found() {
+    assert_generators_found(FIELDS_OF_THREE_PRIMES, 20);
+}
+
+fn assert_generators_found(fields: &str, count: usize) {
     let Some(script) = shared("tables/generators.gp") else { return };
-    let Some(lines) = pari(&format!("read({script:?}); setrand(1);\n{FIELDS}")) else { return };
-    assert_eq!(lines.lines().count(), 45);
+    let Some(lines) = pari(&format!("read({script:?}); setrand(1);\n{fields}")) else { return };
+    assert_eq!(lines.lines().count(), count);
     let mut families = BTreeMap::<_, BTreeSet<_>>::new();
     for line in lines.lines() {
         let (radicand, norm, quintics): (i64, _, Vec<[i32; 10]>) =

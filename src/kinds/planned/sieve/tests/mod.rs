@@ -3,13 +3,16 @@
 mod devices;
 mod fields;
 mod searches;
+mod witnesses;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::prepare;
 use crate::device::Isa;
+use crate::kinds::planned::exact::Find;
 use crate::kinds::planned::family::{Family, Scale};
+use crate::kinds::planned::parts::{Parts, Rule};
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Quintic;
@@ -20,13 +23,31 @@ pub(super) fn family(radicand: i64, norm: &str, thousandths: u32) -> Family {
     Family { subfield, norm, scale: Scale(thousandths) }
 }
 
-fn prepared(family: &Family, part: u32, parts: u32) -> Arc<dyn Search> {
-    prepare(Arc::new(PlannedUnit::new(family.clone(), part, parts)))
+/// The parts from `first` to `last` of a unit of version 2.
+fn unit(family: &Family, depth: u32, radices: [u32; 3], [first, last]: [u64; 2]) -> PlannedUnit {
+    PlannedUnit::new(
+        family.clone(),
+        Parts { rule: Rule::Digits(radices), first, last },
+        Some(depth),
+    )
 }
 
+/// A whole family as a unit of version 2 with this depth, or else of version 1.
+fn whole_unit(family: &Family, depth: Option<u32>) -> PlannedUnit {
+    let rule = if depth.is_some() { Rule::Digits([1; 3]) } else { Rule::Hashed(1) };
+    PlannedUnit::new(family.clone(), Parts::single(rule, 0), depth)
+}
+
+fn prepared(unit: &PlannedUnit) -> Arc<dyn Search> {
+    prepare(Arc::new(unit.clone()))
+}
+
+type Finds = BTreeSet<(Quintic, Find)>;
+
 /// Searches a slice on the host, with every batch audited.
-fn search(search: &Arc<dyn Search>, mut slice: Slice, target: Target) -> BTreeSet<Quintic> {
-    let (resources, mut found) = (Resources::new(0), BTreeSet::new());
+fn search(search: &Arc<dyn Search>, mut slice: Slice, target: Target) -> Finds {
+    let resources = Resources::new(0);
+    let mut found = Finds::new();
     while !slice.is_empty() {
         let mut batch = search.clone().new_batch(target, &resources);
         let stop = batch.fill(&slice);
@@ -35,13 +56,16 @@ fn search(search: &Arc<dyn Search>, mut slice: Slice, target: Target) -> BTreeSe
         batch.close(0.0);
         batch.run_on_host();
         let records = batch.verify(true, &mut Profile::default()).unwrap().records;
-        found.extend(records.into_iter().map(|[g @ .., _, _]: Record| Quintic::from(g)));
+        let find = |[g @ .., is_witness, _]: Record| {
+            (Quintic::from(g), [Find::Hit, Find::Witness][is_witness as usize])
+        };
+        found.extend(records.into_iter().map(find));
     }
     found
 }
 
-fn search_whole(family: &Family, target: Target) -> BTreeSet<Quintic> {
-    let whole = prepared(family, 0, 1);
+fn search_whole(unit: &PlannedUnit, target: Target) -> Finds {
+    let whole = prepared(unit);
     search(&whole, whole.whole(), target)
 }
 

@@ -1,49 +1,103 @@
 //! Whole searches of small families: against the search with no classes, and cut in every way.
 
-use std::collections::BTreeSet;
-
-use super::{family, fastest, prepared, search, search_whole};
+use super::{Finds, family, fastest, prepared, search, search_whole, unit, whole_unit};
 use crate::device::{Fault, GpuProgram, Isa, Shape, Slot};
+use crate::kinds::planned::exact::Find;
+use crate::kinds::planned::parts::{Parts, Rule};
 use crate::kinds::planned::reference;
-use crate::kinds::planned::sieve::part_of;
+use crate::kinds::planned::sieve::layout::{Key, position};
 use crate::kinds::planned::unit::PlannedUnit;
-use crate::work::{Position, Profile, Resources, Target};
+use crate::work::{Profile, Resources, Target};
 
 #[test]
 fn every_engine_agrees_with_the_search_that_has_no_classes() {
-    for family in [family(-11, "11^4", 600), family(5, "5^10", 460), family(-1, "2^4*5^10", 410)] {
-        let unit = PlannedUnit::new(family.clone(), 0, 1);
+    for (family, depth) in [
+        (family(-11, "11^4", 600), 0),
+        (family(5, "5^10", 460), 11),
+        (family(-1, "2^4*5^10", 410), 9),
+    ] {
+        let unit = whole_unit(&family, Some(depth));
         let prefixes = reference::prefixes(&family).into_iter();
-        let plain: BTreeSet<_> =
-            prefixes.flat_map(|[a1, a2]| reference::search(&unit, a1, a2)).collect();
-        assert!(!plain.is_empty(), "{family:?}");
+        let plain: Finds = prefixes.flat_map(|[a1, a2]| reference::search(&unit, a1, a2)).collect();
+        let hits: Finds = plain.iter().copied().filter(|(_, find)| *find == Find::Hit).collect();
+        assert!(!hits.is_empty(), "{family:?}");
         for target in Isa::available().map(Target::Cpu).chain([Target::Reference]) {
-            assert_eq!(search_whole(&family, target), plain, "{family:?} {target:?}");
+            assert_eq!(search_whole(&unit, target), plain, "{family:?} {target:?}");
+            assert_eq!(
+                search_whole(&whole_unit(&family, None), target),
+                hits,
+                "{family:?} {target:?}"
+            );
         }
+    }
+}
+
+/// The reference has no tables, signs or regions, and a low depth leaves many witnesses to compare.
+#[test]
+fn thin_parts_of_large_families_have_the_witnesses_of_the_reference() {
+    for (radicand, norm, depth, radices) in [
+        (6, "2^18*3^9", 7, [7, 1009, 11]),
+        (-6, "2^16*3^8", 7, [11, 4001, 11]),
+        (5, "2^22*5^14", 11, [1, 30_011, 1]),
+        (-1, "2^16*5^16", 5, [1, 500_009, 1]),
+        (21, "3^9*7^4*11^4", 5, [13, 10_007, 1]),
+        (-7, "2^19*7^3", 11, [1, 1009, 1]),
+    ] {
+        let unit = unit(&family(radicand, norm, 1000), depth, radices, [0, 3]);
+        let plain = search_whole(&unit, Target::Reference);
+        eprintln!("{unit}: {} of {}", plain.len(), unit.expected_witnesses());
+        assert!(!plain.is_empty(), "{unit}");
+        assert_eq!(search_whole(&unit, fastest()), plain, "{unit}");
     }
 }
 
 #[test]
 fn parts_and_slices_of_any_size_make_the_whole() {
-    let (family, mut rng) = (family(5, "2^16*5^10", 450), fastrand::Rng::with_seed(1));
-    let whole = search_whole(&family, fastest());
-    assert!(whole.len() > 10, "{}", whole.len());
-    let mut found = BTreeSet::new();
-    for part in 0..5 {
-        let unit = prepared(&family, part, 5);
-        let (mut start, mut share, end) = (unit.whole().start, 0.0, unit.whole().end);
-        while start < end {
-            let within = [rng.i32(-30..30), rng.i32(-300..100), rng.i32(-1100..100)];
-            let cut = Position { item: start.item + rng.u128(..9), within }.clamp(start, end);
-            for g in search(&unit, start..cut, fastest()) {
-                assert!(part_of(&g, 5) == part && found.insert(g), "{g}");
+    let family = family(5, "2^16*5^10", 450);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let hashed = (0..5)
+        .map(|part| PlannedUnit::new(family.clone(), Parts::single(Rule::Hashed(5), part), None));
+    let by_digits = [[0, 0], [1, 17], [18, 40], [41, 41], [42, 104]]
+        .map(|range| unit(&family, 19, [3, 7, 5], range));
+    for units in [Vec::from_iter(hashed), by_digits.into()] {
+        let whole = search_whole(&whole_unit(&family, units[0].depth), fastest());
+        assert!(whole.len() > 10, "{}", whole.len());
+        let mut found = Finds::new();
+        for unit in units {
+            let prepared = prepared(&unit);
+            let mut rest = prepared.whole();
+            let mut share = 0.0;
+            while !rest.is_empty() {
+                let in_triple = rng.u128(..1 << 50) >> rng.u32(..50);
+                let key: Key = (rng.u128(..40) << 20 | rng.u128(..60)) << 56 | in_triple;
+                let cut = position(rest.start.item as u64 + rng.u64(..9), key)
+                    .clamp(rest.start, rest.end);
+                let target = if rng.u8(..8) == 0 { Target::Reference } else { fastest() };
+                for find in search(&prepared, rest.start..cut, target) {
+                    assert!(unit.parts.holds(&find.0) && found.insert(find), "{find:?}");
+                }
+                assert!(prepared.share_before(cut) >= share - 1e-12);
+                rest.start = cut;
+                share = prepared.share_before(cut);
             }
-            assert!(unit.share_before(cut) >= share - 1e-12);
-            (start, share) = (cut, unit.share_before(cut));
+            assert_eq!(share, 1.0);
         }
-        assert_eq!(share, 1.0);
+        assert_eq!(found, whole);
     }
-    assert_eq!(found, whole);
+}
+
+/// If the finds before this position change while the numbering does not, old checkpoints would be
+/// misread, and `NUMBERING_VERSION` must change. Earlier releases had the numbering 1.
+#[test]
+fn the_numbering_changes_with_the_meaning_of_a_position() {
+    let prepared = prepared(&whole_unit(&family(5, "2^16*5^10", 450), Some(0)));
+    let end = position(prepared.whole().end.item as u64 / 20, (9 << 20 | 12) << 56 | 300_000);
+    let before = search(&prepared, prepared.whole().start..end, fastest());
+    assert_eq!((prepared.numbering(), before.len()), (0, 0));
+    assert_ne!(
+        prepared.numbering(),
+        super::prepared(&whole_unit(&family(5, "2^16*5^10", 500), Some(0))).numbering()
+    );
 }
 
 /// A GPU that gives one answer to every call.
@@ -61,12 +115,12 @@ impl Slot for Fixed {
 
 #[test]
 fn a_gpu_that_loses_invents_or_overcounts_survivors_is_caught_without_an_audit() {
-    let unit = prepared(&family(5, "5^14", 1000), 0, 1);
+    let unit = prepared(&whole_unit(&family(5, "5^14", 1000), None));
     for (mut slot, complaint) in [
-        (Fixed(vec![0, 0], vec![]), "lost a survivor"),
-        (Fixed(vec![1, 0], vec![0, 0, 5000, 0]), "not given"),
-        (Fixed(vec![1, 0], vec![2, 0, 0, 0]), "not given"),
-        (Fixed(vec![u32::MAX, 0], vec![]), "more survivors"),
+        (Fixed(vec![0; 4], vec![]), "lost a survivor"),
+        (Fixed(vec![1, 0, 0, 0], vec![0, u32::MAX, 0, 0]), "not given"),
+        (Fixed(vec![1, 0, 0, 0], vec![u32::MAX, 0, 0, 0]), "not given"),
+        (Fixed(vec![u32::MAX, 0, 0, 0], vec![]), "more survivors"),
     ] {
         let mut batch = unit.clone().new_batch(Target::Gpu { volume: 1 << 20 }, &Resources::new(0));
         batch.fill(&unit.whole());

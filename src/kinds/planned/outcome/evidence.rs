@@ -1,0 +1,86 @@
+//! What a result's witnesses say of the work behind it, and the part that is searched again to test it.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::PlannedResult;
+use crate::kinds::planned::parts::{Parts, Rule};
+use crate::kinds::planned::sieve;
+use crate::kinds::planned::unit::PlannedUnit;
+use crate::work::{Evidence, Sample};
+
+/// A unit that is expected to have fewer witnesses cannot show its work by them.
+const LEAST_EXPECTED: f64 = 8.0;
+/// A count below this share of the estimate is low. The estimate of a large family errs by less.
+const LOW_SHARE: f64 = 0.6;
+/// A count is also low if more than this share of the parts have no witness. An honest unit of the
+/// plan has about a tenth of that, and one whose worker skipped half of the parts has half.
+const MOST_EMPTY_SHARE: f64 = 0.4;
+/// A sample of a unit of version 1 should take about this many seconds of a core, unless that makes it
+/// a smaller share of the unit than the second number.
+const SAMPLE_SECONDS: f64 = 0.5;
+const LEAST_SAMPLE_SHARE: f64 = 1.0 / 128.0;
+
+impl PlannedResult {
+    /// The parts in which a witness is listed.
+    fn parts_with_witnesses(&self) -> BTreeSet<u64> {
+        self.witnesses.iter().map(|g| self.unit.parts.rule.part_of(g)).collect()
+    }
+
+    /// A result with fewer witnesses than parts has too few, since a sample would seldom meet one.
+    pub fn evidence(&self) -> Evidence {
+        if self.unit.depth.is_none() {
+            return Evidence::NoWitnesses;
+        }
+        let count = self.witnesses.len() as f64;
+        let parts = self.unit.parts.len() as f64;
+        let expected = self.unit.expected_witnesses();
+        let empty_share = 1.0 - self.parts_with_witnesses().len() as f64 / parts;
+        if count < parts || expected < LEAST_EXPECTED {
+            Evidence::TooFew
+        } else if count < LOW_SHARE * expected || empty_share > MOST_EMPTY_SHARE {
+            Evidence::Low
+        } else {
+            Evidence::Enough
+        }
+    }
+
+    /// A random part, with what this result claims for it.
+    pub fn sample(&self, rng: &mut Rng) -> Sample {
+        let parts = match self.unit.parts.rule {
+            Rule::Digits(_) => self.random_part(rng),
+            Rule::Hashed(count) => self.random_share_of_part(count, rng),
+        };
+        let [quintics, witnesses] =
+            self.lists().map(|list| list.iter().copied().filter(|g| parts.holds(g)).collect());
+        let unit = PlannedUnit::new(self.unit.family.clone(), parts, self.unit.depth);
+        Sample {
+            unit: unit.clone().into_unit(),
+            claimed: Self { unit, quintics, witnesses }.into_outcome().checksum(),
+            share: parts.share() / self.unit.parts.share(),
+        }
+    }
+
+    /// Half of the time this looks for a part that is said to be empty, which catches a worker that
+    /// skips parts. Otherwise it takes any part, which catches one that stops early in each.
+    fn random_part(&self, rng: &mut Rng) -> Parts {
+        let Parts { rule, first, last } = self.unit.parts;
+        let with_witnesses = self.parts_with_witnesses();
+        let tries = if rng.bool() { 256 } else { 0 };
+        let empty =
+            (0..tries).map(|_| rng.u64(first..=last)).find(|part| !with_witnesses.contains(part));
+        Parts::single(rule, empty.unwrap_or_else(|| rng.u64(first..=last)))
+    }
+
+    /// Under the rule of version 1, part I of N is made of the parts I + k·N of any multiple of N.
+    fn random_share_of_part(&self, count: u32, rng: &mut Rng) -> Parts {
+        let seconds = sieve::cost(&self.unit.family, None).seconds / f64::from(count);
+        let shares = (seconds / SAMPLE_SECONDS).min(1.0 / LEAST_SAMPLE_SHARE) as u32;
+        let shares = shares.clamp(1, u32::MAX / count);
+        Parts::single(
+            Rule::Hashed(count * shares),
+            self.unit.parts.first + u64::from(count * rng.u32(..shares)),
+        )
+    }
+}

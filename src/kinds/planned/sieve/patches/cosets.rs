@@ -1,0 +1,105 @@
+//! Joining the classes of a triple at all primes, for each square class that their tables allow.
+
+use super::Triple;
+use crate::kinds::planned::sieve::classes::{Wide, ZERO};
+use crate::kinds::planned::sieve::records::MAX_TABLES;
+
+/// One class from each prime so far, for one square class.
+#[derive(Clone, Copy)]
+pub(super) struct JoinedClass {
+    pub square_class: u32,
+    /// The residues of a4 and a5. Their components are below 2³⁴.
+    pub a4: Wide,
+    pub a5: Wide,
+    /// Where its masks start, for each table.
+    pub first_masks: [u32; MAX_TABLES],
+    /// The planes that one of its a4 has on average.
+    pub planes: f32,
+}
+
+/// The joined classes of one triple.
+#[derive(Default)]
+pub(super) struct Joiner {
+    classes: Vec<JoinedClass>,
+    is_joined: bool,
+    terms: Vec<[Wide; 2]>,
+    extended: Vec<JoinedClass>,
+}
+
+impl Joiner {
+    /// Makes the next call of [`Self::classes`] start afresh.
+    pub fn forget(&mut self) {
+        self.is_joined = false;
+    }
+
+    /// The joined classes of the triple. The first call adds their masks to `masks`.
+    ///
+    /// The list starts with one entry for each square class. Each prime then replaces every entry by
+    /// one for each of its own classes, but for those whose cells never have that square class.
+    pub fn classes(&mut self, triple: &Triple, masks: &mut Vec<u32>) -> &[JoinedClass] {
+        if std::mem::replace(&mut self.is_joined, true) {
+            return &self.classes;
+        }
+        let search = triple.search;
+        let start = |square_class| JoinedClass {
+            square_class,
+            a4: ZERO,
+            a5: ZERO,
+            first_masks: [0; _],
+            planes: 1.0,
+        };
+        self.classes.clear();
+        self.classes.extend((0..search.square_classes.len() as u32).map(start));
+        let mut table_index = 0;
+        for (prime, (list, table)) in triple.lists.iter().zip(&search.tables).enumerate() {
+            self.terms.clear();
+            self.terms.extend(list.iter().map(|&class| search.classes.terms(prime, class)));
+            let with = |entry: &JoinedClass, [a4, a5]: [Wide; 2]| JoinedClass {
+                a4: entry.a4 + a4,
+                a5: entry.a5 + a5,
+                ..*entry
+            };
+            self.extended.clear();
+            if let Some(table) = table {
+                let [_, a2, a3] = triple.coefficients.map(|a| a.widen());
+                let sets = triple
+                    .terms
+                    .uses_tables
+                    .then(|| table.table.sets(triple.a1_index, [a2, a3], list));
+                let a4_cells = table.table.a4_cell_count();
+                let a5_cells = table.table.a5_offsets.len();
+                for entries in self.classes.chunk_by(|a, b| a.square_class == b.square_class) {
+                    let local_class = table.local_classes[entries[0].square_class as usize];
+                    for (class, &terms) in self.terms.iter().enumerate() {
+                        let mask = |a4_cell: usize| {
+                            let Some(sets) = &sets else { return u32::MAX >> (32 - a5_cells) };
+                            let sets = &sets[(class * a4_cells + a4_cell) * a5_cells..][..a5_cells];
+                            sets.iter()
+                                .rfold(0, |mask, set| mask << 1 | u32::from(set >> local_class & 1))
+                        };
+                        let first = masks.len();
+                        masks.extend((0..a4_cells).map(mask));
+                        let cells: u32 = masks[first..].iter().map(|mask| mask.count_ones()).sum();
+                        if cells == 0 {
+                            masks.truncate(first);
+                            continue;
+                        }
+                        self.extended.extend(entries.iter().map(|entry| {
+                            let mut entry = with(entry, terms);
+                            entry.first_masks[table_index] = first as u32;
+                            entry.planes *= cells as f32 / a4_cells as f32;
+                            entry
+                        }));
+                    }
+                }
+                table_index += 1;
+            } else {
+                for entry in &self.classes {
+                    self.extended.extend(self.terms.iter().map(|&terms| with(entry, terms)));
+                }
+            }
+            std::mem::swap(&mut self.classes, &mut self.extended);
+        }
+        &self.classes
+    }
+}

@@ -1,0 +1,297 @@
+//! Cutting the a4 of one triple into patches that suit a device.
+//!
+//! The a4 are numbered along a Z-shaped curve, on which every aligned rectangle of 4·2ⁿ by 2ⁿ values
+//! is one range of keys. So each device takes rectangles of the size that it likes, and all agree on
+//! the positions. The keys of the special planes follow those of the curve.
+
+mod cosets;
+mod patch;
+
+use std::ops::{ControlFlow, Range};
+
+use cosets::Joiner;
+
+use super::classes::{Class, Wide};
+use super::geometry::{Embedding, Window};
+use super::listing::Terms;
+use super::records::Listing;
+use super::region::{Cover, Request};
+use super::special::{SHARES, Special};
+use super::target_search::TargetSearch;
+use crate::kinds::planned::parts::{BLOCK_SIDES, OwnDigits, block_of};
+use crate::math::Element;
+
+/// The bits of a key within a triple.
+pub(super) const TRIPLE_KEY_BITS: u32 = 56;
+/// The levels of a block, and of a rectangle that holds any window of a4.
+const BLOCK_LEVEL: u32 = 9;
+const TOP_LEVEL: u32 = 24;
+const _: () = assert!(BLOCK_SIDES[0] == 4 << BLOCK_LEVEL && BLOCK_SIDES[1] == 1 << BLOCK_LEVEL);
+const FIRST_SPECIAL_KEY: u64 = 1 << (2 * TOP_LEVEL);
+/// The most a4 of one patch in all its classes, and the most candidates of a batch that is not full.
+/// With 16 square classes and a grid of candidates around each patch, their sum stays below 2³².
+const MOST_A4S: f64 = (1 << 21) as f64;
+const MOST_CANDIDATES: u32 = 1 << 29;
+/// The share of a triple's whole window, and of the part that the trees leave, that has planes.
+const LIVE_SHARES: [f64; 2] = [0.1, 0.5];
+/// What the trees of a whole window may cost, in nanoseconds, when it is cut into patches afterwards.
+const FIRST_LOOK_COST: f64 = 1e5;
+/// The nanoseconds that a patch costs apart from its trees, and a point of a special plane.
+const PATCH_COST: f64 = 1500.0;
+const SPECIAL_COST: f64 = 60.0;
+
+/// When a batch is full.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Capacity {
+    /// The nanoseconds that listing may take, and that the device's costs may give the planes.
+    pub listing: f64,
+    pub sieving: f64,
+    pub bytes: usize,
+}
+
+/// A triple with its bounds and classes.
+pub(super) struct Triple<'a> {
+    pub search: &'a TargetSearch,
+    pub terms: &'a Terms,
+    pub a1_index: u32,
+    pub coefficients: [Element; 3],
+    /// See [`centred`](super::geometry::centred).
+    pub centred: [Wide; 4],
+    /// The map of a4, and an a4 whose components are below all those of the window.
+    pub embedding: Embedding,
+    pub corner: Wide,
+    /// The digits of the blocks that belong to the unit.
+    pub blocks: OwnDigits,
+    /// The classes at each prime, and their a4 for each unit of the window's area.
+    pub lists: &'a [&'a [Class]],
+    pub class_density: f64,
+    /// The request for its whole window.
+    pub request: Request,
+    /// The keys that are to be listed.
+    pub keys: Range<u64>,
+}
+
+/// An aligned rectangle of a4.
+#[derive(Clone, Copy)]
+struct Rectangle {
+    corner: Wide,
+    level: u32,
+    first_key: u64,
+}
+
+/// The part of a triple's window in which planes are looked for.
+#[derive(Clone, Copy)]
+struct Live {
+    window: Window,
+    corners: [Wide; 2],
+    /// The estimated share of it that has planes.
+    share: f64,
+}
+
+/// Some shares of the rows of a special plane, whose patch is in [`PatchLister::special_listing`].
+pub(super) struct SpecialWork {
+    pub special: Special,
+    pub cosets: Range<u32>,
+    pub shares: Range<u64>,
+}
+
+/// The patches of a batch, and the buffers that list them.
+#[derive(Default)]
+pub(super) struct PatchLister {
+    pub listing: Listing,
+    /// The special planes, which the host sieves.
+    pub special_listing: Listing,
+    pub special_work: Vec<SpecialWork>,
+    /// The nanoseconds that the host and the device are estimated to take.
+    pub listing_cost: f64,
+    pub sieving_cost: f64,
+    /// The triples whose regions were looked for.
+    pub triples: u64,
+    specials: Vec<Special>,
+    cover: Cover,
+    joiner: Joiner,
+}
+
+/// The rectangle that two have in common, by its least and its greatest a4.
+fn meet([low, high]: [Wide; 2], [other_low, other_high]: [Wide; 2]) -> Option<[Wide; 2]> {
+    let low = Element::new(low.x.max(other_low.x), low.y.max(other_low.y));
+    let high = Element::new(high.x.min(other_high.x), high.y.min(other_high.y));
+    (low.x <= high.x && low.y <= high.y).then_some([low, high])
+}
+
+/// The share of a plane's cost that is the device's. The rest is the host's, for the exact tests.
+fn device_share(triple: &Triple) -> f64 {
+    let points = triple.search.forecast.in_plane;
+    triple.terms.costs.plane(points) / triple.request.costs.plane(points)
+}
+
+impl PatchLister {
+    pub fn clear(&mut self) {
+        self.listing.clear();
+        self.special_listing.clear();
+        self.special_work.clear();
+        self.listing_cost = 0.0;
+        self.sieving_cost = 0.0;
+        self.triples = 0;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.listing.patches.is_empty() && self.special_work.is_empty()
+    }
+
+    pub fn is_full(&self, capacity: Capacity) -> bool {
+        self.listing_cost > capacity.listing
+            || self.sieving_cost > capacity.sieving
+            || self.listing.bytes() + self.special_listing.bytes() > capacity.bytes
+            || self.listing.candidates > MOST_CANDIDATES
+    }
+
+    /// Lists the patches of a triple. If the batch fills up, it stops at a key after the first.
+    pub fn list(&mut self, triple: &Triple) -> ControlFlow<u64> {
+        self.triples += 1;
+        self.joiner.forget();
+        let has_specials = triple.search.square_classes.iter().any(|class| class.is_special == 1);
+        self.specials = if has_specials {
+            Special::of_triple(triple.search.field, triple.centred)
+        } else {
+            Vec::new()
+        };
+        if triple.keys.start < FIRST_SPECIAL_KEY {
+            self.list_window(triple)?;
+        }
+        (0..self.specials.len()).try_for_each(|index| self.list_special(triple, index))
+    }
+
+    fn list_window(&mut self, triple: &Triple) -> ControlFlow<u64> {
+        let live_in =
+            |window, share| Live { window, corners: triple.embedding.corners(window), share };
+        let mut live = live_in(triple.request.window, LIVE_SHARES[0]);
+        if !triple.blocks.is_whole() || !Self::fits(triple, live.window.area(), live.share) {
+            let cost =
+                triple.terms.costs.worth * Self::cost(triple, live.window.area() * live.share);
+            let plane_density = triple.request.plane_density * (FIRST_LOOK_COST / cost).min(1.0);
+            let grid = self.cover.narrow(&Request { plane_density, ..triple.request });
+            self.listing_cost += self.cover.take_cost();
+            let Some(grid) = grid else { return ControlFlow::Continue(()) };
+            live = live_in(grid.window, LIVE_SHARES[1]);
+        }
+        let first_block = block_of(triple.corner);
+        let corner_of = |block: Wide| {
+            Element::new(
+                (2 * block.x - 1) * BLOCK_SIDES[0] / 2,
+                (2 * block.y - 1) * BLOCK_SIDES[1] / 2,
+            )
+        };
+        if triple.blocks.is_whole() {
+            let whole =
+                Rectangle { corner: corner_of(first_block), level: TOP_LEVEL, first_key: 0 };
+            return self.list_rectangle(triple, live, whole);
+        }
+        // The unit's own blocks are numbered row by row, and each has a curve of its own.
+        let [first, last] = live.corners.map(block_of);
+        for y in first.y..=last.y {
+            for x in triple.blocks.runs(y, [first.x, last.x]).flatten() {
+                let number = ((y - first_block.y) << 14 | (x - first_block.x)) as u64;
+                let corner = corner_of(Element::new(x, y));
+                self.list_rectangle(
+                    triple,
+                    live,
+                    Rectangle {
+                        corner,
+                        level: BLOCK_LEVEL,
+                        first_key: number << (2 * BLOCK_LEVEL),
+                    },
+                )?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// What the planes in this much live area of p4 are estimated to cost.
+    fn cost(triple: &Triple, area: f64) -> f64 {
+        area * triple.request.plane_density
+            * triple.request.costs.plane(triple.search.forecast.in_plane)
+    }
+
+    /// Whether this much area of p4, of which this share has planes, makes one patch.
+    fn fits(triple: &Triple, area: f64, share: f64) -> bool {
+        let cost = Self::cost(triple, area * share);
+        let Capacity { listing, sieving, .. } = triple.terms.capacity;
+        area * triple.class_density <= MOST_A4S
+            && cost * device_share(triple) <= sieving
+            && cost * (1.0 - device_share(triple)) <= listing
+    }
+
+    /// Lists a rectangle as one patch if that fits, and else its four quarters in turn.
+    fn list_rectangle(
+        &mut self,
+        triple: &Triple,
+        live: Live,
+        rectangle: Rectangle,
+    ) -> ControlFlow<u64> {
+        let Rectangle { corner, level, first_key } = rectangle;
+        let end_key = first_key + (1 << (2 * level));
+        let last = corner + Element::new((4 << level) - 1, (1 << level) - 1);
+        let corners = meet([corner, last], live.corners)
+            .filter(|_| first_key < triple.keys.end && end_key > triple.keys.start);
+        let window = corners.and_then(|corners| triple.embedding.window(corners).meet(live.window));
+        let (Some(corners), Some(window)) = (corners, window) else {
+            return ControlFlow::Continue(());
+        };
+        let sides = corners[1] - corners[0];
+        let area = window
+            .area()
+            .min((sides.x + 1) as f64 * (sides.y + 1) as f64 * triple.embedding.cell_area());
+        let is_within_keys = triple.keys.start <= first_key && end_key <= triple.keys.end;
+        if level > 0 && !(is_within_keys && Self::fits(triple, area, live.share)) {
+            return (0..4).try_for_each(|quarter: i64| {
+                let level = level - 1;
+                let corner = corner
+                    + Element::new((quarter % 2) * (4 << level), (quarter / 2) * (1 << level));
+                let first_key = first_key + ((quarter as u64) << (2 * level));
+                self.list_rectangle(triple, live, Rectangle { corner, level, first_key })
+            });
+        }
+        if first_key > triple.keys.start && self.is_full(triple.terms.capacity) {
+            return ControlFlow::Break(first_key);
+        }
+        let cost = self.add_patch(triple, corners, window, None);
+        self.sieving_cost += cost * device_share(triple);
+        self.listing_cost +=
+            cost * (1.0 - device_share(triple)) + PATCH_COST + self.cover.take_cost();
+        ControlFlow::Continue(())
+    }
+
+    /// Lists as many shares of a special plane at a time as a batch has room for.
+    fn list_special(&mut self, triple: &Triple, index: usize) -> ControlFlow<u64> {
+        let special = self.specials[index];
+        let corners = [special.a4; 2];
+        let window = triple.embedding.window(corners).meet(triple.request.window);
+        let Some(window) = window.filter(|_| triple.blocks.holds(block_of(special.a4))) else {
+            return ControlFlow::Continue(());
+        };
+        let forecast = triple.search.forecast;
+        let cost_of_share =
+            SPECIAL_COST * forecast.in_plane * forecast.planes_per_class.max(1.0) / SHARES as f64;
+        let at_once =
+            (triple.terms.capacity.listing / cost_of_share).clamp(1.0, SHARES as f64) as u64;
+        let first_key = FIRST_SPECIAL_KEY + index as u64 * SHARES;
+        let end_key = triple.keys.end.min(first_key + SHARES);
+        for key in (triple.keys.start.max(first_key)..end_key).step_by(at_once as usize) {
+            if key > triple.keys.start && self.is_full(triple.terms.capacity) {
+                return ControlFlow::Break(key);
+            }
+            let first_coset = self.special_listing.cosets.len() as u32;
+            self.add_patch(triple, corners, window, Some(special));
+            let cosets = first_coset..self.special_listing.cosets.len() as u32;
+            if cosets.is_empty() {
+                break;
+            }
+            let shares = key - first_key..end_key.min(key + at_once) - first_key;
+            self.listing_cost +=
+                (shares.end - shares.start) as f64 * cost_of_share + self.cover.take_cost();
+            self.special_work.push(SpecialWork { special, cosets, shares });
+        }
+        ControlFlow::Continue(())
+    }
+}

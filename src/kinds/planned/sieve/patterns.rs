@@ -1,0 +1,181 @@
+//! Patterns: at a place below 64, one word says which of 64 columns of a plane are rejected.
+//!
+//! Modulo p, disc g depends only on p2 … p5, and along a row p5 moves by the column step e. Scaling the
+//! roots by λ multiplies disc g by a square, and e by λ⁵. That makes the step 1, or one of five values
+//! if 5 divides p − 1. So one table for each p and each such step serves every field and every plane.
+//! It has a word for each (p2, p3, p4) and each symbol, in which bit t is for p5 = t times the step.
+
+use std::sync::OnceLock;
+
+use super::classes::Wide;
+use super::places::{Place, Residues, inverse, quartic};
+use super::records::{MAX_PATTERNS, Patch, PatternSteps, PerPattern};
+use crate::device::lanes::Lanes;
+use crate::device::{Isa, with_lanes};
+
+/// The primes of the places that have patterns are below this.
+pub(super) const PRIME_LIMIT: u32 = 64;
+/// The nanoseconds that one entry of a table costs.
+pub(super) const ENTRY_COST: f64 = 30.0;
+
+/// The rejected columns for the two symbols of a square class.
+pub(super) type Pattern = [u64; 2];
+
+/// The prime and the step of every table, in the order in which a GPU holds them.
+pub(super) fn all_tables() -> impl Iterator<Item = [u32; 2]> {
+    let primes = [3, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61];
+    primes.into_iter().flat_map(|p| {
+        (1..p).filter(move |&step| scaling(p, step)[0] == step).map(move |step| [p, step])
+    })
+}
+
+/// The least step to which scaling the roots can bring this one, and the λ that does so.
+fn scaling(p: u32, step: u32) -> [u32; 2] {
+    (1..p).map(|lambda| [lambda.pow(5) % p * step % p, lambda]).min().expect("p is above 1")
+}
+
+/// The table for a prime and a step, by (p2·p + p3)·p + p4. It is made on first use.
+pub(super) fn table([p, step]: [u32; 2]) -> &'static [Pattern] {
+    // No table's step is above 15.
+    static TABLES: [OnceLock<Vec<Pattern>>; 1024] = [const { OnceLock::new() }; 1024];
+    TABLES[(16 * p + step) as usize].get_or_init(|| {
+        with_lanes!(Isa::fastest(), lanes => lanes.run(#[inline(always)] || make_table(lanes, p, step)))
+    })
+}
+
+/// For each p2 and p3, this finds the quartic of every p4, and evaluates each at 64 values of p5 side
+/// by side. The sums stay below 4·60² + 60, so they fit 16 bits.
+#[inline(always)]
+fn make_table<L: Lanes>(lanes: L, p: u32, step: u32) -> Vec<Pattern> {
+    let residues = Residues::new(p);
+    let powers: [[u16; 64]; 5] = std::array::from_fn(|k| {
+        std::array::from_fn(|t| ((t as u32 * step % p).pow(4 - k as u32) % p) as u16)
+    });
+    let rejected = Place::rational(p)
+        .rejected
+        .map(|set| bytemuck::cast::<_, [u8; 16]>([set[0], set[1], 0, 0].map(u32::to_le)));
+    let [modulus, reciprocal] = [p as u16, u16::MAX / p as u16];
+    let mut table = Vec::with_capacity(p.pow(3) as usize);
+    for pair in 0..p * p {
+        let mut quartics = [[0; 64]; 5];
+        for p4 in 0..64 {
+            let coefficients = quartic(
+                [pair / p, pair % p, p4].map(|n| f64::from(n as i32)),
+                #[inline(always)]
+                |x| residues.reduce(x),
+            );
+            for (column, coefficient) in quartics.iter_mut().zip(coefficients) {
+                column[p4 as usize] = residues.least(coefficient) as u16;
+            }
+        }
+        for p4 in 0..p as usize {
+            let mut values = [0; 128];
+            for (t, value) in values[..64].iter_mut().enumerate() {
+                let mut sum = 0u16;
+                for (coefficients, powers) in quartics.iter().zip(&powers) {
+                    sum = sum.wrapping_add(coefficients[p4].wrapping_mul(powers[t]));
+                }
+                let quotient = (u32::from(sum).wrapping_mul(reciprocal.into()) >> 16) as u16;
+                let rest = sum.wrapping_sub(quotient.wrapping_mul(modulus));
+                *value = rest.min(rest.wrapping_sub(modulus)) as u8;
+            }
+            let mut pattern = [0; 2];
+            for (word, set) in pattern.iter_mut().zip(&rejected) {
+                *word = u128::from_le_bytes(lanes.members(set, &values)) as u64;
+            }
+            table.push(pattern);
+        }
+    }
+    table
+}
+
+/// The patterns of one target.
+pub(super) struct Patterns {
+    /// The prime and the step of each place's table.
+    pub tables: Vec<[u32; 2]>,
+    pub steps: PatternSteps,
+    residues: PerPattern<Residues>,
+    /// The residues of w, of 1/5, of 1/e and of 1/(e·λ⁴).
+    w: PerPattern<f64>,
+    fifth: PerPattern<f64>,
+    over_step: PerPattern<f64>,
+    over_scaled_step: PerPattern<f64>,
+    /// The residues of (λ/5)², (λ/5)³ and (λ/5)⁴.
+    scales: [PerPattern<f64>; 3],
+}
+
+impl Patterns {
+    /// The patterns at these places, where the column step of `basis` is not 0. The places beyond them
+    /// get the modulus 1.
+    pub fn new(places: &[Place], basis: [Wide; 2]) -> Self {
+        let mut patterns = Self {
+            tables: Vec::new(),
+            steps: PatternSteps {
+                primes: [1; _],
+                reciprocals: [u32::MAX; _],
+                ..bytemuck::Zeroable::zeroed()
+            },
+            residues: [Residues::new(1); _],
+            w: [0.0; _],
+            fifth: [0.0; _],
+            over_step: [0.0; _],
+            over_scaled_step: [0.0; _],
+            scales: [[0.0; MAX_PATTERNS]; 3],
+        };
+        static STARTS: OnceLock<Vec<[u32; 2]>> = OnceLock::new();
+        let all = STARTS.get_or_init(|| all_tables().collect());
+        for (k, place) in places.iter().enumerate() {
+            let p = place.p();
+            let [column_step, row_step] = basis.map(|step| place.residue(step) as u32);
+            let [step, lambda] = scaling(p, column_step);
+            let over_step = inverse(column_step, p);
+            let fourth = lambda.pow(4) % p;
+            let steps = &mut patterns.steps;
+            [steps.primes[k], steps.reciprocals[k]] = place.divisor;
+            steps.biases[k] = place.bias;
+            steps.row_steps[k] = row_step * over_step % p;
+            for (i, component) in [1, place.w].into_iter().enumerate() {
+                steps.a4_factors[i][k] = component * fourth % p;
+                steps.a5_factors[i][k] = component * over_step % p;
+            }
+            steps.table_starts[k] =
+                all.iter().take_while(|&&table| table != [p, step]).map(|[p, _]| p.pow(3)).sum();
+            patterns.tables.push([p, step]);
+            patterns.residues[k] = Residues::new(p);
+            patterns.w[k] = place.w.into();
+            patterns.fifth[k] = place.fifth.into();
+            patterns.over_step[k] = over_step.into();
+            patterns.over_scaled_step[k] = (over_step * inverse(fourth, p) % p).into();
+            for (scales, exponent) in patterns.scales.iter_mut().zip(2..) {
+                scales[k] = ((lambda * place.fifth % p).pow(exponent) % p).into();
+            }
+        }
+        patterns
+    }
+
+    /// Sets what a patch needs to find its patterns. `centred` is that of
+    /// [`centred`](super::geometry::centred) for its triple. Its components are below 2⁴⁰.
+    pub fn locate(&self, patch: &mut Patch, centred: [Wide; 4]) {
+        let [p2, p3, k4, k5] = centred.map(|a| [a.x as f64, a.y as f64]);
+        let [a1, low, a5] = [patch.triple[0], patch.low, patch.a5_origin].map(|a| a.map(f64::from));
+        for k in 0..MAX_PATTERNS {
+            let residues = self.residues[k];
+            let residue = |[x, y]: [f64; 2]| residues.reduce(x + y * self.w[k]);
+            let p = self.steps.primes[k];
+            let index = |value: [f64; 2], scales: &PerPattern<f64>| {
+                residues.least(residue(value) * scales[k])
+            };
+            let pair =
+                index(p2, &self.scales[0]).wrapping_mul(p).wrapping_add(index(p3, &self.scales[1]));
+            patch.first_patterns[k] = pair.wrapping_mul(p);
+            // p4 = a4 + k4/5⁴, and p5 = a5 − (a1/5)·p4 + (a1·k4 + k5)/5⁵.
+            let fifth = self.fifth[k];
+            let over_3125 = residues.reduce(fifth * fifth * fifth * fifth * fifth);
+            let at_low = residues.least((625.0 * residue(low) + residue(k4)) * self.scales[2][k]);
+            let p5 = residue(a5) + (residue(a1) * residue(k4) + residue(k5)) * over_3125;
+            let at_origin = residues.least(p5 * self.over_step[k]);
+            let slope = residues.least(-residue(a1) * fifth * self.over_scaled_step[k]);
+            patch.pattern_offsets[k] = at_low | at_origin << 8 | slope << 16;
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The probe, which catches a device that errs.
+//!
+//! Nearly every plane has no survivor, so a device that loses them would seldom be noticed. Each batch
+//! therefore gets a copy of one of its planes that is tested at only a few random places. A device
+//! lists and sieves it like any other, and must return every survivor that the plain method finds.
+
+use fastrand::Rng;
+
+use super::plain::{Region, point_test};
+use super::planes::Plane;
+use super::records::{Coset, Listing, Patch, SquareClass, Survivor};
+use super::target_search::TargetSearch;
+use crate::device::WrongAnswer;
+
+/// The random candidates among which one with points is looked for.
+const TRIES: usize = 4096;
+/// The most points of the probe that the host tests: until its first survivor, and in an audit.
+const MOST_TESTS: usize = 1 << 14;
+
+/// The coset of a batch's probe, which has one plane.
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    pub coset: u32,
+}
+
+/// The points of a plane, as estimated from its middle row.
+fn points_in(search: &TargetSearch, plane: &Plane) -> usize {
+    let region = Region::new(search, plane);
+    let rows = region.rows();
+    let in_middle = region.columns(rows.start().midpoint(*rows.end())).count();
+    in_middle * rows.count()
+}
+
+impl Probe {
+    /// Adds a copy of a random plane to the listing, unless no plane with points is found.
+    pub fn add(listing: &mut Listing, search: &TargetSearch, rng: &mut Rng) -> Option<Self> {
+        let tries = TRIES.min(4 * listing.candidates as usize);
+        let (patch, coset, masks, points) = (0..tries).find_map(|_| {
+            let index = rng.u32(..listing.cosets.len() as u32);
+            let coset = listing.cosets[index as usize];
+            let candidate = rng.u32(..listing.patches[coset.patch as usize].candidates);
+            let a4 = listing.a4(search, &coset, candidate);
+            let (plane, masks) = listing.first_plane(search, index, candidate, a4)?;
+            let points = points_in(search, &plane);
+            (points > 0).then_some((*plane.patch, Coset { a4, ..coset }, masks, points))
+        })?;
+        // About sixteen points should survive. A very large plane keeps more, so that the host finds one.
+        let wanted =
+            points.ilog2().saturating_sub(4).min(10).max(points.ilog2().saturating_sub(12));
+        let chosen = rng.choose_multiple(0..search.places.len(), wanted as usize);
+        let places = chosen.iter().fold(0, |places, k| places | 1 << k);
+        let first_masks = masks.map(|mask| {
+            let first = listing.masks.len() as u32;
+            let bits = (0..32).map(|bit| mask & 1 << bit).filter(|&bit| bit != 0);
+            listing.masks.extend([rng.choice(Vec::from_iter(bits)).unwrap_or(0); 32]);
+            first
+        });
+        let probe = Self { coset: listing.cosets.len() as u32 };
+        let square_class = listing.square_classes.len() as u32;
+        listing
+            .square_classes
+            .push(SquareClass { places, ..listing.square_classes[coset.square_class as usize] });
+        listing.cosets.push(Coset {
+            patch: listing.patches.len() as u32,
+            square_class,
+            first_masks,
+            ..coset
+        });
+        listing.patches.push(Patch {
+            first_candidate: listing.candidates,
+            first_coset: probe.coset,
+            candidates: 1,
+            columns: 1,
+            ..patch
+        });
+        listing.candidates += 1;
+        listing.most_planes += 1.0;
+        Some(probe)
+    }
+
+    /// Checks that the sorted `survivors` hold the probe's first one from a random row on. An audit
+    /// goes on through the rest of the plane.
+    pub fn check(
+        self,
+        listing: &Listing,
+        search: &TargetSearch,
+        survivors: &[Survivor],
+        is_audit: bool,
+    ) -> Result<(), WrongAnswer> {
+        let mut has_all = true;
+        listing.for_each_plane(search, self.coset, |plane| {
+            let region = Region::new(search, plane);
+            let rows = region.rows();
+            let start = if rows.is_empty() { 0 } else { fastrand::i64(rows.clone()) };
+            let rows = (start..=*rows.end()).chain(*rows.start()..start);
+            let points = rows.flat_map(|row| region.columns(row).map(move |column| (column, row)));
+            let mut test = point_test(search, plane);
+            let expected = points.take(MOST_TESTS).filter_map(|(column, row)| test(column, row));
+            let mut expected = expected.take(if is_audit { usize::MAX } else { 1 });
+            has_all = expected.all(|survivor| survivors.binary_search(&survivor).is_ok());
+        });
+        WrongAnswer::unless(has_all, "it lost a survivor")
+    }
+}

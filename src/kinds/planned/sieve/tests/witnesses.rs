@@ -1,0 +1,103 @@
+//! Witnesses are held to PARI, their number to its estimate, and the evidence to workers that cheat.
+
+use fastrand::Rng;
+
+use super::{family, fastest, search_whole, whole_unit};
+use crate::kinds::planned::cut::Cut;
+use crate::kinds::planned::exact::{Find, Rejection, UnitDecider};
+use crate::kinds::planned::outcome::{PlannedResult, ResultFile};
+use crate::kinds::planned::unit::PlannedUnit;
+use crate::testing::{pari, shared};
+use crate::work::Evidence;
+
+fn result_of(unit: &PlannedUnit) -> PlannedResult {
+    let found = search_whole(unit, fastest());
+    let list = |wanted| found.iter().filter(|(_, find)| *find == wanted).map(|(g, _)| *g).collect();
+    PlannedResult { unit: unit.clone(), quintics: list(Find::Hit), witnesses: list(Find::Witness) }
+}
+
+/// The candidates are the finds of the depth 0 and their neighbours, so most fail one condition only.
+#[test]
+fn witnesses_are_those_that_pari_accepts() {
+    let Some(script) = shared("tables/witness.gp") else { return };
+    let mut script = format!("read({script:?});\n");
+    let mut ours = String::new();
+    let mut rng = Rng::with_seed(1);
+    for (radicand, norm, scale) in [
+        (5, "5^14", 700),
+        (-1, "2^16*3^6", 700),
+        (6, "2^16*3^8", 450),
+        (-7, "2^14*7^3", 800),
+        (-11, "11^4", 1000),
+        (-15, "3^6*5^8", 550),
+    ] {
+        let family = family(radicand, norm, scale);
+        let finds = search_whole(&whole_unit(&family, Some(0)), fastest());
+        for (mut g, _) in rng.choose_multiple(finds, 40) {
+            g.0[4].x += [0, 0, 0, 1, 8, 30][rng.usize(..6)];
+            let depth = [0, 2, 3, 5, 9, 13][rng.usize(..6)];
+            let decision = UnitDecider::new(&family, Some(depth)).decide(&g);
+            if decision != Err(Rejection::TooLarge) {
+                ours += &format!("{}\n", u8::from(decision == Ok(Find::Witness)));
+                script += &format!("print(is_witness({radicand}, {norm}, {depth}, {g}));\n");
+            }
+        }
+    }
+    let Some(answers) = pari(&script) else { return };
+    assert_eq!(ours, answers);
+    assert!(ours.matches('1').count() > 30 && ours.matches('0').count() > 30, "{ours}");
+}
+
+#[test]
+fn the_number_of_witnesses_is_near_its_estimate() {
+    for (radicand, norm, depth) in [
+        (5, "2^16*5^10", 50),
+        (-3, "2^22*3^9", 30),
+        (2, "2^19*3^12", 20),
+        (-7, "5^18*7^3", 50),
+        (77, "7^4*11^4", 10),
+    ] {
+        let unit = whole_unit(&family(radicand, norm, 800), Some(depth));
+        let count = result_of(&unit).witnesses.len() as f64;
+        let expected = unit.expected_witnesses();
+        eprintln!("{unit}: {count} of {expected}");
+        assert!(
+            (count - expected).abs() <= 0.3 * expected + 3.0 * expected.sqrt() + 1.0,
+            "{unit}: {count}, not {expected}"
+        );
+    }
+}
+
+#[test]
+fn each_way_to_cheat_shows_in_the_evidence() {
+    let family = family(5, "2^16*5^13", 1000);
+    let cut = Cut::of(&family);
+    let honest = result_of(&cut.unit(&family, 0));
+    assert!(honest.unit.parts.len() > 6, "{cut:?}");
+    assert_eq!((honest.check(), honest.evidence()), (Ok(()), Evidence::Enough));
+    let text = honest.clone().into_outcome().result_file(Default::default());
+    assert_eq!(ResultFile::parse(&text).unwrap().result, honest);
+
+    let mut invented = honest.clone();
+    invented.witnesses[0].0[4].x -= 1;
+    assert!(invented.check().is_err());
+    let empty = PlannedResult { quintics: Vec::new(), witnesses: Vec::new(), ..honest.clone() };
+    assert_eq!(empty.evidence(), Evidence::TooFew);
+    let mut skipping = honest.clone();
+    skipping.witnesses.retain(|g| honest.unit.parts.rule.part_of(g) % 2 == 0);
+    assert_eq!(skipping.evidence(), Evidence::Low);
+
+    let mut rng = Rng::with_seed(1);
+    let mut is_caught = |claimed: &PlannedResult| {
+        let sample = claimed.sample(&mut rng);
+        let search = sample.unit.prepare();
+        let finds = super::search(&search, search.whole(), fastest());
+        let records = finds
+            .iter()
+            .map(|(g, find)| crate::kinds::planned::outcome::record(g, *find))
+            .collect();
+        search.finish(crate::work::PartialResult { work: 0, records }).checksum() != sample.claimed
+    };
+    assert!(!(0..3).any(|_| is_caught(&honest)));
+    assert!((0..5).any(|_| is_caught(&skipping)));
+}
