@@ -1,5 +1,5 @@
-//! `flag`: the flag test on a list of monic decics. One thread reads and parses the next batch
-//! while the devices test this one.
+//! `flag`: the flag test on a list of monic decics. One thread reads and parses the next batch of
+//! lines while the device tests the current batch.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
@@ -7,12 +7,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, ensure};
 
 use super::compute::ComputeArgs;
-use crate::kinds::getdecics::flag::DecicTester;
-use crate::kinds::getdecics::flag::list::{self, ListPart};
+use crate::device::{Finder, Isa, Slot, host_threads};
+use crate::engine::{EngineError, EngineOptions, HostEngine};
+use crate::kinds::getdecics::GetDecics;
+use crate::kinds::getdecics::flag::FlagTest;
+use crate::kinds::getdecics::flag::list::{self, ListPart, ListedDecic};
 use crate::kinds::getdecics::unit::DecicUnit;
+use crate::work::Kind;
+
+/// The fewest decics for which it pays to start a thread.
+const LEAST_DECICS_PER_THREAD: usize = 1024;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,11 +33,78 @@ pub(super) struct Args {
     compute: ComputeArgs,
 }
 
-fn parse_primes(text: &str) -> Result<Box<[u32]>, String> {
-    if text.trim().is_empty() || text.trim().ends_with(',') {
-        return Err("a prime is missing".into());
+fn parse_primes(text: &str) -> anyhow::Result<Box<[u32]>> {
+    ensure!(!text.trim().is_empty() && !text.trim().ends_with(','), "a prime is missing");
+    DecicUnit::parse_primes(text).map(Vec::into_boxed_slice).map_err(|error| anyhow!(error.cause))
+}
+
+/// The device that rules out most decics before the exact test.
+enum ScreeningDevice {
+    /// No screen is used, so every decic gets the exact test.
+    Reference,
+    Cpu(Isa),
+    Gpu {
+        label: String,
+        slot: Box<dyn Slot>,
+    },
+}
+
+impl ScreeningDevice {
+    /// Opens the first device that the options allow. `auto` never opens a GPU, because a CPU
+    /// screens a list faster than the list can be read.
+    fn open(options: &EngineOptions) -> Result<Self, EngineError> {
+        let host = HostEngine::allowed_by(&options.selector);
+        match host.map_err(|cause| no_device(options, cause))? {
+            Some(HostEngine::Sieve(isa)) => return Ok(Self::Cpu(isa)),
+            Some(HostEngine::Reference) => return Ok(Self::Reference),
+            None => {}
+        }
+        let mut gpus = Vec::new();
+        let absent =
+            Finder::new(options.access(), options.selector.clone()).look(&mut |gpu| gpus.push(gpu));
+        let mut problems = Vec::new();
+        for mut gpu in gpus {
+            let label = gpu.card().label();
+            match gpu.open_for(GetDecics.gpu_program().expect("this kind has kernels")) {
+                Ok(slot) => return Ok(Self::Gpu { label, slot }),
+                Err(fault) => problems.push(format!("{label}: {fault}")),
+            }
+        }
+        let cause = if problems.is_empty() { absent.to_string() } else { problems.join("; ") };
+        Err(no_device(options, cause))
     }
-    DecicUnit::parse_primes(text).map(Vec::into_boxed_slice).map_err(|error| error.cause)
+
+    /// Returns whether each decic is flagged.
+    fn flagged(
+        &mut self,
+        test: &FlagTest,
+        decics: &[ListedDecic],
+        options: &EngineOptions,
+    ) -> Result<Vec<bool>, EngineError> {
+        let mut verdicts = vec![true; decics.len()];
+        if let Self::Gpu { label, slot } = self {
+            let screened = test.screen_on_gpu(&mut **slot, decics, &mut verdicts);
+            screened.map_err(|fault| no_device(options, format!("{label}: {fault}")))?;
+        }
+        let isa = if let Self::Cpu(isa) = self { Some(*isa) } else { None };
+        let threads = options.threads.map_or_else(host_threads, usize::from);
+        let share = decics.len().div_ceil(threads).max(LEAST_DECICS_PER_THREAD);
+        std::thread::scope(|scope| {
+            for (decics, verdicts) in decics.chunks(share).zip(verdicts.chunks_mut(share)) {
+                scope.spawn(move || {
+                    if let Some(isa) = isa {
+                        test.screen_on_cpu(isa, decics, verdicts);
+                    }
+                    test.decide(decics, verdicts);
+                });
+            }
+        });
+        Ok(verdicts)
+    }
+}
+
+fn no_device(options: &EngineOptions, cause: String) -> EngineError {
+    EngineError::NoDevice { selector: options.selector.to_string(), cause }
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
@@ -42,16 +116,18 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     };
     let (sender, batches) = mpsc::sync_channel(1);
     let reader = std::thread::spawn(move || list::read(source, |batch| sender.send(batch).is_ok()));
-    let mut tester = DecicTester::open(&args.compute.engine_options(), &args.primes)?;
+    let options = args.compute.engine_options();
+    let mut device = ScreeningDevice::open(&options)?;
+    let test = FlagTest::new(&args.primes);
     let mut status = ExitCode::SUCCESS;
     for batch in batches {
         if !batch.errors.is_empty() {
             status = ExitCode::FAILURE;
             let named = batch.errors.iter().map(|error| format!("decisieve: {name}: {error}\n"));
-            // A closed stderr must not end the test of the other lines.
+            // If stderr is closed, the good lines must still be tested.
             io::stderr().write_all(named.collect::<String>().as_bytes()).ok();
         }
-        match print(&batch, &tester.flagged(&batch.decics)?) {
+        match print(&batch, &device.flagged(&test, &batch.decics, &options)?) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(status),
             printed => printed.context("cannot write to stdout")?,
         }

@@ -1,7 +1,7 @@
 //! The fuzz targets for GetDecics' kind of unit. [`crate::fuzzing`] exports them.
 
 use super::decic_text;
-use super::flag::{ListedDecic, list};
+use super::flag::list::{self, ListedDecic};
 use super::result::DecicResult;
 use super::result::report::Report;
 use super::sieve::{BatchLimits, CUBE_BUDGET, CubeCache, RowBatch, RowSearch, reference};

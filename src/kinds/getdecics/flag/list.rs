@@ -3,31 +3,38 @@
 use std::io::{BufRead, BufReader, Read};
 
 use anyhow::ensure;
+use num_bigint::BigInt;
 
-use super::ListedDecic;
 use crate::kinds::getdecics::decic_text::{self, Integer};
 use crate::kinds::getdecics::unit::LONE_CR;
 
-/// A batch is what one read brings: tens of thousands of lines from a file, and from a pipe
-/// whatever has arrived, so that no answer waits for later input.
+/// A batch holds the lines that one read brings. From a file that is tens of thousands of lines.
+/// From a pipe it is whatever has arrived, so that no answer has to wait for later input.
 const READ_BYTES: usize = 4 << 20;
-/// This limit bounds a batch of very short lines.
+/// The most lines in a batch. This limit is reached only when the lines are very short.
 const MAX_BATCH_LINES: usize = 1 << 16;
 const MAX_LINE_BYTES: u64 = 64 << 10;
-/// Input that goes on for this long without a newline is no list, and may never end.
+/// Reading stops at a line that is longer than this. Such input is not a list, and might never end.
 const MAX_SKIPPED_BYTES: u64 = 64 << 20;
 
-/// Consecutive lines of a list.
+/// The coefficients `[b1, …, b10]` of x¹⁰ + b1·x⁹ + … + b10.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ListedDecic {
+    Small([i64; 10]),
+    Large(Box<[BigInt; 10]>),
+}
+
+/// A batch of consecutive lines from a list.
 #[derive(Default)]
 pub(crate) struct ListPart {
     pub decics: Vec<ListedDecic>,
-    /// The place and the cause of each bad line.
+    /// A message for each bad line, which gives its place and the cause.
     pub errors: Vec<String>,
     text: String,
 }
 
 impl ListPart {
-    /// The line of each decic as it was written, ending in LF.
+    /// The line of each decic, as it was written but always ending in LF.
     pub fn lines(&self) -> impl Iterator<Item = &str> {
         self.text.split_inclusive('\n')
     }
@@ -40,13 +47,13 @@ impl ListPart {
         let Ok(line) = str::from_utf8(line) else {
             return self.errors.push(format!("line {number}: this is not ASCII or UTF-8 text"));
         };
-        // A byte order mark may stand on any line, since lists get joined end to end.
+        // Any line may start with a byte order mark, because people concatenate files.
         let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r']);
         let content = line.trim();
         if content.contains('\r') {
             return self.errors.push(format!("line {number}: {LONE_CR}"));
         }
-        // A spreadsheet saves a blank row as its separators.
+        // A spreadsheet saves a blank row as a line of separators.
         let is_blank = content.trim_start_matches([',', ';']).is_empty();
         if is_blank || content.starts_with('#') || content.starts_with(r"\\") {
             return;
@@ -72,13 +79,14 @@ fn listed(coefficients: [Integer; 10]) -> ListedDecic {
     ListedDecic::Small(small)
 }
 
-/// Hands each batch to `take`, until the input ends or `take` says no.
+/// Reads the list and hands each batch to `take`, until the input ends or `take` returns `false`.
 pub(crate) fn read(
     source: impl Read,
     mut take: impl FnMut(ListPart) -> bool,
 ) -> anyhow::Result<()> {
     let mut source = BufReader::with_capacity(READ_BYTES, source);
-    let (mut batch, mut line) = (ListPart::default(), Vec::new());
+    let mut batch = ListPart::default();
+    let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         let length = source.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? as u64;
@@ -108,7 +116,8 @@ mod tests {
     use super::*;
 
     fn lines_and_errors(source: impl Read) -> (String, Vec<String>) {
-        let (mut lines, mut errors) = (String::new(), Vec::new());
+        let mut lines = String::new();
+        let mut errors = Vec::new();
         let take = |batch: ListPart| {
             assert_eq!(batch.lines().count(), batch.decics.len());
             assert!(batch.len() <= MAX_BATCH_LINES);
