@@ -1,4 +1,4 @@
-//! Reads a monic decic from one line, as a sum of terms or as 11 integers.
+//! Reads a monic decic from one line of text, which gives it as a sum of terms or as 11 integers.
 
 use std::ops::Add;
 
@@ -7,12 +7,12 @@ use num_bigint::BigInt;
 use crate::work::Decic;
 
 const DEGREE: usize = 10;
-/// The discriminant of a decic with such coefficients is still tested in milliseconds.
+/// The most digits of a coefficient. At this size, the flag test still takes only milliseconds.
 const MAX_DIGITS: usize = 1000;
 /// Every integer of this many digits fits an `i64`.
 const SMALL_DIGITS: usize = 18;
 
-/// Why a line is no monic decic.
+/// Why a line could not be read as a monic decic.
 #[derive(Debug, thiserror::Error)]
 #[error("column {column}: {cause}")]
 pub(crate) struct SyntaxError {
@@ -20,7 +20,7 @@ pub(crate) struct SyntaxError {
     cause: String,
 }
 
-/// A coefficient. It is `Small` whenever it fits, so that most lines allocate nothing.
+/// A coefficient. It is `Small` whenever it fits 64 bits, so that most lines need no allocation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Integer {
     Small(i64),
@@ -53,7 +53,7 @@ impl Add for Integer {
 }
 
 impl Decic {
-    /// Reads a polynomial of a result.
+    /// Reads one of the polynomials that a result file lists.
     pub(crate) fn parse(line: &str) -> Result<Self, SyntaxError> {
         let cause = "no search has a coefficient this large";
         let mut narrow = [0; DEGREE];
@@ -86,13 +86,13 @@ pub(crate) fn parse(line: &str) -> Result<[Integer; DEGREE], SyntaxError> {
     }
 }
 
-/// Terms come in any order, and those of one degree add up, as in PARI.
+/// Reads a sum of terms. As in PARI, they may come in any order, and terms of one degree add up.
 fn sum_of_terms(scanner: &mut Scanner) -> Result<[Integer; DEGREE + 1], SyntaxError> {
     let mut all = [ZERO; DEGREE + 1];
     let mut variable = None;
     let mut sign = scanner.sign().unwrap_or(1);
     loop {
-        // Programs print "+ -3*x".
+        // A second sign may follow, because some programs print "+ -3*x".
         sign *= scanner.sign().unwrap_or(1);
         let (coefficient, degree) = if scanner.next_is(u8::is_ascii_alphabetic) {
             (Integer::Small(sign), power(scanner, &mut variable)?)
@@ -108,7 +108,8 @@ fn sum_of_terms(scanner: &mut Scanner) -> Result<[Integer; DEGREE + 1], SyntaxEr
     }
 }
 
-/// The degree of `x`, `x^k` or `x**k`. Any letter will do, but only one in a line.
+/// Reads `x`, `x^k` or `x**k`, and returns the degree. The variable may be any letter, but must be
+/// the same throughout the line.
 fn power(scanner: &mut Scanner, variable: &mut Option<u8>) -> Result<usize, SyntaxError> {
     let letter = scanner.rest.bytes().next().filter(u8::is_ascii_alphabetic);
     let letter = *variable.get_or_insert(letter.unwrap_or(b'x'));
@@ -174,7 +175,7 @@ impl Scanner<'_> {
         self.rest.as_bytes().first().is_some_and(test)
     }
 
-    /// Takes the next byte if it is one of `choices`, which are ASCII.
+    /// Consumes and returns the next byte if it is one of `choices`, which must be ASCII.
     #[inline]
     fn eat(&mut self, choices: &[u8]) -> Option<u8> {
         let byte = self.rest.bytes().next().filter(|byte| choices.contains(byte))?;
@@ -187,7 +188,7 @@ impl Scanner<'_> {
         self.eat(b"+-").map(|byte| if byte == b'-' { -1 } else { 1 })
     }
 
-    /// Digits, times `sign`.
+    /// Reads digits, and returns their value times `sign`. `what` names the integer, for the error.
     #[inline]
     fn integer(&mut self, sign: i64, what: &str) -> Result<Integer, SyntaxError> {
         let digits = &self.rest[..self.rest.bytes().take_while(u8::is_ascii_digit).count()];

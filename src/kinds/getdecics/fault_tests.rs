@@ -1,4 +1,5 @@
-//! The engine with a GPU that is really the host, made to fail in chosen ways.
+//! Tests of the engine with a stand-in GPU, which really computes on the host and fails in chosen
+//! ways.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, channel};
@@ -10,14 +11,14 @@ use bytemuck::{bytes_of, cast_slice, from_bytes};
 
 use super::gpu::Header;
 use super::sieve::samples::right_output;
-use super::sieve::{RowBatch, RowSearch, SieveOutput, Tally};
+use super::sieve::{BundleTally, RowBatch, RowSearch, SieveOutput};
 use super::unit::DecicUnit;
 use super::{GetDecics, Kind, KnownSet};
 use crate::device::{Absent, Card, Fault, Gpu, GpuProgram, Isa, Shape, Slot};
 use crate::engine::*;
 use crate::work::{Outcome, Unit};
 
-/// A few million polynomials, of which hundreds are flagged.
+/// The text of a unit with a few million polynomials, of which hundreds are flagged.
 fn job_text() -> String {
     format!("{}0.7\n", GetDecics.known_units(KnownSet::Benchmark)[3].text)
 }
@@ -40,7 +41,7 @@ struct Faulty {
     sabotage: Sabotage,
 }
 
-/// The known-answer test, then two batches of the job.
+/// The number of calls that the known-answer test and two batches of the job make together.
 const TEST_AND_SOME_WORK: usize = 4;
 
 impl Gpu for Faulty {
@@ -55,8 +56,14 @@ impl Gpu for Faulty {
 
 impl Slot for Faulty {
     fn load(&mut self, _: &'static GpuProgram) -> Result<Shape, Fault> {
-        let (warp, group, largest_group, compute_units, slots) = (1, 1, 1, 1, 1);
-        let (first_volume, table_bytes, is_cpu) = (1 << 16, 0, false);
+        let warp = 1;
+        let group = 1;
+        let largest_group = 1;
+        let compute_units = 1;
+        let slots = 1;
+        let first_volume = 1 << 16;
+        let table_bytes = 0;
+        let is_cpu = false;
         Ok(Shape {
             warp,
             group,
@@ -79,7 +86,8 @@ impl Slot for Faulty {
         let search = SEARCHES.iter().find(is_meant).expect("the unit is one of the tests'");
         let header: &Header = from_bytes(input[0]);
         let mut batch = RowBatch::default();
-        (batch.depth, batch.is_listed_on_device) = (header.depth, header.triple_room > 0);
+        batch.depth = header.depth;
+        batch.is_listed_on_device = header.triple_room > 0;
         batch.pairs = cast_slice(input[2]).to_vec();
         batch.bundles = cast_slice(input[3]).to_vec();
         batch.triples = cast_slice(input[4]).to_vec();
@@ -158,8 +166,8 @@ impl Rig {
 /// The unit of the tests, and its result.
 fn job() -> &'static (Arc<Unit>, Outcome) {
     static JOB: LazyLock<(Arc<Unit>, Outcome)> = LazyLock::new(|| {
-        let (unit, rig) =
-            (Arc::new(Unit::parse(job_text().as_bytes()).unwrap()), Rig::sound("reference"));
+        let unit = Arc::new(Unit::parse(job_text().as_bytes()).unwrap());
+        let rig = Rig::sound("reference");
         rig.engine.submit(0, unit.clone(), None);
         let outcome = rig.outcome();
         assert!(outcome.counts().flagged > 100, "{:?}", outcome.counts());
@@ -168,13 +176,16 @@ fn job() -> &'static (Arc<Unit>, Outcome) {
     &JOB
 }
 
-/// Lets the GPU work alone until it is caught. Then the CPU must reach the right result.
+/// Lets the GPU work alone until its fault is detected, and checks that the CPU then reaches the
+/// right result.
 fn survive(good_calls: usize, sabotage: Sabotage) -> (String, Snapshot) {
-    let (rig, (unit, expected)) = (Rig::new("auto", good_calls, sabotage), job());
+    let rig = Rig::new("auto", good_calls, sabotage);
+    let (unit, expected) = job();
     let cpu = format!("cpu:{}", Isa::fastest().name());
     rig.engine.set_held(&cpu, true);
     rig.engine.submit(1, unit.clone(), None);
-    let (message, snapshot) = (rig.failure(), rig.engine.snapshot());
+    let message = rig.failure();
+    let snapshot = rig.engine.snapshot();
     assert!(message.ends_with(&format!("Its work moves to {cpu}.")), "{message}");
     assert_eq!(snapshot.devices[1].state, DeviceState::SetAside);
     rig.engine.set_held(&cpu, false);
@@ -184,7 +195,7 @@ fn survive(good_calls: usize, sabotage: Sabotage) -> (String, Snapshot) {
 
 fn zeros(output: &mut SieveOutput) -> Result<(), Fault> {
     *output = SieveOutput {
-        tallies: vec![Tally::default(); output.tallies.len()],
+        tallies: vec![BundleTally::default(); output.tallies.len()],
         ..SieveOutput::default()
     };
     Ok(())
@@ -261,7 +272,8 @@ fn a_device_that_went_bad_in_its_sleep_fails_the_retest() {
 
 #[test]
 fn the_cpu_and_a_gpu_under_a_duty_limit_share_jobs() {
-    let (rig, (unit, expected)) = (Rig::sound("auto"), job());
+    let rig = Rig::sound("auto");
+    let (unit, expected) = job();
     rig.engine.set_gpu_duty(50);
     (0..6).for_each(|id| rig.engine.submit(id, unit.clone(), None));
     (0..6).for_each(|_| assert_eq!(&rig.outcome(), expected));

@@ -3,7 +3,7 @@
 use super::decic_text;
 use super::flag::list::{self, ListedDecic};
 use super::result::DecicResult;
-use super::result::report::Report;
+use super::result::report::DecicReport;
 use super::sieve::{BatchLimits, CUBE_BUDGET, CubeCache, RowBatch, RowSearch, reference};
 use super::unit::DecicUnit;
 use crate::device::Isa;
@@ -61,7 +61,7 @@ pub fn search(bytes: &[u8]) {
 /// Checks that a report's finds pass the check against the sample unit only if they are true. The
 /// report's checksum is ignored, since a fuzzer would never get it right.
 pub(crate) fn report(bytes: &[u8]) {
-    let Ok(report) = serde_json::from_slice::<Report>(bytes) else { return };
+    let Ok(report) = serde_json::from_slice::<DecicReport>(bytes) else { return };
     report.outcome().ok();
     let truth: &DecicResult = crate::fuzzing::SAMPLE.1.content().unwrap();
     let finds = report.flagged.iter().filter_map(super::result::report::find).collect();

@@ -22,9 +22,9 @@ use crate::work::{
     UnitContent, UnitError, known_units,
 };
 use batches::PreparedUnit;
-use result::report::{Report, ReportError};
-use result::{DecicResult, ResultFile};
-use search::{Layout, WorkEstimate};
+use result::report::{DecicReport, ReportError};
+use result::{DecicResult, DecicResultFile};
+use search::{PairLayout, WorkEstimate};
 use sieve::RowSearch;
 use unit::DecicUnit;
 
@@ -70,7 +70,7 @@ impl Kind for GetDecics {
     }
 
     fn read_report(&self, json: &str) -> Result<Outcome, InvalidResult> {
-        let report: Report = serde_json::from_str(json)?;
+        let report: DecicReport = serde_json::from_str(json)?;
         let outcome = report.outcome().map_err(|error| match error {
             ReportError::Version(_) => InvalidResult::Unreadable(error.to_string()),
             _ => InvalidResult::False(error.to_string()),
@@ -82,7 +82,7 @@ impl Kind for GetDecics {
     }
 
     fn check_result_file(&self, text: &str) -> anyhow::Result<()> {
-        ResultFile::parse(text)?.check_hit_count()
+        DecicResultFile::parse(text)?.check_hit_count()
     }
 
     fn known_units(&self, set: KnownSet) -> &'static [KnownUnit] {
@@ -109,8 +109,10 @@ impl UnitContent for ParsedUnit {
     fn estimated_work(&self) -> f64 {
         // Building the whole layout of a large unit would take seconds and hundreds of megabytes,
         // so such a unit is estimated from a thinned layout.
-        let estimate = |stride| WorkEstimate::new(&self.unit, &Layout::thinned(&self.unit, stride));
-        match self.estimate.get().map_or_else(|| Layout::stride_for(&self.unit, 65536.0), |_| 1) {
+        let estimate =
+            |stride| WorkEstimate::new(&self.unit, &PairLayout::thinned(&self.unit, stride));
+        match self.estimate.get().map_or_else(|| PairLayout::stride_for(&self.unit, 65536.0), |_| 1)
+        {
             1 => self.estimate.get_or_init(|| estimate(1)).polynomials,
             stride => estimate(stride).polynomials * (stride * stride) as f64,
         }

@@ -10,7 +10,7 @@ use super::layers::PlacedLayers;
 use super::{Header, SCREEN, SIEVE};
 use crate::device::{Grid, Launcher, Queue, Shape};
 use crate::kinds::getdecics::sieve::{
-    Bundle, MAX_BUNDLE_POINTS, PairRecord, Parameters, Point, SievePrime, Tally,
+    Bundle, BundleTally, MAX_BUNDLE_POINTS, PairRecord, Parameters, Point, SievePrime,
 };
 
 // These types have the same layout as the records in `assets/kernels/getdecics/records.cl`.
@@ -121,12 +121,12 @@ impl RowLauncher {
         let mut lists = ReturnedLists::default();
         let mut tallies = Vec::new();
         self.reserve_lists(USUAL_LIST.min((2.0 * call.header.expected_waiting) as usize))?;
-        self.queue.reserve::<Tally>(TALLIES, count.next_power_of_two())?;
+        self.queue.reserve::<BundleTally>(TALLIES, count.next_power_of_two())?;
         self.queue.upload(PARAMETERS, std::slice::from_ref(call.parameters))?;
         self.load_layers(call)?;
         self.load_bundles(call)?;
         self.run(call, 0..count, &mut lists)?;
-        self.queue.fetch(TALLIES, count * size_of::<Tally>(), &mut tallies)?;
+        self.queue.fetch(TALLIES, count * size_of::<BundleTally>(), &mut tallies)?;
         Ok(vec![
             tallies,
             lists.undecided,

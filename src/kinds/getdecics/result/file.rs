@@ -1,4 +1,4 @@
-//! The result file, as GetDecics writes it: writing it, and reading it back.
+//! Writes the result file exactly as GetDecics does, and reads such a file back.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ pub(super) fn write(result: &DecicResult, elapsed: Duration) -> String {
     text + &format!("#   Elapsed Time = {} (sec)\n", elapsed.as_secs())
 }
 
-/// The share that passed each of the three tests, as a result file prints it.
+/// The percentage that passed each of the three tests, as a result file prints it.
 fn percentages(Counts { inspected, flagged, irreducible, hits }: Counts) -> [String; 3] {
     [(flagged, inspected), (irreducible, flagged), (hits, irreducible)]
         .map(|(part, whole)| percentage(part, whole))
@@ -43,30 +43,31 @@ fn percentage(part: u64, whole: u64) -> String {
     }
 }
 
-/// A line that is not blank.
+/// A line of a result file that is not blank.
 #[derive(Clone, Copy, Debug)]
-struct Line<'a> {
+struct NumberedLine<'a> {
     pub number: usize,
     pub text: &'a str,
 }
 
-/// A result file that has all its lines. Whether they are true is another matter.
+/// A result file that has all the required lines. Parsing does not check that their numbers are
+/// right.
 #[derive(Debug)]
-pub(crate) struct ResultFile<'a> {
-    hits: Vec<Line<'a>>,
+pub(crate) struct DecicResultFile<'a> {
+    hits: Vec<NumberedLine<'a>>,
     pub counts: Counts,
-    /// The share that passed each of the three tests.
+    /// The percentage that the file gives for each of the three tests.
     percentages: [f64; 3],
 }
 
-impl<'a> ResultFile<'a> {
+impl<'a> DecicResultFile<'a> {
     pub fn parse(text: &'a str) -> anyhow::Result<Self> {
         ensure!(text.lines().all(|line| !line.trim().contains('\r')), LONE_CR);
         let mut lines = (text.trim_start_matches('\u{feff}').lines().zip(1..))
-            .map(|(text, number)| Line { number, text })
+            .map(|(text, number)| NumberedLine { number, text })
             .filter(|line| !line.text.trim_start().is_empty())
             .peekable();
-        let is_hit = |line: &Line| line.text.trim_start().starts_with('x');
+        let is_hit = |line: &NumberedLine| line.text.trim_start().starts_with('x');
         let hits = std::iter::from_fn(|| lines.next_if(is_hit)).collect();
         let mut next = |form: &str| {
             let line = lines.next();
@@ -88,15 +89,16 @@ impl<'a> ResultFile<'a> {
         Ok(Self { hits, counts, percentages: [flagged.1, irreducible.1, passed.1] })
     }
 
-    /// A sentence for each way in which this file is not `truth`.
+    /// Compares this file with the true result, and returns a sentence for each difference.
     pub fn differences(&self, truth: &DecicResult) -> anyhow::Result<Vec<String>> {
-        let read = |hit: &Line| {
+        let read = |hit: &NumberedLine| {
             Decic::parse(hit.text).map_err(|error| anyhow!("line {}, {error}", hit.number))
         };
         let hits = self.hits.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
         let mut found = count_differences(self.counts, truth.counts());
         found.extend(list_differences("hits", &hits, truth.hits()));
-        // The percentages follow from the counts, so they matter only if the rest is right.
+        // The percentages follow from the counts, so they are compared only if everything else
+        // agrees.
         let printed = percentages(truth.counts()).map(|text| text.parse().ok());
         if found.is_empty() && self.percentages.map(Some) != printed {
             found.push("a percentage does not fit its counts".into());
@@ -114,7 +116,9 @@ impl<'a> ResultFile<'a> {
     }
 }
 
-/// If `line` has the words of `form`, however spaced, its COUNT and SHARE, or 0 for those it lacks.
+/// Matches `line` against `form`, ignoring the spacing. Returns the numbers that stand in place of
+/// the words COUNT and SHARE, with 0 for a word that `form` does not have. Returns `None` if the
+/// line does not match.
 fn numbers_in(line: &str, form: &str) -> Option<(u64, f64)> {
     let mut rest = line;
     let mut count = 0;

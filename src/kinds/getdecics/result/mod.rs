@@ -1,4 +1,4 @@
-//! What the search of a unit found.
+//! The result of a unit: how many polynomials the search inspected, and which of them it flagged.
 
 mod check;
 mod file;
@@ -6,49 +6,38 @@ pub(crate) mod report;
 
 use std::time::Duration;
 
-pub(crate) use file::ResultFile;
+pub(crate) use file::DecicResultFile;
 
 use super::GetDecics;
-use crate::math::{Element, Field, Quintic};
+pub(crate) use super::search::Grade;
+use crate::math::{Field, Quintic};
 use crate::work::{
     Checksum, Counters, Counts, Decic, Outcome, OutcomeContent, PartialResult, Record,
 };
-use report::Report;
-
-/// The last of the three tests that a polynomial passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Grade {
-    Flagged,
-    Irreducible,
-    Hit,
-}
+use report::DecicReport;
 
 const GRADES: [Grade; 3] = [Grade::Flagged, Grade::Irreducible, Grade::Hit];
 
-/// A flagged polynomial f = g·ḡ, kept as g.
+/// A flagged polynomial f = g·ḡ. It is stored as the quintic g.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Find {
+pub(crate) struct GradedQuintic {
     pub quintic: Quintic,
     pub grade: Grade,
 }
 
-impl Find {
-    /// The components of g's a1 … a5.
-    fn components(&self) -> [i32; 10] {
-        bytemuck::cast(self.quintic.0.map(|a| [a.x, a.y]))
-    }
-
-    /// The find with these ten components, if `grade` is an index in [`GRADES`].
+impl GradedQuintic {
+    /// The find that has the first ten of `components`. Returns `None` unless `grade` is an index
+    /// into [`GRADES`].
     fn from_numbers(components: &[i32], grade: i32) -> Option<Self> {
         let grade = *GRADES.get(usize::try_from(grade).ok()?)?;
-        let coefficient = |k: usize| Element::new(components[2 * k], components[2 * k + 1]);
-        Some(Self { quintic: Quintic(std::array::from_fn(coefficient)), grade })
+        Some(Self { quintic: Quintic::from(*components.first_chunk()?), grade })
     }
 
-    /// The index of the find's vector in its unit, its components, and its grade from 0 to 2.
+    /// The record in which the engine keeps this find. It holds the index of the find's vector in
+    /// its unit, the ten components of g, and the grade from 0 to 2.
     pub fn record(&self, vector: u32) -> Record {
         let mut record = [vector as i32; 12];
-        record[1..11].copy_from_slice(&self.components());
+        record[1..11].copy_from_slice(&<[i32; 10]>::from(self.quintic));
         record[11] = self.grade as i32;
         record
     }
@@ -60,17 +49,19 @@ pub(crate) struct DecicResult {
     pub field: Field,
     pub inspected: u64,
     /// The flagged polynomials, in the order of the search.
-    pub finds: Vec<Find>,
+    pub finds: Vec<GradedQuintic>,
 }
 
 impl DecicResult {
-    /// Puts what the batches found into the order of the search.
+    /// Makes the result from what the batches found, and sorts the finds into the order of the
+    /// search.
     pub fn new(field: Field, PartialResult { work, mut records }: PartialResult) -> Self {
-        // m11 and m22 are positive, so j and i rise with the components.
+        // Since m11 and m22 are positive, sorting by the components y and x is the same as sorting
+        // by j and i.
         records.sort_by_key(|&[vector, _, _, x2, y2, x3, y3, x4, y4, x5, y5, _]| {
             [vector, y5, x5, y2, x2, y3, x3, y4, x4]
         });
-        let find = |record: &Record| Find::from_numbers(&record[1..11], record[11]);
+        let find = |record: &Record| GradedQuintic::from_numbers(&record[1..11], record[11]);
         let finds = records.iter().map(|record| find(record).expect("a record holds a grade"));
         Self { field, inspected: work, finds: finds.collect() }
     }
@@ -113,7 +104,7 @@ impl OutcomeContent for DecicResult {
     }
 
     fn report(&self, unit: Checksum, sha256: Checksum) -> String {
-        serde_json::to_string(&Report::new(unit, self, sha256))
+        serde_json::to_string(&DecicReport::new(unit, self, sha256))
             .expect("numbers and strings can be serialised")
     }
 
@@ -122,6 +113,6 @@ impl OutcomeContent for DecicResult {
     }
 
     fn differences(&self, _: Checksum, text: &str) -> anyhow::Result<Vec<String>> {
-        ResultFile::parse(text)?.differences(self)
+        DecicResultFile::parse(text)?.differences(self)
     }
 }

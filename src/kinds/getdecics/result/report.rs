@@ -1,7 +1,7 @@
-//! A result as it is stored and sent, with its checksum.
+//! A result in the JSON form in which it is stored and sent, and its checksum.
 //!
-//! The checksum is the SHA-256 of this text, in which every line ends in LF and the polynomials
-//! stand as PARI prints them, in the order of the search:
+//! The checksum is the SHA-256 of the text below. Every line ends in LF. The polynomials are
+//! written as PARI prints them, in the order of the search.
 //!
 //! ```text
 //! decisieve result 1
@@ -11,31 +11,34 @@
 //! each hit
 //! ```
 //!
-//! Neither the device nor the time enters it, so every right result of a unit has the same one.
+//! The text names neither the device nor the time, so all correct results of a unit have the same
+//! checksum.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{DecicResult, Find};
+use super::{DecicResult, GradedQuintic};
 use crate::math::Field;
 use crate::work::{Checksum, Counts, Outcome, OutcomeContent};
 
-/// A flagged f = g·ḡ: the components of g's a1 … a5, then how many of the three tests f passes.
+/// A flagged f = g·ḡ: the ten components of g's a1 … a5, and then how many of the three tests f
+/// passes.
 ///
-/// With g in hand, a polynomial can be checked against its unit without factoring f over K.
+/// The report holds g instead of f, so that it can be checked against its unit without factoring f
+/// over K.
 pub(crate) type FlaggedQuintic = [i32; 11];
 
-/// The result of one unit. One that was read from a disk or a peer is unchecked until
-/// [`Report::outcome`] has accepted it.
+/// The result of one unit. A report that was read from a disk or received from a worker must not be
+/// trusted until [`DecicReport::outcome`] has accepted it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Report {
+pub(crate) struct DecicReport {
     pub version: u32,
     pub unit_sha256: Checksum,
     pub field: Field,
     pub counts: Counts,
-    /// In the order of the search.
+    /// The flagged polynomials, in the order of the search.
     pub flagged: Vec<FlaggedQuintic>,
-    /// As PARI prints them.
+    /// The hits, as PARI prints them.
     pub hits: Vec<String>,
     pub sha256: Checksum,
 }
@@ -43,7 +46,7 @@ pub(crate) struct Report {
 /// How a report contradicts itself.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ReportError {
-    #[error("the result has format version {0}, and this decisieve reads {v}", v = Report::VERSION)]
+    #[error("the result has format version {0}, and this decisieve reads {v}", v = DecicReport::VERSION)]
     Version(u32),
     #[error("flagged polynomial {0} is said to pass no test, or more than three")]
     Grade(usize),
@@ -55,7 +58,7 @@ pub(crate) enum ReportError {
     Checksum,
 }
 
-impl Report {
+impl DecicReport {
     pub const VERSION: u32 = 1;
 
     pub fn new(unit_sha256: Checksum, result: &DecicResult, sha256: Checksum) -> Self {
@@ -70,8 +73,8 @@ impl Report {
         }
     }
 
-    /// What was reported, if its parts and its checksum agree. This does not show that it is the
-    /// right result of the unit.
+    /// Returns the reported outcome, if the report's parts and its checksum agree with each other.
+    /// That does not show that the outcome is the right result of the unit.
     pub fn outcome(&self) -> Result<Outcome, ReportError> {
         if self.version != Self::VERSION {
             return Err(ReportError::Version(self.version));
@@ -93,22 +96,23 @@ impl Report {
     }
 }
 
-fn flagged_quintic(find: &Find) -> FlaggedQuintic {
+fn flagged_quintic(find: &GradedQuintic) -> FlaggedQuintic {
     let mut numbers = [find.grade as i32 + 1; 11];
-    numbers[..10].copy_from_slice(&find.components());
+    numbers[..10].copy_from_slice(&<[i32; 10]>::from(find.quintic));
     numbers
 }
 
-/// The find that these numbers stand for, if its number of tests is 1, 2 or 3.
-pub(crate) fn find(numbers: &FlaggedQuintic) -> Option<Find> {
-    Find::from_numbers(numbers, numbers[10].checked_sub(1)?)
+/// The find that these numbers stand for. Returns `None` unless their number of tests passed is 1,
+/// 2 or 3.
+pub(crate) fn find(numbers: &FlaggedQuintic) -> Option<GradedQuintic> {
+    GradedQuintic::from_numbers(numbers, numbers[10].checked_sub(1)?)
 }
 
 pub(super) fn checksum(unit_sha256: Checksum, result: &DecicResult) -> Checksum {
     let Counts { inspected, flagged, irreducible, hits } = result.counts();
     let mut hasher = Sha256::new_with_prefix(format!(
         "decisieve result {}\n{unit_sha256}\n{inspected} {flagged} {irreducible} {hits}\n",
-        Report::VERSION
+        DecicReport::VERSION
     ));
     let mut line = String::new();
     for decic in result.flagged().chain(result.hits()) {
@@ -125,12 +129,12 @@ mod tests {
     use super::*;
 
     /// x⁵ + 1 and x⁵ + x + i over Q(i), with made-up grades.
-    fn sample() -> (DecicResult, Report) {
+    fn sample() -> (DecicResult, DecicReport) {
         let quintics = [[0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1], [0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 3]];
         let finds = quintics.iter().map(|numbers| find(numbers).unwrap()).collect();
         let result = DecicResult { field: Field { w_trace: 0, w_norm: 1 }, inspected: 70, finds };
         let unit = Checksum([0xab; 32]);
-        let report = Report::new(unit, &result, checksum(unit, &result));
+        let report = DecicReport::new(unit, &result, checksum(unit, &result));
         (result, report)
     }
 
@@ -146,13 +150,14 @@ mod tests {
     #[test]
     fn a_stored_report_gives_its_outcome_back() {
         let (result, report) = sample();
-        let read: Report = serde_json::from_slice(&serde_json::to_vec(&report).unwrap()).unwrap();
+        let read: DecicReport =
+            serde_json::from_slice(&serde_json::to_vec(&report).unwrap()).unwrap();
         assert_eq!(read.outcome(), Ok(result.into_outcome(report.unit_sha256)));
     }
 
     #[test]
     fn a_change_to_any_part_is_noticed() {
-        let fault = |change: fn(&mut Report)| {
+        let fault = |change: fn(&mut DecicReport)| {
             let mut report = sample().1;
             change(&mut report);
             report.outcome().unwrap_err()

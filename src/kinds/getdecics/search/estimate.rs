@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 
 use super::coset::Disc;
-use super::{Coset, Layout, Pair};
+use super::{Coset, Pair, PairLayout};
 use crate::kinds::getdecics::unit::DecicUnit;
 use crate::math::{Element, Lattice};
 use crate::work::Position;
@@ -39,7 +39,7 @@ pub(crate) struct WorkEstimate {
 impl WorkEstimate {
     /// Draws pairs in rounds, each four times as large as the last, until the estimate is good
     /// enough.
-    pub fn new(unit: &DecicUnit, layout: &Layout) -> Self {
+    pub fn new(unit: &DecicUnit, layout: &PairLayout) -> Self {
         let pairs = layout.whole().end.item;
         let mut draws = DRAWN_PAIRS[0];
         let mut random = Rng::with_seed(0);
@@ -122,7 +122,7 @@ fn draw(unit: &DecicUnit, disc: Disc, random: &mut Rng) -> Option<(Element, f64)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kinds::getdecics::{GetDecics, result::ResultFile};
+    use crate::kinds::getdecics::{GetDecics, result::DecicResultFile};
     use crate::work::{Kind, KnownSet};
 
     #[test]
@@ -130,9 +130,9 @@ mod tests {
         let vectors = ", [[0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~]".repeat(3);
         let unit =
             DecicUnit::parse(&format!("x^2 + 1\n[2]\n[matrix(0,2), 1{:018}{vectors}]", 0)).unwrap();
-        let stride = Layout::stride_for(&unit, 1000.0);
-        let whole = Layout::new(&unit);
-        let thinned = Layout::thinned(&unit, stride);
+        let stride = PairLayout::stride_for(&unit, 1000.0);
+        let whole = PairLayout::new(&unit);
+        let thinned = PairLayout::thinned(&unit, stride);
         assert!(whole.a2_count() > 10_000 && thinned.a2_count() <= 1000);
         let [exact, sampled] =
             [whole, thinned].map(|layout| WorkEstimate::new(&unit, &layout).polynomials);
@@ -144,9 +144,9 @@ mod tests {
     fn the_estimate_of_each_benchmark_unit_is_within_a_factor_of_three() {
         for known in GetDecics.known_units(KnownSet::Benchmark) {
             let unit = DecicUnit::parse(known.text).unwrap();
-            let layout = Layout::new(&unit);
+            let layout = PairLayout::new(&unit);
             let estimate = WorkEstimate::new(&unit, &layout);
-            let inspected = ResultFile::parse(known.result).unwrap().counts.inspected;
+            let inspected = DecicResultFile::parse(known.result).unwrap().counts.inspected;
             let ratio = estimate.polynomials / inspected as f64;
             assert!((1.0 / 3.0..3.0).contains(&ratio), "{}: {ratio}", known.name);
             let whole = layout.whole();

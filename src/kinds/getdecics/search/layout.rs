@@ -46,13 +46,13 @@ struct VectorBlock {
     rows: RangeInclusive<i64>,
     /// The number of columns of that rectangle.
     width: u128,
-    /// Where the vector's admitted a2 lie in [`Layout::a2s`].
+    /// Where the vector's admitted a2 lie in [`PairLayout::a2s`].
     a2s: Range<usize>,
 }
 
 /// The numbering of one unit's pairs.
 #[derive(Debug)]
-pub(crate) struct Layout {
+pub(crate) struct PairLayout {
     blocks: Vec<VectorBlock>,
     a2s: Vec<Element>,
 }
@@ -65,7 +65,7 @@ fn length(range: &RangeInclusive<i64>) -> u128 {
     if range.is_empty() { 0 } else { u128::from(range.end().abs_diff(*range.start())) + 1 }
 }
 
-impl Layout {
+impl PairLayout {
     pub fn new(unit: &DecicUnit) -> Self {
         Self::thinned(unit, 1)
     }

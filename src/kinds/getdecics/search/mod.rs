@@ -17,5 +17,5 @@ pub(crate) use bounds::VectorBounds;
 pub(crate) use bounds_pack::{A5_AT_ONCE, BoundsPack};
 pub(crate) use coset::Coset;
 pub(crate) use estimate::WorkEstimate;
-pub(crate) use exact::{ExactTests, is_flagged};
-pub(crate) use layout::{Layout, Pair, at_row, before_triple};
+pub(crate) use exact::{ExactTests, Grade, is_flagged};
+pub(crate) use layout::{Pair, PairLayout, at_row, before_triple};

@@ -5,7 +5,7 @@
 //! survivors, and the number of second-stage tests. Nearly any wrong Legendre symbol changes the
 //! last.
 
-use super::batch::{Point, RowBatch, SieveOutput, Tally};
+use super::batch::{BundleTally, Point, RowBatch, SieveOutput};
 use super::confirm::confirm;
 use super::rows::Rows;
 use super::{RowSearch, SievePrime};
@@ -28,7 +28,7 @@ impl RowBatch {
     ) -> Result<(), WrongAnswer> {
         let parameters = &*search.parameters;
         let tally = output.tallies[index as usize];
-        if tally.sure == Tally::LEFT_TO_HOST {
+        if tally.sure == BundleTally::LEFT_TO_HOST {
             return Ok(());
         }
         // Devices round differently, so each has its own borderline points. The ones that are not

@@ -208,7 +208,7 @@ pub(crate) struct Point {
 /// A device's counts for one bundle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Tally {
+pub(crate) struct BundleTally {
     /// The number of points that are candidates, however the device rounds.
     pub sure: u32,
     /// The number of points that lie too near a bound for the device to tell whether they are
@@ -221,7 +221,7 @@ pub(crate) struct Tally {
     pub survivors: u32,
 }
 
-impl Tally {
+impl BundleTally {
     /// A GPU puts this value in `sure` when it cannot tell whether one of a pair's a3 is admitted.
     /// The host then searches that whole pair itself.
     pub const LEFT_TO_HOST: u32 = u32::MAX;
@@ -231,7 +231,7 @@ impl Tally {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SieveOutput {
     /// A tally for each bundle.
-    pub tallies: Vec<Tally>,
+    pub tallies: Vec<BundleTally>,
     pub borderline: Vec<Point>,
     /// The sure and the borderline points that no prime ruled out.
     pub survivors: Vec<Point>,

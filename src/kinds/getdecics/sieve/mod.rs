@@ -40,26 +40,26 @@ mod words;
 
 use std::sync::Arc;
 
-pub(crate) use batch::{Bundle, PairRecord, Point, RowBatch, SieveOutput, Tally};
+pub(crate) use batch::{Bundle, BundleTally, PairRecord, Point, RowBatch, SieveOutput};
 pub(crate) use cubes::{CubeCache, CubeKey};
 pub(crate) use decics::screening_primes;
 pub(crate) use listing::{BatchLimits, MAX_BUNDLE_POINTS};
 pub(crate) use parameters::{CUBE_BUDGET, IDEALS, Parameters, SievePrime};
 
-use crate::kinds::getdecics::search::{ExactTests, Layout};
+use crate::kinds::getdecics::search::{ExactTests, PairLayout};
 use crate::kinds::getdecics::unit::DecicUnit;
 
 /// A unit, with the tables that all slices of its search share.
 pub(crate) struct RowSearch {
     pub unit: Arc<DecicUnit>,
-    pub layout: Layout,
+    pub layout: PairLayout,
     pub parameters: Box<Parameters>,
     exact_tests: ExactTests,
 }
 
 impl RowSearch {
     pub fn new(unit: Arc<DecicUnit>) -> Self {
-        let layout = Layout::new(&unit);
+        let layout = PairLayout::new(&unit);
         let parameters = Parameters::new(&unit, layout.a2_count());
         Self { exact_tests: ExactTests::new(unit.field, &unit.primes), unit, layout, parameters }
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::RowSearch;
 #[cfg(any(test, fuzzing))]
 use crate::kinds::getdecics::result::DecicResult;
-use crate::kinds::getdecics::result::Find;
+use crate::kinds::getdecics::result::GradedQuintic;
 use crate::kinds::getdecics::search::{Coset, Pair, at_row, before_triple};
 use crate::work::PartialResult;
 use crate::work::{Position, Slice};
@@ -45,7 +45,7 @@ pub(crate) fn search(
                     if bounds.admits_a4(field, &g) {
                         found.work += 1;
                         if let Some(grade) = exact_tests.grade(&g) {
-                            found.records.push(Find { quintic: g, grade }.record(vector));
+                            found.records.push(GradedQuintic { quintic: g, grade }.record(vector));
                         }
                     }
                 }

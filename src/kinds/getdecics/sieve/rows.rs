@@ -4,7 +4,7 @@
 //! triples use the same words, and each triple's own cuts then clear bits of them. Single points
 //! are never visited.
 
-use super::batch::{Bundle, Point, Tally};
+use super::batch::{Bundle, BundleTally, Point};
 use super::cuts::{TripleCuts, triple_cuts};
 use super::parameters::Parameters;
 use super::span::Span;
@@ -34,7 +34,7 @@ impl<'a, L: Lanes> Rows<'a, L> {
         (index, bundle): (u32, &Bundle),
         a3s: &[[i32; 2]],
         borderline: &mut Vec<Point>,
-    ) -> Tally {
+    ) -> BundleTally {
         let lanes = self.lanes;
         let earlier_borderline = borderline.len();
         self.masks.clear();
@@ -45,10 +45,10 @@ impl<'a, L: Lanes> Rows<'a, L> {
                 _ => self.cut_triples::<false>((index, bundle), a3s, borderline),
             },
         );
-        Tally {
+        BundleTally {
             sure,
             borderline: (borderline.len() - earlier_borderline) as u32,
-            ..Tally::default()
+            ..BundleTally::default()
         }
     }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{BatchLimits, Parameters, Point, RowBatch, RowSearch, SieveOutput, Tally, reference};
+use super::{
+    BatchLimits, BundleTally, Parameters, Point, RowBatch, RowSearch, SieveOutput, reference,
+};
 use crate::device::Isa;
 use crate::kinds::getdecics::result::DecicResult;
 use crate::kinds::getdecics::unit::{DecicUnit, MAX_C, MAX_PRIMES, Ranges, Vector};
@@ -209,10 +211,10 @@ pub(crate) fn right_output(search: &RowSearch, batch: &RowBatch) -> SieveOutput 
             Some(_) => batch.candidates(search, index, isa),
             None => vec![Point { bundle: index, a3: [0, 0], a4: [0, 0] }],
         };
-        let mut tally = Tally { sure: points.len() as u32, ..Tally::default() };
+        let mut tally = BundleTally { sure: points.len() as u32, ..BundleTally::default() };
         batch.confirm(isa, &parameters.patterns[..batch.depth as usize], &mut points, &mut |_| {});
         batch.confirm(isa, parameters.confirming(), &mut points, &mut |tests| tally.tests += tests);
-        output.tallies.push(Tally { survivors: points.len() as u32, ..tally });
+        output.tallies.push(BundleTally { survivors: points.len() as u32, ..tally });
         output.survivors.append(&mut points);
     }
     output

@@ -2,9 +2,9 @@
 //! cheaply.
 
 use super::RowSearch;
-use super::batch::{Point, RowBatch, SieveOutput, Tally};
+use super::batch::{BundleTally, Point, RowBatch, SieveOutput};
 use crate::device::{Isa, WrongAnswer};
-use crate::kinds::getdecics::result::Find;
+use crate::kinds::getdecics::result::GradedQuintic;
 use crate::kinds::getdecics::search::{A3A4Bounds, Coset};
 use crate::math::Quintic;
 use crate::work::PartialResult;
@@ -63,8 +63,9 @@ impl RowBatch {
                 [tally.borderline, tally.survivors] == listed,
                 "its lists and its counts differ",
             )?;
-            let is_left =
-                tally.sure == Tally::LEFT_TO_HOST && self.is_listed_on_device && listed == [0, 0];
+            let is_left = tally.sure == BundleTally::LEFT_TO_HOST
+                && self.is_listed_on_device
+                && listed == [0, 0];
             unless(tally.sure <= volume || is_left, "it counted more polynomials than exist")?;
         }
         Ok(())
@@ -96,7 +97,7 @@ impl RowBatch {
         let mut on_host = Vec::new();
         let mut work = self.count_admitted(search, &output.borderline);
         for (index, tally) in (0..).zip(&output.tallies) {
-            if tally.sure == Tally::LEFT_TO_HOST {
+            if tally.sure == BundleTally::LEFT_TO_HOST {
                 let mut points = self.candidates(search, index, isa);
                 work += points.len() as u64;
                 self.confirm(isa, primes, &mut points, &mut |_| {});
@@ -116,8 +117,10 @@ impl RowBatch {
                     "it gave a polynomial from outside the bounds",
                 )?;
             } else if let Some(grade) = search.exact_tests.grade(&quintic) {
-                records
-                    .push(Find { quintic, grade }.record(self.pairs[point.bundle as usize].vector));
+                records.push(
+                    GradedQuintic { quintic, grade }
+                        .record(self.pairs[point.bundle as usize].vector),
+                );
             } else {
                 others.push(*point);
             }

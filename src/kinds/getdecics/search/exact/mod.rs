@@ -8,7 +8,13 @@ use num_bigint::BigInt;
 
 use crate::math::{Field, FieldChecks, Quintic, absolute_discriminant, root_outside};
 
-pub(crate) use crate::kinds::getdecics::result::Grade;
+/// The last of the three tests that a polynomial passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Grade {
+    Flagged,
+    Irreducible,
+    Hit,
+}
 
 /// Whether f = x¹⁰ + b1·x⁹ + … + b10 is flagged for the primes S. It takes any f, as
 /// `[b1, …, b10]`.

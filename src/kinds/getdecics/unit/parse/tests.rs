@@ -169,7 +169,7 @@ fn units_just_within_the_limits_are_read() {
 fn a_small_file_cannot_ask_for_gigabytes_of_a2() {
     let start = "x^2 + 1\n[2]\n[matrix(0,2), 1000000000000000000000";
     let unit = |vectors| format!("{start}{}]", format!(", {VECTOR}").repeat(vectors));
-    let layout = crate::kinds::getdecics::search::Layout::new(&parse(&unit(1)));
+    let layout = crate::kinds::getdecics::search::PairLayout::new(&parse(&unit(1)));
     assert!((10_000..1 << 20).contains(&layout.a2_count()), "{}", layout.a2_count());
     let too_many = (1 << 25) / layout.a2_count() + 1;
     assert!(refusal(&unit(too_many)).contains("past the limit of 2^25 values of a2"));
