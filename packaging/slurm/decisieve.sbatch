@@ -21,7 +21,7 @@ fi
 flags=(--shard slurm --resume --threads "$SLURM_CPUS_ON_NODE")
 [[ -n ${SLURM_JOB_GPUS:-} ]] || flags+=(--device cpu)
 
-# With no end to be had, the run still saves its work at Slurm's SIGTERM.
+# If the job's end time is unknown, the run still saves its work at Slurm's SIGTERM.
 task=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
 end=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$task" --format=%e) || true
 if [[ $end =~ ^[0-9]+$ ]]; then

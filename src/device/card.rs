@@ -2,41 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Driver};
+use super::{Api, DeviceId, Driver};
 
 /// NVIDIA's PCI vendor id.
 pub(super) const NVIDIA: u32 = 0x10de;
 /// The name of Microsoft's OpenCL layer over Direct3D. It lists every card a second time, with no
 /// UUID or PCI address, and under the name that Windows shows.
 const LAYER: &str = "OpenCLOn12";
-
-/// A way to reach a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Api {
-    Cuda,
-    OpenCl,
-}
-
-impl Api {
-    /// Both APIs, with the preferred one first.
-    pub const ALL: [Self; 2] = [Self::Cuda, Self::OpenCl];
-
-    /// The API's word in `--device`.
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Cuda => "cuda",
-            Self::OpenCl => "opencl",
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cuda => "CUDA",
-            Self::OpenCl => "OpenCL",
-        }
-    }
-}
 
 /// An OpenCL platform. For a CUDA card all the fields are empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,15 +23,14 @@ mod selector;
 pub(crate) mod tests;
 
 pub(crate) use access::Access;
-pub(crate) use card::{Api, Card, Shape};
+pub(crate) use card::{Card, Shape};
 pub(crate) use child::serve as serve_parent;
-pub(crate) use driver::Driver;
 pub(crate) use finder::{Absent, Finder};
 pub(crate) use found::{Examination, FoundGpu};
 use gpu::MAX_SLOTS;
 pub(crate) use gpu::{Fault, Gpu, MAX_CALL_BYTES, Slot, WrongAnswer, answer_array};
 pub(crate) use host::{PeakMemory, cpu_name, host_threads, memory_limit, release_memory};
-pub(crate) use id::DeviceId;
+pub(crate) use id::{Api, DeviceId, Driver};
 pub(crate) use isa::{AnyLanes, Isa, with_lanes};
 #[cfg(test)]
 pub(crate) use program::Stream;

@@ -129,6 +129,9 @@ impl Manager for Launchd {
 
 #[cfg(test)]
 mod tests {
+    use quick_xml::escape::unescape;
+    use quick_xml::events::Event;
+
     use super::*;
     use crate::service::installation::tests::{AWKWARD, installation_with};
 
@@ -136,17 +139,14 @@ mod tests {
     fn a_property_list_gives_each_argument_back() {
         let list =
             Launchd(Scope::System).definition(&installation_with(&["work", AWKWARD])).unwrap();
-        #[derive(serde::Deserialize)]
-        struct Node {
-            dict: Option<Box<Node>>,
-            array: Option<Array>,
+        let mut reader = quick_xml::Reader::from_str(list.split_once("<array>").unwrap().1);
+        let mut command = Vec::new();
+        while let Ok(event @ (Event::Start(_) | Event::Text(_))) = reader.read_event() {
+            if let Event::Start(tag) = event {
+                let text = reader.read_text(tag.name()).unwrap();
+                command.push(unescape(&text).unwrap().into_owned());
+            }
         }
-        #[derive(serde::Deserialize)]
-        struct Array {
-            string: Vec<String>,
-        }
-        let root: Node = quick_xml::de::from_str(&list).unwrap();
-        let command = root.dict.unwrap().array.unwrap().string;
         assert_eq!(command, ["/opt/my tools/decisieve", "service", "work", AWKWARD]);
     }
 

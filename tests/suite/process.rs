@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-/// `decisieve`, kept away from the settings and the state of whoever runs the tests.
+/// A command that runs `decisieve` without the settings and the state of whoever runs the tests.
 pub fn decisieve() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_decisieve"));
     for (name, _) in std::env::vars_os() {
@@ -83,7 +83,8 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Puts a command's wall clock off by what a file says at each moment, such as `-400d`.
+/// Shifts a command's wall clock by the amount in the file `offset`, such as `-400d`. The file may
+/// change while the command runs.
 pub fn with_clock(command: &mut Command, offset: &Path) -> Option<()> {
     let library =
         format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);

@@ -9,7 +9,7 @@ use crate::testing::repository;
 
 const OTHER_KEY: &str = "2_0123456789abcdef0123456789abcdef";
 
-/// The host id of each request so far, or an empty text.
+/// The host id in each request so far. It is empty for a request that gave none.
 fn host_ids(project: &Project) -> Vec<String> {
     project.heard(SCHEDULER).iter().map(|request| all(&request.body, "hostid").concat()).collect()
 }

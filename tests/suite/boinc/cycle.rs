@@ -78,7 +78,7 @@ fn a_planned_unit_is_returned_and_more_work_is_asked_for() {
 fn a_report_is_repeated_until_it_is_acknowledged() {
     let Some(project) = Project::start() else { return };
     project.queue(SCHEDULER, &project.recorded("minimal-1-work"));
-    // It acknowledges some other task.
+    // This reply acknowledges a different task.
     let other = project.recorded("minimal-3-report").replace("wu_", "");
     (0..9).for_each(|_| project.queue(SCHEDULER, &other));
     let volunteer = Volunteer::attached_to(&project);

@@ -1,4 +1,5 @@
-//! The client's side of the memory and the lock that it shares with an app, on each system.
+//! The stock client's side of the shared memory and the lock file that it uses with an app, for
+//! each system.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};

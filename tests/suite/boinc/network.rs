@@ -1,4 +1,5 @@
-//! Trouble on the way to the project: it fails no task, and the message names its cause.
+//! Network trouble between the client and the project must fail no task, and its message must name
+//! the cause.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -98,7 +99,7 @@ fn a_proxy_is_used_or_named_as_the_cause() {
     assert!(head.contains("proxy-authorization: Basic Q09SUFxhbm46c2VjcmV0"), "{head}");
 
     project.queue_http("", http("407 Proxy Authentication Required", ""));
-    // Windows does not tell the two spellings apart.
+    // On Windows the names of variables ignore case, so the upper-case name is found first.
     let variable = if cfg!(windows) { "HTTP_PROXY" } else { "http_proxy" };
     let dead = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     for (proxy, cause) in [

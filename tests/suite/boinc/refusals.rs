@@ -5,7 +5,8 @@ use super::volunteer::Volunteer;
 use crate::process::{Running, eventually, stdout_of};
 use crate::testing::{known_result, repository, timeless};
 
-/// A daemon whose first request got this response, once its `status` says `words`.
+/// Starts a daemon whose first request gets this response, and waits until its `status` says
+/// `words`.
 fn shown(project: &Project, response: String, words: &str) -> (Running, Volunteer) {
     project.queue_http(SCHEDULER, response);
     let volunteer = Volunteer::attached_to(project);
@@ -14,7 +15,8 @@ fn shown(project: &Project, response: String, words: &str) -> (Running, Voluntee
     (daemon, volunteer)
 }
 
-/// The seconds until the next request, once the daemon has put one off.
+/// Waits until the daemon has postponed its next request, and returns the seconds until that
+/// request.
 fn wait(volunteer: &Volunteer) -> f64 {
     eventually("a wait", || volunteer.status()["next_request_in"].as_f64())
 }

@@ -1,7 +1,8 @@
 //! A project on loopback that answers with the bodies recorded from a real server.
 //!
-//! Four things in them are changed: the address, the ordinary delay, the deadlines, and the size
-//! and MD5 of each input, whose place a small sample unit takes.
+//! Four things in the recordings are changed: the server's address, the usual delay between
+//! requests, the deadlines, and the size and MD5 of each input file. A small sample unit replaces
+//! every input file.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -46,13 +47,14 @@ struct Page {
 pub struct Project {
     origin: String,
     captures: PathBuf,
-    /// Whether the scheduler takes a request with no host id for one of host 36.
+    /// Whether the scheduler recognises a request with no host id as coming from host 36.
     pub finds_host_by_cpid: Arc<AtomicBool>,
     pages: Arc<Mutex<HashMap<String, Page>>>,
 }
 
 impl Project {
-    /// `None` without the recordings. It serves until the tests end.
+    /// Starts a project that serves until the tests end. Returns `None` if the recordings are
+    /// missing.
     pub fn start() -> Option<Self> {
         let captures = shared("boinc/captures")?;
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -69,7 +71,7 @@ impl Project {
         Some(project)
     }
 
-    /// Its `HOST:PORT`.
+    /// The project's `HOST:PORT`.
     pub fn address(&self) -> String {
         self.origin.trim_start_matches("http://").trim_end_matches('/').into()
     }
@@ -93,12 +95,12 @@ impl Project {
         set(&text, "md5_cksum", &md5(&unit()))
     }
 
-    /// Has a page give this body once, after those already queued.
+    /// Makes a page answer one request with this body, after the answers that are already queued.
     pub fn queue(&self, page: &str, body: &str) {
         self.queue_http(page, http("200 OK", body));
     }
 
-    /// The same with a whole HTTP response.
+    /// Does [`Self::queue`] with a whole HTTP response.
     pub fn queue_http(&self, page: &str, response: impl Into<Vec<u8>>) {
         self.pages
             .lock()
@@ -109,7 +111,7 @@ impl Project {
             .push_back(response.into());
     }
 
-    /// The requests that a page has had.
+    /// The requests that a page has received.
     pub fn heard(&self, page: &str) -> Vec<Request> {
         self.pages.lock().unwrap().entry(page.into()).or_default().heard.clone()
     }

@@ -40,7 +40,7 @@ impl Volunteer {
         self.command("work --device cpu --threads 1 --on-battery --low-priority=false")
     }
 
-    /// The daemon, which is killed when this is dropped.
+    /// Starts the daemon, which is killed when the returned value is dropped.
     pub fn start_work(&self) -> Running {
         Running::start(self.work().stderr(Stdio::null()))
     }

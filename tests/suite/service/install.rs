@@ -21,8 +21,9 @@ impl Home {
 
     fn with_systemctl(script: &str) -> Self {
         let home = Self(tempfile::tempdir().unwrap());
-        // A shell writes it: a file that this process had open could not be run while another
-        // test's child still shared that descriptor.
+        // A shell writes the script. If this process opened the file itself, a child of another
+        // test could inherit the descriptor, and Linux refuses to run a file that is open for
+        // writing.
         let mut write = Command::new("sh");
         write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#]);
         stdout_of(write.arg(home.path("systemctl")).arg(script));
@@ -42,7 +43,8 @@ impl Home {
         command
     }
 
-    /// The verbs that changed something since the last time of asking.
+    /// The `systemctl` verbs, other than `show`, that were run since the last call of this
+    /// function.
     fn verbs(&self) -> Vec<String> {
         let calls = fs::read_to_string(self.path("calls")).unwrap_or_default();
         fs::write(self.path("calls"), "").unwrap();
@@ -182,7 +184,7 @@ fn a_project_without_an_account_changes_nothing() {
     assert!(home.verbs().is_empty());
 }
 
-/// launchd restarts whatever fails.
+/// launchd restarts any program that fails, so a missing source must not be a failure.
 #[test]
 fn under_launchd_a_missing_source_is_logged_and_is_no_failure() {
     let home = Home::new();

@@ -38,7 +38,7 @@ impl Machine {
         (has_program("cc") && pocl().is_some()).then(|| Self(TempDir::new().unwrap()))
     }
 
-    /// A machine with these drivers, whose libraries sort in this order.
+    /// A machine with these drivers. Their libraries are named `a.so`, `b.so` and so on.
     pub fn with(mocks: &[Mock]) -> Option<Self> {
         let machine = Self::new()?;
         mocks.iter().zip('a'..).for_each(|(&mock, name)| machine.install(&name.to_string(), mock));

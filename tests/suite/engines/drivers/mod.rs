@@ -197,7 +197,8 @@ fn cudas_driver_is_loaded_and_never_the_toolkits_stub() {
     let source = machine.path("cuda.c");
     fs::write(&source, "int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }")
         .unwrap();
-    // Both have the name that NVIDIA gives them, and a version that is refused in a message.
+    // Both libraries have NVIDIA's soname. Each reports a version that is too old, so the error
+    // message shows which one was loaded.
     for (library, version) in [("libcuda.so", 9000), ("libcuda.so.1", 10_020)] {
         let options = [format!("-DVERSION={version}"), "-Wl,-soname,libcuda.so.1".into()];
         machine.compile(library, &source, &options);

@@ -72,7 +72,7 @@ static int build(void *program, unsigned count, void *list, char *options, void 
     return REAL(int, BUILD)(program, count, list, options, f, data);
 }
 
-/* Only the first program that a process asks for kernels of is given any. */
+/* In each process, creating a kernel succeeds only for the first program. */
 static void *kernel(void *program, char *name, int *error) {
     static void *first;
     if (!first) first = program;
@@ -87,7 +87,7 @@ static int read_buffer(void *queue, void *buffer, unsigned blocks, size_t start,
     return status;
 }
 
-/* Launches take turns, since PoCL can abort when two of one kernel overlap. */
+/* Launches run one at a time, since PoCL can abort when two launches of one kernel overlap. */
 static int launch(void *queue, void *code, unsigned axes, void *start, void *all, void *group,
                   unsigned count, void *events, void *event) {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
