@@ -63,6 +63,18 @@ impl Lanes for Avx2 {
             let pattern = _mm256_broadcastsi128_si256(_mm_loadu_si128(pattern.as_ptr().cast()));
             W(_mm256_srlv_epi32(_mm256_shuffle_epi8(pattern, cursor[0].0), cursor[1].0))
         }
+        fn shifted_unions(self, words: &[u64], shifts: &[super::Shifts]) -> [u64; 8] {
+            let mut unions = [_mm256_setzero_si256(); 2];
+            for (&word, shifts) in words.iter().zip(shifts) {
+                let word = _mm256_set1_epi64x(word as i64);
+                let [right, left]: [[__m256i; 2]; 2] = bytemuck::cast(shifts.0);
+                for (k, union) in unions.iter_mut().enumerate() {
+                    let shifted = _mm256_or_si256(_mm256_srlv_epi64(word, right[k]), _mm256_sllv_epi64(word, left[k]));
+                    *union = _mm256_or_si256(*union, shifted);
+                }
+            }
+            bytemuck::cast(unions)
+        }
         fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16] {
             let set = _mm256_broadcastsi128_si256(_mm_loadu_si128(set.as_ptr().cast()));
             let bits = _mm256_set1_epi64x(0x8040_2010_0804_0201u64 as i64);

@@ -49,7 +49,25 @@ pub(crate) trait Lanes: Copy {
     /// Looks up 128 values in a set of 128 bits: bit k of the result is bit `values[k]` of `set`.
     /// Each value must be below 128.
     fn members(self, set: &[u8; 16], values: &[u8; 128]) -> [u8; 16];
+
+    /// Shifts each word right and left by each of its eight pairs of `shifts`, which must be below 64.
+    /// Returns the union of all that for each of the eight.
+    #[inline(always)]
+    fn shifted_unions(self, words: &[u64], shifts: &[Shifts]) -> [u64; 8] {
+        let mut unions = [0; 8];
+        for (&word, Shifts([right, left])) in words.iter().zip(shifts) {
+            for (k, union) in unions.iter_mut().enumerate() {
+                *union |= word.wrapping_shr(right[k] as u32) | word.wrapping_shl(left[k] as u32);
+            }
+        }
+        unions
+    }
 }
+
+/// Eight counts of bits to shift a word right by, and eight to shift it left by.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(crate) struct Shifts(pub [[u64; 8]; 2]);
 
 /// Asks the CPU to load a value into its cache, because it will be used soon. Off x86-64 this does
 /// nothing.

@@ -10,7 +10,7 @@ pub(super) const SURVIVOR_COST: f64 = 300.0;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Costs {
     /// The cost of a plane, and what the square root of its points and each of its points add.
-    pub plane: [f64; 3],
+    plane: [f64; 3],
     /// The cost of looking at one a4 of a coset.
     pub candidate: f64,
     /// How many nanoseconds of a host thread are worth spending to spare the device one.
@@ -18,7 +18,7 @@ pub(super) struct Costs {
 }
 
 impl Costs {
-    pub const CPU: Self = Self { plane: [70.0, 1.5, 0.025], candidate: 4.0, worth: 1.0 };
+    pub const CPU: Self = Self { plane: [200.0, 1.5, 0.04], candidate: 8.0, worth: 1.0 };
     pub const GPU: Self = Self { plane: [0.08, 0.003, 0.000_08], candidate: 0.005, worth: 2.0 };
     /// The reference solves for no roots, as if its planes were worth nothing.
     pub const REFERENCE: Self = Self { plane: [2000.0, 0.0, 20.0], candidate: 4.0, worth: 0.0 };

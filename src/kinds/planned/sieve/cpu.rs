@@ -9,7 +9,7 @@ use super::places::{Residues, quartic};
 use super::planes::Plane;
 use super::records::{LEVELS, Listing, MAX_PATTERNS, PatternSteps, PerPattern, Survivor, reduce};
 use super::target_search::TargetSearch;
-use crate::device::lanes::Lanes;
+use crate::device::lanes::{Lanes, Shifts};
 use crate::device::{Isa, with_lanes};
 
 /// The columns of a strip, which are the bits of a word.
@@ -34,16 +34,12 @@ pub(super) fn sieve(isa: Isa, search: &TargetSearch, listing: &Listing) -> Sieve
     let mut sieve = Sieve::new(search);
     with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
         for coset in 0..listing.cosets.len() as u32 {
-            listing.for_each_plane(search, coset, #[inline(always)] |plane| sieve.sieve_plane(plane));
+            sieve.start_coset(listing, coset);
+            listing.for_each_plane(search, coset, #[inline(always)] |plane| sieve.sieve_plane(lanes, plane));
         }
     }));
     sieve.sieved
 }
-
-/// For each of some rows, by how many bits a pattern is shifted right and left to rotate it there.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Rotations([[u64; ROWS]; 2]);
 
 /// Some places that have no patterns.
 struct PlaceGroup {
@@ -57,7 +53,10 @@ struct PlaceGroup {
 struct Sieve<'a> {
     search: &'a TargetSearch,
     tables: Vec<&'static [Pattern]>,
-    rotations: Vec<PerPattern<Rotations>>,
+    /// The patterns of the current coset at each place. That of the residue p4 is the word 2·p4.
+    of_coset: PerPattern<&'static [u64; 128]>,
+    /// For each group of rows in a band, the shifts that rotate each pattern to those rows.
+    rotations: Vec<PerPattern<Shifts>>,
     groups: Vec<PlaceGroup>,
     sieved: Sieved,
 }
@@ -76,26 +75,28 @@ fn smaller(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
+/// Maps the bits of floats to integers of the same order, and back. The compiler finds the greatest of
+/// some integers with vectors, but that of floats one at a time.
+#[inline(always)]
+fn ordered(bits: i32) -> i32 {
+    bits ^ (bits >> 31 & i32::MAX)
+}
+
 /// The first and the last whole number in the union of the intervals that are not empty.
 #[inline(always)]
 fn whole_range([lows, highs]: Spans) -> [i32; 2] {
-    // The least of the lows is found as the greatest of their negatives, beside that of the highs.
-    let mut ends = [[0.0; LEVELS]; 2];
+    let mut least = i32::MAX;
+    let mut most = i32::MIN;
     for level in 0..LEVELS {
         let is_empty = lows[level] > highs[level];
-        ends[0][level] = if is_empty { -2e9 } else { -lows[level] };
-        ends[1][level] = if is_empty { -2e9 } else { highs[level] };
+        let low = if is_empty { 2e9 } else { lows[level] };
+        let high = if is_empty { -2e9 } else { highs[level] };
+        least = least.min(ordered(low.to_bits().cast_signed()));
+        most = most.max(ordered(high.to_bits().cast_signed()));
     }
-    let mut whole = [0; 2];
-    for (whole, ends) in whole.iter_mut().zip(&mut ends) {
-        for half in [8, 4, 2, 1] {
-            for level in 0..half {
-                ends[level] = larger(ends[level], ends[level + half]);
-            }
-        }
-        *whole = ends[0].floor() as i32;
-    }
-    [whole[0].wrapping_neg(), whole[1]]
+    let low = f32::from_bits(ordered(least).cast_unsigned());
+    let high = f32::from_bits(ordered(most).cast_unsigned());
+    [low.ceil() as i32, high.floor() as i32]
 }
 
 impl<'a> Sieve<'a> {
@@ -106,7 +107,7 @@ impl<'a> Sieve<'a> {
                 let right = std::array::from_fn(|row| {
                     u64::from((first_row + row) as u32 * row_steps[k] % primes[k])
                 });
-                Rotations([right, right.map(|bits| u64::from(primes[k]) - bits)])
+                Shifts([right, right.map(|bits| u64::from(primes[k]) - bits)])
             })
         };
         let group = |first: usize| {
@@ -122,6 +123,7 @@ impl<'a> Sieve<'a> {
         Self {
             search,
             tables: search.patterns.tables.iter().copied().map(patterns::table).collect(),
+            of_coset: [&[0; 128]; _],
             rotations: (0..BAND_ROWS).step_by(ROWS).map(rotations_from).collect(),
             groups: (search.patterns.tables.len()..search.places.len())
                 .step_by(PLACES)
@@ -131,12 +133,25 @@ impl<'a> Sieve<'a> {
         }
     }
 
+    /// Finds the patterns for the triple and the square class of a coset.
+    #[inline(always)]
+    fn start_coset(&mut self, listing: &Listing, coset: u32) {
+        let coset = &listing.cosets[coset as usize];
+        let firsts = &listing.patches[coset.patch as usize].first_patterns;
+        let class = &listing.square_classes[coset.square_class as usize];
+        for (k, (own, table)) in self.of_coset.iter_mut().zip(&self.tables).enumerate() {
+            let first = 2 * firsts[k] as usize + (class.symbols >> k & 1) as usize;
+            let words = table.as_flattened()[first..].first_chunk().expect("a table is padded");
+            *own = if class.places >> k & 1 == 1 { words } else { &[0; 128] };
+        }
+    }
+
     /// Cuts the region of a plane into strips of 64 columns, and sieves the rows that each strip has.
     ///
     /// The region has a part for each run of the first coordinate and each of the second. A part is a
     /// union of rectangles in the coordinates, and all of them are worked on side by side.
     #[inline(always)]
-    fn sieve_plane(&mut self, plane: &Plane) {
+    fn sieve_plane(&mut self, lanes: impl Lanes, plane: &Plane) {
         let steps = &self.search.steps;
         let [x4, y4] = plane.a4_in_patch();
         let [x5, y5] = plane.a5_offset;
@@ -189,7 +204,7 @@ impl<'a> Sieve<'a> {
                     } else {
                         self.strip_rows(&spans, &rows, [column, last])
                     };
-                    self.sieve_strip(plane, patterns, [column, last], strip_rows);
+                    self.sieve_strip(lanes, plane, patterns, [column, last], strip_rows);
                     column += STRIP_COLUMNS;
                 }
             }
@@ -232,13 +247,11 @@ impl<'a> Sieve<'a> {
             let p4 = reduce(of_a4.wrapping_add(offsets & 0xff), divisor);
             let at_origin = (offsets >> 16).wrapping_mul(p4).wrapping_add(offsets >> 8 & 0xff);
             bits[k] = reduce(of_a5.wrapping_add(at_origin).wrapping_add(steps.biases[k]), divisor);
-            indices[k] = plane.patch.first_patterns[k].wrapping_add(p4);
+            indices[k] = p4.wrapping_mul(2);
         }
-        let class = plane.square_class;
         let mut patterns = [0; MAX_PATTERNS];
-        for (k, (pattern, table)) in patterns.iter_mut().zip(&self.tables).enumerate() {
-            let word = table[indices[k] as usize][(class.symbols >> k & 1) as usize];
-            *pattern = word & (class.places >> k & 1).wrapping_neg();
+        for k in 0..self.tables.len().min(MAX_PATTERNS) {
+            patterns[k] = self.of_coset[k][indices[k] as usize % 128];
         }
         (patterns, bits)
     }
@@ -251,6 +264,7 @@ impl<'a> Sieve<'a> {
     #[inline(always)]
     fn sieve_strip(
         &mut self,
+        lanes: impl Lanes,
         plane: &Plane,
         (patterns, own_bits): &(PerPattern<u64>, PerPattern),
         [column, last_column]: [i32; 2],
@@ -272,18 +286,12 @@ impl<'a> Sieve<'a> {
             let rotated = &rotated[..self.tables.len()];
             let count = ((last_row - band_row) as usize + 1).min(BAND_ROWS);
             for (group, rotations) in self.rotations[..count.div_ceil(ROWS)].iter().enumerate() {
-                let mut rejected = [beyond; ROWS];
-                for (&pattern, Rotations([right, left])) in rotated.iter().zip(rotations) {
-                    for row in 0..ROWS {
-                        rejected[row] |= pattern.wrapping_shr(right[row] as u32)
-                            | pattern.wrapping_shl(left[row] as u32);
-                    }
-                }
-                if rejected.iter().fold(u64::MAX, |all, word| all & word) == u64::MAX {
+                let rejected = lanes.shifted_unions(rotated, rotations);
+                if rejected.iter().fold(u64::MAX, |all, word| all & word) | beyond == u64::MAX {
                     continue;
                 }
                 for (row, word) in (group * ROWS..count).zip(rejected) {
-                    let mut left = !word;
+                    let mut left = !(word | beyond);
                     while left != 0 {
                         let at = column + left.trailing_zeros() as i32;
                         let a5 = plane.a5(self.search, at.into(), i64::from(band_row) + row as i64);

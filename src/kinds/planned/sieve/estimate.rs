@@ -55,13 +55,13 @@ const PAIR_COST: f64 = 2000.0;
 const SOLVED_COST: f64 = 200.0;
 const COSET_COST: f64 = 15.0;
 /// The nanoseconds for each cell of a table's proofs.
-const PROOF_COST: f64 = 1500.0;
+const PROOF_COST: f64 = 3000.0;
 /// A table's cost counts this many times, since a GPU makes the sieve quicker but not the proofs.
 const TABLE_WEIGHT: f64 = 2.0;
 /// No table may cost more, since each process proves its tables anew.
-const MOST_TABLE_COST: f64 = 4e9;
+const MOST_TABLE_COST: f64 = 8e9;
 /// No table is considered for a target that costs less, since estimating one takes milliseconds.
-const LEAST_COST_FOR_TABLES: f64 = 3e7;
+const LEAST_COST_FOR_TABLES: f64 = 1.5e8;
 /// The values of a4 that a device looks at for each one that has planes.
 const CANDIDATES_PER_PLANE: f64 = 3.0;
 /// The digits that a table may take, in order of their cost.

@@ -99,7 +99,7 @@ impl PlaneLauncher {
             let mut all: Vec<Pattern> = Vec::with_capacity(wanted);
             for table in patterns::all_tables() {
                 if all.len() < wanted {
-                    all.extend(patterns::table(table));
+                    all.extend(&patterns::table(table)[..table[0].pow(3) as usize]);
                 }
             }
             self.queue.upload(PATTERNS, &all)?;

@@ -34,7 +34,8 @@ fn scaling(p: u32, step: u32) -> [u32; 2] {
     (1..p).map(|lambda| [lambda.pow(5) % p * step % p, lambda]).min().expect("p is above 1")
 }
 
-/// The table for a prime and a step, by (p2·p + p3)·p + p4. It is made on first use.
+/// The table for a prime and a step, by (p2·p + p3)·p + p4. It is made on first use. It is followed
+/// by 64 empty patterns, so that a CPU can take 64 from any index on.
 pub(super) fn table([p, step]: [u32; 2]) -> &'static [Pattern] {
     // No table's step is above 15.
     static TABLES: [OnceLock<Vec<Pattern>>; 1024] = [const { OnceLock::new() }; 1024];
@@ -55,7 +56,7 @@ fn make_table<L: Lanes>(lanes: L, p: u32, step: u32) -> Vec<Pattern> {
         .rejected
         .map(|set| bytemuck::cast::<_, [u8; 16]>([set[0], set[1], 0, 0].map(u32::to_le)));
     let [modulus, reciprocal] = [p as u16, u16::MAX / p as u16];
-    let mut table = Vec::with_capacity(p.pow(3) as usize);
+    let mut table = Vec::with_capacity(p.pow(3) as usize + 64);
     for pair in 0..p * p {
         let mut quartics = [[0; 64]; 5];
         for p4 in 0..64 {
@@ -86,6 +87,7 @@ fn make_table<L: Lanes>(lanes: L, p: u32, step: u32) -> Vec<Pattern> {
             table.push(pattern);
         }
     }
+    table.extend([[0; 2]; 64]);
     table
 }
 

@@ -16,8 +16,9 @@ use super::region::Frame;
 use crate::kinds::planned::family::Family;
 use crate::math::{Completion, Element, Field, LocalClass, PrimeIdeal, is_square, real_signs};
 
-/// A table of patterns is made only if the search costs this many times as much.
-const COST_PER_TABLE_COST: f64 = 4.0;
+/// A table of patterns is made only if the search costs this many times as much. The factor is small,
+/// since the other searches of the process share the table.
+const COST_PER_TABLE_COST: f64 = 0.5;
 
 /// A table of square classes, as one target uses it.
 pub(super) struct TableUse {

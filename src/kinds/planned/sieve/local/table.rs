@@ -15,7 +15,7 @@ pub(crate) const MOST_RESIDUES: u32 = 32;
 const MOST_BYTES: usize = 96 << 20;
 static BYTES: AtomicUsize = AtomicUsize::new(0);
 /// The cells that are sampled to estimate what a table will give.
-const SAMPLED_CELLS: u32 = 96;
+const SAMPLED_CELLS: u32 = 64;
 
 /// How many more digits than the classes a table takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

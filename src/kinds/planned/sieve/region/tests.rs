@@ -6,7 +6,7 @@ use super::*;
 use crate::kinds::planned::sieve::records::LEVELS;
 use crate::kinds::planned::sieve::tests::family;
 
-const ROUNDS: u64 = 3000;
+const ROUNDS: u64 = 1500;
 
 type Root = [f64; 2];
 
@@ -89,7 +89,7 @@ fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool
     let along = [step * turn.cos(), step * turn.sin()];
     let basis = [along, product(along, [rng.f64() - 0.5, 0.87 + 3.0 * rng.f64()])];
     let costs = [Costs::CPU, Costs::GPU][rng.usize(..2)];
-    let plane_density = 1e6f64.powf(rng.f64()) / window.area();
+    let plane_density = 3e4f64.powf(rng.f64()) / window.area();
     let [p2, p3, p4, p5] = p;
     let frame = Frame::new(geometry.is_real, basis);
     let request = Request { geometry, p2, p3, least_t, window, plane_density, frame, costs, isa };

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::{family, whole_unit};
+use super::{family, unit, whole_unit};
 use crate::device::tests::usable_cards;
 use crate::device::{Access, Isa};
 use crate::kinds::planned::sieve::costs::Costs;
@@ -13,7 +13,7 @@ use crate::kinds::planned::sieve::patches::Capacity;
 use crate::kinds::planned::sieve::probe::Probe;
 use crate::kinds::planned::sieve::records::{Listing, Survivor};
 use crate::kinds::planned::sieve::target_search::TargetSearch;
-use crate::kinds::planned::sieve::{cpu, gpu, plain};
+use crate::kinds::planned::sieve::{cpu, gpu, plain, points};
 use crate::math::{Completion, PrimeIdeal, discriminant};
 use crate::work::Position;
 
@@ -35,10 +35,13 @@ const FAMILIES: [(i64, &str, u32); 9] = [
 fn for_each_sample(mut test: impl FnMut(&TargetSearch, &Listing)) {
     for (seed, (radicand, norm, scale)) in (0..).zip(FAMILIES) {
         let rng = &mut Rng::with_seed(seed);
-        let unit = whole_unit(&family(radicand, norm, scale), None);
+        // A large family's part has few a3, so the listing soon leaves the edge of a pair.
+        let family = family(radicand, norm, scale);
+        let of_a3 = (points(&family) / 1e13).clamp(1.0, 1e5) as u32 | 1;
+        let unit = unit(&family, 1000, [1, of_a3, 1], [0, 0]);
         let layout = Layout::new(&unit);
-        let capacity = Capacity { listing: 1e9, sieving: 3e4, bytes: 1 << 18 };
-        let costs = Costs { worth: 300.0, ..Costs::CPU };
+        let capacity = Capacity { listing: 3e6, sieving: 2e5, bytes: 1 << 18 };
+        let costs = Costs { worth: 10.0, ..Costs::CPU };
         let terms =
             Terms { parts: unit.parts, costs, capacity, isa: Isa::fastest(), uses_tables: true };
         let mut lister = Lister::default();

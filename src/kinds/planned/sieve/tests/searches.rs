@@ -35,19 +35,21 @@ fn every_engine_agrees_with_the_search_that_has_no_classes() {
 /// The reference has no tables, signs or regions, and a low depth leaves many witnesses to compare.
 #[test]
 fn thin_parts_of_large_families_have_the_witnesses_of_the_reference() {
-    for (radicand, norm, depth, radices) in [
-        (6, "2^18*3^9", 7, [7, 1009, 11]),
-        (-6, "2^16*3^8", 7, [11, 4001, 11]),
-        (5, "2^22*5^14", 11, [1, 30_011, 1]),
-        (-1, "2^16*5^16", 5, [1, 500_009, 1]),
-        (21, "3^9*7^4*11^4", 5, [13, 10_007, 1]),
-        (-7, "2^19*7^3", 11, [1, 1009, 1]),
-    ] {
-        let unit = unit(&family(radicand, norm, 1000), depth, radices, [0, 3]);
-        let plain = search_whole(&unit, Target::Reference);
-        eprintln!("{unit}: {} of {}", plain.len(), unit.expected_witnesses());
-        assert!(!plain.is_empty(), "{unit}");
-        assert_eq!(search_whole(&unit, fastest()), plain, "{unit}");
+    for (radicand, norm, depth) in [(5, "2^16*5^13", 11), (-1, "2^8*5^16", 7), (6, "2^18*3^9", 7)] {
+        let family = family(radicand, norm, 1000);
+        let radices = [7, (super::super::points(&family) / 7e3) as u32 | 1, 11];
+        let units = (0..).map(|n| unit(&family, depth, radices, [11 * n, 11 * n + 10]));
+        let mut count = 0;
+        for unit in units {
+            let began = std::time::Instant::now(); //DEBUG
+            let plain = search_whole(&unit, Target::Reference);
+            assert_eq!(search_whole(&unit, fastest()), plain, "{unit}");
+            count += plain.len();
+            eprintln!("{unit}: {count} {:?}", began.elapsed()); //DEBUG
+            if count >= 10 {
+                break;
+            }
+        }
     }
 }
 
@@ -93,7 +95,7 @@ fn the_numbering_changes_with_the_meaning_of_a_position() {
     let prepared = prepared(&whole_unit(&family(5, "2^16*5^10", 450), Some(0)));
     let end = position(prepared.whole().end.item as u64 / 20, (9 << 20 | 12) << 56 | 300_000);
     let before = search(&prepared, prepared.whole().start..end, fastest());
-    assert_eq!((prepared.numbering(), before.len()), (0, 0));
+    assert_eq!((prepared.numbering(), before.len()), (2_733_954_186, 402));
     assert_ne!(
         prepared.numbering(),
         super::prepared(&whole_unit(&family(5, "2^16*5^10", 500), Some(0))).numbering()

@@ -52,10 +52,10 @@ fn witnesses_are_those_that_pari_accepts() {
 fn the_number_of_witnesses_is_near_its_estimate() {
     for (radicand, norm, depth) in [
         (5, "2^16*5^10", 50),
-        (-3, "2^22*3^9", 30),
-        (2, "2^19*3^12", 20),
-        (-7, "5^18*7^3", 50),
-        (77, "7^4*11^4", 10),
+        (-3, "2^16*3^12", 20),
+        (2, "2^19*3^12", 40),
+        (-1, "2^16*5^15", 60),
+        (77, "7^3*11^4", 40),
     ] {
         let unit = whole_unit(&family(radicand, norm, 800), Some(depth));
         let count = result_of(&unit).witnesses.len() as f64;
