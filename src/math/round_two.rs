@@ -22,25 +22,26 @@ type Vector<T = i64> = [T; RANK];
 /// p is below 1,024, and disc g ≠ 0.
 pub(crate) fn index_has_exponent(field: Field, g: &Quintic, p: u32, exponent: u32) -> bool {
     // Entries below 2⁶⁴ leave room for a coefficient of g and the norm of w, or for 1000·p³.
-    Order::<i128>::new(field, g, p, u64::MAX.ilog(p.into()))
+    RingOrder::<i128>::new(field, g, p, u64::MAX.ilog(p.into()))
         .has_index(exponent)
-        .or_else(|| Order::<BigInt>::new(field, g, p, 2 * exponent + 2).has_index(exponent))
+        .or_else(|| RingOrder::<BigInt>::new(field, g, p, 2 * exponent + 2).has_index(exponent))
         .expect("each step but the last enlarges the order, so these digits are enough")
 }
 
 /// An order, with the products of its basis elements modulo p^`digits`.
-struct Order<T> {
+struct RingOrder<T> {
     p: i64,
     digits: u32,
     table: Vec<Vector<Vector<T>>>,
 }
 
-impl<T: Ring + Integer + ToPrimitive> Order<T> {
+impl<T: Ring + Integer + ToPrimitive> RingOrder<T> {
     /// O_K[α], on the basis 1, w, α, w·α, …, w·α⁴.
     fn new(field: Field, g: &Quintic, p: u32, digits: u32) -> Self {
         let modulus = num_traits::pow(T::from(p as i32), digits as usize);
         let reduced = |a: Element<T>| Element::new(a.x % modulus.clone(), a.y % modulus.clone());
-        let (a, constant) = (g.coefficients::<T>(), |n| Element::new(n, 0).widen::<T>());
+        let a = g.coefficients::<T>();
+        let constant = |n| Element::new(n, 0).widen::<T>();
         let mut powers: Vec<[Element<T>; 5]> = vec![from_fn(|k| constant(i32::from(k == 0)))];
         for n in 0..8 {
             let last = &powers[n];
@@ -72,11 +73,11 @@ impl<T: Ring + Integer + ToPrimitive> Order<T> {
         None
     }
 
-    fn residues(&self) -> Order<i64> {
+    fn residues(&self) -> RingOrder<i64> {
         let square = T::from((self.p * self.p) as i32);
         let residue = |c: &T| (c.clone() % square.clone()).to_i64().expect("it is below p²");
         let row = |row: &Vector<Vector<T>>| row.each_ref().map(|v| v.each_ref().map(residue));
-        Order { p: self.p, digits: 2, table: self.table.iter().map(row).collect() }
+        RingOrder { p: self.p, digits: 2, table: self.table.iter().map(row).collect() }
     }
 
     /// The order that this one and the elements u/p span, for u in `multipliers`.
@@ -109,7 +110,7 @@ impl<T: Ring + Integer + ToPrimitive> Order<T> {
     }
 }
 
-impl Order<i64> {
+impl RingOrder<i64> {
     /// The nilpotent elements modulo p. They are the kernel of the linear map a → a^(p⁴).
     fn radical(&self) -> Subspace {
         let times = |a: &Vector, b: &Vector| self.product(a, b).map(|c| c % self.p);

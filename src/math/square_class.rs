@@ -19,7 +19,8 @@ pub(crate) fn square_classes(field: Field, primes: &[u32]) -> Vec<Element<BigInt
     let mut classes = Vec::new();
     for [x, y, _] in numbers.iter().filter_map(|&n| solve_conic(radicand, n, None)) {
         let root = field.root_of_radicand().widen::<BigInt>();
-        let (x, y) = (x + &y * root.x, y * root.y);
+        let x = x + &y * root.x;
+        let y = y * root.y;
         // Without its content, an element lies in at most one prime above each p outside S. Its
         // valuation there is that of its norm, which is even.
         let content = x.gcd(&y);
@@ -73,7 +74,8 @@ fn solve_conic(a: i64, b: i64, root: Option<i64>) -> Option<[BigInt; 3]> {
 
 /// An r with r² ≡ a modulo the squarefree m. The time grows as m's primes do.
 fn square_root_modulo(a: i64, m: i64) -> Option<i64> {
-    let (mut root, mut modulus) = (0, 1);
+    let mut root = 0;
+    let mut modulus = 1;
     for (p, _) in factors(m) {
         // Adding the earlier modulus keeps the root right at the earlier primes.
         root = (0..p).map(|k| root + k * modulus).find(|r| (r * r - a) % p == 0)?;

@@ -243,7 +243,8 @@ mod tests {
             let parts = Parts { rule, first, last };
             let coordinates = [g.0[1].widen(), g.0[2].widen(), block_of(g.0[3].widen())];
             let is_visited = (0..3).all(|level| {
-                let (own, a) = (parts.own_digits(&g.0[..=level]), coordinates[level]);
+                let own = parts.own_digits(&g.0[..=level]);
+                let a = coordinates[level];
                 let columns = [a.x - rng.i64(0..40), a.x + rng.i64(0..40)];
                 let visits = own.runs(a.y, columns).filter(|run| run.contains(&a.x)).count();
                 assert_eq!(visits, usize::from(own.holds(a)));

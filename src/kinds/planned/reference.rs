@@ -49,10 +49,12 @@ fn next_coefficients(family: &Family, known: &[Element]) -> Vec<Element> {
     p[0].x = 1.0;
     known.iter().zip(&mut p[1..]).for_each(|(a, p)| *p = a.widen());
     let p = shifted(field, p, Element::new(-p[1].x / 5.0, -p[1].y / 5.0));
-    let (root_d, trace) = ((field.d() as f64).sqrt(), f64::from(field.w_trace));
+    let root_d = (field.d() as f64).sqrt();
+    let trace = f64::from(field.w_trace);
     // The least t of each embedding. Taking 0.001 from each size covers the rounding.
     let least = |i: usize, p: Element<f64>| {
-        let (along, across) = (p.x + p.y * trace / 2.0, p.y * root_d / 2.0);
+        let along = p.x + p.y * trace / 2.0;
+        let across = p.y * root_d / 2.0;
         let sizes = match field.is_real() {
             true => [along + across, along - across],
             false => [along.hypot(across); 2],

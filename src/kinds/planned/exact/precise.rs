@@ -31,7 +31,8 @@ pub(super) fn is_within_limit(family: &Family, g: &Quintic) -> bool {
         (0..4 * bits).find_map(|_| {
             let [(first, first_error), (second, second_error)] =
                 [embeddings[0].step()?, embeddings[1].step()?];
-            let (gap, error) = ((first + second).sqrt() - &longest, first_error + second_error);
+            let gap = (first + second).sqrt() - &longest;
+            let error = first_error + second_error;
             (gap.abs() > error + 2).then(|| gap.is_negative())
         })
     });
@@ -50,7 +51,8 @@ impl Iteration {
     fn new(field: Field, h: &[Element<i128>; 6], sign: i32, bits: usize) -> Self {
         let half_gap = (BigInt::from(field.d()) << (2 * bits - 2)).sqrt() * sign;
         let coefficients = h.map(|c| {
-            let (rational, rest) = (BigInt::from(field.trace(c)) << (bits - 1), &half_gap * c.y);
+            let rational = BigInt::from(field.trace(c)) << (bits - 1);
+            let rest = &half_gap * c.y;
             let value = match field.is_real() {
                 true => Complex::new(rational + rest, BigInt::ZERO),
                 false => Complex::new(rational, rest),
@@ -70,8 +72,8 @@ impl Iteration {
         let mut corrections = BigInt::ZERO;
         for (i, point) in self.points.iter_mut().enumerate() {
             let length = z[i].re.abs() + z[i].im.abs();
-            let (mut value, mut error) =
-                (Complex::new(BigInt::from(1), BigInt::ZERO), BigInt::ZERO);
+            let mut value = Complex::new(BigInt::from(1), BigInt::ZERO);
+            let mut error = BigInt::ZERO;
             for (k, (c, c_error)) in self.coefficients[1..].iter().enumerate() {
                 let shift = k * self.bits;
                 value = value * z[i].clone() + Complex::new(&c.re << shift, &c.im << shift);

@@ -39,7 +39,8 @@ pub(super) struct Roots {
 
 impl Roots {
     pub fn new(field: Field, g: &Quintic) -> Self {
-        let (middle, half_gap) = (f64::from(field.w_trace) / 2.0, (field.d() as f64).sqrt() / 2.0);
+        let middle = f64::from(field.w_trace) / 2.0;
+        let half_gap = (field.d() as f64).sqrt() / 2.0;
         let w = [half_gap, -half_gap].map(|gap| match field.is_real() {
             true => Complex::new(middle + gap, 0.0),
             false => Complex::new(middle, gap),

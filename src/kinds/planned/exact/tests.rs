@@ -20,7 +20,8 @@ fn accepts_plainly(family: &Family, g: &Quintic) -> bool {
 }
 
 fn family(radicand: i64, norm: &[(u32, u32)], scale: u32) -> Family {
-    let (subfield, norm) = (Subfield::new(radicand).unwrap(), DiscriminantNorm(norm.to_vec()));
+    let subfield = Subfield::new(radicand).unwrap();
+    let norm = DiscriminantNorm(norm.to_vec());
     Family { subfield, norm, scale: Scale(scale) }
 }
 

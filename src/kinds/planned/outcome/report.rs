@@ -10,7 +10,7 @@ use crate::math::Quintic;
 use crate::work::{Checksum, InvalidResult, Kind, Outcome};
 
 #[derive(Serialize, Deserialize)]
-struct Report {
+struct PlannedReport {
     version: u32,
     kind: String,
     unit_sha256: Checksum,
@@ -25,7 +25,7 @@ struct Report {
 }
 
 pub(super) fn write(result: &PlannedResult, unit_sha256: Checksum, sha256: Checksum) -> String {
-    let report = Report {
+    let report = PlannedReport {
         version: result.unit.version(),
         kind: Planned.name().into(),
         unit_sha256,
@@ -50,7 +50,7 @@ pub(crate) fn read(json: &str) -> Result<Outcome, InvalidResult> {
         );
         return Err(InvalidResult::Unreadable(cause));
     }
-    let report: Report = serde_json::from_str(json)?;
+    let report: PlannedReport = serde_json::from_str(json)?;
     let unit = PlannedUnit::parse(&report.unit, report.unit_sha256)
         .map_err(|error| InvalidResult::False(format!("the result names no unit: {error}")))?;
     if unit.version() != version || unit.depth.is_some() != report.witnesses.is_some() {

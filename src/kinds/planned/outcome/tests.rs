@@ -14,7 +14,8 @@ const NEGATIVE: [i32; 10] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 1];
 const RATIONAL: [i32; 10] = [0, 0, 0, 0, 0, 0, 0, 0, -2, 0];
 
 fn unit(part: u32, parts: u32) -> PlannedUnit {
-    let (subfield, norm) = ("5".parse().unwrap(), "5^10".parse().unwrap());
+    let subfield = "5".parse().unwrap();
+    let norm = "5^10".parse().unwrap();
     PlannedUnit::new(
         Family { subfield, norm, scale: Scale::FULL },
         Parts::single(Rule::Hashed(parts), part.into()),

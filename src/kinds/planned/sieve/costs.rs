@@ -10,7 +10,7 @@ pub(super) const SURVIVOR_COST: f64 = 300.0;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Costs {
     /// The cost of a plane, and what the square root of its points and each of its points add.
-    plane: [f64; 3],
+    pub plane: [f64; 3],
     /// The cost of looking at one a4 of a coset.
     pub candidate: f64,
     /// How many nanoseconds of a host thread are worth spending to spare the device one.

@@ -111,13 +111,15 @@ impl Embedding {
     /// The corners of the least rectangle of integers that holds those whose images are in `window`.
     pub fn corners(&self, window: Window) -> [Wide; 2] {
         let ([x, y], inverse) = (self.steps, 1.0 / self.determinant());
-        let (centre, half) = (window.centre(), window.half_sides());
+        let centre = window.centre();
+        let half = window.half_sides();
         let along = |factors: Point| {
             let term = |i: usize| (centre[i] - self.origin[i]) * factors[i] * inverse;
             let reach = (half[0] * factors[0].abs() + half[1] * factors[1].abs()) * inverse.abs();
             [ceil(term(0) + term(1) - reach), floor(term(0) + term(1) + reach)]
         };
-        let (xs, ys) = (along([y[1], -y[0]]), along([-x[1], x[0]]));
+        let xs = along([y[1], -y[0]]);
+        let ys = along([-x[1], x[0]]);
         [Element::new(xs[0], ys[0]), Element::new(xs[1], ys[1])]
     }
 
@@ -125,7 +127,8 @@ impl Embedding {
     /// must be between those of [`Embedding::corners`].
     #[inline(always)]
     pub fn columns(&self, window: Window, y: i64) -> [i64; 2] {
-        let (start, step) = (self.image(Element::new(0, y)), self.steps[0]);
+        let start = self.image(Element::new(0, y));
+        let step = self.steps[0];
         let mut ends = [window.0[0][0] - start[0], window.0[0][1] - start[0]];
         if step[1] != 0.0 {
             ends = [ends[0].max(window.0[1][0] - start[1]), ends[1].min(window.0[1][1] - start[1])];
@@ -135,9 +138,11 @@ impl Embedding {
 
     /// The least window that holds the images of a rectangle of integers, with the margin.
     pub fn window(&self, [first, last]: [Wide; 2]) -> Window {
-        let (start, sides) = (self.image(first), over(last - first, 1.0));
+        let start = self.image(first);
+        let sides = over(last - first, 1.0);
         Window(std::array::from_fn(|i| {
-            let (x, y) = (sides.x * self.steps[0][i], sides.y * self.steps[1][i]);
+            let x = sides.x * self.steps[0][i];
+            let y = sides.y * self.steps[1][i];
             [start[i] + y.min(0.0) - MARGIN, start[i] + x + y.max(0.0) + MARGIN]
         }))
     }
@@ -195,7 +200,8 @@ pub(super) struct Geometry {
 impl Geometry {
     pub fn new(family: &Family) -> Self {
         let field = family.subfield.field();
-        let (is_real, trace) = (field.is_real(), f64::from(field.w_trace) / 2.0);
+        let is_real = field.is_real();
+        let trace = f64::from(field.w_trace) / 2.0;
         let root = (field.d() as f64).sqrt() / 2.0;
         let w = if is_real { [trace + root, trace - root] } else { [trace, root] };
         // A unit of at least 1 keeps the margins above the errors of double precision.
@@ -222,7 +228,8 @@ impl Geometry {
     pub fn least_t(&self, p2: Point, p3: Point) -> Point {
         let least = |[a, b]: Point, [c, d]: Point| {
             // The roots of g″ are u + v with u·v = −p2/10 and u³ + v³ = −p3/10.
-            let (product, half_sum) = ((a * a + b * b) / 100.0, (c * c + d * d) / 400.0);
+            let product = (a * a + b * b) / 100.0;
+            let half_sum = (c * c + d * d) / 400.0;
             let real = (c * c - d * d) / 400.0 + a * (a * a - 3.0 * b * b) / 1000.0;
             let imaginary = c * d / 200.0 + b * (3.0 * a * a - b * b) / 1000.0;
             let mean = half_sum + (real * real + imaginary * imaginary).sqrt();
@@ -260,7 +267,8 @@ impl Geometry {
     /// A basis of an ideal whose points are short and nearly at right angles, the shorter first.
     pub fn reduced_basis(&self, ideal: Modulus) -> Basis {
         let dot = |a: Wide, b: Wide| {
-            let (a, b) = (self.point(2, over(a, 1.0)), self.point(2, over(b, 1.0)));
+            let a = self.point(2, over(a, 1.0));
+            let b = self.point(2, over(b, 1.0));
             a[0] * b[0] + a[1] * b[1]
         };
         let [mut short, mut long] = ideal.basis();

@@ -31,7 +31,9 @@ pub(super) struct Special {
 impl Special {
     /// The special planes of a triple whose [`centred`] coefficients are given.
     pub fn of_triple(field: Field, [p2, p3, k4, _]: [Wide; 4]) -> Vec<Self> {
-        let (zero, p2, p3) = (Long::new(0, 0), p2.widen::<i128>(), p3.widen::<i128>());
+        let zero = Long::new(0, 0);
+        let p2 = p2.widen::<i128>();
+        let p3 = p3.widen::<i128>();
         let over =
             |a: Long, n: i128| (a.x % n == 0 && a.y % n == 0).then(|| Long::new(a.x / n, a.y / n));
         let square = field.mul(p2, p2);

@@ -11,7 +11,7 @@ use crate::math::{Completion, Element, Field, PrimeIdeal, square_classes};
 
 /// A ramified prime of L above P.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Piece {
+pub(crate) struct RamifiedPiece {
     /// The ramification index over K, from 2 to 5.
     pub e: u32,
     /// The residue degree over K, which is 1, or 2 if e = 2.
@@ -40,16 +40,18 @@ fn different_exponents(e: u32, ideal: PrimeIdeal) -> BTreeSet<u32> {
 }
 
 /// Every way in which L can ramify above P, as c(P) and the ramified pieces.
-pub(crate) fn ramification_patterns(ideal: PrimeIdeal) -> Vec<(u32, Vec<Piece>)> {
-    let pieces =
-        |e, f| different_exponents(e, ideal).into_iter().map(move |delta| Piece { e, f, delta });
+pub(crate) fn ramification_patterns(ideal: PrimeIdeal) -> Vec<(u32, Vec<RamifiedPiece>)> {
+    let pieces = |e, f| {
+        different_exponents(e, ideal).into_iter().map(move |delta| RamifiedPiece { e, f, delta })
+    };
     let mut patterns = vec![vec![]];
     patterns.extend((2..=5).flat_map(|e| pieces(e, 1)).chain(pieces(2, 2)).map(|one| vec![one]));
     for first in pieces(2, 1) {
         let seconds = pieces(2, 1).filter(|second| second.delta >= first.delta).chain(pieces(3, 1));
         patterns.extend(seconds.map(|second| vec![first, second]));
     }
-    let exponent = |pattern: &[Piece]| pattern.iter().map(|piece| piece.f * piece.delta).sum();
+    let exponent =
+        |pattern: &[RamifiedPiece]| pattern.iter().map(|piece| piece.f * piece.delta).sum();
     patterns.into_iter().map(|pattern| (exponent(&pattern), pattern)).collect()
 }
 

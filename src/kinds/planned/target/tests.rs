@@ -52,7 +52,8 @@ fn random_wild_extensions_have_possible_exponents() {
 /// S-class group. That many distinct classes with even valuations outside S are all of it.
 #[test]
 fn the_square_classes_are_all_of_the_group() {
-    let (mut rng, pool) = (fastrand::Rng::with_seed(1), Vec::from_iter(small_primes().take(168)));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let pool = Vec::from_iter(small_primes().take(168));
     let mut sets = vec![vec![2], vec![2, 5], vec![2, 3, 5], vec![2, 17], vec![983, 991, 997]];
     sets.extend((0..40).map(|k| rng.choose_multiple(pool[..8 + 4 * k].iter().copied(), 1 + k % 3)));
     let mut script = "{whole(D, S, C) = my(K = bnfinit(quadpoly(quaddisc(D), y), 1), rank);
@@ -85,8 +86,8 @@ fn every_random_field_has_a_target_and_a_square_class() {
     let mut wild_exponents = BTreeSet::new();
     for case @ Case { subfield, g, norm, is_whole_norm, .. } in &cases {
         let Some(norm) = norm.clone().filter(|_| *is_whole_norm) else { continue };
-        let (family, field) =
-            (Family { subfield: *subfield, norm, scale: Scale::FULL }, subfield.field());
+        let family = Family { subfield: *subfield, norm, scale: Scale::FULL };
+        let field = subfield.field();
         let primes = family.primes();
         if primes.iter().map(|&p| f64::from(p)).product::<f64>() > 1e7 {
             continue;

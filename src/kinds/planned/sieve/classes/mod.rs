@@ -242,7 +242,8 @@ impl Classes {
     /// [`Classes::narrow`] if it would make more cosets than there are among `values` to visit.
     pub fn cosets(&self, lists: &Lists, level: usize, values: f64) -> (Modulus, Vec<Wide>) {
         let field = self.subfield.field();
-        let (mut modulus, mut offsets) = (Modulus::whole(field), vec![ZERO]);
+        let mut modulus = Modulus::whole(field);
+        let mut offsets = vec![ZERO];
         for (prime, list) in self.primes.iter().zip(lists) {
             let residues = || list.chunk_by(|a, b| a[level] == b[level]).map(|same| same[0]);
             let count = residues().count() as f64;

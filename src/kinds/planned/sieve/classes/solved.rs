@@ -63,7 +63,8 @@ impl Solved {
         let s = self.over(a1, 5);
         let [s2, s3, s4, s5] = self.powers(s);
         let p2 = self.prime.reduce(a2 - s2.times(10));
-        let (first, mut classes) = (self.a2_residue(a1), Vec::new());
+        let first = self.a2_residue(a1);
+        let mut classes = Vec::new();
         let mut add = |[p3, p4, p5]: [Wide; 3]| {
             // g(x) is the centred quintic at x + s.
             let mul = |a, b| self.ring.mul(a, b);
@@ -108,7 +109,8 @@ impl Solved {
 
     /// a/n, for an n that p does not divide.
     fn over(&self, a: Wide, n: i32) -> Wide {
-        let (p, n) = (i64::from(self.p), i64::from(n));
+        let p = i64::from(self.p);
+        let n = i64::from(n);
         let multiple = (0..n.abs()).map(|k| 1 + k * p).find(|multiple| multiple % n == 0);
         self.mul(a, Element::new(multiple.expect("p is prime to n") / n, 0))
     }

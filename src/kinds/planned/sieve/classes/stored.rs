@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use super::modulus::{Modulus, ONE, Wide, ZERO};
 use super::{Class, Density};
 use crate::kinds::planned::subfield::Subfield;
-use crate::kinds::planned::target::{Piece, ramification_patterns, valuation_of};
+use crate::kinds::planned::target::{RamifiedPiece, ramification_patterns, valuation_of};
 use crate::math::{Field, PrimeIdeal, shifted};
 
 /// The cache is emptied when it holds this many classes. One subfield has at most half as many.
@@ -40,7 +40,8 @@ impl Stored {
             known.clear();
         }
         let mut choices = vec![Arc::new(Self::finest(subfield, ideal, c))];
-        let (mut last, most) = (choices[0].clone(), MOST_ADDED_POINTS * choices[0].points());
+        let mut last = choices[0].clone();
+        let most = MOST_ADDED_POINTS * choices[0].points();
         while last.exponents[3] > 0 && last.points() < most {
             let coarser = Arc::new(last.coarsened(ideal));
             if coarser.len() < last.len() {
@@ -95,7 +96,8 @@ impl Stored {
         let m = pieces().flat_map(|&piece| least_valuations(piece, ideal)).max().unwrap_or(0);
         // If the piece is all of g, then a5 is its b5 plus a constant, and known only modulo P.
         let m5 = if pieces().all(|piece| piece.e == 5) { 1 } else { m };
-        let (modulus, last) = (Modulus::power(ideal, m), Modulus::power(ideal, m5));
+        let modulus = Modulus::power(ideal, m);
+        let last = Modulus::power(ideal, m5);
         let factors = &Factors { ideal, modulus, last, ring: modulus.small_ring() };
         let mut classes: [Vec<Class>; 9] = Default::default();
         for (_, pieces) in &patterns {
@@ -128,7 +130,10 @@ impl Stored {
 
 /// The least valuations of b1 … be, in the characteristic polynomial of an element of the piece's
 /// maximal ideal.
-fn least_valuations(Piece { e, delta, .. }: Piece, ideal: PrimeIdeal) -> impl Iterator<Item = u32> {
+fn least_valuations(
+    RamifiedPiece { e, delta, .. }: RamifiedPiece,
+    ideal: PrimeIdeal,
+) -> impl Iterator<Item = u32> {
     let least = move |i| {
         let mut ks = 1..;
         ks.find(|k| e * (valuation_of(e - i, ideal) + k) + e - 1 - i >= delta)
@@ -145,7 +150,8 @@ struct Shifted {
 impl Shifted {
     /// Visits all, or those whose first coefficient is congruent to `first`.
     fn for_each(&self, factors: &Factors, first: Option<Wide>, mut visit: impl FnMut(Monic)) {
-        let (degree, others) = (self.coefficients.len(), &self.coefficients[1..]);
+        let degree = self.coefficients.len();
+        let others = &self.coefficients[1..];
         for &a in &self.shifts {
             let wanted = first.map(|first| factors.modulus.reduce(first + a.times(degree as i32)));
             for &b1 in self.coefficients[0].iter().filter(|&&b1| wanted.is_none_or(|b| b == b1)) {
@@ -182,7 +188,7 @@ impl Factors {
         Shifted { shifts: vec![ZERO], coefficients: vec![self.multiples(self.modulus, 0); degree] }
     }
 
-    fn of_piece(&self, piece: Piece) -> Shifted {
+    fn of_piece(&self, piece: RamifiedPiece) -> Shifted {
         let moduli = [self.modulus, self.modulus, self.modulus, self.modulus, self.last];
         let coefficients = moduli.into_iter().zip(least_valuations(piece, self.ideal));
         Shifted {
@@ -192,8 +198,9 @@ impl Factors {
     }
 
     /// Every characteristic polynomial of an integer of the piece.
-    fn all(&self, piece: Piece) -> Vec<Monic> {
-        let (shifted, mut all) = (self.of_piece(piece), Vec::new());
+    fn all(&self, piece: RamifiedPiece) -> Vec<Monic> {
+        let shifted = self.of_piece(piece);
+        let mut all = Vec::new();
         match piece.f {
             1 => shifted.for_each(self, None, |f| all.push(f)),
             _ => all = self.norms(&shifted),
@@ -204,7 +211,8 @@ impl Factors {
     /// The norms of the quadratics of `shifted`, taken over the unramified extension by θ, where
     /// θ² + θ + n = 0.
     fn norms(&self, shifted: &Shifted) -> Vec<Monic> {
-        let (mul, prime) = (|a, b| self.ring.mul(a, b), Modulus::power(self.ideal, 1));
+        let mul = |a, b| self.ring.mul(a, b);
+        let prime = Modulus::power(self.ideal, 1);
         let has_no_root = |n| prime.residues().all(|x| prime.number(mul(x, x) + x + n) != 0);
         let n = prime.residues().find(|&n| has_no_root(n)).expect("a finite field has extensions");
         let pairs = |values: &[Wide]| -> Vec<[Wide; 2]> {

@@ -87,7 +87,8 @@ impl ImaginaryTrees {
         tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
         let mut planes = request.plane_density * request.window.area();
         let boxes_per_plane = request.costs.worth * request.costs.plane(4.0 * u * v) / BOX_COST;
-        let (mut is_tested, is_worth_a_test) = (false, planes * boxes_per_plane > 100.0);
+        let mut is_tested = false;
+        let is_worth_a_test = planes * boxes_per_plane > 100.0;
         self.halvings = [[0; 2]; 2];
         for (stage, boxes) in BOXES_PER_CELL.into_iter().enumerate() {
             loop {

@@ -40,16 +40,12 @@ pub(super) struct RealTrees {
 impl RealTrees {
     pub fn narrow(&mut self, request: &Request) -> Option<Grid> {
         let radii = request.geometry.window(5, request.least_t).half_sides();
-        let (centre, sides) = (request.window.centre(), request.window.half_sides());
+        let centre = request.window.centre();
+        let sides = request.window.half_sides();
         for (i, tree) in self.trees.iter_mut().enumerate() {
             let real = |values: [f64; 4]| values.map(|value| [value as f32, 0.0]);
             let centre = real([request.p2[i], request.p3[i], centre[i], 0.0]);
-            let chart = Chart {
-                centre,
-                axes: real([sides[i], 0.0, radii[i], 0.0]),
-                blur: None,
-                is_real: true,
-            };
+            let chart = Chart { centre, axes: real([sides[i], 0.0, radii[i], 0.0]), is_real: true };
             tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
         }
         self.least = self.refine(request, radii)?;
@@ -79,11 +75,12 @@ impl RealTrees {
         loop {
             let trees = &mut self.trees;
             let effect = |axis| trees[0].effect(axis) + trees[1].effect(axis);
-            let (counts, boxes) =
-                ([trees[0].count(0), trees[0].count(2)], trees[0].len + trees[1].len);
+            let counts = [trees[0].count(0), trees[0].count(2)];
+            let boxes = trees[0].len + trees[1].len;
             let all = (counts[0] * counts[1]) as f64;
             let heights = [0, 1].map(|i| trees[i].len as f64 / all / shares[i]);
-            let (live, height) = (shares[0] * shares[1], (heights[0] * heights[1]).sqrt());
+            let live = shares[0] * shares[1];
+            let height = (heights[0] * heights[1]).sqrt();
             self.cost =
                 0.5 * planes * live * request.costs.plane(SIGN_SHARE * points * height * height);
             let work = request.costs.worth * self.cost;
@@ -105,7 +102,8 @@ impl RealTrees {
             if !is_tested && (axis.is_none() || boxes > MAX_LANES / 2) {
                 for (i, tree) in trees.iter_mut().enumerate() {
                     tree.test(request.isa, Some(1.0 + T_MARGIN - least[1 - i]));
-                    let (mut lowest, mut p4) = (2.0f32, EMPTY);
+                    let mut lowest = 2.0f32;
+                    let mut p4 = EMPTY;
                     for leaf in tree.leaves() {
                         lowest = if leaf.bound < lowest { leaf.bound } else { lowest };
                         widen(&mut p4, [leaf.centre[0]; 2]);

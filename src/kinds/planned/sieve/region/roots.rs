@@ -41,7 +41,8 @@ impl<F: Floats> Complex<F> {
 
     #[inline(always)]
     fn clamped<L: Lanes<F = F>>(self, lanes: L, limit: f32) -> Self {
-        let (low, high) = (lanes.float(-limit), lanes.float(limit));
+        let low = lanes.float(-limit);
+        let high = lanes.float(limit);
         Self { re: self.re.max(low).min(high), im: self.im.max(low).min(high) }
     }
 }
@@ -53,15 +54,6 @@ pub(super) struct Polynomial<L: Lanes, const N: usize> {
     /// 0.05.
     pub p: [Complex<L::F>; 4],
     pub roots: [Complex<L::F>; N],
-}
-
-/// How far the coefficients can be from those of a polynomial.
-#[derive(Clone, Copy)]
-pub(super) struct Radii<F> {
-    /// Those of the last two.
-    pub last: [F; 2],
-    /// Those of p2 and p3, if it is a quintic in which they vary too.
-    pub blur: Option<[F; 2]>,
 }
 
 /// t ≥ `value` + Re(`slopes[0]`·δ + `slopes[1]`·δ′), for changes δ and δ′ of the last two
@@ -111,30 +103,28 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
     }
 
     #[inline(always)]
-    fn tie(&self, j: usize, Radii { last: radii, blur }: Radii<L::F>, p2_size: L::F) -> Tie<L::F> {
-        let (lanes, z) = (self.lanes, self.roots[j]);
-        let (zero, one) = (lanes.float(0.0), lanes.float(1.0));
-        let (mut c0, mut c1) = (z.mul_add(z, self.p[0]), z + z);
+    fn tie(&self, j: usize, radii: [L::F; 2], p2_size: L::F) -> Tie<L::F> {
+        let lanes = self.lanes;
+        let z = self.roots[j];
+        let zero = lanes.float(0.0);
+        let one = lanes.float(1.0);
+        let mut c0 = z.mul_add(z, self.p[0]);
+        let mut c1 = z + z;
         let mut c2 = Complex { re: one, im: zero };
         for k in 1..N - 1 {
             (c0, c1, c2) = (c0.mul_add(z, self.p[k]), c1.mul_add(z, c0), c2.mul_add(z, c1));
         }
-        let (norm, size) = (z.norm(), z.norm().sqrt());
+        let norm = z.norm();
+        let size = z.norm().sqrt();
         let rounding = (one + norm) * (one + norm) * (one + norm) * lanes.float(TAYLOR_ERROR);
         let inverse = one / c1.norm().sqrt().max(lanes.float(1e-9));
         let over_c1 = inverse * lanes.float(ROUNDED_UP);
-        let mut change = c0.re.abs() + c0.im.abs() + radii[0].mul_add(size, radii[1]) + rounding;
+        let change = c0.re.abs() + c0.im.abs() + radii[0].mul_add(size, radii[1]) + rounding;
         let [c3, c4, c5] = match N {
             5 => [norm.mul_add(lanes.float(10.0), p2_size), size * lanes.float(5.0), one],
             _ => [size * lanes.float(4.0), one, zero],
         };
-        let mut rest = [c5, c4, c3, c2.norm().sqrt() + rounding, radii[0] + rounding];
-        if let Some([r2, r3]) = blur {
-            // These are the Taylor coefficients of r2·x³ + r3·x² at |z|.
-            let second = (r2 * size).mul_add(lanes.float(3.0), r3);
-            change = r2.mul_add(size, r3).mul_add(norm, change);
-            rest = [c5, c4, c3 + r2, rest[3] + second, (second + r3).mul_add(size, rest[4])];
-        }
+        let rest = [c5, c4, c3, c2.norm().sqrt() + rounding, radii[0] + rounding];
         let w = (change * over_c1).min(one);
         let k = horner(rest, w + w) * over_c1;
         let radius = w / (one - k.min(lanes.float(0.5)));
@@ -151,16 +141,20 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         }
     }
 
-    /// The bound for changes of the coefficients by at most `radii`. `direction` is the u to prefer
+    /// The bound for changes of the last two coefficients by at most `radii`. `direction` is the u to prefer
     /// when all roots stand apart, times t.
     #[inline(always)]
-    pub fn tangent(&self, radii: Radii<L::F>, direction: Complex<L::F>) -> Tangent<L::F> {
+    pub fn tangent(&self, radii: [L::F; 2], direction: Complex<L::F>) -> Tangent<L::F> {
         let lanes = self.lanes;
-        let (zero, one) = (lanes.float(0.0), lanes.float(1.0));
+        let zero = lanes.float(0.0);
+        let one = lanes.float(1.0);
         let origin = Complex { re: zero, im: zero };
         let mut ties = [Tie { holds: zero, c0: origin, inverse: origin, error: zero }; N];
-        let (mut sum, mut squares) = (origin, self.p[0].scaled(lanes.float(-2.0)));
-        let (mut t, mut others, p2_size) = (zero, lanes.float(N as f32), self.p[0].norm().sqrt());
+        let mut sum = origin;
+        let mut squares = self.p[0].scaled(lanes.float(-2.0));
+        let mut t = zero;
+        let mut others = lanes.float(N as f32);
+        let p2_size = self.p[0].norm().sqrt();
         for (j, tie) in ties.iter_mut().enumerate() {
             *tie = self.tie(j, radii, p2_size);
             let z = self.roots[j].scaled(tie.holds);
@@ -177,20 +171,12 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
 
         let mut value = t + sum.real_product(mean.conjugate()) + u_bar.real_product(spread);
         let mut slopes = [origin; 2];
-        let mut blur_slopes = [u_bar.scaled(lanes.float(-2.0)), origin];
         for (tie, &z) in ties.iter().zip(&self.roots) {
             let moved = z + mean;
             let gradient = (u_bar * moved - moved.conjugate()).scaled(tie.holds + tie.holds);
             let slope = gradient * tie.inverse;
             value = value + slope.real_product(tie.c0) - gradient.norm().sqrt() * tie.error;
             slopes = [slope.mul_add(z, slopes[0]), slopes[1] + slope];
-            if radii.blur.is_some() {
-                let along_p3 = slope * z * z;
-                blur_slopes = [along_p3.mul_add(z, blur_slopes[0]), blur_slopes[1] + along_p3];
-            }
-        }
-        if let Some([r2, r3]) = radii.blur {
-            value = value - r2 * blur_slopes[0].norm().sqrt() - r3 * blur_slopes[1].norm().sqrt();
         }
         Tangent { value: value - lanes.float(TANGENT_ERROR), slopes }
     }

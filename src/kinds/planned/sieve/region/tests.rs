@@ -17,7 +17,9 @@ fn product([a, b]: Root, [c, d]: Root) -> Root {
 /// Five roots: scattered, in clusters of any tightness, on a line, or nearly a regular pentagon.
 fn roots(rng: &mut Rng, is_real: bool) -> [Root; 5] {
     let noise = [0.0, 1e-4, 0.01, 0.1, 1.0][rng.usize(..5)];
-    let (shape, turn, pairs) = (rng.u8(..5), rng.f64() * 7.0, rng.usize(..3));
+    let shape = rng.u8(..5);
+    let turn = rng.f64() * 7.0;
+    let pairs = rng.usize(..3);
     let mut roots = [[0.0; 2]; 5];
     for j in 0..5 {
         let mut any = || rng.f64() * 2.0 - 1.0;
@@ -85,7 +87,8 @@ fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool
     let side = 0.3 * 0.01f64.powf(rng.f64());
     let around = Window(p[2].map(|centre| [centre - side * rng.f64(), centre + side * rng.f64()]));
     let window = around.meet(geometry.window(4, least_t))?;
-    let (step, turn) = (0.01 * 0.001f64.powf(rng.f64()), rng.f64() * 7.0);
+    let step = 0.01 * 0.001f64.powf(rng.f64());
+    let turn = rng.f64() * 7.0;
     let along = [step * turn.cos(), step * turn.sin()];
     let basis = [along, product(along, [rng.f64() - 0.5, 0.87 + 3.0 * rng.f64()])];
     let costs = [Costs::CPU, Costs::GPU][rng.usize(..2)];
@@ -140,7 +143,8 @@ fn a_polynomial_at_the_limit_is_in_its_region() {
 
 #[test]
 fn most_polynomials_well_beyond_the_limit_are_outside() {
-    let (rng, mut cover) = (&mut Rng::with_seed(1), Cover::default());
+    let rng = &mut Rng::with_seed(1);
+    let mut cover = Cover::default();
     let inside = (0..1000).filter_map(|_| is_covered(rng, &mut cover, Isa::fastest(), 1.3)).count();
     assert!(inside < 250, "{inside}");
 }

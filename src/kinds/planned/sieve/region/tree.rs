@@ -1,6 +1,6 @@
 //! Halving boxes of polynomials, and dropping those in which t is surely too large.
 
-use super::roots::{Polynomial, Radii};
+use super::roots::Polynomial;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES};
 use crate::device::{Isa, with_lanes};
 use crate::math::Complex;
@@ -27,8 +27,6 @@ pub(super) struct Chart {
     /// The coefficients from p2 on, at the coordinates 0.
     pub centre: [[f32; 2]; 4],
     pub axes: [[f32; 2]; 4],
-    /// How far p2 and p3 of a quintic may be from those, if they vary.
-    pub blur: Option<[f32; 2]>,
     pub is_real: bool,
 }
 
@@ -44,7 +42,8 @@ impl Leaf {
     /// The values of the third or fourth coordinate at which t can be at most `limit`.
     #[inline(always)]
     pub fn span(&self, axis: usize, half: f32, limit: f32) -> [f32; 2] {
-        let (centre, slope) = (self.centre[axis], self.slopes[axis - 2]);
+        let centre = self.centre[axis];
+        let slope = self.slopes[axis - 2];
         let length = (limit - self.bound) / (slope.abs() + 1e-9);
         let cut = if length < 2.0 * half { 2.0 * half - length } else { 0.0 };
         let (low, high) = if slope > 0.0 { (0.0, cut) } else { (cut, 0.0) };
@@ -149,12 +148,8 @@ impl<const N: usize> Tree<N> {
 
     #[inline(always)]
     fn test_with<L: Lanes>(&mut self, lanes: L, limit: Option<f32>) {
-        let Chart { centre, axes, blur, is_real } = self.chart;
-        let mut radii =
-            Radii { last: [lanes.float(self.radius(0)), lanes.float(self.radius(2))], blur: None };
-        if let Some([r2, r3]) = blur {
-            radii.blur = Some([lanes.float(r2), lanes.float(r3)]);
-        }
+        let Chart { centre, axes, is_real } = self.chart;
+        let radii = [lanes.float(self.radius(0)), lanes.float(self.radius(2))];
         // With u = 1 real roots add no error, and s2/t is the u that adds the least in general.
         let direction = if is_real { [9.0, 0.0] } else { centre[0].map(|part| -2.0 * part) };
         let (origin, mut kept) = (Complex::splat(lanes, [0.0; 2]), 0);

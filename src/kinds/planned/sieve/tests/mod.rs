@@ -19,7 +19,8 @@ use crate::math::Quintic;
 use crate::work::{Profile, Record, Resources, Search, Slice, Target};
 
 pub(super) fn family(radicand: i64, norm: &str, thousandths: u32) -> Family {
-    let (subfield, norm) = (Subfield::new(radicand).unwrap(), norm.parse().unwrap());
+    let subfield = Subfield::new(radicand).unwrap();
+    let norm = norm.parse().unwrap();
     Family { subfield, norm, scale: Scale(thousandths) }
 }
 

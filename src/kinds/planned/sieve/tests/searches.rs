@@ -2,12 +2,16 @@
 
 use super::{Finds, family, fastest, prepared, search, search_whole, unit, whole_unit};
 use crate::device::{Fault, GpuProgram, Isa, Shape, Slot};
-use crate::kinds::planned::exact::Find;
+use crate::kinds::planned::exact::{Find, UnitDecider};
 use crate::kinds::planned::parts::{Parts, Rule};
 use crate::kinds::planned::reference;
-use crate::kinds::planned::sieve::layout::{Key, position};
+use crate::kinds::planned::sieve::costs::Costs;
+use crate::kinds::planned::sieve::cpu;
+use crate::kinds::planned::sieve::layout::{Key, Layout, position};
+use crate::kinds::planned::sieve::listing::{Lister, Terms};
+use crate::kinds::planned::sieve::patches::Capacity;
 use crate::kinds::planned::unit::PlannedUnit;
-use crate::work::{Profile, Resources, Target};
+use crate::work::{Position, Profile, Resources, Slice, Target};
 
 #[test]
 fn every_engine_agrees_with_the_search_that_has_no_classes() {
@@ -32,24 +36,53 @@ fn every_engine_agrees_with_the_search_that_has_no_classes() {
     }
 }
 
-/// The reference has no tables, signs or regions, and a low depth leaves many witnesses to compare.
-#[test]
-fn thin_parts_of_large_families_have_the_witnesses_of_the_reference() {
-    for (radicand, norm, depth) in [(5, "2^16*5^13", 11), (-1, "2^8*5^16", 7), (6, "2^18*3^9", 7)] {
-        let family = family(radicand, norm, 1000);
-        let radices = [7, (super::super::points(&family) / 7e3) as u32 | 1, 11];
-        let units = (0..).map(|n| unit(&family, depth, radices, [11 * n, 11 * n + 10]));
-        let mut count = 0;
-        for unit in units {
-            let began = std::time::Instant::now(); //DEBUG
-            let plain = search_whole(&unit, Target::Reference);
-            assert_eq!(search_whole(&unit, fastest()), plain, "{unit}");
-            count += plain.len();
-            eprintln!("{unit}: {count} {:?}", began.elapsed()); //DEBUG
-            if count >= 10 {
-                break;
-            }
+/// The finds from the start of `slice` on, until there are `wanted`, and the position after them.
+fn first_finds(
+    unit: &PlannedUnit,
+    layout: &Layout,
+    mut slice: Slice,
+    uses_tables: bool,
+    wanted: usize,
+) -> (Finds, Position) {
+    let decider = UnitDecider::new(&unit.family, unit.depth);
+    let capacity = Capacity { listing: 2e6, sieving: 2e6, bytes: 1 << 18 };
+    let isa = Isa::fastest();
+    let terms = Terms { parts: unit.parts, costs: Costs::CPU, capacity, isa, uses_tables };
+    let mut lister = Lister::default();
+    let mut finds = Finds::new();
+    while finds.len() < wanted && !slice.is_empty() {
+        lister.patches.clear();
+        slice.start = lister.list(layout, &slice, &terms);
+        let search = layout.target(lister.target);
+        let listing = &lister.patches.listing;
+        for survivor in cpu::sieve(isa, search, listing).survivors {
+            let g = listing.quintic(search, survivor).unwrap();
+            finds.extend(decider.decide(&g).map(|find| (g, find)));
         }
+    }
+    (finds, slice.start)
+}
+
+/// Only large families have tables of square classes. A low depth leaves many witnesses to compare.
+#[test]
+fn the_tables_of_large_families_drop_no_witness() {
+    for (radicand, norm, depth, of_a3) in [
+        (6, "2^18*3^9", 29, 1),
+        (-6, "2^16*3^8", 31, 1),
+        (-1, "2^16*5^16", 61, 101),
+        (10, "2^18*5^14", 53, 101),
+        (30, "2^19*3^9*5^14", 83, 10_007),
+        (-30, "2^19*3^9*5^13", 29, 10_007),
+        (42, "2^19*3^9*7^4", 47, 1009),
+    ] {
+        let unit = unit(&family(radicand, norm, 1000), depth, [1, of_a3, 1], [0, 0]);
+        let layout = Layout::new(&unit);
+        let start = Position::before(u128::from(layout.segments[0].items.end / 4));
+        let rest = start..Position::before(layout.items.into());
+        let (finds, end) = first_finds(&unit, &layout, rest, true, 20);
+        assert!(finds.len() >= 20, "{unit}");
+        assert!(layout.target(0).steps.table_count > 0, "{unit}");
+        assert_eq!(first_finds(&unit, &layout, start..end, false, usize::MAX).0, finds, "{unit}");
     }
 }
 

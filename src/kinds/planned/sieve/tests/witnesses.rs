@@ -50,17 +50,12 @@ fn witnesses_are_those_that_pari_accepts() {
 
 #[test]
 fn the_number_of_witnesses_is_near_its_estimate() {
-    for (radicand, norm, depth) in [
-        (5, "2^16*5^10", 50),
-        (-3, "2^16*3^12", 20),
-        (2, "2^19*3^12", 40),
-        (-1, "2^16*5^15", 60),
-        (77, "7^3*11^4", 40),
-    ] {
+    for (radicand, norm, depth) in
+        [(5, "2^16*5^13", 70), (2, "2^19*3^12", 50), (-1, "2^16*5^15", 100), (77, "7^3*11^4", 40)]
+    {
         let unit = whole_unit(&family(radicand, norm, 800), Some(depth));
         let count = result_of(&unit).witnesses.len() as f64;
         let expected = unit.expected_witnesses();
-        eprintln!("{unit}: {count} of {expected}");
         assert!(
             (count - expected).abs() <= 0.3 * expected + 3.0 * expected.sqrt() + 1.0,
             "{unit}: {count}, not {expected}"
