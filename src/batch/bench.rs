@@ -16,7 +16,7 @@ use crate::{EngineOptions, Outcome, Selector, Unit};
 
 /// Some units of one kind, with their names and the result files that they must give.
 pub(crate) struct Suite {
-    kind: &'static dyn Kind,
+    pub kind: &'static dyn Kind,
     units: Vec<Arc<Unit>>,
     names: Vec<String>,
     results: Vec<Option<String>>,
@@ -28,9 +28,9 @@ pub(crate) struct Measurement {
     pub id: String,
     pub name: String,
     pub kind: &'static str,
-    /// What `rate` counts.
+    /// The measure that `rate` is in, such as `points`.
     pub work_name: &'static str,
-    /// The work a second, from the first unit's start to the last one's end.
+    /// The work per second, from the first unit's start to the last one's end.
     pub rate: f64,
     pub units: usize,
     pub seconds: f64,
@@ -42,7 +42,7 @@ pub(crate) struct Measurement {
 }
 
 impl Suite {
-    /// A suite for each kind among the units at `paths`. With no path, the built-in units serve.
+    /// A suite for each kind among the units at `paths`. With no path, the built-in units are used.
     pub fn load(paths: &[PathBuf], options: &EngineOptions) -> Result<Vec<Self>> {
         let mut listed = Vec::new();
         for kind in options.kinds.iter().filter(|_| paths.is_empty()) {
@@ -51,8 +51,8 @@ impl Suite {
                 .extend(known.map(|it| (it.unit(kind), (it.name.into(), Some(it.result.into())))));
         }
         for file in paths.iter().map(|path| units_at(path)).collect::<Result<Vec<_>>>()?.concat() {
-            let (unit, known) =
-                (unit_files::load(options.kinds, &file)?, file.with_extension("out"));
+            let unit = unit_files::load(options.kinds, &file)?;
+            let known = file.with_extension("out");
             let result = known.exists().then(|| std::fs::read_to_string(&known)).transpose();
             let result = result.with_context(|| known.display().to_string())?;
             listed.push((Arc::new(unit), (file.display().to_string(), result)));
@@ -68,7 +68,8 @@ impl Suite {
         Ok(suites)
     }
 
-    /// Has another instruction set search the units that have no known result.
+    /// Finds the results that are not known, by searching their units with an instruction set other
+    /// than the one that will be timed.
     fn with_all_results(mut self, options: &EngineOptions) -> Result<Self> {
         let unknown: Vec<_> =
             (0..self.units.len()).filter(|&k| self.results[k].is_none()).collect();
@@ -94,9 +95,12 @@ impl Suite {
     pub fn measure(&self, options: &EngineOptions, at_least: Duration) -> Result<Measurement> {
         let opening = Instant::now();
         let mut engine = SingleDevice::start(options, self.kind)?;
-        let (start, mut units, mut work) = (Instant::now(), 0, 0.0);
+        let start = Instant::now();
+        let mut units = 0;
+        let mut work = 0.0;
         let check = |index: usize, outcome: Outcome| {
-            let (ours, known) = (outcome.result_file(Duration::ZERO), &self.results[index]);
+            let ours = outcome.result_file(Duration::ZERO);
+            let known = &self.results[index];
             let is_right = known.as_ref().is_some_and(|known| same_result(&ours, known));
             ensure!(is_right, "its result for {} differs from the known one", self.names[index]);
             units += 1;
@@ -105,7 +109,8 @@ impl Suite {
         };
         engine.search(&self.units, || start.elapsed() < at_least, check)?;
         let seconds = start.elapsed().as_secs_f64();
-        let (device, profile) = (engine.status(), engine.0.profile(0, self.kind.name()));
+        let device = engine.status();
+        let profile = engine.0.profile(0, self.kind.name());
         engine.0.close();
         Ok(Measurement {
             id: device.id,

@@ -1,4 +1,4 @@
-//! From paths to a list of unit files, each of which has its own result file.
+//! Turns the paths that a user gives into a list of unit files, no two of which share a result file.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -20,7 +20,8 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// Finds the unit files that `paths` stand for, or a shard's share of them.
     pub fn find(paths: &[PathBuf], shard: Option<Shard>) -> Self {
-        let (mut inputs, mut found) = (Self::default(), Vec::new());
+        let mut inputs = Self::default();
+        let mut found = Vec::new();
         for path in paths {
             match units_at(path) {
                 Ok(units) => found.extend(units),
@@ -34,7 +35,7 @@ impl Inputs {
         inputs
     }
 
-    /// A later unit of the same name is refused, unless it is the very same file.
+    /// Adds the units. A second unit of one name is refused, or just skipped if it is the same file.
     fn add_first_of_each_name(&mut self, units: Vec<PathBuf>) {
         let mut first_of_name = HashMap::with_capacity(units.len());
         for unit in units {
@@ -54,14 +55,14 @@ impl Inputs {
     }
 }
 
-/// The file at `path`, or the unit files of that folder, of which there must be one.
+/// The file at `path`, or else the unit files of that folder. A folder with none is an error.
 pub(super) fn units_at(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let units = if path.is_dir() { unit_files::list(path)? } else { vec![path.into()] };
     ensure!(!units.is_empty(), "{}: the folder holds no *.dat file", path.display());
     Ok(units)
 }
 
-/// Where a folder of results has that of a unit file: `NAME.out` for `NAME.dat`.
+/// The path of a unit file's result in `folder`: `NAME.out` for `NAME.dat`.
 pub(crate) fn result_path(folder: &Path, unit: &Path) -> PathBuf {
     file_for(folder, unit, ".out")
 }
@@ -78,7 +79,8 @@ fn name_of(unit: &Path) -> &OsStr {
     if is_dat { unit.file_stem() } else { unit.file_name() }.unwrap_or_default()
 }
 
-/// A key that is equal for units whose results would be one file on this platform's usual disks.
+/// A key that two units share if their results would be the same file. File names usually ignore
+/// case on Windows and macOS.
 pub(super) fn result_key(unit: &Path) -> OsString {
     let name = name_of(unit);
     if cfg!(any(windows, target_os = "macos")) { name.to_ascii_lowercase() } else { name.into() }

@@ -8,7 +8,7 @@ use super::single_device::{AllowedDevice, SingleDevice};
 use crate::DeviceStatus;
 use crate::work::{Kind, KnownSet, KnownUnit, same_result};
 
-/// What a device searched in a test that it passed.
+/// The totals of a self-test that a device has passed.
 pub(crate) struct Passed {
     pub device: DeviceStatus,
     pub units: u64,
@@ -22,7 +22,9 @@ pub(crate) fn test(device: &AllowedDevice, kind: &'static dyn Kind) -> Result<Pa
     let large = if device.is_slow { &[] } else { kind.known_units(KnownSet::Benchmark) };
     let known = [kind.known_units(KnownSet::Samples), large].concat();
     let units: Vec<_> = known.iter().map(|known| known.unit(kind)).collect();
-    let (mut engine, mut work, mut hits) = (SingleDevice::start(&device.options, kind)?, 0, 0);
+    let mut engine = SingleDevice::start(&device.options, kind)?;
+    let mut work = 0;
+    let mut hits = 0;
     let check = |index: usize, outcome: crate::Outcome| {
         let KnownUnit { name, result, .. } = known[index];
         let is_right = same_result(&outcome.result_file(Duration::ZERO), result);

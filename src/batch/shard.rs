@@ -12,49 +12,60 @@ pub(crate) struct Shard {
     count: usize,
 }
 
-impl FromStr for Shard {
-    type Err = String;
+/// Why a value of `--shard` gives no share.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ShardError {
+    #[error("expected I/N, such as 0/8, or slurm")]
+    Syntax,
+    #[error("I counts from 0, so it must be less than N")]
+    OutOfRange,
+    #[error("SLURM_ARRAY_TASK_{0} is not set; submit the job with sbatch --array")]
+    Unset(&'static str),
+    #[error("{0} is not a whole number")]
+    NotANumber(String),
+    #[error("the job array has gaps; use a range such as --array=0-7, or give --shard I/N")]
+    Gaps,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Shard {
+    type Err = ShardError;
+
+    fn from_str(text: &str) -> Result<Self, ShardError> {
         if text == "slurm" {
             return Self::of_job_array(|name| std::env::var(name).ok());
         }
         match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
             Some((Ok(index), Ok(count))) if index < count => Ok(Self { index, count }),
-            Some((Ok(_), Ok(_))) => Err("I counts from 0, so it must be less than N".into()),
-            _ => Err("expected I/N, such as 0/8, or slurm".into()),
+            Some((Ok(_), Ok(_))) => Err(ShardError::OutOfRange),
+            _ => Err(ShardError::Syntax),
         }
     }
 }
 
 impl Shard {
-    /// The place of this task in its array, which may start anywhere and have any even step.
-    fn of_job_array(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+    /// This task's share of its Slurm job array, which may start anywhere and have any constant step.
+    fn of_job_array(variable: impl Fn(&str) -> Option<String>) -> Result<Self, ShardError> {
         let read = |suffix: &str| {
             let name = format!("SLURM_ARRAY_TASK_{suffix}");
             let number = variable(&name).map(|value| value.parse::<usize>());
-            number.transpose().map_err(|_| format!("{name} is not a whole number"))
+            number.transpose().map_err(|_| ShardError::NotANumber(name))
         };
-        let needed = |suffix: &str| {
-            read(suffix)?.ok_or_else(|| {
-                format!("SLURM_ARRAY_TASK_{suffix} is not set; submit the job with sbatch --array")
-            })
-        };
-        let (id, count) = (needed("ID")?, needed("COUNT")?);
-        let (least, step) = (read("MIN")?.unwrap_or(0), read("STEP")?.unwrap_or(1));
+        let needed = |suffix: &'static str| read(suffix)?.ok_or(ShardError::Unset(suffix));
+        let id = needed("ID")?;
+        let count = needed("COUNT")?;
+        let least = read("MIN")?.unwrap_or(0);
+        let step = read("STEP")?.unwrap_or(1);
         let place = |id: usize| {
             let offset = id.checked_sub(least)?;
             (offset.checked_rem(step)? == 0).then(|| offset / step)
         };
         let even = read("MAX")?.is_none_or(|greatest| place(greatest) == count.checked_sub(1));
         let index = place(id).filter(|&index| even && index < count);
-        index.map(|index| Self { index, count }).ok_or_else(|| {
-            "the job array has gaps; use a range such as --array=0-7, or give --shard I/N".into()
-        })
+        index.map(|index| Self { index, count }).ok_or(ShardError::Gaps)
     }
 
-    /// Deals the names out in turn. They are sorted first, so the order of the arguments does not
-    /// matter, and units of one name stay together, so that their clash is seen.
+    /// Takes every `count`th name, from number `index`. The names are sorted first, so the order of
+    /// the arguments does not matter. Units of one name go to one shard, which reports the clash.
     pub(super) fn take(self, mut units: Vec<PathBuf>) -> Vec<PathBuf> {
         units.sort_by_cached_key(|unit| result_key(unit));
         let names = units.chunk_by(|a, b| result_key(a) == result_key(b));
@@ -66,7 +77,7 @@ impl Shard {
 mod tests {
     use super::*;
 
-    fn of_array(variables: &str) -> Result<Shard, String> {
+    fn of_array(variables: &str) -> Result<Shard, ShardError> {
         Shard::of_job_array(|name| {
             let prefix = format!("{}=", name.strip_prefix("SLURM_ARRAY_TASK_")?);
             variables.split(' ').find_map(|pair| Some(pair.strip_prefix(&prefix)?.to_owned()))
@@ -97,7 +108,7 @@ mod tests {
             ("ID=0 COUNT=0 MAX=0", "gaps"),
             ("ID=0 COUNT=1 STEP=0", "gaps"),
         ] {
-            assert!(of_array(variables).unwrap_err().contains(cause), "{variables}");
+            assert!(of_array(variables).unwrap_err().to_string().contains(cause), "{variables}");
         }
     }
 

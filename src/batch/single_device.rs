@@ -10,11 +10,11 @@ use crate::engine::BlockingEngine;
 use crate::work::{DEFAULT_KIND, Kind, Kinds};
 use crate::{DeviceState, DeviceStatus, EngineOptions, Outcome, Selector, Unit};
 
-/// One of the devices that some options allow.
+/// One of the devices that the user's `--device` allows.
 pub(crate) struct AllowedDevice {
     /// Options that select this device alone.
     pub options: EngineOptions,
-    /// Whether a unit of the usual size takes it minutes.
+    /// Whether the device needs minutes for a unit of the usual size.
     pub is_slow: bool,
 }
 
@@ -39,7 +39,7 @@ pub(crate) fn allowed_devices(options: &EngineOptions) -> Result<Vec<AllowedDevi
     Ok(devices)
 }
 
-/// The kinds in the order of a report, which starts with the default one.
+/// The kinds in the order in which they are printed, with the default kind first.
 pub(crate) fn kinds_in_order(kinds: Kinds) -> Vec<&'static dyn Kind> {
     let mut kinds: Vec<_> = kinds.iter().collect();
     kinds.sort_by_key(|kind| kind.name() != DEFAULT_KIND);
@@ -51,23 +51,18 @@ pub(super) struct SingleDevice(pub BlockingEngine);
 
 impl SingleDevice {
     pub fn start(options: &EngineOptions, kind: &dyn Kind) -> Result<Self> {
-        // With this kind alone, its kernels are built before the device is ready.
+        // The engine gets only this kind, so the device is ready only after this kind's test.
         let only = options.kinds.0.chunks(1).find(|one| one[0].name() == kind.name());
         let kinds = Kinds(only.expect("the kind is one of the options'"));
         let mut device = Self(BlockingEngine::start(EngineOptions { kinds, ..options.clone() })?);
         let is_gpu = matches!(device.status().device_id, Some(DeviceId::Gpu(..)));
         ensure!(!is_gpu || kind.gpu_program().is_some(), "this kind of unit has no kernels");
-        loop {
-            let (status, mut failure) = (device.status(), None);
+        while device.status().state != DeviceState::Ready {
+            let mut failure = None;
             device.0.wait(Duration::from_millis(1), |message| failure = Some(message))?;
-            // A failed build sends no event, and a failed test's event may lag behind the status.
-            let build_error = status.problem.filter(|_| status.state == DeviceState::Starting);
-            if let Some(message) = failure.or(build_error) {
-                bail!(message);
-            } else if status.state == DeviceState::Ready {
-                return Ok(device);
-            }
+            failure.map_or(Ok(()), |message| Err(anyhow::Error::msg(message)))?;
         }
+        Ok(device)
     }
 
     pub fn status(&self) -> DeviceStatus {

@@ -1,4 +1,4 @@
-//! `bench`: each device's rate on each kind of unit, where its time goes, and what each stage leaves.
+//! `bench`: each device's rate on each kind of unit, with the time and the counts of each stage.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -34,8 +34,10 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let options = args.compute.engine_options();
-    let (devices, suites) = (allowed_devices(&options)?, Suite::load(&args.paths, &options)?);
-    let (mut entries, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    let devices = allowed_devices(&options)?;
+    let suites = Suite::load(&args.paths, &options)?;
+    let mut entries = Vec::new();
+    let mut status = ExitCode::SUCCESS;
     for device in devices {
         let mut measurements = Vec::new();
         for suite in &suites {
@@ -43,9 +45,8 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
                 Ok(measurement) if args.json => measurements.push(measurement),
                 Ok(measurement) => _ = print(measurement)?,
                 Err(error) => {
-                    warn(format!("{}: {error:#}", device.options.selector));
+                    warn(format!("{}: {error:#} [{}]", device.options.selector, suite.kind.name()));
                     status = ExitCode::FAILURE;
-                    break;
                 }
             }
         }

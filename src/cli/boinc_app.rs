@@ -30,8 +30,9 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 /// The process's arguments, made into a valid `boinc-app` command if the client started it.
 ///
-/// The client passes the work unit's command line, which is meant for the project's own app, and
-/// then ours or the one in the user's `app_config.xml`. A usage error would fail every task.
+/// The client passes the work unit's command line, which is meant for the project's own app. After it
+/// comes the line from our `app_info.xml`, or from the user's `app_config.xml`. A usage error would
+/// fail every task, so any argument that is not ours is logged and dropped.
 pub(super) fn arguments() -> Vec<OsString> {
     let arguments: Vec<_> = std::env::args_os().collect();
     let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();

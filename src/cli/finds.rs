@@ -1,12 +1,21 @@
 //! `finds`: every hit that the daemon has found, whatever its source.
 
+use std::cell::LazyCell;
 use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use num_bigint::BigInt;
 
 use super::output::print;
 use super::settings::StateArgs;
-use crate::daemon::finds;
+use crate::Decic;
+use crate::coordinator::Export;
+use crate::daemon::finds::{self, Find};
 use crate::daemon::status::local_time;
+use crate::math::{absolute_discriminant, divide_out, root_outside, small_primes};
 use crate::util::format::printable;
+
+const DOUBT: &str = "  (may be wrong: search the unit again)";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -19,20 +28,56 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = args.state.locate_daemon()?;
-    let finds = finds::read(&folder)?;
+    // There may be no ledger, and only its owner can read one.
+    let ledger = LazyCell::new(|| Export::open(&folder, None, crate::kinds::ALL).ok());
+    let finds = finds::read(&folder, |find| mend(find, ledger.as_ref()))?;
     if finds.is_empty() {
         eprintln!("The daemon of {} has found no hit yet.", folder.display());
     }
     for find in finds {
-        let (time, unit) = (local_time(find.time), printable(&find.unit));
-        let line = |hit: &String| format!("{time}  {unit}  {}\n", printable(hit));
-        let text = match args.json {
-            true => serde_json::to_string(&find)? + "\n",
-            false => find.hits.iter().map(line).collect(),
+        let text = if args.json {
+            // The printed line has a version of its own, and leaves out the result file.
+            serde_json::to_string(&Find { version: 1, result_file: None, ..find })? + "\n"
+        } else {
+            let start = format!("{}  {}", local_time(find.time), printable(&find.unit));
+            let hits = find.hits.iter().map(|hit| (hit, ""));
+            let all = hits.chain(find.doubtful.iter().map(|hit| (hit, DOUBT)));
+            all.map(|(hit, note)| format!("{start}  {}{note}\n", printable(hit))).collect()
         };
         if !print(text)? {
             break;
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Mends a find of version 1, which holds only its decics. For a planned unit those were computed
+/// with sums that wrapped at 32 bits, and the find does not name its kind.
+///
+/// If the state folder's ledger has the unit's result, the decics are derived from it again.
+/// Otherwise any decic that does not look like a hit is moved to the doubtful ones.
+fn mend(find: &mut Find, ledger: Option<&Export>) {
+    let derived = ledger.and_then(|ledger| {
+        let stored = ledger.ever_exported(&find.unit).ok()?;
+        let mut outcomes = stored.iter().filter_map(|stored| ledger.outcome(stored).ok());
+        outcomes.find(|outcome| outcome.unit_checksum() == find.unit_sha256)
+    });
+    match derived {
+        Some(outcome) => find.hits = outcome.hit_texts().collect(),
+        None => find.doubtful = find.hits.extract_if(.., |hit| !looks_like_a_hit(hit)).collect(),
+    }
+}
+
+/// Whether a decic's discriminant is a square times a small number with only small primes.
+///
+/// A hit's discriminant is a square apart from the primes of S, so a hit passes unless S is unusually
+/// large. A decic that is off by a multiple of 2³² has an all but random discriminant, and fails.
+fn looks_like_a_hit(text: &str) -> bool {
+    static PRIMES: LazyLock<Vec<u32>> =
+        LazyLock::new(|| small_primes().take_while(|&p| p < 10_000).collect());
+    let Ok(Decic(coefficients)) = Decic::parse(text) else { return false };
+    let discriminant = absolute_discriminant(&coefficients.map(BigInt::from));
+    let has_odd_exponent = |&&p: &&u32| divide_out(discriminant.clone(), &p.into()).0 % 2 == 1;
+    root_outside(discriminant.clone(), &PRIMES).is_some()
+        && PRIMES.iter().filter(has_odd_exponent).map(|&p| f64::from(p)).product::<f64>() < 1e6
 }

@@ -8,7 +8,7 @@ use anyhow::ensure;
 
 use super::output::print_line;
 use super::settings::StateArgs;
-use crate::daemon::control::{self, Order};
+use crate::daemon::control::{self, DaemonOrder};
 use crate::daemon::status::{State, Status};
 use crate::util::format::{counted, printable};
 
@@ -23,7 +23,7 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = args.state.locate_daemon()?;
-    control::order(&folder, Order::Finish)?;
+    control::order(&folder, DaemonOrder::Finish)?;
     print_line("The daemon will complete and upload what it holds, then stop.")?;
     let status = control::status(&folder)?;
     if let Some(reason) = status.reason.filter(|_| status.state == State::Waiting) {

@@ -53,8 +53,7 @@ impl ScreeningDevice {
     /// Opens the first device that the options allow. `auto` never opens a GPU, because a CPU
     /// screens a list faster than the list can be read.
     fn open(options: &EngineOptions) -> Result<Self, EngineError> {
-        let host = HostEngine::allowed_by(&options.selector);
-        match host.map_err(|cause| no_device(options, cause))? {
+        match HostEngine::allowed_by(&options.selector)? {
             Some(HostEngine::Sieve(isa)) => return Ok(Self::Cpu(isa)),
             Some(HostEngine::Reference) => return Ok(Self::Reference),
             None => {}
@@ -65,8 +64,8 @@ impl ScreeningDevice {
         let mut problems = Vec::new();
         for mut gpu in gpus {
             let label = gpu.card().label();
-            match gpu.open_for(GetDecics.gpu_program().expect("this kind has kernels")) {
-                Ok(slot) => return Ok(Self::Gpu { label, slot }),
+            match gpu.build(GetDecics.gpu_program().expect("this kind has kernels"), None) {
+                Ok((slot, _)) => return Ok(Self::Gpu { label, slot }),
                 Err(fault) => problems.push(format!("{label}: {fault}")),
             }
         }

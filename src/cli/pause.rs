@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::output::print_line;
 use super::settings::StateArgs;
-use crate::daemon::control::{self, Order, Pause};
+use crate::daemon::control::{self, DaemonOrder, Pause};
 use crate::util::{format, parse};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         }
         None => (Pause::UntilRestart, "until `decisieve resume`, `finish` or a restart".into()),
     };
-    control::order(&args.state.locate_daemon()?, Order::Pause(pause))?;
+    control::order(&args.state.locate_daemon()?, DaemonOrder::Pause(pause))?;
     print_line(format!("Paused {how_long}."))?;
     Ok(ExitCode::SUCCESS)
 }

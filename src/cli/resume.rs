@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use super::output::print_line;
 pub(super) use super::settings::StateArgs as Args;
-use crate::daemon::control::{self, Order};
+use crate::daemon::control::{self, DaemonOrder};
 use crate::daemon::status::State;
 use crate::util::format::printable;
 
@@ -18,7 +18,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
         print_line("No daemon is running. The next will not be paused.")?;
         return Ok(ExitCode::SUCCESS);
     }
-    control::order(&folder, Order::Resume)?;
+    control::order(&folder, DaemonOrder::Resume)?;
     let status = control::status(&folder)?;
     print_line(match status.reason.filter(|_| status.state == State::Waiting) {
         Some(reason) => format!("Resumed, but the daemon still waits: {}.", printable(&reason)),

@@ -15,12 +15,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let (options, mut status) = (args.compute.engine_options(), ExitCode::SUCCESS);
+    let options = args.compute.engine_options();
+    let mut status = ExitCode::SUCCESS;
     for device in allowed_devices(&options)? {
         for kind in kinds_in_order(options.kinds) {
             let verdict = match test(&device, kind) {
                 Ok(Passed { device, units, work, hits }) => {
-                    let (units, hits) = (counted(units, "unit"), counted(hits, "hit"));
+                    let units = counted(units, "unit");
+                    let hits = counted(hits, "hit");
                     let work = format!("{} {}", grouped(work), kind.work_name());
                     format!("{}: passed, on {units} with {work} and {hits}", device.label())
                 }

@@ -16,7 +16,7 @@ use crate::boinc::{Project, native};
 use crate::config::settings::{Address, TokenPlace};
 use crate::coordinator;
 use crate::daemon::control;
-use crate::daemon::status::{Health, Status, WorkRate};
+use crate::daemon::status::{Health, Status, WorkRate, section};
 use crate::util::format::printable;
 
 #[derive(clap::Args)]
@@ -88,7 +88,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     }
 }
 
-/// The user's own folder if it holds the job in question, and else that of the daemon.
+/// The user's own state folder if it holds the job in question, or else the daemon's state folder.
 fn state_folder(args: &Args) -> anyhow::Result<PathBuf> {
     let holds_job = |own: &PathBuf| match args.job.as_deref() {
         Some(job) => matches!(job_status::of_folder(own, Some(job)), Ok(Some(_))),
@@ -98,7 +98,7 @@ fn state_folder(args: &Args) -> anyhow::Result<PathBuf> {
     own.map_or_else(|| args.state.locate_daemon(), Ok)
 }
 
-/// The URL is not left to clap, whose message would repeat a password in it.
+/// Parses the URL here, because clap's error message would repeat any password in it.
 fn coordinator_url(text: &str) -> Result<Url, clap::Error> {
     let cause = match text.parse() {
         Ok(Address::Url(url)) => return Ok(url),
@@ -129,7 +129,7 @@ impl View {
                 Some(report.ok_or_else(|| anyhow::anyhow!("{} holds no job", folder.display()))?)
             }
             Ok(report) => report.filter(|report| report.0.running || !works_elsewhere),
-            // The ledger is closed to other users, who may still see the daemon.
+            // Other users may not read the ledger, but they may still see the daemon's status.
             Err(_) if has_daemon && job.is_none() => None,
             Err(error) => return Err(error),
         };
@@ -142,7 +142,8 @@ impl View {
             Self::Coordinator(report) => report.to_string(),
             Self::Daemon { status, coordinator, folder } => {
                 let job = coordinator.as_ref().map(|report| format!("\n{report}"));
-                format!("{status}{:12}{}\n{}", "Folder", folder.display(), job.unwrap_or_default())
+                let folder = section("Folder", [folder.display().to_string()]);
+                format!("{status}{folder}{}", job.unwrap_or_default())
             }
         }
     }
@@ -155,7 +156,7 @@ impl View {
         }
     }
 
-    /// The health of the daemon, unless only a coordinator runs, and a line that says why.
+    /// The daemon's health, or the coordinator's if only that runs, with a line that explains it.
     fn health(&self) -> (Health, String) {
         let report = match self {
             Self::Coordinator(report) => &report.0,
@@ -174,7 +175,8 @@ impl View {
     }
 }
 
-/// Shows a project from `attach` on, before any reply names it, and forgets it after `detach`.
+/// Brings the status into line with the attached BOINC project. The project is shown as soon as
+/// `attach` has run, even before its first reply, and is no longer shown after `detach`.
 fn add_attached_project(status: &mut Status, folder: &Path) {
     match native::attached(folder) {
         Some((url, account)) if status.source.as_ref() == Some(&url) => {
@@ -189,7 +191,8 @@ fn add_attached_project(status: &mut Status, folder: &Path) {
     }
 }
 
-/// 1 and 2 are every command's failure and usage error, and 3 is "not running" to init scripts.
+/// The exit status of `--check`. It avoids 1 and 2, which every command uses for a failure and for a
+/// usage error. Init scripts read 3 as "not running".
 fn exit_code(health: Health) -> ExitCode {
     ExitCode::from(match health {
         Health::Healthy => 0,

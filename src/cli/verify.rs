@@ -10,7 +10,7 @@ use super::output::{print_line, warn};
 use crate::batch::verify::{Comparison, verify};
 use crate::util::format::{counted, grouped, printable};
 
-/// The most differences that are shown for one result. That of another unit differs in every line.
+/// The most differences that are shown for one result. Another unit's result differs in every line.
 const MAX_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
@@ -24,7 +24,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let (mut right, mut failed) = (0, 0);
+    let mut right = 0;
+    let mut failed = 0;
     let report = |compared: anyhow::Result<Comparison>| match compared.and_then(show) {
         Ok(()) => right += 1,
         Err(error) => {
@@ -45,7 +46,8 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
 fn show(
     Comparison { unit, result, differences, counters, devices }: Comparison,
 ) -> anyhow::Result<()> {
-    let (unit, result) = (unit.display(), result.display());
+    let unit = unit.display();
+    let result = result.display();
     differences.iter().take(MAX_SHOWN).for_each(|text| warn(format!("{result}: {text}")));
     if differences.len() > MAX_SHOWN {
         warn(format!("{result}: and {} more differences", differences.len() - MAX_SHOWN));

@@ -8,16 +8,14 @@ use std::time::Duration;
 use console::{Key, Term, truncate_str};
 
 use super::output::print;
-use crate::daemon::status::WorkRate;
+use crate::daemon::status::{LABEL_WIDTH, WorkRate};
 use crate::util::format::{duration, magnitude, printable};
 use crate::util::signals;
 
 pub(super) const PERIOD: Duration = Duration::from_secs(1);
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-/// The width of a status's labels.
-const MARGIN: usize = 12;
 
-/// Draws what `read` gives every second, until `q`, Ctrl-C or a signal.
+/// Draws the text and the rate that `read` gives, every second, until `q`, Ctrl-C or a signal.
 pub(super) fn show(mut read: impl FnMut() -> (String, Option<WorkRate>)) -> anyhow::Result<()> {
     let (quit, wants_to_quit) = mpsc::channel();
     let at_signal = quit.clone();
@@ -37,9 +35,10 @@ pub(super) fn show(mut read: impl FnMut() -> (String, Option<WorkRate>)) -> anyh
     loop {
         let (text, rate) = read();
         let (height, width) = Term::stdout().size();
-        let (height, width) = (usize::from(height), usize::from(width));
-        graph.push(rate, width.saturating_sub(MARGIN + 1));
-        let footer = [graph.lines(), vec![format!("{:MARGIN$}q ends this", "")]].concat();
+        let height = usize::from(height);
+        let width = usize::from(width);
+        graph.push(rate, width.saturating_sub(LABEL_WIDTH + 1));
+        let footer = [graph.lines(), vec![format!("{:LABEL_WIDTH$}q ends this", "")]].concat();
         let lines = text.lines().take(height.saturating_sub(footer.len()));
         let lines = lines.chain(footer.iter().map(String::as_str));
         let lines: Vec<_> =
@@ -53,7 +52,7 @@ pub(super) fn show(mut read: impl FnMut() -> (String, Option<WorkRate>)) -> anyh
     }
 }
 
-/// Dropping it gives the terminal back as it was, even while a key is being read in raw mode.
+/// Dropping this value restores the terminal, even while a key is being read in raw mode.
 struct AlternateScreen {
     #[cfg(unix)]
     modes: Option<rustix::termios::Termios>,
@@ -104,11 +103,15 @@ impl Graph {
         if top == 0.0 {
             return Vec::new();
         }
-        let bars: String =
-            self.rates.iter().map(|rate| BARS[(8.0 * rate / top).ceil() as usize]).collect();
-        let (time, measure) = (duration(self.rates.len() as f64), printable(&self.measure));
+        let bars: String = self
+            .rates
+            .iter()
+            .map(|rate| BARS[((rate / top * 8.0).ceil() as usize).min(8)])
+            .collect();
+        let time = duration(self.rates.len() as f64);
+        let measure = printable(&self.measure);
         let scale = format!("the last {time}, up to {} {measure}/s", magnitude(top));
-        vec![format!("{:MARGIN$}{bars}", "Recent rate"), format!("{:MARGIN$}{scale}", "")]
+        vec![format!("{:LABEL_WIDTH$}{bars}", "Recent rate"), format!("{:LABEL_WIDTH$}{scale}", "")]
     }
 }
 

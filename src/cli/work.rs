@@ -68,7 +68,7 @@ fn run_daemon(
     exit_when_idle: bool,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<ExitCode> {
-    // This comes before any thread starts, since on Linux each has a priority of its own.
+    // The priority is lowered before any thread starts, since on Linux each thread has its own.
     if settings.general.low_priority
         && let Err(error) = priority::lower()
     {
@@ -83,7 +83,7 @@ fn run_daemon(
         daemon.close().await;
         outcome
     });
-    // All is saved, so a call that hangs in a driver or a name server need not be waited for.
+    // Everything is saved by now, so there is no need to wait for a driver or a name server that hangs.
     runtime.shutdown_timeout(Duration::from_secs(1));
     outcome
 }
@@ -105,7 +105,8 @@ fn chosen_address(settings: &Settings) -> anyhow::Result<Option<&Address>> {
 
 /// Starts a worker, and another whenever the settings change in a way that needs one.
 async fn work_until_stopped(daemon: &mut Daemon, exit_when_idle: bool) -> anyhow::Result<ExitCode> {
-    let (start, mut job) = (Instant::now(), None);
+    let start = Instant::now();
+    let mut job = None;
     while let Some(settings) = daemon.next_settings() {
         job = work(daemon, &settings, exit_when_idle)
             .await
@@ -115,11 +116,14 @@ async fn work_until_stopped(daemon: &mut Daemon, exit_when_idle: bool) -> anyhow
     if let Some(job) = job {
         return sum_up_folder(&job, summary, start.elapsed());
     }
-    let (units, left) = (counted(summary.delivered.units, "unit"), summary.left as u64);
+    let units = counted(summary.delivered.units, "unit");
+    let left = summary.left as u64;
     let found = &summary.delivered.counters;
     tracing::info!("stopped after {units}: {found}; {} held for next time", counted(left, "task"));
+    summary.barred_kinds.iter().for_each(|sentence| tracing::warn!("{sentence}"));
     unfinished_lines(summary).for_each(|line| tracing::info!("{line}"));
-    // A service that is told to stop has not failed, whatever its source once sent.
+    // Undelivered units fail only a run that has reached the end of the work. A service that was
+    // told to stop has not failed.
     if summary.all_done && !summary.undelivered.is_empty() {
         let names = Vec::from_iter(summary.undelivered.iter().map(String::as_str)).join(", ");
         bail!("this worker delivered no result for {}", printable(&names));
@@ -141,7 +145,8 @@ async fn work(
     exit_when_idle: bool,
 ) -> anyhow::Result<Option<FolderJob>> {
     let options = engine_options(settings.general.device.clone(), settings.general.threads);
-    let (state, name) = (settings.general.state_dir.clone(), settings.general.name.clone());
+    let state = settings.general.state_dir.clone();
+    let name = settings.general.name.clone();
     let kinds = options.kinds;
     match chosen_address(settings)?.cloned() {
         None => {
@@ -157,7 +162,8 @@ async fn work(
             daemon.run(source, options, exit_when_idle).await.map(|()| None)
         }
         Some(Address::Folder(folder)) => {
-            let (units, ledger) = (folder.clone(), state.clone());
+            let units = folder.clone();
+            let ledger = state.clone();
             let open = move || CoordinatorSource::embedded(&units, &ledger, kinds);
             let Some(source) = daemon.prepare(open).await? else { return Ok(None) };
             daemon.run(source.clone(), options, true).await?;
@@ -185,7 +191,9 @@ fn sum_up_folder(
     run: &Summary,
     elapsed: Duration,
 ) -> anyhow::Result<ExitCode> {
-    let (done, total, refused) = (job.units.done, job.units.total, job.units.refused);
+    let done = job.units.done;
+    let total = job.units.total;
+    let refused = job.units.refused;
     ensure!(total > 0 || !run.all_done, "{} holds no *.dat file", folder.display());
     let seconds = elapsed.as_secs_f64();
     let mut lines = vec![match done.saturating_sub(run.delivered.units) {
@@ -204,7 +212,7 @@ fn sum_up_folder(
     if !run.all_done && !job.finished {
         lines.push("The same command goes on with the rest.".into());
     }
-    // As it was started, since under `cargo run` it is not on the path.
+    // The program is named as it was started, since under `cargo run` it is not on the PATH.
     let program = std::env::args_os().next().unwrap_or_else(|| "decisieve".into());
     let mut command = format!("{} results --out DIR", shell_word(&program.to_string_lossy()));
     if !job.other_jobs.is_empty() {
@@ -217,6 +225,12 @@ fn sum_up_folder(
     lines.push(format!("  {command}"));
     let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
     print(text)?;
+    // Units of a barred kind are left in the folder, and no other worker will search them.
+    ensure!(
+        job.finished || !run.all_done || run.barred_kinds.is_empty(),
+        "{}",
+        run.barred_kinds.join("; ")
+    );
     if refused == 0 {
         return Ok(ExitCode::SUCCESS);
     }
@@ -227,7 +241,7 @@ fn sum_up_folder(
     Ok(ExitCode::FAILURE)
 }
 
-/// Text as it must be typed to be one argument.
+/// Quotes text, if need be, so that a shell takes it as one argument.
 fn shell_word(text: &str) -> String {
     if text.chars().all(|c| c.is_alphanumeric() || "/.-_".contains(c)) {
         text.into()

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-pub(crate) use crate::util::durable::private_file;
 use crate::util::lock_file::LockFile;
 
 /// This user's state folder. Where homes are shared between nodes it is named after the node, so

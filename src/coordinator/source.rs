@@ -180,13 +180,14 @@ impl Source for CoordinatorSource {
 
     async fn exchange(&self, request: Request) -> Result<Reply, SourceError> {
         let (report, worker) = (report_of(&request), locked(&self.worker).clone());
-        let Request { want, held, ended, distrusted, .. } = request;
+        let Request { want, held, ended, distrusted, barred_kinds, .. } = request;
+        let kinds = self.kinds.iter().map(|kind| kind.name());
         let lease = self.lease(LeaseRequest {
             worker,
             want: want.tasks,
             held: held.iter().filter_map(|held| key_of(held)).collect(),
             refused: ended.iter().filter_map(|ended| self.refusal(ended)).collect(),
-            kinds: self.kinds.iter().map(|kind| kind.name().into()).collect(),
+            kinds: kinds.filter(|kind| !barred_kinds.contains(kind)).map(String::from).collect(),
             distrusted,
             report,
         });
@@ -256,7 +257,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn report_of(Request { capacity, condition, progress, .. }: &Request) -> WorkerReport {
-    let devices = capacity.devices.iter().map(|device| format!("{} ({})", device.id, device.name));
+    let devices = capacity.devices.iter().map(|device| device.status.label());
     let said = |word: &String| Some(word.clone()).filter(|word| !word.is_empty());
     WorkerReport {
         state: said(&condition.state),

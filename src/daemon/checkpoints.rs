@@ -19,11 +19,11 @@ use crate::{Checkpoint, JobId, Unit};
 
 const FOLDER: &str = "checkpoints";
 const KEPT_PREFIX: &str = "kept-";
-/// The bounds on the kept checkpoints, most of whose units never return.
+/// The number and the age of the kept checkpoints are limited, since most of their units never return.
 const MAX_KEPT: usize = 256;
 const MAX_KEPT_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// A task's id and name. The id keeps apart names that differ only in what a path cannot hold.
+/// A task's id and name. The id is needed because two names can give the same file name.
 pub(super) type TaskKey = (JobId, String);
 
 fn own_path(state: &Path, (id, name): &TaskKey) -> PathBuf {
@@ -123,7 +123,7 @@ impl CheckpointChanges {
         later.removals.into_iter().for_each(|task| self.remove(task));
     }
 
-    /// Makes all changes but the removals of single files.
+    /// Makes all the changes except the removals of single files, which wait for the queue's update.
     pub fn apply(&self, state: &Path) -> anyhow::Result<()> {
         if self.removes_all {
             for (_, path) in all_files(state) {
@@ -141,7 +141,7 @@ impl CheckpointChanges {
         Ok(())
     }
 
-    /// Makes the removals. A file that stays behind is swept at the next start.
+    /// Makes the removals. If one fails, [`sweep`] removes that file at the next start.
     pub fn apply_removals(&self, state: &Path) {
         self.removals.iter().for_each(|task| drop(fs::remove_file(own_path(state, task))));
     }

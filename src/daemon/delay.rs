@@ -15,7 +15,7 @@ impl Delay {
         Self { from: SystemTime::now(), length }
     }
 
-    /// What is left of the wait. A clock set back cannot make that more than the whole.
+    /// The time left to wait. It is never more than `length`, even if the clock was set back.
     pub fn left(self, now: SystemTime) -> Duration {
         self.length.saturating_sub(now.duration_since(self.from).unwrap_or_default())
     }
@@ -27,7 +27,8 @@ mod tests {
 
     #[test]
     fn a_clock_set_back_does_not_lengthen_a_delay() {
-        let (from, minute) = (SystemTime::now(), Duration::from_secs(60));
+        let from = SystemTime::now();
+        let minute = Duration::from_secs(60);
         let delay = Delay { from, length: 5 * minute };
         assert_eq!(delay.left(from + minute), 4 * minute);
         assert_eq!(delay.left(from + 9 * minute), Duration::ZERO);

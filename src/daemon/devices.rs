@@ -1,14 +1,24 @@
 //! The daemon's engine, and its devices as they were last seen.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use tracing::info;
 
 use crate::DeviceState::{Held, Ready, SetAside, Starting, Unusable};
+use crate::util::backoff::Backoff;
 use crate::util::format::printable;
 use crate::work::Kinds;
-use crate::{DeviceState, DeviceStatus, Engine, EngineError, EngineOptions, Event, Snapshot};
+use crate::{
+    DeviceState, DeviceStatus, Engine, EngineError, EngineOptions, Event, JobId, Snapshot,
+};
+
+/// The most work on a unit that a crash can cost.
+const CHECKPOINT_GAP: Duration = Duration::from_secs(5);
+/// The waits before a kind whose kernels have failed on a device is tried there again.
+const BAR_TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(60)..=Duration::from_secs(3600);
 
 /// Whether any device can take work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,25 +31,70 @@ pub(super) enum Availability {
 }
 
 pub(super) struct Devices {
-    /// There is none while tasks are only being handed back, nor once the worker is stopping.
-    pub engine: Option<Engine>,
+    /// There is no engine while tasks are only being handed back, or once the worker is stopping.
+    engine: Option<Engine>,
     pub events: mpsc::UnboundedReceiver<Event>,
     pub kinds: Kinds,
     snapshot: Snapshot,
     /// The ids of the devices that have ever been ready.
     announced: HashSet<String>,
+    barred_kinds_retry: Backoff,
 }
 
 impl Devices {
-    pub fn start(options: EngineOptions) -> Result<Self, EngineError> {
-        let ((sender, events), kinds) = (mpsc::unbounded_channel(), options.kinds);
-        let engine = Engine::start(options, move |event| drop(sender.send(event)))?;
+    /// Starts an engine with `start_engine`, which is [`Engine::start`] except in tests.
+    pub fn start(
+        mut options: EngineOptions,
+        start_engine: impl FnOnce(
+            EngineOptions,
+            Box<dyn Fn(Event) + Send + Sync>,
+        ) -> Result<Engine, EngineError>,
+    ) -> Result<Self, EngineError> {
+        options.checkpoint_every = Some(CHECKPOINT_GAP);
+        let kinds = options.kinds;
+        let (sender, events) = mpsc::unbounded_channel();
+        let engine = start_engine(options, Box::new(move |event| drop(sender.send(event))))?;
         Ok(Self { engine: Some(engine), events, kinds, ..Self::none() })
     }
 
     pub fn none() -> Self {
-        let (events, snapshot) = (mpsc::unbounded_channel().1, Snapshot::default());
-        Self { engine: None, events, kinds: Kinds(&[]), snapshot, announced: HashSet::new() }
+        Self {
+            engine: None,
+            events: mpsc::unbounded_channel().1,
+            kinds: Kinds(&[]),
+            snapshot: Snapshot::default(),
+            announced: HashSet::new(),
+            barred_kinds_retry: Backoff::default(),
+        }
+    }
+
+    pub fn engine(&self) -> Option<&Engine> {
+        self.engine.as_ref()
+    }
+
+    /// Takes the engine out, after it has sent its last checkpoints. Dropping it may block.
+    pub fn take_engine(&mut self) -> Option<Engine> {
+        self.engine.take().inspect(Engine::flush_checkpoints)
+    }
+
+    pub fn cancel(&self, job: JobId) {
+        self.engine.iter().for_each(|engine| engine.cancel(job));
+    }
+
+    /// Whether no device can search this kind, though some device searches other kinds.
+    pub fn bars(&self, kind: Option<&str>) -> bool {
+        kind.is_some_and(|kind| self.snapshot.barred_kinds.contains_key(kind))
+    }
+
+    /// Tries the barred kinds again from time to time, since a driver's fault may be temporary.
+    pub fn retry_barred_kinds(&mut self, now: Instant) {
+        let is_barred = self.usable().any(|device| device.has_barred_kind);
+        let Some(engine) = self.engine.as_ref().filter(|_| is_barred) else { return };
+        if self.barred_kinds_retry.until().is_some_and(|until| until <= now) {
+            engine.retest();
+        }
+        // This starts the next wait, unless one is running.
+        self.barred_kinds_retry.fail(now, &BAR_TIMEOUTS);
     }
 
     /// Takes a new snapshot, unless there is no engine.
@@ -47,7 +102,7 @@ impl Devices {
         self.snapshot = self.engine.as_ref()?.snapshot();
         for device in &self.snapshot.devices {
             if device.state == Ready && self.announced.insert(device.id.clone()) {
-                info!("using {} ({})", device.id, device.name);
+                info!("using {}", device.label());
             }
         }
         Some(&self.snapshot)
@@ -59,16 +114,20 @@ impl Devices {
 
     /// How many unfinished jobs keep every device busy.
     pub fn wanted_jobs(&self) -> usize {
-        self.engine.as_ref().map_or(0, Engine::appetite)
+        self.engine.as_ref().map_or(0, Engine::wanted_jobs)
     }
 
     fn in_state(&self, states: &'static [DeviceState]) -> impl Iterator<Item = &DeviceStatus> {
         self.snapshot.devices.iter().filter(|device| states.contains(&device.state))
     }
 
-    /// The devices that work, or soon may.
+    /// The devices that are working, starting or held idle.
     pub fn usable(&self) -> impl Iterator<Item = &DeviceStatus> {
         self.in_state(&[Starting, Ready, Held])
+    }
+
+    pub fn usable_ids(&self) -> Vec<&str> {
+        self.usable().map(|device| device.id.as_str()).collect()
     }
 
     pub fn is_building(&self) -> bool {
@@ -88,12 +147,18 @@ impl Devices {
         }
     }
 
-    /// A sentence for each device that cannot be used.
+    /// A sentence for each kind that no device can search, though some device searches other kinds.
+    pub fn bars_in_words(&self) -> impl Iterator<Item = String> {
+        let bars = self.snapshot.barred_kinds.iter();
+        bars.map(|(kind, error)| printable(&format!("{kind} units cannot be searched: {error}")))
+    }
+
+    /// A sentence for each device that cannot be used, and for each kind that cannot be searched.
     pub fn problems(&self) -> Vec<String> {
         let sentence = |device: &DeviceStatus| {
             let problem = device.problem.as_deref().unwrap_or("it cannot be used");
-            printable(&format!("{} ({}): {problem}", device.id, device.name))
+            printable(&format!("{}: {problem}", device.label()))
         };
-        self.in_state(&[SetAside, Unusable]).map(sentence).collect()
+        self.in_state(&[SetAside, Unusable]).map(sentence).chain(self.bars_in_words()).collect()
     }
 }

@@ -1,15 +1,16 @@
-//! What has gone wrong and what the source has said, for both the log and `status`.
+//! The daemon's current problems and the source's messages, for both the log and `status`.
 
 use std::collections::BTreeMap;
 
 use tracing::{debug, error, info, warn};
 
+use super::queue::QueueCounts;
 use super::status::Note;
 
 /// How many of the source's messages are kept.
 const MAX_MESSAGES: usize = 5;
 
-/// Something that can be wrong for a while.
+/// The types of problem that last until they are cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum ProblemKind {
     Disk,
@@ -28,13 +29,13 @@ pub(super) struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// Notes a fault that is already over.
+    /// Logs a fault that happened once, and keeps it as the last error.
     pub fn error(&mut self, message: &str) {
         error!("{message}");
         self.last_error = Some(Note::now(message));
     }
 
-    /// Notes a problem that lasts until it is cleared. A repeat does not fill the log.
+    /// Notes a problem that lasts until it is cleared. A repeat is logged only at level debug.
     pub fn raise(&mut self, kind: ProblemKind, message: &str) {
         let note = Note::now(message);
         if self.problems.insert(kind, note.message.clone()).as_ref() == Some(&note.message) {
@@ -59,7 +60,17 @@ impl Diagnostics {
         }
     }
 
-    /// Forgets all that concerns a source for which the daemon has stopped working.
+    /// Clears the problems of uploads and of downloads, if the queue needs none any more.
+    pub fn clear_needless(&mut self, counts: QueueCounts) {
+        if counts.unsent == 0 {
+            self.clear(ProblemKind::Upload);
+        }
+        if counts.waiting == 0 {
+            self.clear(ProblemKind::Download);
+        }
+    }
+
+    /// Forgets the problems and messages of a source that the daemon no longer works for.
     pub fn forget_source(&mut self) {
         self.problems.retain(|kind, _| matches!(kind, ProblemKind::Disk | ProblemKind::Settings));
         self.messages.clear();
@@ -73,7 +84,7 @@ impl Diagnostics {
         self.problems.contains_key(&kind)
     }
 
-    /// Whether a problem keeps work from coming or going.
+    /// Whether a problem may keep units from arriving, or results from leaving.
     pub fn is_cut_off(&self) -> bool {
         self.problems.keys().any(|&kind| kind != ProblemKind::Settings)
     }

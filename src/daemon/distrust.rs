@@ -1,4 +1,4 @@
-//! Devices that gave a wrong answer: which results rest on them, and what the source has yet to hear.
+//! Keeps track of the devices that gave a wrong answer, until the source has been told of them.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -14,12 +14,10 @@ const NAMES_PER_LINE: usize = 15;
 
 #[derive(Default)]
 pub(super) struct Distrust {
-    /// The labels of the devices that have erred since the worker started, in order.
-    labels: Vec<String>,
-    /// The labels that the source has yet to hear.
+    /// The labels of the devices that the source has yet to hear of.
     untold: Vec<String>,
-    /// Uploads of withdrawn results that were already under way. The source could get one after
-    /// hearing of its device, so it is told only once they have ended.
+    /// The uploads that were under way when their results were withdrawn. The source is told of a
+    /// device only after these have ended, or it could accept such a result after the warning.
     doubtful_uploads: HashSet<JobId>,
     /// The latest deliveries to a source that cannot have them computed again.
     delivered: VecDeque<DeliveredTask>,
@@ -31,19 +29,8 @@ impl Distrust {
     }
 
     pub fn add(&mut self, label: &str, uploads_under_way: impl IntoIterator<Item = JobId>) {
-        self.labels.push(label.into());
         self.untold.push(label.into());
         self.doubtful_uploads.extend(uploads_under_way);
-    }
-
-    /// A number that rises whenever a device errs.
-    pub fn epoch(&self) -> usize {
-        self.labels.len()
-    }
-
-    /// Whether any of the `devices` behind a result has erred since its search began at `epoch`.
-    pub fn taints(&self, devices: &str, epoch: usize) -> bool {
-        self.labels[epoch..].iter().any(|label| names_device(devices, label))
     }
 
     pub fn on_upload_ended(&mut self, id: JobId) {
@@ -60,7 +47,7 @@ impl Distrust {
     }
 
     /// Notes that the source has heard the first `count` labels of [`Self::to_tell`], and returns
-    /// those that need no more telling.
+    /// them, apart from any whose device has erred again since.
     pub fn take_told(&mut self, count: usize) -> Vec<String> {
         let mut told: Vec<_> = self.untold.drain(..count.min(self.untold.len())).collect();
         told.retain(|label| !self.untold.contains(label));
@@ -109,7 +96,8 @@ mod tests {
 
     #[test]
     fn only_what_the_device_took_part_in_is_in_doubt() {
-        let (both, cpu) = (format!("cpu:avx2 (A CPU), {CARD}"), "cpu:avx2 (A CPU)");
+        let both = format!("cpu:avx2 (A CPU), {CARD}");
+        let cpu = "cpu:avx2 (A CPU)";
         let task = |name: &str, devices: &str| DeliveredTask {
             name: name.into(),
             devices: devices.into(),
@@ -118,7 +106,5 @@ mod tests {
         distrust.on_delivered(task("shared", &both));
         distrust.add(CARD, []);
         assert_eq!(distrust.delivered_by(CARD), ["earlier", "shared"]);
-        assert!(distrust.taints(&both, 0) && !distrust.taints(cpu, 0));
-        assert!(!distrust.taints(&both, distrust.epoch()));
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn write_private(path: &Path, content: &[u8]) -> anyhow::Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Whether an error comes from a disk that is full or read-only, which may pass.
+/// Whether an error comes from a disk that is full or read-only, which may be temporary.
 pub(super) fn is_disk_problem(error: &anyhow::Error) -> bool {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
     use rusqlite::ErrorCode::{DiskFull, SystemIoFailure};

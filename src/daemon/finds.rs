@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -15,7 +16,7 @@ use crate::Outcome;
 use crate::work::Checksum;
 
 const FILE: &str = "finds.jsonl";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// The hits of one unit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,15 +28,28 @@ pub(crate) struct Find {
     pub unit_sha256: Checksum,
     /// The polynomials, as PARI prints them.
     pub hits: Vec<String>,
+    /// The hits of a line of version 1 that may be wrong. They are never stored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubtful: Vec<String>,
+    /// The unit's result file, from which the hits can be derived again. Version 1 lacks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_file: Option<String>,
 }
 
 impl Find {
     /// The hits of an outcome, unless it has none.
     pub(super) fn of(source: String, unit: &str, outcome: &Outcome) -> Option<Self> {
         let hits: Vec<_> = outcome.hit_texts().collect();
-        let (time, unit_sha256) = (Timestamp::now(), outcome.unit_checksum());
-        let find = Self { version: VERSION, time, source, unit: unit.into(), unit_sha256, hits };
-        (!find.hits.is_empty()).then_some(find)
+        (!hits.is_empty()).then(|| Self {
+            version: VERSION,
+            time: Timestamp::now(),
+            source,
+            unit: unit.into(),
+            unit_sha256: outcome.unit_checksum(),
+            hits,
+            doubtful: Vec::new(),
+            result_file: Some(outcome.result_file(Duration::ZERO)),
+        })
     }
 }
 
@@ -62,7 +76,7 @@ fn append_lines(path: &Path, lines: &str) -> io::Result<()> {
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
     } else {
-        // Whatever the umask, `finds` needs no root. Some file systems have no modes to set.
+        // Every user may read the file, whatever the umask. Some file systems have no modes to set.
         #[cfg(unix)]
         file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644)).ok();
     }
@@ -73,22 +87,33 @@ fn append_lines(path: &Path, lines: &str) -> io::Result<()> {
 }
 
 /// A state folder's finds, oldest first. A unit that was searched twice gives each hit once. A line
-/// that was cut short is skipped, since its unit stayed in the queue and wrote it again.
-pub(crate) fn read(folder: &Path) -> anyhow::Result<Vec<Find>> {
+/// that was cut short is skipped, since its unit stayed in the queue and was written again.
+///
+/// A line of version 1 may hold wrong hits, so each is given to `mend` first.
+pub(crate) fn read(folder: &Path, mut mend: impl FnMut(&mut Find)) -> anyhow::Result<Vec<Find>> {
     let path = folder.join(FILE);
     let context = || format!("cannot read {}", path.display());
     let file = match File::open(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         file => file.with_context(context)?,
     };
-    let (mut finds, mut seen) = (Vec::new(), HashSet::new());
+    let mut finds = Vec::new();
+    let mut seen = HashSet::new();
     for line in BufReader::new(file).split(b'\n') {
         let Ok(mut find) = serde_json::from_slice::<Find>(&line.with_context(context)?) else {
             continue;
         };
-        find.hits
-            .retain(|hit| seen.insert(Checksum::of(format!("{}\n{hit}", find.unit).as_bytes())));
-        finds.extend(Some(find).filter(|find| !find.hits.is_empty()));
+        if find.version == 1 {
+            mend(&mut find);
+        }
+        for list in [&mut find.hits, &mut find.doubtful] {
+            list.retain(|hit| {
+                seen.insert(Checksum::of(format!("{}\n{hit}", find.unit).as_bytes()))
+            });
+        }
+        if !find.hits.is_empty() || !find.doubtful.is_empty() {
+            finds.push(find);
+        }
     }
     Ok(finds)
 }
@@ -106,10 +131,12 @@ mod tests {
             unit: "a".into(),
             unit_sha256: Checksum::of(b""),
             hits: hits.iter().map(ToString::to_string).collect(),
+            doubtful: Vec::new(),
+            result_file: None,
         };
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(FILE), r#"{"version":1,"ti"#).unwrap();
         append(folder.path(), [find(&["x"]), find(&["x"]), find(&["x", "y"])].iter()).unwrap();
-        assert_eq!(read(folder.path()).unwrap(), [find(&["x"]), find(&["y"])]);
+        assert_eq!(read(folder.path(), |_| {}).unwrap(), [find(&["x"]), find(&["y"])]);
     }
 }

@@ -1,19 +1,22 @@
-//! Whether anything may be computed, and for how long it has not been.
+//! Decides whether anything may be computed, from the user's orders and limits, the disk and the
+//! devices. The gate is open when computing is allowed.
 
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tracing::{info, warn};
 
-use super::devices::Availability;
+use super::devices::{Availability, Devices};
 use super::orders::Orders;
 use super::sensors::Readings;
 use super::status::local_time;
 use super::throttle::Throttle;
 use crate::config::settings::Limits;
 
-/// The sensors are read at the first gap while a late reading would show, and else at the second.
-const READING_GAPS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(10));
+/// How often the sensors are read while a late reading could overheat a device or disturb the user.
+const URGENT_READING_GAP: Duration = Duration::from_secs(2);
+/// How often the sensors are read at other times.
+const READING_GAP: Duration = Duration::from_secs(10);
 
 /// Why nothing is being computed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +43,8 @@ impl WaitReason {
         }
     }
 
-    /// The engine deals with its devices by itself, and must not be kept from testing them.
+    /// Whether the engine must be paused for this reason. The other reasons concern the devices,
+    /// which the engine must stay free to open and test.
     pub fn pauses_engine(&self) -> bool {
         matches!(self, Self::Paused(_) | Self::Disk | Self::Limit(_))
     }
@@ -50,10 +54,10 @@ pub(super) struct Gate {
     wait_reason: Option<WaitReason>,
     last_open: Instant,
     throttle: Throttle,
-    /// What the throttle last said.
+    /// Which of the user's limits forbade work at the last check, in words.
     limit: Option<String>,
     has_readings: bool,
-    /// It is `None` while the sensors are being read.
+    /// When the sensors are next read. This is `None` while they are being read.
     next_reading: Option<Instant>,
     /// Whether the limits have changed since the last reading began.
     has_new_limits: bool,
@@ -93,11 +97,12 @@ impl Gate {
     }
 
     pub fn set_limits(&mut self, limits: Limits) {
-        (self.throttle.limits, self.has_new_limits) = (limits, true);
+        self.throttle.limits = limits;
+        self.has_new_limits = true;
         self.check_limits();
     }
 
-    /// Holds the limits against the time of day and the last readings.
+    /// Checks the limits against the time of day and the last readings.
     pub fn check_limits(&mut self) {
         self.limit = self.throttle.reason_to_wait(|| jiff::ZonedDateTime::now().time());
     }
@@ -113,7 +118,7 @@ impl Gate {
         let Limits { max_temperature, idle_time, pause_while_running, .. } = &self.throttle.limits;
         let watches_user = idle_time.is_some() || pause_while_running.is_some();
         let is_urgent = max_temperature.is_some() || (watches_user && is_computing);
-        self.next_reading = Some(now + if is_urgent { READING_GAPS.0 } else { READING_GAPS.1 });
+        self.next_reading = Some(now + if is_urgent { URGENT_READING_GAP } else { READING_GAP });
         self.has_readings = true;
         let known = self.throttle.problems();
         for (device, is_hot) in self.throttle.update(readings) {
@@ -131,6 +136,16 @@ impl Gate {
     pub fn is_switched_off(&self, device: &str, usable: &[&str]) -> bool {
         let is_off = |device: &str| self.switched_off.iter().any(|off| off == device);
         is_off(device) && !usable.iter().all(|other| is_off(other))
+    }
+
+    /// Keeps idle the devices that are too hot or switched off, and sets the duty of the GPUs.
+    pub fn hold_devices(&self, devices: &Devices) {
+        let Some(engine) = devices.engine() else { return };
+        engine.set_gpu_duty(self.throttle.limits.gpu_duty.0);
+        let usable = devices.usable_ids();
+        for id in &usable {
+            engine.set_held(id, self.throttle.is_hot(id) || self.is_switched_off(id, &usable));
+        }
     }
 
     /// Opens or closes the gate, and says whether the reason to wait has changed.
@@ -170,15 +185,16 @@ impl Gate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::daemon::orders::{Order, Pause};
+    use crate::daemon::orders::{DaemonOrder, Pause};
 
     #[test]
     fn a_rest_goes_on_through_any_change_of_its_reason() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let (mut gate, free, mut paused) =
-            (Gate::new(Limits::NONE, start), Orders::default(), Orders::default());
-        paused.take(Order::Pause(Pause::UntilRestart));
+        let mut gate = Gate::new(Limits::NONE, start);
+        let free = Orders::default();
+        let mut paused = Orders::default();
+        paused.take(DaemonOrder::Pause(Pause::UntilRestart));
         assert!(!gate.update(at(0), &free, false, Availability::Ready), "it waits for the sensors");
         gate.end_reading(Readings::default(), at(0), false);
         for (seconds, orders, disk_fails, devices, wait_reason, closed_for) in [

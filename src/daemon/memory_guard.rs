@@ -1,4 +1,4 @@
-//! Finding the unit that exhausts the memory, which kills the daemon.
+//! Finds the unit that uses up the memory and so gets the daemon killed.
 //!
 //! Before a unit starts, a file names the tasks in progress. If the next start finds evidence that
 //! the daemon died for lack of memory, those tasks are suspects, and each then runs alone. A suspect
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use crate::JobId;
-use crate::config::state_dir::private_file;
+use crate::util::durable::private_file;
 use crate::util::out_of_memory::{self, OomKills};
 
 const RECORD_FILE: &str = "in-progress.json";
@@ -21,7 +21,7 @@ const RECORD_FILE: &str = "in-progress.json";
 const MARK_FILE: &str = "allocator-mark";
 const VERSION: u32 = 1;
 
-/// The names of tasks, as the file has them.
+/// The content of the record file. Tasks are given by their names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct MemoryRecord {
     version: u32,
@@ -32,8 +32,8 @@ pub(super) struct MemoryRecord {
 }
 
 impl MemoryRecord {
-    /// The record only has to outlast its process, so it is not synced. A failure is ignored, since
-    /// a disk that fails stops the work anyway.
+    /// Writes the record. It only has to outlast this process, so it is not synced. A failure is
+    /// ignored, since a disk that fails stops the work anyway.
     pub fn write(&self, folder: &Path) {
         let write = || -> io::Result<()> {
             let json = serde_json::to_vec(self)?;
@@ -59,7 +59,7 @@ pub(super) struct MemoryGuard {
 }
 
 impl MemoryGuard {
-    /// Judges how the last daemon of a state folder ended.
+    /// Finds out whether the state folder's last daemon died for lack of memory, and whom to suspect.
     pub fn open(folder: &Path) -> Self {
         let mark = private_file().open(folder.join(MARK_FILE)).ok();
         let is_marked = mark.iter().flat_map(fs::File::metadata).any(|mark| mark.len() > 0);
@@ -101,17 +101,18 @@ impl MemoryGuard {
         !self.record.suspects.is_empty()
     }
 
-    /// Whether this task is a culprit. If the source sends it again later, it gets a new trial.
+    /// Whether this task is a culprit. It is then forgotten, so it is tried again if it is sent again.
     pub fn take_culprit(&mut self, name: &str) -> bool {
         self.record.culprits.remove(name)
     }
 
-    /// Notes that a task's search has ended within the memory.
+    /// Notes that a task has ended without running out of memory.
     pub fn clear_suspect(&mut self, name: &str) {
         self.record.suspects.remove(name);
     }
 
-    /// Chooses the first of the `waiting` tasks that may start beside those in progress.
+    /// Chooses which of the `waiting` tasks may start beside those in progress. They start in order,
+    /// and a suspect runs only alone.
     pub fn admit<'a>(
         &self,
         in_progress: &[&str],
@@ -126,7 +127,7 @@ impl MemoryGuard {
         }
     }
 
-    /// The daemon has outlived every kill that this count includes.
+    /// Records the system's count of kills for lack of memory. None of those has hit this daemon.
     pub fn set_oom_kills(&mut self, count: Option<OomKills>) {
         self.record.oom_kills = count;
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::queue::{Queue, QueuedTask, Stage};
 use crate::Snapshot;
 use crate::util::rate::{Pace, Rate};
 
@@ -76,10 +77,27 @@ impl Meter {
         self.pace.spend(kind, time);
     }
 
-    pub fn count_finished_unit(&mut self) {
-        self.finished_units += 1;
+    /// Notes that the search of this task has finished.
+    pub fn count_finished(&mut self, entry: &QueuedTask) {
+        if let Some(computing) = entry.computing() {
+            self.pace.advance(entry.estimate, 1.0 - computing.fraction.unwrap_or(1.0));
+            self.finished_units += 1;
+        }
     }
 
+    /// Copies each job's finished share to its task, and counts the gain towards the pace.
+    pub fn follow_jobs(&mut self, snapshot: &Snapshot, queue: &mut Queue) {
+        for job in snapshot.jobs.iter().filter(|job| job.started) {
+            if let Some(QueuedTask { stage: Stage::Computing(computing), estimate, .. }) =
+                queue.get_mut(job.job)
+            {
+                let before = computing.fraction.replace(job.fraction).unwrap_or(job.fraction);
+                self.pace.advance(*estimate, (job.fraction - before).max(0.0));
+            }
+        }
+    }
+
+    /// Updates the rates from the devices' counters, and notes whether any work has been done.
     pub fn sample(&mut self, now: Instant, snapshot: &Snapshot, is_work_expected: bool) {
         let elapsed = now - std::mem::replace(&mut self.sampled_at, now);
         self.units.sample(elapsed, self.finished_units);
@@ -130,8 +148,6 @@ impl Meter {
 
 #[cfg(test)]
 mod tests {
-    use serde::Deserialize;
-
     use super::*;
     use crate::DeviceStatus;
 
@@ -140,14 +156,11 @@ mod tests {
         let start = Instant::now();
         let mut meter = Meter::new(start);
         let mut sample = |second: u64, work: u64| {
-            let mut device = DeviceStatus::deserialize(serde_json::json!({
-            "id": "cpu", "name": "", "state": "ready", "inspected": 0, "audited": 0,
-            }))
-            .unwrap();
+            let mut device = DeviceStatus::new("cpu".into(), String::new());
             device.work = [("rows", 1000 * work), ("planes", 10 * work)].into();
             let now = start + Duration::from_secs(second);
             meter.spend("planes", Duration::from_secs(1));
-            meter.sample(now, &Snapshot { devices: vec![device], jobs: Vec::new() }, true);
+            meter.sample(now, &Snapshot { devices: vec![device], ..Snapshot::default() }, true);
             let rates = Vec::from_iter(meter.rates(None).into_values().map(f64::round));
             (rates, meter.last_rate("cpu").map(f64::round), meter.stalled_for(now).is_some())
         };

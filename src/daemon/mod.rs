@@ -1,17 +1,19 @@
 //! The daemon: it fetches units, has them searched and uploads the results, within the user's limits.
 //!
 //! [`Daemon`] holds the state folder and listens for calls. It runs one `Worker`, the main loop,
-//! which owns the queue and the parts that make its decisions:
+//! which calls these parts and carries out what they decide. Each part owns its own state.
 //!
-//! | Part | What it decides |
+//! | Part | Its job |
 //! |---|---|
-//! | `schedule` | When to call the source, and how much to ask for |
-//! | `transfers` | Which downloads and uploads start |
+//! | `tasks` | Accepting, withdrawing and ending the tasks in the queue |
+//! | `schedule`, `exchange` | When to call the source, what to ask for, and what its reply changes |
+//! | `transfers` | Which downloads and uploads start, and how they back off |
 //! | `gate` | Whether anything may be computed |
-//! | `memory_guard` | Which units may run together, and which exhausts the memory |
-//! | `distrust` | Which results rest on a device that erred |
+//! | `loader`, `memory_guard` | Which units go into the engine, and which one exhausts the memory |
+//! | `devices` | The engine, and the state of its devices |
+//! | `uploader` | Packing results, and acting on the answers to their uploads |
 //! | `saver` | What is written to disk, and when |
-//! | `meter` | The rates, the time left, and whether the work has stalled |
+//! | `meter`, `overview` | The rates and any stall, and the status that is made of all the parts |
 
 mod checkpoints;
 pub(crate) mod control;
@@ -19,13 +21,17 @@ mod delay;
 mod devices;
 mod diagnostics;
 mod distrust;
+mod exchange;
 mod files;
 pub(crate) mod finds;
 mod gate;
+mod loader;
 mod memory_guard;
 mod meter;
+mod metrics;
 mod notify;
 mod orders;
+mod overview;
 mod publisher;
 mod queue;
 mod saver;
@@ -34,9 +40,11 @@ mod sensors;
 mod session;
 mod startup;
 pub(crate) mod status;
+mod tasks;
 mod throttle;
 mod timer;
 mod transfers;
+mod uploader;
 mod worker;
 
 use std::sync::Arc;

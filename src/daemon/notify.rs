@@ -1,4 +1,4 @@
-//! What the daemon tells systemd about its own life.
+//! Tells systemd when the daemon is starting, ready, alive or stopping.
 
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(super) enum Notice<'a> {
@@ -10,7 +10,7 @@ pub(super) enum Notice<'a> {
     Stopping,
 }
 
-/// Tells systemd, if it started this process. Its absence or failure changes nothing here.
+/// Sends a notice to systemd, if it started this process. Any failure is ignored.
 #[cfg(target_os = "linux")]
 pub(super) fn notify(notice: Notice) {
     use sd_notify::NotifyState::{ExtendTimeoutUsec, Ready, Status, Stopping, Watchdog};

@@ -1,4 +1,4 @@
-//! What the user has ordered: a pause, which may outlast a restart, or a finish.
+//! The user's orders to pause, resume or finish. Some pauses are stored, to outlast a restart.
 
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -14,9 +14,9 @@ use crate::util::durable;
 const PAUSE_FILE: &str = "pause.json";
 const PAUSE_VERSION: u32 = 1;
 
-/// What a user may tell the daemon.
+/// An order that a user gives to the running daemon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
+pub(crate) enum DaemonOrder {
     Pause(Pause),
     Resume,
     Finish,
@@ -29,18 +29,18 @@ pub(crate) enum Order {
 pub(crate) enum Pause {
     UntilRestart,
     Persistent,
-    /// This many seconds, whether or not the daemon restarts.
+    /// The pause lasts this many seconds, whether or not the daemon restarts.
     For(u32),
 }
 
-/// A pause that outlasts a restart. Without a delay it has no end.
+/// A pause that outlasts a restart. If `delay` is `None`, it lasts until the user ends it.
 #[derive(Serialize, Deserialize)]
 struct StoredPause {
     version: u32,
     delay: Option<Delay>,
 }
 
-impl Order {
+impl DaemonOrder {
     /// The order as a line of the control protocol.
     pub(super) fn line(self) -> String {
         match self {
@@ -86,7 +86,8 @@ pub(crate) fn remove_stored_pause(folder: &Path) -> io::Result<bool> {
 pub(super) struct Orders {
     pub paused: bool,
     pub finishing: bool,
-    /// The end of a timed pause by both clocks, since a sleep stops one and a user may set the other.
+    /// The end of a timed pause, by the wall clock and by the steady clock. Both are needed, since
+    /// the user may set the wall clock back and the steady clock may stop while the machine sleeps.
     pause_end: Option<(Delay, Instant)>,
 }
 
@@ -106,24 +107,24 @@ impl Orders {
         self.pause_end = delay.map(|delay| (delay, Instant::now() + delay.left(SystemTime::now())));
     }
 
-    pub fn take(&mut self, order: Order) {
+    pub fn take(&mut self, order: DaemonOrder) {
         match order {
-            Order::Pause(Pause::For(seconds)) => {
+            DaemonOrder::Pause(Pause::For(seconds)) => {
                 self.pause(Some(Delay::from_now(Duration::from_secs(seconds.into()))));
             }
-            Order::Pause(_) => self.pause(None),
-            Order::Resume => *self = Self { finishing: self.finishing, ..Self::default() },
-            Order::Finish => {
+            DaemonOrder::Pause(_) => self.pause(None),
+            DaemonOrder::Resume => *self = Self { finishing: self.finishing, ..Self::default() },
+            DaemonOrder::Finish => {
                 info!("finishing: completing and uploading what is held");
                 *self = Self { finishing: true, ..Self::default() };
             }
-            Order::Reload => {}
+            DaemonOrder::Reload => {}
         }
     }
 
     pub fn end_pause_if_due(&mut self, now: Instant, wall: SystemTime) {
         if self.pause_end.is_some_and(|(delay, end)| now >= end || delay.left(wall).is_zero()) {
-            self.take(Order::Resume);
+            self.take(DaemonOrder::Resume);
         }
     }
 
@@ -139,14 +140,16 @@ mod tests {
 
     #[test]
     fn a_timed_pause_ends_by_whichever_clock_is_first() {
-        let (now, wall, hour) = (Instant::now(), SystemTime::now(), Duration::from_secs(3600));
+        let now = Instant::now();
+        let wall = SystemTime::now();
+        let hour = Duration::from_secs(3600);
         for (now, wall, is_paused) in [
             (now + hour, wall + hour, true),
             (now, wall + 3 * hour, false),
             (now + 3 * hour, wall - 99 * hour, false),
         ] {
             let mut orders = Orders::default();
-            orders.take(Order::from_line("pause 7200").unwrap());
+            orders.take(DaemonOrder::from_line("pause 7200").unwrap());
             orders.end_pause_if_due(now, wall);
             assert_eq!(orders.paused, is_paused);
         }

@@ -1,4 +1,4 @@
-//! When the status goes to systemd, to the log and to the disk.
+//! Sends the status to systemd, and decides when it also goes to the log and to the disk.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use super::notify::{Notice, notify};
 use super::status::Status;
 use crate::util::format::{counted, duration};
 
-/// The gaps between lines of progress double from the first to the second.
+/// The shortest and the longest gap between the log's lines of progress. Each gap doubles the last.
 const LOG_GAPS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(900));
 /// A status that differs only in its measurements is stored this often.
 const STORE_GAP: Duration = Duration::from_secs(10);
@@ -34,11 +34,14 @@ impl Publisher {
             let left = status.seconds_left.map(|seconds| format!(", {} left", duration(seconds)));
             info!("{} delivered, {rates}{}", counted(delivered, "unit"), left.unwrap_or_default());
         }
-        // An idle daemon leaves the disk alone, even while its source repeats itself.
+        // The times of messages are left out of the comparison. So an idle daemon writes nothing, even
+        // if its source keeps repeating a message.
         let Status { state, queue, totals, messages, last_error, devices, account, .. } = &status;
         let texts: Vec<_> = messages.iter().chain(last_error).map(|note| &note.message).collect();
-        let devices: Vec<_> =
-            devices.iter().map(|one| (&one.id, one.state, &one.problem)).collect();
+        let devices: Vec<_> = devices
+            .iter()
+            .map(|one| (&one.status.id, one.status.state, &one.status.problem))
+            .collect();
         let gist = format!("{:?}", (state, queue, totals, texts, devices, account));
         let is_due = gist != self.stored.1 || (rates.is_some() && now - self.stored.0 >= STORE_GAP);
         is_due.then(|| {

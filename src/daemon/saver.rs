@@ -1,5 +1,5 @@
-//! What is written to the state folder, and when: one batch at a time, so that hundreds of units a
-//! second cost a few syncs.
+//! Decides what is written to the state folder, and when. Changes are saved in batches, one at a
+//! time, so that hundreds of units a second cost only a few syncs.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use crate::JobId;
 const SAVE_GAP: Duration = Duration::from_millis(200);
 const RETRY_GAP: Duration = Duration::from_secs(1);
 
-/// What is to be written beside the queue's rows.
+/// The changes that wait to be saved, apart from the queue's rows.
 #[derive(Default)]
 pub(super) struct Changes {
     pub checkpoints: CheckpointChanges,
@@ -55,7 +55,8 @@ pub(super) struct Save {
 }
 
 impl Save {
-    /// A file is written before the row that needs it, and removed after the row that replaces it.
+    /// Writes the files first, then updates the queue, and then removes the old checkpoints. With
+    /// that order, a crash between two steps loses nothing.
     pub fn write(&mut self, folder: &Path) -> anyhow::Result<()> {
         let written = self.write_files(folder).and_then(|()| {
             self.update.iter().try_for_each(|update| self.file.apply(update))?;
@@ -77,7 +78,7 @@ impl Save {
     }
 }
 
-/// What the rest of the worker waits for in the save under way.
+/// Which other parts of the worker are waiting for the save under way.
 #[derive(Default)]
 struct Awaited {
     by_exchange: bool,
@@ -86,7 +87,7 @@ struct Awaited {
 }
 
 pub(super) struct Saver {
-    /// It is away while a save is under way.
+    /// The queue's file. It is `None` while a [`Save`] has it.
     file: Option<QueueFile>,
     pub pending: Changes,
     saved_facts: Facts,
@@ -120,7 +121,8 @@ impl Saver {
         self.is_wanted_by_exchange = true;
     }
 
-    /// While the disk fails, exchanges still renew leases and report, but ask for nothing.
+    /// Whether the next exchange must wait for a save. It does not wait while the disk fails, since
+    /// leases must still be renewed and ended tasks reported.
     pub fn holds_up_exchange(&self) -> bool {
         (self.is_wanted_by_exchange || self.awaited.by_exchange) && !self.has_failed
     }
@@ -129,13 +131,14 @@ impl Saver {
         self.pending.checkpoints.affects_loading() || self.awaited.by_loading
     }
 
-    /// A delivered task is never searched again, so its hits are written before its upload.
+    /// Whether a task's upload must wait until its hits are written to the finds. A delivered task
+    /// is never searched again, so a crash would otherwise lose them from the finds.
     pub fn holds_up_upload(&self, id: JobId) -> bool {
         (self.pending.finds.contains_key(&id) || self.awaited.finds.contains(&id))
             && !self.has_failed
     }
 
-    /// How many tasks like those in the queue the disk has ample room for.
+    /// How many tasks of the queue's mean size fit into an eighth of the free disk space.
     pub fn room_for_tasks(&self, counts: QueueCounts) -> usize {
         let each = 1024 + counts.unit_bytes / counts.held().max(1);
         self.free_space.map_or(usize::MAX, |free| (free / (8 * each as u64)).max(1) as usize)
@@ -151,7 +154,8 @@ impl Saver {
     /// Gathers all that has changed, unless a save is under way.
     pub fn begin(&mut self, queue: &mut Queue, facts: Facts) -> Option<Box<Save>> {
         let file = self.file.take()?;
-        let (rows, changes) = (queue.begin_save(), std::mem::take(&mut self.pending));
+        let rows = queue.begin_save();
+        let changes = std::mem::take(&mut self.pending);
         self.awaited = Awaited {
             by_exchange: std::mem::take(&mut self.is_wanted_by_exchange),
             by_loading: changes.checkpoints.affects_loading(),
@@ -165,7 +169,9 @@ impl Saver {
 
     pub fn end(&mut self, now: Instant, queue: &mut Queue, save: Save, has_succeeded: bool) {
         let Save { file, update, changes, free_space } = save;
-        (self.file, self.free_space, self.awaited) = (Some(file), free_space, Awaited::default());
+        self.file = Some(file);
+        self.free_space = free_space;
+        self.awaited = Awaited::default();
         self.has_failed = !has_succeeded;
         queue.end_save(has_succeeded);
         if has_succeeded {
@@ -186,8 +192,9 @@ mod tests {
 
     #[test]
     fn a_find_holds_up_its_upload_until_it_is_written_or_the_disk_fails() {
-        let (folder, mut queue, now) =
-            (tempfile::tempdir().unwrap(), Queue::default(), Instant::now());
+        let folder = tempfile::tempdir().unwrap();
+        let mut queue = Queue::default();
+        let now = Instant::now();
         let mut saver =
             Saver::new(QueueFile::open(folder.path(), "a", None).unwrap().0, Facts::default(), now);
         let find = Find::of("a".into(), "unit", &toy::outcome(Checksum::of(b""), 5, &[4])).unwrap();
@@ -201,6 +208,6 @@ mod tests {
             saver.end(now, &mut queue, *save, succeeds);
             assert!(!saver.holds_up_upload(1));
         }
-        assert_eq!(finds::read(folder.path()).unwrap(), [find]);
+        assert_eq!(finds::read(folder.path(), |_| {}).unwrap(), [find]);
     }
 }

@@ -1,4 +1,4 @@
-//! When to call the source, and how many tasks to ask for.
+//! Decides when to call the source, and how many tasks to ask for.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
@@ -17,7 +17,7 @@ const MAX_UNIT_BYTES: usize = 128 << 20;
 /// The least and the most time for which a resting worker keeps its leases.
 const REST_TIMEOUTS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(120));
 
-/// What the schedule must know of the rest of the worker.
+/// The facts about the rest of the worker on which the next exchange depends.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Situation {
     pub counts: QueueCounts,
@@ -58,7 +58,7 @@ pub(super) struct Schedule {
     held_tasks: bool,
     /// When the last reply came, and the time that it gave, if any.
     source_clock: Option<(Instant, Option<SystemTime>)>,
-    /// The least time that the last tasks with a deadline allowed.
+    /// The shortest time to a deadline, among the latest offers that had deadlines.
     time_allowed: Option<Duration>,
     /// The units that the source has yet to give out, and their estimated work by kind.
     pub unleased: Option<u64>,
@@ -116,7 +116,8 @@ impl Schedule {
         // A daemon that is to exit when idle asks once more as soon as it has nothing.
         let is_last_call =
             exits_when_idle && counts.held() + counts.ended == 0 && !self.found_nothing;
-        // A source that gives leases also wants to hear from a worker that rests without any.
+        // A source that gives leases is called regularly even when none is held, so that it sees
+        // that the worker is alive.
         let renews = counts.held() > 0 || self.renew_within.is_some();
         let is_due = has_news
             || (is_low && (is_last_call || timer.is_due(self.after_no_work.until())))
@@ -158,13 +159,14 @@ impl Schedule {
         self.after_failure.fail(now, &self.policy.after_failure);
     }
 
-    /// Takes in a reply's times and figures. [`Self::end`] follows once the queue has had it.
+    /// Notes a reply's times and figures. Call [`Self::end`] after applying the reply to the queue.
     pub fn on_reply(&mut self, now: Instant, reply: &Reply) {
         let began = self.under_way.map_or(now, |(began, _)| began);
         self.after_failure.succeed();
         self.renew_within = reply.renew_within.map(|time| time.min(MAX_DELAY));
         self.renew_by = self.renew_within.map(|time| began + time);
-        (self.unleased, self.unleased_work) = (reply.unleased, reply.unleased_work.clone());
+        self.unleased = reply.unleased;
+        self.unleased_work = reply.unleased_work.clone();
         self.impose_delay(now, reply.delay);
         self.source_clock = Some((now, reply.time));
         let time = reply.time.unwrap_or_else(SystemTime::now);
@@ -173,7 +175,7 @@ impl Schedule {
         self.time_allowed = allowed.or(self.time_allowed);
     }
 
-    /// Ends an exchange that succeeded, and says whether it asked for work and left none.
+    /// Ends an exchange that succeeded, and returns whether it asked for work and the queue stayed empty.
     pub fn end(&mut self, now: Instant, effect: Effect) -> bool {
         let asked = self.under_way.take().is_some_and(|(_, asked)| asked);
         if effect.new_tasks > 0 {
@@ -193,7 +195,8 @@ impl Schedule {
     fn impose_delay(&mut self, now: Instant, length: Duration) {
         if !length.is_zero() {
             let length = length.min(MAX_DELAY);
-            (self.delay, self.not_before) = (Some(Delay::from_now(length)), now + length);
+            self.delay = Some(Delay::from_now(length));
+            self.not_before = now + length;
         }
     }
 
@@ -229,20 +232,20 @@ impl Schedule {
         self.not_before
     }
 
-    /// When the next request may be made, if that is what an empty or failed one left.
+    /// The earliest time at which work may be asked for again, after any delay and back-off.
     pub fn next_request(&self) -> Instant {
         let waits = [self.after_failure, self.after_no_work, self.after_failed_tasks];
         waits.iter().filter_map(Backoff::until).fold(self.not_before, Instant::max)
     }
 
-    /// How long a worker that rests keeps its leases: about as long as a silent one would.
+    /// How long a resting worker keeps its leases, which is about as long as they last unrenewed.
     pub fn rest_timeout(&self) -> Duration {
         self.renew_within
             .map_or(REST_TIMEOUTS.1, |time| (4 * time).clamp(REST_TIMEOUTS.0, REST_TIMEOUTS.1))
     }
 
-    /// The time on the source's clock, which is unknown until it has replied. It runs on the steady
-    /// clock, so a wrong or a changed wall clock here ends no task.
+    /// The time on the source's clock, which is unknown until it has replied. Since the reply it is
+    /// counted on by the steady clock, so a wrong wall clock on this machine makes no task expire.
     pub fn source_time(&self, now: Instant) -> Option<SystemTime> {
         let (heard, time) = self.source_clock?;
         time.map_or(Some(SystemTime::now()), |time| time.checked_add(now - heard))

@@ -1,16 +1,16 @@
-//! What lasts as long as the daemon's process, while its worker may start anew with other settings.
+//! The state that lasts as long as the daemon's process. A worker lasts only until the settings change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::ensure;
 use jiff::Timestamp;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use super::diagnostics::{Diagnostics, ProblemKind};
 use super::orders::Orders;
 use super::status::{Note, SettingsStatus, Status, Totals};
 use crate::config::settings::{self, Limits, Settings};
-use crate::source::Account;
+use crate::source::{Account, Ending};
 
 /// What one run of the daemon did, and how it ended.
 #[derive(Debug, Default)]
@@ -21,23 +21,32 @@ pub(crate) struct Summary {
     pub given_back: u64,
     /// How many tasks stay in the queue.
     pub left: usize,
-    /// The work done on the units that are not finished, by what it is counted in.
+    /// The work done on the units that are not finished, by the name of its measure.
     pub unfinished_work: BTreeMap<&'static str, u64>,
     /// Whether the daemon ended because the source had no more work.
     pub all_done: bool,
+    /// A sentence for each kind of unit that no device could search.
+    pub barred_kinds: Vec<String>,
     /// Why the daemon could not go on.
     pub failure: Option<String>,
     pub last_error: Option<Note>,
 }
 
+/// What the daemon is to do next. A later variant overrides an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum NextStep {
+    Work,
+    /// The settings have changed in a way that needs a new worker.
+    Restart,
+    Stop,
+}
+
 pub(super) struct Session {
-    /// There are none while tasks are only being handed back.
+    /// The settings in force. There are none while tasks are only being handed back.
     pub settings: Option<Settings>,
-    /// The settings that last worked, while a worker has yet to start with newer ones.
+    /// The settings that last worked. They are kept until a worker has started with the newer ones.
     pub fallback: Option<Settings>,
-    /// Whether the settings have changed in a way that needs a new worker.
-    pub wants_restart: bool,
-    pub is_stopped: bool,
+    pub next_step: NextStep,
     pub orders: Orders,
     pub diagnostics: Diagnostics,
     /// The address of the source that the messages and the account are from.
@@ -56,8 +65,7 @@ impl Session {
         Self {
             settings,
             fallback: None,
-            wants_restart: false,
-            is_stopped: false,
+            next_step: NextStep::Work,
             orders: Orders::default(),
             diagnostics,
             source: earlier.source.clone(),
@@ -76,6 +84,31 @@ impl Session {
             self.diagnostics.forget_source();
             self.account = None;
         }
+    }
+
+    /// Logs and counts the end of a task. Returns the message of its fault, if it has failed.
+    pub fn note_ending(&mut self, name: &str, ending: Ending) -> Option<String> {
+        if matches!(ending, Ending::Refused(_) | Ending::Rejected(_)) {
+            self.summary.undelivered.insert(name.into());
+        }
+        let fault = match ending {
+            Ending::Uploaded(_) => return None,
+            Ending::Aborted => {
+                debug!("{name}: called off by the source");
+                return None;
+            }
+            Ending::GivenBack => {
+                debug!("{name}: given back");
+                self.summary.given_back += 1;
+                return None;
+            }
+            Ending::Refused(cause) => format!("{name}: the unit is refused: {cause}"),
+            Ending::DownloadFailed(cause) => format!("{name}: the download failed: {cause}"),
+            Ending::Rejected(cause) => format!("{name}: the result was not taken: {cause}"),
+            Ending::Expired => format!("{name}: its deadline passed before it could be started"),
+        };
+        self.diagnostics.error(&fault);
+        Some(fault)
     }
 
     /// Puts settings in force that were read again. If they are bad, the old ones stay.
@@ -114,7 +147,7 @@ impl Session {
         let needs_new_worker = new.general.values() != old.general.values();
         let old = self.settings.replace(new);
         if needs_new_worker {
-            self.wants_restart = true;
+            self.next_step = self.next_step.max(NextStep::Restart);
             self.fallback = self.fallback.take().or(old);
         }
         Ok(())

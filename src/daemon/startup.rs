@@ -1,5 +1,5 @@
-//! From a free state folder to a running worker. All the while the daemon answers `status` and can
-//! be stopped, since a start may have to wait for a full disk.
+//! Takes the state folder and starts each worker. A start may have to wait for a full disk, so the
+//! daemon answers `status` and can be stopped throughout.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,25 +14,26 @@ use tracing::{info, warn};
 use super::control::{self, Call, Handle, Listener};
 use super::devices::Devices;
 use super::diagnostics::ProblemKind;
-use super::files;
 use super::notify::{Notice, notify};
 use super::orders::Orders;
-use super::session::{Session, Summary};
-use super::status::{self, Health, Note, State, Status};
+use super::session::{NextStep, Session, Summary};
+use super::status::{Health, Note, State, Status};
 use super::worker::{StateFiles, Until, Worker};
-use crate::EngineOptions;
+use super::{files, metrics};
 use crate::config::settings::Settings;
 use crate::config::state_dir::Lock;
 use crate::source::Source;
 use crate::util::format::printable;
 use crate::util::signals;
+use crate::{Engine, EngineOptions};
 
-/// A daemon that has its state folder. It runs a worker for one source after another.
+/// A daemon that holds the lock on its state folder. It runs one worker at a time, and starts a new
+/// one when the settings change.
 pub(crate) struct Daemon {
     session: Session,
     handle: Handle,
     calls: mpsc::Receiver<Call>,
-    /// The signals, the control socket and the metrics.
+    /// The tasks that listen for signals, on the control socket, and for requests of metrics.
     listeners: JoinSet<()>,
     has_socket: bool,
     metrics: Option<(SocketAddr, AbortHandle)>,
@@ -65,7 +66,7 @@ impl Daemon {
         session.orders = Orders::load(lock.folder());
         let mut daemon =
             Self { session, handle, calls, listeners, has_socket: false, metrics: None, lock };
-        // On a disk that cannot be written yet this fails, and is tried again.
+        // This fails if the disk cannot be written yet. `run` then tries again.
         daemon.listen().ok();
         Ok(daemon)
     }
@@ -92,7 +93,7 @@ impl Daemon {
             let bound = TcpListener::bind(address).await;
             let listener = bound.with_context(|| format!("cannot serve metrics at {address}"))?;
             info!("metrics are at http://{}/metrics", listener.local_addr()?);
-            let server = self.listeners.spawn(status::serve_metrics(listener, self.handle.clone()));
+            let server = self.listeners.spawn(metrics::serve(listener, self.handle.clone()));
             self.metrics = Some((address, server));
         }
         Ok(())
@@ -100,8 +101,11 @@ impl Daemon {
 
     /// The settings for the next worker, unless the daemon has stopped.
     pub fn next_settings(&mut self) -> Option<Settings> {
-        self.session.wants_restart = false;
-        self.session.settings.clone().filter(|_| !self.session.is_stopped)
+        if self.session.next_step == NextStep::Stop {
+            return None;
+        }
+        self.session.next_step = NextStep::Work;
+        self.session.settings.clone()
     }
 
     /// Goes back to the settings that last worked, if `error` came from starting with newer ones.
@@ -157,7 +161,7 @@ impl Daemon {
     /// Answers calls until `work` is done, or until the call to stop.
     async fn answer_until<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         tokio::pin!(work);
-        while !self.session.is_stopped {
+        while self.session.next_step != NextStep::Stop {
             notify(Notice::StillStarting);
             tokio::select! {
                 value = &mut work => return Some(value),
@@ -166,7 +170,7 @@ impl Daemon {
                     Call::Status(caller) => drop(caller.send(self.status())),
                     Call::Order(order) => self.session.orders.take(order),
                     Call::Settings(settings) => self.session.reload(*settings),
-                    Call::Stop => self.session.is_stopped = true,
+                    Call::Stop => self.session.next_step = NextStep::Stop,
                 },
             }
         }
@@ -196,8 +200,8 @@ impl Daemon {
         }
     }
 
-    /// Works for `source` until the daemon is stopped, the settings need a new worker or, under
-    /// `exit_when_idle`, no work is left. Only a daemon that stays waits for a device to appear.
+    /// Works for `source` until the daemon is stopped, the settings need a new worker or, with
+    /// `exit_when_idle`, no work is left. Without that option it also waits for a missing device.
     pub async fn run(
         &mut self,
         source: impl Source,
@@ -205,8 +209,9 @@ impl Daemon {
         exit_when_idle: bool,
     ) -> anyhow::Result<()> {
         self.serve_metrics().await?;
-        let (folder, address, kinds) =
-            (self.lock.folder().to_owned(), source.address(), options.kinds);
+        let folder = self.lock.folder().to_owned();
+        let address = source.address();
+        let kinds = options.kinds;
         info!("decisieve {} works for {address}", env!("CARGO_PKG_VERSION"));
         let open = move || StateFiles::open(&folder, &address, Some(kinds));
         let Some(state) = self.prepare(open).await? else { return Ok(()) };
@@ -215,13 +220,13 @@ impl Daemon {
         }
         options.wait_for_devices = !exit_when_idle;
         if options.wait_for_devices {
-            // A driver may be slow, and a missing one is no failure.
+            // systemd must not wait for the devices, since a driver may be slow or missing.
             notify(Notice::Ready);
         }
-        let start = move || Ok(Devices::start(options.clone())?);
+        let start = move || Ok(Devices::start(options.clone(), Engine::start)?);
         let Some(devices) = self.prepare(start).await? else { return Ok(()) };
         notify(Notice::Ready);
-        self.session.fallback.take_if(|_| !self.session.wants_restart);
+        self.session.fallback.take_if(|_| self.session.next_step != NextStep::Restart);
         let until = if exit_when_idle { Until::Idle } else { Until::Stopped };
         Worker::new(Arc::new(source), &mut self.session, state, devices, until)
             .run(&mut self.calls)
@@ -234,7 +239,7 @@ impl Daemon {
     }
 }
 
-/// Installs the handler of SIGHUP, and returns the task that has the settings read at each.
+/// Installs the handler of SIGHUP, and returns the task that reads the settings at each signal.
 #[cfg(unix)]
 fn reload_at_hangup(daemon: Handle) -> std::io::Result<impl Future<Output = ()>> {
     let mut hangup = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;

@@ -7,7 +7,7 @@ use jiff::civil::Time;
 use super::sensors::Readings;
 use crate::config::settings::Limits;
 
-/// How far below the ceiling a device must cool before it works again, in degrees.
+/// How far below `max_temperature` a device must cool before it works again, in degrees.
 const HYSTERESIS: f64 = 5.0;
 
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl Throttle {
         if let Some(hours) = limits.hours.as_ref().filter(|hours| !hours.allow(time())) {
             reasons.push(format!("work is allowed only during {hours}"));
         }
-        // A user whose absence cannot be known may well be there.
+        // If the idle time cannot be read, the user is assumed to be present.
         if let Some((needed, idle)) = limits.idle_time.zip(readings.idle_for)
             && !idle.is_ok_and(|idle| idle >= needed.0)
         {

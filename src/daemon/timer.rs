@@ -1,5 +1,5 @@
-//! The main loop's sense of time: when this turn is, when the next is due, and whether the machine
-//! has slept between two turns.
+//! The main loop's clock. It gives the time of the current turn and of the next, and notices when the
+//! machine has slept between two turns.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -24,11 +24,13 @@ impl Timer {
     /// the same, and costs only a needless test.
     pub fn advance(&mut self, now: Instant, wall: SystemTime) -> bool {
         let gap = (now - self.now).max(wall.duration_since(self.wall).unwrap_or_default());
-        (self.now, self.wall) = (now, wall);
+        self.now = now;
+        self.wall = wall;
         gap > SLEEP_GAP
     }
 
-    /// Whether `time` has come, which `None` always has. If not, the loop will wake for it.
+    /// Whether `time` has come. `None` is always due. If the time is still ahead, the loop is set to
+    /// wake then at the latest.
     pub fn is_due(&mut self, time: impl Into<Option<Instant>>) -> bool {
         let pending = time.into().filter(|&time| time > self.now);
         self.wake = pending.map_or(self.wake, |time| time.min(self.wake));
@@ -42,7 +44,8 @@ mod tests {
 
     #[test]
     fn a_gap_on_either_clock_is_a_sleep_and_a_clock_set_back_is_not() {
-        let (second, hour) = (Duration::from_secs(1), Duration::from_secs(3600));
+        let second = Duration::from_secs(1);
+        let hour = Duration::from_secs(3600);
         let mut timer = Timer::new();
         assert!(!timer.advance(timer.now + second, timer.wall + second));
         assert!(timer.advance(timer.now + second, timer.wall + hour));

@@ -2,17 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use super::queue::{Entry, Queue, Stage};
+use super::queue::{Queue, QueuedTask, Stage};
 use super::schedule::MAX_DELAY;
+use super::tasks::Tasks;
 use super::timer::Timer;
 use crate::JobId;
-use crate::source::SourcePolicy;
+use crate::source::{Ending, SourceError, SourcePolicy};
 use crate::util::backoff::Backoff;
 
 /// How long a result waits for others to share its request.
 const LINGER: Duration = Duration::from_millis(50);
 
-/// The transfers in one direction. A task that fails waits by itself; after a few in a row, all wait.
+/// The transfers in one direction. A task whose transfer fails waits before its next try. After
+/// three failures in a row, all tasks wait.
 pub(super) struct Transfers {
     policy: SourcePolicy,
     under_way: usize,
@@ -31,7 +33,7 @@ impl Transfers {
         &self,
         timer: &mut Timer,
         queue: &Queue,
-        test: impl Fn(JobId, &Entry) -> bool,
+        test: impl Fn(JobId, &QueuedTask) -> bool,
     ) -> Vec<JobId> {
         let opens = self.after_failures.until().max(self.not_before);
         if self.under_way >= self.policy.transfers || !timer.is_due(opens) {
@@ -48,10 +50,10 @@ impl Transfers {
         }
     }
 
-    /// Chooses the tasks whose download starts now. Each is on disk by then.
+    /// Chooses the tasks whose download starts now. A task is chosen only once it is saved.
     pub fn begin_downloads(&mut self, timer: &mut Timer, queue: &mut Queue) -> Vec<JobId> {
         let is_announced =
-            |id, entry: &Entry| matches!(entry.stage, Stage::Announced) && queue.is_saved(id);
+            |id, entry: &QueuedTask| matches!(entry.stage, Stage::Announced) && queue.is_saved(id);
         let mut ids = self.ready(timer, queue, is_announced);
         ids.truncate(self.policy.transfers - self.under_way);
         ids.iter().for_each(|&id| self.begin(queue, &[id]));
@@ -72,7 +74,8 @@ impl Transfers {
                 && (!self.policy.store_before_upload || queue.is_saved(id))
                 && may_leave(id)
         });
-        let (mut ready, mut batches) = (&ready[..], Vec::new());
+        let mut ready = &ready[..];
+        let mut batches = Vec::new();
         while !ready.is_empty() && self.under_way < self.policy.transfers {
             let (batch, rest) = ready.split_at(self.batch_length(queue, ready));
             let is_full = !rest.is_empty() || batch.len() == self.policy.batch_uploads;
@@ -91,11 +94,41 @@ impl Transfers {
     fn batch_length(&self, queue: &Queue, ids: &[JobId]) -> usize {
         let mut bytes = 0;
         let fits = |id: &&JobId| {
-            let packed = queue.get(**id).and_then(Entry::packed);
+            let packed = queue.get(**id).and_then(QueuedTask::packed);
             bytes += packed.map_or(0, |packed| packed.result.package.bytes.len());
             bytes <= self.policy.batch_bytes
         };
         ids.iter().take(self.policy.batch_uploads).take_while(fits).count().max(1)
+    }
+
+    /// Acts on the answer to a task's download. It gives `None` if the task no longer needs its
+    /// unit or has ended, and otherwise whether the download succeeded or must be tried again.
+    pub fn end_download(
+        &mut self,
+        now: Instant,
+        id: JobId,
+        answer: Result<Vec<u8>, SourceError>,
+        tasks: &mut Tasks,
+    ) -> Option<Result<(), SourceError>> {
+        self.end();
+        let entry = tasks.queue.get_mut(id).filter(|it| matches!(it.stage, Stage::Announced))?;
+        match answer {
+            Ok(unit) => {
+                entry.unit = Some(unit.into());
+                entry.enter(Stage::Waiting);
+                tasks.queue.mark_changed(id);
+                self.on_success();
+                Some(Ok(()))
+            }
+            Err(error) if error.permanent => {
+                tasks.end(id, Ending::DownloadFailed(error.to_string()));
+                None
+            }
+            Err(error) => {
+                self.on_failure(now, &mut tasks.queue, &[id], error.delay);
+                Some(Err(error))
+            }
+        }
     }
 
     /// Notes that a call has returned, whatever came of it.
@@ -103,12 +136,12 @@ impl Transfers {
         self.under_way -= 1;
     }
 
-    /// Ends the back-off of this direction, though no delay that the source imposed.
+    /// Ends the back-off of this direction. A delay that the source imposed still holds.
     pub fn on_success(&mut self) {
         self.after_failures.succeed();
     }
 
-    /// Makes these tasks wait, and has any results among them stored.
+    /// Makes these tasks wait before their next try, and marks their results to be saved.
     pub fn on_failure(&mut self, now: Instant, queue: &mut Queue, ids: &[JobId], delay: Duration) {
         let waits = &self.policy.after_failed_transfer;
         for &id in ids {
@@ -150,7 +183,8 @@ mod tests {
         }
         let policy =
             SourcePolicy { batch_uploads: 9, transfers: 3, store_before_upload: false, ..policy() };
-        let (mut uploads, mut timer) = (Transfers::new(policy), Timer::new());
+        let mut uploads = Transfers::new(policy);
+        let mut timer = Timer::new();
         let batches = uploads.begin_uploads(&mut timer, &mut queue, |_| true, false);
         assert_eq!(batches, [vec![1, 2], vec![3], vec![4]]);
         uploads.end();

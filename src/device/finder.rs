@@ -1,5 +1,5 @@
-//! Asking every driver for its cards at once, so that one that crashes, hangs or comes late hides
-//! no other's.
+//! Asks all drivers for their cards at once, so that a driver that crashes, hangs or is late does not
+//! hide the cards of the others.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -13,16 +13,18 @@ use super::child::Child;
 use super::inventory::{self, Inventory};
 use super::{Access, Api, Card, Driver, Fault, FoundGpu, Gpu, Selector};
 
-/// OpenCL's cards are numbered and matched once all drivers have answered, but they wait no longer
-/// than this. A slower driver counts as one that came late.
+/// OpenCL's cards are numbered and matched only when all drivers have answered, or this long after
+/// the first card was listed. A slower driver's cards are added by a later look.
 const SLOW_DRIVER_TIMEOUT: Duration = Duration::from_secs(10);
-/// A caller hears of drivers that take longer than this.
+/// The caller is told of each driver that takes longer than this to answer.
 const NOTICE_AFTER: Duration = Duration::from_secs(2);
-/// For this long a driver that has a card is asked again too, since a machine may still be booting.
+/// For this long after the start, even a driver that has listed a card is asked again at each look.
+/// The machine may still be booting, and more cards may appear.
 const BOOT_TIME: Duration = Duration::from_secs(120);
 
-/// The OpenCL routes that this process has numbered, for drivers in itself and in children. All its
-/// finders share them, so that a number means one card to the engine and to BOINC.
+/// The OpenCL routes that this process has numbered: one list for drivers loaded in this process, and
+/// one for drivers in child processes. All finders share the lists, so that a number such as
+/// `opencl:1` means the same card to the engine and to BOINC.
 static NUMBERED: Mutex<[Vec<Card>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
 
 /// What a look for GPUs did not find.
@@ -100,7 +102,7 @@ impl Finder {
         }
     }
 
-    /// Gives `found` each card that it has not had before.
+    /// Looks for cards, and calls `found` with each one that no earlier look has found.
     pub fn look(&mut self, found: &mut dyn FnMut(Box<dyn Gpu>)) -> Absent {
         self.look_with_notice(found, &mut |_| {})
     }
@@ -111,7 +113,8 @@ impl Finder {
         notice: &mut dyn FnMut(&Driver),
     ) -> Absent {
         self.drivers().into_iter().for_each(|driver| self.ask(driver));
-        let (mut waiting, mut deadline) = (Arrivals::default(), None);
+        let mut waiting = Arrivals::default();
+        let mut deadline = None;
         let mut notice_at = Some(Instant::now() + NOTICE_AFTER);
         while !self.awaited.is_empty() {
             if let Ok((driver, listed)) = self.answers.recv_timeout(NOTICE_AFTER / 4) {
@@ -129,7 +132,8 @@ impl Finder {
             if notice_at.take_if(|at| *at <= Instant::now()).is_some() {
                 self.awaited.iter().for_each(&mut *notice);
             }
-            // A driver in this process is never left behind: it must not be in a call at the exit.
+            // Only drivers in child processes can time out. A driver in this process is always waited
+            // for, since it must not be in a call when the process exits.
             if self.access.driver_host.is_some()
                 && deadline.take_if(|at| *at <= Instant::now()).is_some()
             {
@@ -160,7 +164,8 @@ impl Finder {
         if (has_card && is_settled) || !self.awaited.insert(driver.clone()) {
             return;
         }
-        let (access, sender) = (self.access.clone(), self.sender.clone());
+        let access = self.access.clone();
+        let sender = self.sender.clone();
         std::thread::spawn(move || {
             let listed = std::panic::catch_unwind(|| access.list(&driver));
             let listed = listed.unwrap_or_else(|_| Err(Fault::Driver("its library failed".into())));
@@ -208,7 +213,8 @@ impl Finder {
     }
 
     fn absent(&self) -> Absent {
-        let (routes, mut reasons) = (self.inventory.routes(), Vec::new());
+        let routes = self.inventory.routes();
+        let mut reasons = Vec::new();
         let apis: Vec<_> = Api::ALL.into_iter().filter(|&api| self.selector.may_use(api)).collect();
         for &api in &apis {
             let failed = self.failures.iter().filter(|(driver, _)| driver.api() == api);

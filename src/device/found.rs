@@ -1,5 +1,5 @@
-//! Opening a card that has been found: through its next driver if one fails, and without a cached
-//! kernel that has failed.
+//! Opens a card that has been found. If a driver fails, the card's next driver is used, and if cached
+//! kernels fail, they are deleted.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use super::inventory::Routes;
 use super::local::OpenCard;
 use super::{Access, Card, Fault, Gpu, GpuProgram, Selector, Shape, Slot, kernel_cache};
 
-/// A real card, with all the routes to it.
+/// A real card, with all its routes. A route is one driver through which the card can be reached.
 pub(crate) struct FoundGpu {
     access: Access,
     routes: Routes,
@@ -20,22 +20,22 @@ pub(crate) struct FoundGpu {
     /// The routes that have been given up, and why.
     failures: Vec<(Card, Fault)>,
     cached: CachedFiles,
-    /// The child that listed the card, which saves the first opening from starting one.
+    /// The child process that listed the card. The first opening uses it, and so need not start one.
     pub(super) child: Option<Child>,
 }
 
-/// What came of building some programs on a card.
+/// The results of building some programs on a card.
 pub(crate) struct Examination {
-    /// The route that was used.
+    /// The route of the last build that succeeded, or the first route if none did.
     pub card: Card,
-    /// The routes that failed before it.
+    /// The routes that were given up before that one.
     pub failures: Vec<(Card, Fault)>,
-    /// The shape of each program, or why it has none.
+    /// The shape of each program, or why it could not be built.
     pub shapes: Vec<Result<Shape, Fault>>,
 }
 
 impl Access {
-    /// The card with these routes, of which `selector` chooses some, or else all are used.
+    /// The card with these routes. It uses those that `selector` allows, or all if it allows none.
     pub fn gpu_with_routes(&self, routes: Vec<Card>, selector: &Selector) -> FoundGpu {
         let routes = Routes::new(routes);
         FoundGpu::allowed(self, &routes, selector)
@@ -63,42 +63,21 @@ impl FoundGpu {
         })
     }
 
-    /// Builds `programs` through the first route on which any of them builds.
+    /// Builds each of `programs`, through any route that can build it.
     pub fn examine(mut self, programs: &[&'static GpuProgram]) -> Examination {
-        let shapes = loop {
-            let shapes = match self.build_each(programs) {
-                Ok(shapes) => shapes,
-                Err(fault) => break vec![Err(fault); programs.len()],
-            };
-            let faults: Vec<_> = shapes.iter().filter_map(|shape| shape.clone().err()).collect();
-            let Some(fault) = faults.first().filter(|_| faults.len() == shapes.len()) else {
-                break shapes;
-            };
-            if let Err(fault) = self.try_next_driver(fault.clone()) {
-                break vec![Err(fault); programs.len()];
-            }
-        };
-        Examination { card: self.card, failures: self.failures, shapes }
-    }
-
-    fn build_each(
-        &mut self,
-        programs: &[&'static GpuProgram],
-    ) -> Result<Vec<Result<Shape, Fault>>, Fault> {
-        let (mut open, mut shapes) = (None, Vec::new());
-        while let Some(&program) = programs.get(shapes.len()) {
-            // A build that fails may have crashed the driver, so the card is then opened again.
-            let mut slot = open.take().map_or_else(|| self.open().map(first), Ok)?;
-            match slot.load(program) {
-                Err(_) if self.discard_kernels(program) => {}
-                Err(fault) => shapes.push(Err(fault)),
-                Ok(shape) => {
-                    shapes.push(Ok(shape));
-                    open = Some(slot);
-                }
-            }
+        let mut examination =
+            Examination { card: self.card.clone(), failures: Vec::new(), shapes: Vec::new() };
+        let mut open = None;
+        for program in programs {
+            let built = <dyn Gpu>::build(&mut self, program, open.take());
+            examination.shapes.push(built.map(|(slot, shape)| {
+                open = Some(slot);
+                examination.card = self.card.clone();
+                examination.failures = self.failures.clone();
+                shape
+            }));
         }
-        Ok(shapes)
+        examination
     }
 
     fn open_route(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault> {
@@ -123,10 +102,6 @@ impl FoundGpu {
     fn start_child(&self) -> Result<Option<Child>, Fault> {
         Ok(self.access.list(&self.card.source)?.1)
     }
-}
-
-fn first(mut slots: Vec<Box<dyn Slot>>) -> Box<dyn Slot> {
-    slots.swap_remove(0)
 }
 
 impl Gpu for FoundGpu {
@@ -175,8 +150,8 @@ impl Gpu for FoundGpu {
     }
 }
 
-/// The cache's files for one opening of a card. The parent keeps this record, since a bad file may
-/// crash the driver's process.
+/// The cached kernel files that one opening of a card has used. The parent process keeps this record,
+/// since a bad file may crash the driver's process.
 #[derive(Clone, Default)]
 struct CachedFiles {
     place: Option<(PathBuf, Card)>,

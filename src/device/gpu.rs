@@ -65,15 +65,37 @@ pub(crate) trait Gpu: Send {
     }
 }
 
-impl dyn Gpu {
-    /// Opens one slot with `program` built, after a new build or through another driver if need be.
-    pub fn open_for(&mut self, program: &'static GpuProgram) -> Result<Box<dyn Slot>, Fault> {
+impl dyn Gpu + '_ {
+    /// Prepares another try at a program that has failed with `fault`: with a new build if the
+    /// kernels came from the cache, or else through the next driver. The error is the fault to
+    /// report if no try is left. A wrong answer is never tried again through another driver.
+    pub fn prepare_retry(
+        &mut self,
+        program: &'static GpuProgram,
+        fault: Fault,
+    ) -> Result<(), Fault> {
+        if self.discard_kernels(program) {
+            tracing::warn!("{}: {fault}. Building its cached kernels again.", self.card().label());
+            return Ok(());
+        }
+        if matches!(fault, Fault::Wrong(_)) { Err(fault) } else { self.try_next_driver(fault) }
+    }
+
+    /// Builds `program` on the `open` slot or a new one, and retries until no try is left. A build
+    /// that fails may have crashed the driver, so each retry opens the card again.
+    pub fn build(
+        &mut self,
+        program: &'static GpuProgram,
+        mut open: Option<Box<dyn Slot>>,
+    ) -> Result<(Box<dyn Slot>, Shape), Fault> {
         loop {
-            let mut slot = self.open()?.swap_remove(0);
+            let mut slot = match open.take() {
+                Some(slot) => slot,
+                None => self.open()?.swap_remove(0),
+            };
             match slot.load(program) {
-                Ok(_) => return Ok(slot),
-                Err(_) if self.discard_kernels(program) => {}
-                Err(fault) => self.try_next_driver(fault)?,
+                Ok(shape) => return Ok((slot, shape)),
+                Err(fault) => self.prepare_retry(program, fault)?,
             }
         }
     }

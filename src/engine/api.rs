@@ -1,4 +1,4 @@
-//! What a caller gives the engine, and what it hears back.
+//! The engine's options, the events that it sends, and the snapshots of its state.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::Checkpoint;
 use crate::device::{Access, DeviceId, Selector};
 use crate::work::{Kinds, Outcome};
 
@@ -19,15 +20,18 @@ pub type JobId = u64;
 pub struct EngineOptions {
     /// The devices that may be used.
     pub selector: Selector,
-    /// The number of host threads, of which at most 1,024 are used. By default, as many as affinity and cgroup limits allow.
+    /// The number of host threads, of which at most 1,024 are used. The default is as many as the
+    /// CPU affinity and the cgroup's limits allow.
     pub threads: Option<NonZeroUsize>,
-    /// Where built kernels are kept. Without it they are built at every start.
+    /// The folder that caches built kernels. Without one, the kernels are built at every start.
     pub cache_dir: Option<PathBuf>,
-    /// A `decisieve` executable. With it each GPU is driven from a child process, so that a
+    /// A `decisieve` executable. If one is given, each GPU is driven from a child process, so that a
     /// driver that hangs or crashes cannot take the caller down.
     pub driver_host: Option<PathBuf>,
     /// With no usable device, keep the jobs and look again from time to time instead of failing.
     pub wait_for_devices: bool,
+    /// How often each job that makes progress sends an [`Event::Checkpoint`]. By default none is sent.
+    pub checkpoint_every: Option<Duration>,
     /// The kinds of unit that the caller may submit.
     pub(crate) kinds: Kinds,
 }
@@ -38,17 +42,24 @@ impl EngineOptions {
     }
 }
 
-/// What the engine's threads tell the caller.
+/// A message from the engine to its caller. Events arrive one at a time, in the order they happened.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Event {
     /// A job is done.
     Finished(Finished),
-    /// A job was dropped because no device is left. The fault is never the unit's.
+    /// A job's progress is due to be saved. See [`EngineOptions::checkpoint_every`].
+    Checkpoint {
+        /// The job.
+        job: JobId,
+        /// All that the job has done so far.
+        checkpoint: Checkpoint,
+    },
+    /// A job was dropped because no device can search its kind. The unit is never at fault.
     Failed {
         /// The job.
         job: JobId,
-        /// Why no device can take it.
+        /// Why no device can take the job.
         error: EngineError,
     },
     /// A device was set aside, and its work moved to the others.
@@ -59,7 +70,7 @@ pub enum Event {
         message: String,
     },
     /// The device that has just failed gave a wrong answer, so its earlier results and checkpoints
-    /// should be computed again. A job that it worked on may still finish after this event.
+    /// should be computed again. No result or checkpoint that is sent later holds any of its work.
     Distrusted {
         /// The device, as [`Finished::devices`] names it.
         label: String,
@@ -72,17 +83,20 @@ pub enum Event {
 pub struct Finished {
     /// The job.
     pub job: JobId,
-    /// Its result.
+    /// The job's result.
     pub outcome: Outcome,
-    /// The devices that worked on it, such as `cuda:0 (NVIDIA H100)`, joined by commas.
+    /// The devices that worked on the job, such as `cuda:0 (NVIDIA H100)`, joined by commas.
     pub devices: String,
-    /// The time from its first slice to its last.
+    /// The same devices as a list.
+    pub(crate) device_labels: Vec<String>,
+    /// The time from the start of the job's first slice to the end of its last.
     pub elapsed: Duration,
-    /// The time that the host's threads spent on it.
+    /// The time that the host's threads spent on the job.
     pub host_time: Duration,
 }
 
-/// Whether `devices`, a value of [`Finished::devices`], lists the device with this label.
+/// Whether the device with this label is in `devices`, a stored or sent [`Finished::devices`].
+/// The text is not split, since a device's name may hold a comma.
 pub(crate) fn names_device(devices: &str, label: &str) -> bool {
     devices.contains(label)
 }
@@ -96,7 +110,7 @@ pub enum EngineError {
     NoDevice {
         /// The selector, as it is typed.
         selector: String,
-        /// What was found, and what is wrong with it.
+        /// The devices that were found, and what is wrong with each.
         cause: String,
     },
 }
@@ -109,40 +123,46 @@ pub struct Snapshot {
     pub devices: Vec<DeviceStatus>,
     /// Every job that is neither finished nor cancelled, in the order submitted.
     pub jobs: Vec<JobStatus>,
+    /// The kinds that none of the working devices can search, each with the reason.
+    #[serde(skip)]
+    pub(crate) barred_kinds: BTreeMap<&'static str, EngineError>,
 }
 
 /// One device in a [`Snapshot`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceStatus {
-    /// A selector for it, such as `cpu:avx512` or `cuda:0`.
+    /// A selector that chooses this device, such as `cpu:avx512` or `cuda:0`.
     pub id: String,
-    /// The maker's name for it.
+    /// The device's name, as its maker gives it.
     pub name: String,
     /// A GPU's UUID, if its driver gives one.
     pub uuid: Option<String>,
     /// A GPU's PCI address, as `0000:01:00.0`, if its driver gives one.
     pub pci: Option<String>,
-    /// What it is doing.
+    /// What the device is doing.
     pub state: DeviceState,
-    /// Its last fault or why it is unusable, with the fix where one is known.
+    /// The device's last fault, or why it is unusable. The text includes the fix, if one is known.
     pub problem: Option<String>,
-    /// Polynomials that it has inspected since the engine started.
+    /// The polynomials that the device has inspected since the engine started.
     pub inspected: u64,
-    /// The number of its batches that were audited.
+    /// How many of the device's batches were audited.
     pub audited: u64,
-    /// Its id, unless it stands for a device that was not found.
+    /// The id as a type. It is `None` if this status stands for a device that was not found.
     #[serde(skip)]
     pub(crate) device_id: Option<DeviceId>,
-    /// The work that it has done since the engine started, by the name of the kind.
+    /// The work that the device has done since the engine started, by the name of the kind.
     #[serde(skip)]
     pub(crate) work: BTreeMap<&'static str, u64>,
-    /// Whether it is a GPU that has never passed a known-answer test.
+    /// Whether the device is a GPU that has never passed a known-answer test.
     #[serde(skip)]
     pub(crate) is_untested: bool,
-    /// Whether its driver is building kernels.
+    /// Whether the device's driver is building kernels.
     #[serde(skip)]
     pub(crate) is_building: bool,
+    /// Whether the kernels of some kind have failed on it, so that it searches only other kinds.
+    #[serde(skip)]
+    pub(crate) has_barred_kind: bool,
 }
 
 /// What a device is doing.
@@ -150,15 +170,15 @@ pub struct DeviceStatus {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DeviceState {
-    /// It is building kernels, or taking its known-answer test.
+    /// The device is building kernels, or taking its known-answer test.
     Starting,
-    /// It takes work.
+    /// The device takes work.
     Ready,
-    /// The caller keeps it idle.
+    /// The caller keeps the device idle.
     Held,
-    /// It failed while working.
+    /// The device failed while working.
     SetAside,
-    /// It could not be opened.
+    /// The device could not be opened.
     Unusable,
 }
 
@@ -168,13 +188,13 @@ pub enum DeviceState {
 pub struct JobStatus {
     /// The job.
     pub job: JobId,
-    /// Whether any of it has been given to a device.
+    /// Whether any part of the job has been given to a device.
     pub started: bool,
-    /// The finished share of its estimated work, from 0 to 1. It moves only when a slice is done.
+    /// The finished share of the job's estimated work, from 0 to 1. It rises only when a slice is done.
     pub fraction: f64,
     /// The polynomials inspected so far. A planned unit counts none.
     pub inspected: u64,
-    /// The work done so far, in its kind's measure.
+    /// The work done so far, in the measure of the unit's kind.
     #[serde(skip)]
     pub(crate) work: u64,
 }

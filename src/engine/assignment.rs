@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Shared;
-use super::job::Part;
+use super::part::Part;
 use super::slices::Slices;
 use crate::device::Fault;
-use crate::work::{Batch, Kind, Profile, Search, Target, timed};
+use crate::work::{Batch, Kind, Profile, Resources, Search, Slice, Target, timed};
 
-/// Items are taken from a job at least and at most this many at a time. Other threads cannot have
-/// them until they are in a batch or given back.
-const ITEMS: [u128; 2] = [1 << 9, 1 << 20];
-/// More items are taken at a time while taking some lasts less than this.
+/// The least and the most items that a thread takes from a job at a time. Other threads cannot have
+/// those items until the thread gives back the ones that did not fit into its batch.
+const LEAST_ITEMS: u128 = 1 << 9;
+const MOST_ITEMS: u128 = 1 << 20;
+/// If filling a batch with some items takes less than this, twice as many are taken next.
 const QUICK_FILL: Duration = Duration::from_micros(100);
 /// Where work is sparse a batch is closed after this long, so that progress is recorded.
 const FILL_TIMEOUT: Duration = Duration::from_millis(50);
@@ -39,17 +39,29 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
-    /// Takes pending slices of the owner's job until a batch for `target` is full.
-    pub fn fill(shared: &Shared, owner: Owner, search: Arc<dyn Search>, target: Target) -> Self {
-        let mut batch = search.clone().new_batch(target, &shared.resources);
-        let (start, mut slices, mut items) = (Instant::now(), Slices::default(), ITEMS[0]);
-        let take = |items| shared.lock().job(owner.serial).and_then(|job| job.pending.take(items));
+    /// Fills a batch for `target` with pending slices of the owner's job.
+    ///
+    /// `take` gives a pending slice of at most so many items. Slices are taken until the batch is
+    /// full, the job has no more, or the time is up. `put_back` gets the end of a slice that did
+    /// not fit.
+    pub fn fill(
+        owner: Owner,
+        search: Arc<dyn Search>,
+        target: Target,
+        resources: &Resources,
+        take: impl Fn(u128) -> Option<Slice>,
+        put_back: impl FnOnce(Slice),
+    ) -> Self {
+        let mut batch = search.clone().new_batch(target, resources);
+        let start = Instant::now();
+        let mut slices = Slices::default();
+        let mut items = LEAST_ITEMS;
         while let Some(slice) = take(items) {
-            let (before, stop) = (start.elapsed(), batch.fill(&slice));
+            let before = start.elapsed();
+            let stop = batch.fill(&slice);
             slices.insert(slice.start..stop);
             if stop < slice.end {
-                let rest = stop..slice.end;
-                shared.update(|state| state.job(owner.serial).map(|job| job.pending.insert(rest)));
+                put_back(stop..slice.end);
                 break;
             }
             let now = start.elapsed();
@@ -57,7 +69,7 @@ impl Assignment {
                 break;
             }
             if now - before < QUICK_FILL {
-                items = ITEMS[1].min(2 * items);
+                items = MOST_ITEMS.min(2 * items);
             }
         }
         let share = slices.share_of(&*search);
@@ -94,7 +106,7 @@ impl Assignment {
     }
 }
 
-/// What came of an assignment.
+/// An assignment after its verification. If it has a fault, its part holds only the slices.
 pub(super) struct Verified {
     pub owner: Owner,
     pub part: Part,

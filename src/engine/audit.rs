@@ -4,8 +4,8 @@ use crate::work::Profile;
 
 /// A device's first batches are all audited, so one that is plainly bad is caught at once.
 const PROBATION: u64 = 64;
-/// After them the audit gets this share of the host's time for the device. That covers every batch
-/// of a CPU on real units, and about half of a GPU's.
+/// Later audits may take this share of the time that the host spends for the device. On real units
+/// that covers every batch of a CPU, and about half of a GPU's batches.
 const AUDIT_SHARE: f64 = 0.025;
 
 /// Whether the next batch is to be audited, given the device's profile for that kind.
@@ -18,7 +18,7 @@ pub(super) fn is_due(profile: &Profile, sieves_on_host: bool) -> bool {
 mod tests {
     use super::*;
 
-    /// How many of 10,000 batches are audited, if that costs `audit` times their other host time.
+    /// How many of 10,000 batches are audited, if an audit costs `audit` times the other host time.
     fn audits(audit: f64) -> u64 {
         let mut profile = Profile::default();
         for _ in 0..10_000 {

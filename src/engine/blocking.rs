@@ -1,20 +1,19 @@
 //! An engine for a caller that waits for its jobs on its own thread.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use super::{Checkpoint, Engine, EngineError, EngineOptions, Event, Finished, JobId, names_device};
+use super::{Checkpoint, Engine, EngineError, EngineOptions, Event, Finished, JobId};
 use crate::Unit;
 
-/// An [`Engine`] together with its events. It hands out no result of a distrusted device.
+/// An [`Engine`] together with the channel of its events.
 pub(crate) struct BlockingEngine {
     engine: Engine,
     events: Receiver<Event>,
-    /// The units of the unfinished jobs, which may have to be searched again.
-    units: HashMap<JobId, Arc<Unit>>,
+    unfinished: HashSet<JobId>,
     distrusted: Vec<String>,
 }
 
@@ -22,18 +21,18 @@ impl BlockingEngine {
     pub fn start(options: EngineOptions) -> Result<Self, EngineError> {
         let (sender, events) = mpsc::channel();
         let engine = Engine::start(options, move |event| drop(sender.send(event)))?;
-        Ok(Self { engine, events, units: HashMap::new(), distrusted: Vec::new() })
+        Ok(Self { engine, events, unfinished: HashSet::new(), distrusted: Vec::new() })
     }
 
-    /// See [`Engine::submit`].
+    /// Queues a unit, as [`Engine::submit`] does.
     pub fn submit(&mut self, job: JobId, unit: Arc<Unit>, resume: Option<Checkpoint>) {
-        self.units.insert(job, unit.clone());
+        self.unfinished.insert(job);
         self.engine.submit(job, unit, resume);
     }
 
-    /// See [`Engine::cancel`]. No result of the job is handed out after this.
+    /// Drops a job. Its result is not returned, even if the engine has already sent it.
     pub fn cancel(&mut self, job: JobId) {
-        self.units.remove(&job);
+        self.unfinished.remove(&job);
         self.engine.cancel(job);
     }
 
@@ -43,56 +42,60 @@ impl BlockingEngine {
     }
 
     /// Waits up to `timeout` for the next event, and returns the job that it finishes, if any. If
-    /// a device has failed, `warn` gets the message.
+    /// a device has failed, `warn` gets the message. If a job has failed, that is the error.
     pub fn wait(
         &mut self,
         timeout: Duration,
         warn: impl FnOnce(String),
     ) -> Result<Option<Finished>, EngineError> {
         match self.events.recv_timeout(timeout) {
-            Ok(Event::Finished(finished)) => {
-                let is_suspect =
-                    self.distrusted.iter().any(|it| names_device(&finished.devices, it));
-                match self.units.remove(&finished.job) {
-                    Some(unit) if is_suspect => self.submit(finished.job, unit, None),
-                    Some(_) => return Ok(Some(finished)),
-                    None => {}
-                }
+            Ok(Event::Finished(finished)) if self.unfinished.remove(&finished.job) => {
+                return Ok(Some(finished));
             }
-            Ok(Event::Failed { job, error }) => {
-                self.units.remove(&job);
-                return Err(error);
-            }
+            Ok(Event::Failed { job, error }) if self.unfinished.remove(&job) => return Err(error),
             Ok(Event::DeviceFailed { message, .. }) => warn(message),
             Ok(Event::Distrusted { label }) => self.distrusted.push(label),
-            Err(_) => {}
+            _ => {}
         }
         Ok(None)
     }
 
     /// Searches units on an idle engine, and takes only as many from `jobs` as keep it busy.
-    /// `on_finished` gets each result with its unit's tag. An error of either callback ends it.
+    ///
+    /// `on_finished` gets each result with its unit's tag. An error of either callback ends the
+    /// search at once. If no device can search some kind, the units of the other kinds are still
+    /// searched, and that error is returned at the end.
     pub fn search_all<Tag>(
         &mut self,
         jobs: impl Iterator<Item = (Tag, Arc<Unit>)>,
         mut on_finished: impl FnMut(Tag, Finished) -> anyhow::Result<()>,
         mut on_device_failure: impl FnMut(String) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let (mut jobs, mut tags) = ((0..).zip(jobs).fuse(), HashMap::new());
+        let mut jobs = (0..).zip(jobs).fuse();
+        let mut tags = HashMap::new();
+        let mut ending = Ok(());
         loop {
-            for (job, (tag, unit)) in jobs.by_ref().take(self.appetite().saturating_sub(tags.len()))
-            {
+            let room = self.wanted_jobs().saturating_sub(tags.len());
+            for (job, (tag, unit)) in jobs.by_ref().take(room) {
                 tags.insert(job, tag);
                 self.submit(job, unit, None);
             }
             if tags.is_empty() {
-                return Ok(());
+                return ending;
             }
             let mut failure = None;
-            if let Some(finished) = self.wait(Duration::MAX, |message| failure = Some(message))? {
-                on_finished(tags.remove(&finished.job).expect("the job was submitted"), finished)?;
+            match self.wait(Duration::MAX, |message| failure = Some(message)) {
+                Ok(Some(finished)) => {
+                    let tag = tags.remove(&finished.job).expect("the job was submitted");
+                    on_finished(tag, finished)?;
+                }
+                Ok(None) => failure.map_or(Ok(()), &mut on_device_failure)?,
+                Err(error) if self.snapshot().barred_kinds.is_empty() => return Err(error.into()),
+                Err(error) => {
+                    tags.retain(|job, _| self.unfinished.contains(job));
+                    ending = Err(error.into());
+                }
             }
-            failure.map_or(Ok(()), &mut on_device_failure)?;
         }
     }
 }

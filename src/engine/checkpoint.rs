@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::Part;
+use super::part::Part;
 use crate::work::{Checksum, Position, Record, Unit};
 
 const VERSION: u32 = 2;
@@ -15,27 +15,27 @@ const VERSION: u32 = 2;
 pub struct Checkpoint {
     pub(super) unit_sha256: Checksum,
     pub(super) kind: &'static str,
-    /// The version of the kind's numbering of positions.
+    /// The [`Search::numbering`](crate::work::Search::numbering) that the positions are in.
     pub(super) numbering: u32,
-    /// The labels of the devices that did the work. Version 1 recorded none.
+    /// The labels of the devices that did the work. The list is empty in version 1.
     pub(super) devices: Vec<String>,
     pub(super) done: Part,
 }
 
-/// Why stored bytes are no checkpoint of a unit.
+/// Why some stored bytes cannot be used as a unit's checkpoint.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CheckpointError {
-    /// It is cut short, altered, or of an unknown version.
+    /// The checkpoint is cut short, altered, or of an unknown version.
     #[error("the checkpoint is damaged")]
     Damaged,
-    /// It was made for another unit.
+    /// The checkpoint was made for another unit.
     #[error("the checkpoint belongs to another unit")]
     Foreign,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<'a> {
+struct StoredCheckpoint<'a> {
     version: u32,
     kind: String,
     numbering: u32,
@@ -54,7 +54,7 @@ impl Checkpoint {
     /// The stored form, with a version and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
         let Part { slices, found, .. } = &self.done;
-        let stored = Stored {
+        let stored = StoredCheckpoint {
             version: VERSION,
             kind: self.kind.into(),
             numbering: self.numbering,
@@ -70,8 +70,8 @@ impl Checkpoint {
 
     /// Reads the stored form, and checks that it belongs to `unit`.
     pub fn from_bytes(bytes: &[u8], unit: &Unit) -> Result<Self, CheckpointError> {
-        let Stored { kind, numbering, unit_sha256, devices, done, work, records, .. } =
-            Stored::read(bytes).ok_or(CheckpointError::Damaged)?;
+        let StoredCheckpoint { kind, numbering, unit_sha256, devices, done, work, records, .. } =
+            StoredCheckpoint::read(bytes).ok_or(CheckpointError::Damaged)?;
         if unit_sha256 != unit.checksum() || kind != unit.kind().name() {
             return Err(CheckpointError::Foreign);
         }
@@ -82,17 +82,23 @@ impl Checkpoint {
         }
         let mut part = Part::default();
         done.iter().for_each(|&[start, end]| part.slices.insert(start..end));
-        (part.found.work, part.found.records) = (work, records.into_owned());
+        part.found.work = work;
+        part.found.records = records.into_owned();
         Ok(Self { unit_sha256, kind: unit.kind().name(), numbering, devices, done: part })
     }
 
-    /// Whether it may hold work of the device with this label.
-    pub(crate) fn may_rest_on(&self, label: &str) -> bool {
+    /// The labels of the devices that did the work.
+    pub(crate) fn device_labels(&self) -> &[String] {
+        &self.devices
+    }
+
+    /// Whether the checkpoint may hold work of the device with this label.
+    pub(super) fn may_hold_work_of(&self, label: &str) -> bool {
         self.devices.is_empty() || self.devices.iter().any(|device| device == label)
     }
 }
 
-impl Stored<'_> {
+impl StoredCheckpoint<'_> {
     fn read(bytes: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -103,7 +109,7 @@ impl Stored<'_> {
             return None;
         }
         match serde_json::from_slice::<Versioned>(body).ok()?.version {
-            1 => serde_json::from_slice::<version_1::Stored>(body).ok()?.migrate(),
+            1 => serde_json::from_slice::<version_1::StoredCheckpoint>(body).ok()?.migrate(),
             VERSION => serde_json::from_slice(body).ok(),
             _ => None,
         }
@@ -122,22 +128,22 @@ mod version_1 {
     }
 
     #[derive(Deserialize)]
-    pub(super) struct Stored {
+    pub(super) struct StoredCheckpoint {
         unit_sha256: Checksum,
         done: Vec<[Place; 2]>,
         inspected: u64,
         finds: Vec<(i32, [[i32; 2]; 5], u8)>,
     }
 
-    impl Stored {
-        pub fn migrate(self) -> Option<super::Stored<'static>> {
+    impl StoredCheckpoint {
+        pub fn migrate(self) -> Option<super::StoredCheckpoint<'static>> {
             let position =
                 |Place { pair, a3: [y, x], row }| Position { item: pair, within: [y, x, row] };
             let record = |(vector, g, grade): (i32, [[i32; 2]; 5], u8)| {
                 let numbers = [&[vector], g.as_flattened(), &[grade.into()]].concat();
                 numbers.try_into().ok().filter(|_| grade < 3)
             };
-            Some(super::Stored {
+            Some(super::StoredCheckpoint {
                 version: VERSION,
                 kind: crate::work::DEFAULT_KIND.into(),
                 numbering: 1,

@@ -1,4 +1,4 @@
-//! A checkpoint on disk, as `run`, the daemon and the BOINC app keep it. It may have any size.
+//! A checkpoint on disk, as `run`, the daemon and the BOINC app keep it. Its size has no limit.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -15,7 +15,7 @@ pub(crate) struct CheckpointFile {
     pub path: PathBuf,
     /// Where an unusable file is moved, so that someone can still look at it.
     pub aside: PathBuf,
-    /// The text before the checkpoint. It tells apart two tasks that have the same unit.
+    /// The text that comes before the checkpoint in the file. It tells apart two tasks that have the same unit.
     pub header: String,
 }
 
@@ -26,7 +26,7 @@ impl CheckpointFile {
     }
 
     /// Reads the checkpoint, if there is one. A file that is damaged or belongs to another unit is
-    /// set aside, and the error is a whole message that says so.
+    /// set aside, and the error tells the user so.
     pub fn load(&self, unit: &Unit) -> anyhow::Result<Option<Checkpoint>> {
         let cause = match fs::read(&self.path).map(|bytes| self.parse(&bytes, unit)) {
             Ok(Ok(checkpoint)) => return Ok(Some(checkpoint)),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::assignment::Assignment;
 use super::duty::DutyCycle;
-use super::{DeviceState, DeviceStatus};
+use super::{DeviceState, DeviceStatus, EngineError};
 use crate::device::{Card, Choice, DeviceId, Isa, Selector, cpu_name};
 use crate::work::{Kind, Profile, Target};
 
@@ -13,7 +13,8 @@ use crate::work::{Kind, Profile, Target};
 /// stay smooth, and long enough for the cost of a launch to vanish.
 const LAUNCH_TIME: Duration = Duration::from_millis(15);
 /// The least and the greatest volume of a GPU's batch.
-const VOLUMES: [u64; 2] = [1 << 16, 1 << 44];
+const LEAST_VOLUME: u64 = 1 << 16;
+const GREATEST_VOLUME: u64 = 1 << 44;
 
 /// How the host's own threads search.
 #[derive(Clone, Copy, Debug)]
@@ -23,14 +24,16 @@ pub(crate) enum HostEngine {
 }
 
 impl HostEngine {
-    /// The one that `selector` allows, if any, or why this CPU lacks it.
-    pub fn allowed_by(selector: &Selector) -> Result<Option<Self>, String> {
+    /// The host engine that `selector` allows, or `None` if it allows only GPUs. The error says
+    /// that this CPU lacks the chosen instruction set.
+    pub fn allowed_by(selector: &Selector) -> Result<Option<Self>, EngineError> {
         Ok(match selector.0 {
             Choice::Auto | Choice::Cpu(None) => Some(Self::Sieve(Isa::fastest())),
             Choice::Cpu(Some(name)) => {
                 let isa = Isa::available().find(|isa| isa.name() == name).ok_or_else(|| {
                     let names: Vec<_> = Isa::available().map(Isa::name).collect();
-                    format!("this CPU has only {}", names.join(", "))
+                    let cause = format!("this CPU has only {}", names.join(", "));
+                    EngineError::NoDevice { selector: selector.to_string(), cause }
                 })?;
                 Some(Self::Sieve(isa))
             }
@@ -72,8 +75,8 @@ pub(super) struct KindRecord {
     pub is_tested: bool,
     /// Whether a GPU has ever passed that test.
     pub has_passed: bool,
-    /// Why a GPU cannot build the kind's program.
-    pub build_error: Option<String>,
+    /// Why a GPU is barred from the kind: its driver failed to build the kernels, or to run them.
+    pub bar: Option<String>,
     /// The volume of a GPU's next batches.
     pub volume: u64,
     pub work: u64,
@@ -81,27 +84,28 @@ pub(super) struct KindRecord {
 }
 
 impl KindRecord {
-    /// Fits later batches to the time that one of this `volume` took.
+    /// Adjusts the volume of later batches towards [`LAUNCH_TIME`], after a batch of this `volume`
+    /// took the given time.
     pub fn adapt(&mut self, volume: u64, took: Duration) {
         let fitting = (volume as f64 * LAUNCH_TIME.div_duration_f64(took)) as u64;
-        // A batch that was short for lack of work says nothing of a full one.
+        // A batch that was small for lack of work must not shrink the full ones.
         if took > LAUNCH_TIME || fitting > self.volume {
             let gradual = fitting.clamp(self.volume / 2, self.volume * 4);
-            self.volume = gradual.clamp(VOLUMES[0], VOLUMES[1]);
+            self.volume = gradual.clamp(LEAST_VOLUME, GREATEST_VOLUME);
         }
     }
 }
 
 pub(super) struct Device {
-    /// What a snapshot shows. Its state is never `Held` here.
+    /// The basis of what a snapshot shows. Its state is never `Held`, since `held` says that.
     pub status: DeviceStatus,
     pub is_cpu: bool,
     pub held: bool,
-    /// When it was found, or last opened.
+    /// When the device was found, or last opened.
     pub started: Instant,
     /// The epoch rises with each fault, which voids the assignments made before it.
     pub epoch: u64,
-    /// Whether it has given a wrong answer.
+    /// Whether the device has given a wrong answer.
     pub distrusted: bool,
     /// How the host searches, or `None` for a GPU.
     pub host_engine: Option<HostEngine>,
@@ -121,7 +125,8 @@ impl Device {
 
     pub fn gpu(card: &Card) -> Self {
         let mut device = Self::new(card.id(), card.name.clone());
-        (device.status.uuid, device.status.pci) = (card.uuid.clone(), card.pci.clone());
+        device.status.uuid = card.uuid.clone();
+        device.status.pci = card.pci.clone();
         device.is_cpu = card.is_cpu;
         device
     }
@@ -152,17 +157,17 @@ impl Device {
         self.kinds.values().any(|record| record.has_passed)
     }
 
-    /// Whether it works, or soon may.
+    /// Whether the device is working or starting.
     pub fn is_alive(&self) -> bool {
         matches!(self.status.state, DeviceState::Starting | DeviceState::Ready)
     }
 
-    /// Why it can never search this kind, if that is so.
+    /// Why the device cannot search this kind, or `None` if it can.
     pub fn lack_of_support(&self, kind: &dyn Kind) -> Option<&str> {
         if self.host_engine.is_none() && kind.gpu_program().is_none() {
             return Some("this kind of unit has no kernels");
         }
-        self.kinds.get(kind.name())?.build_error.as_deref()
+        self.kinds.get(kind.name())?.bar.as_deref()
     }
 
     pub fn takes_work(&self, kind: &dyn Kind) -> bool {
@@ -175,25 +180,26 @@ impl Device {
         let state =
             if self.held && self.is_alive() { DeviceState::Held } else { self.status.state };
         let work = self.kinds.iter().map(|(&kind, record)| (kind, record.work)).collect();
-        let build_error = || self.kinds.values().find_map(|record| record.build_error.clone());
+        let bar = self.kinds.values().find_map(|record| record.bar.clone());
         DeviceStatus {
             state,
             work,
             is_untested: self.host_engine.is_none() && !self.has_passed_a_test(),
-            problem: self.status.problem.clone().or_else(build_error),
+            has_barred_kind: bar.is_some(),
+            problem: self.status.problem.clone().or(bar),
             ..self.status.clone()
         }
     }
 }
 
 impl DeviceStatus {
-    /// Its id and its name, as [`Finished::devices`](super::Finished::devices) gives them.
+    /// The device's id and name, as [`Finished::devices`](super::Finished::devices) gives them.
     pub(crate) fn label(&self) -> String {
         format!("{} ({})", self.id, self.name)
     }
 
     /// The status of a device that is starting.
-    pub(super) fn new(id: String, name: String) -> Self {
+    pub(crate) fn new(id: String, name: String) -> Self {
         Self {
             id,
             name,
@@ -207,6 +213,7 @@ impl DeviceStatus {
             work: BTreeMap::new(),
             is_untested: false,
             is_building: false,
+            has_barred_kind: false,
         }
     }
 }

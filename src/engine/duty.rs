@@ -1,4 +1,4 @@
-//! Holds a GPU to a share of the time.
+//! Limits the share of the time for which a GPU is busy.
 //!
 //! A GPU reaches its full rate only with all its slots busy. So it works at that rate in bursts,
 //! and rests after each for as long as its duty demands.
@@ -18,7 +18,7 @@ pub(super) struct DutyCycle {
 }
 
 impl DutyCycle {
-    /// Counts a batch as started, unless it must wait: then it says for how long at least.
+    /// Counts a batch as started. If the GPU must rest first, the error is the least time to wait.
     /// `rest` is the share of the time that the GPU must rest, in percent.
     pub fn start(&mut self, now: Instant, rest: u32) -> Result<(), Duration> {
         if rest > 0 {
@@ -34,7 +34,7 @@ impl DutyCycle {
         Ok(())
     }
 
-    /// Counts a batch as ended. The last one of a burst begins the rest.
+    /// Counts a batch as ended. When the last batch of a burst ends, the rest begins.
     pub fn end(&mut self, now: Instant, rest: u32) {
         self.running -= 1;
         if self.running == 0
@@ -51,8 +51,10 @@ mod tests {
 
     /// The batches of 15 ms that four staggered slots end in a simulated minute.
     fn batches(duty: u32) -> f64 {
-        let (origin, mut cycle) = (Instant::now(), DutyCycle::default());
-        let (mut ends, mut count) = ([None; 4], 0);
+        let origin = Instant::now();
+        let mut cycle = DutyCycle::default();
+        let mut ends = [None; 4];
+        let mut count = 0;
         for tick in 0..60_000 {
             let now = origin + Duration::from_millis(tick);
             for (end, slot) in ends.iter_mut().zip(0..) {

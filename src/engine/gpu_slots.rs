@@ -12,13 +12,12 @@ use crate::work::{Kind, Target};
 /// A GPU that is paused or held is closed after this long, which frees its memory.
 const CLOSE_WHEN_RESTING: Duration = Duration::from_secs(2);
 
-/// A program that did not build or did not pass its test. The cache or the driver may be to blame,
-/// so the device is judged only once it is closed.
+/// A program that did not build, or did not pass its test. Cached kernels or the driver may be to
+/// blame, so what becomes of the device is decided only after it has been closed.
 pub(super) struct FailedStart {
     pub kind: &'static dyn Kind,
     pub program: &'static GpuProgram,
     pub fault: Fault,
-    pub is_build: bool,
 }
 
 /// The thread of one slot.
@@ -57,11 +56,12 @@ impl<'a> SlotThread<'a> {
                 break;
             }
         }
-        // This wakes the other slots' threads, which then end too.
+        // Setting the number of slots to 0 makes the other slots' threads end too.
         self.shared.update(|state| state.devices[self.index].pipeline.slots = 0);
     }
 
-    /// Returns `None` when the GPU is to be closed.
+    /// Waits until a test is due, or a batch is filled and the duty cycle allows it to run. Returns
+    /// `None` when the GPU is to be closed: after a fault, at a stop, or when it has long been idle.
     fn wait_for_task(&mut self) -> Option<SlotTask> {
         let mut state = self.shared.lock();
         loop {
@@ -73,8 +73,9 @@ impl<'a> SlotThread<'a> {
             if let Some(kind) = self.tests.next_due(&state, self.index) {
                 return Some(SlotTask::Test(kind));
             }
-            let (now, rest, has_jobs) =
-                (Instant::now(), state.gpu_rest.into(), !state.jobs.is_empty());
+            let now = Instant::now();
+            let rest = state.gpu_rest.into();
+            let has_jobs = !state.jobs.is_empty();
             let device = &mut state.devices[self.index];
             let pipeline = &mut device.pipeline;
             let wait = if !is_resting && !pipeline.filled.is_empty() {
@@ -99,8 +100,10 @@ impl<'a> SlotThread<'a> {
         }
     }
 
+    /// Builds the kind's kernels and takes its known-answer test. Returns whether both succeeded.
     fn take_test(&mut self, kind: &'static dyn Kind) -> bool {
-        let (shared, index) = (self.shared, self.index);
+        let shared = self.shared;
+        let index = self.index;
         let program = kind.gpu_program().expect("the device supports the kind");
         shared.lock().devices[index].status.is_building = true;
         let shape = self.slot.load(program);
@@ -108,7 +111,7 @@ impl<'a> SlotThread<'a> {
         let volume = match shape {
             Ok(shape) => shape.first_volume,
             Err(fault) => {
-                self.fail_to_start(FailedStart { kind, program, fault, is_build: true });
+                self.fail_to_start(FailedStart { kind, program, fault });
                 return false;
             }
         };
@@ -117,7 +120,7 @@ impl<'a> SlotThread<'a> {
                 batch.run_on_gpu(&mut *self.slot)
             });
         if let Err(fault) = result {
-            self.fail_to_start(FailedStart { kind, program, fault, is_build: false });
+            self.fail_to_start(FailedStart { kind, program, fault });
             return false;
         }
         shared.update(|state| {
@@ -137,7 +140,7 @@ impl<'a> SlotThread<'a> {
     fn fail_to_start(&self, failure: FailedStart) {
         self.shared.update(|state| {
             let device = &mut state.devices[self.index];
-            // A device that passed this test before has no bad cache for an excuse.
+            // If the device has passed this test before, the cached kernels are not to blame.
             if matches!(failure.fault, Fault::Wrong(_)) && device.record(failure.kind).has_passed {
                 return state.set_aside(self.index, &failure.fault);
             }
@@ -147,13 +150,15 @@ impl<'a> SlotThread<'a> {
         });
     }
 
+    /// Runs a batch, and queues the answer for a host thread. Returns whether the GPU answered.
     fn run_batch(&mut self, mut assignment: Assignment) -> bool {
         let start = Instant::now();
         let result = assignment.batch.run_on_gpu(&mut *self.slot);
         let end = Instant::now();
         assignment.profile.stage_seconds.sieving = (end - start).as_secs_f64();
         self.shared.update(|state| {
-            let (rest, device) = (state.gpu_rest.into(), &mut state.devices[self.index]);
+            let rest = state.gpu_rest.into();
+            let device = &mut state.devices[self.index];
             device.pipeline.duty.end(end, rest);
             device.pipeline.last_used = Some(end);
             device.record(assignment.owner.kind).adapt(assignment.batch.volume(), end - start);
@@ -161,7 +166,7 @@ impl<'a> SlotThread<'a> {
                 Ok(()) => state.answered.push_back(assignment),
                 Err(fault) => {
                     state.give_back(assignment.owner, &assignment.slices);
-                    // After another slot's failure the device's fate is being decided already.
+                    // If another slot has failed to start, `gpu_threads` decides on the device.
                     if state.devices[self.index].epoch == self.epoch
                         || matches!(fault, Fault::Wrong(_))
                     {

@@ -1,5 +1,5 @@
-//! The threads of the GPUs: one looks for them, and one for each keeps it open while it is needed
-//! and decides what follows a fault.
+//! The threads that manage GPUs. One thread looks for them. Each GPU then has a thread that keeps it
+//! open while it is needed, and decides what to do after a fault.
 
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -12,14 +12,15 @@ use crate::device::{Absent, Fault, Gpu};
 /// A function that looks for GPUs, as [`Finder::look`](crate::device::Finder::look) does.
 pub(crate) type Look = Box<dyn FnMut(&mut dyn FnMut(Box<dyn Gpu>)) -> Absent + Send>;
 
-/// The waits before a missing or failed GPU is tried again, which double up to the second.
-const RETRY: [Duration; 2] = [Duration::from_secs(15), Duration::from_secs(120)];
-/// A GPU that keeps failing in work costs a little each time, so it is tried more rarely.
+/// The wait before a missing or failed GPU is tried again doubles from the first time to the longest.
+const FIRST_RETRY: Duration = Duration::from_secs(15);
+const LONGEST_RETRY: Duration = Duration::from_secs(120);
+/// Each failure during work loses a few batches, so a GPU that fails then is retried more rarely.
 const LONGEST_RETRY_AFTER_FAULTS: Duration = Duration::from_secs(3600);
 
-/// Starts a thread for each GPU. A daemon goes on looking, since a driver may load after it.
+/// Starts a thread for each GPU. A daemon's engine keeps looking, since a driver may load late.
 pub(super) fn look_for_gpus(shared: &Arc<Shared>, mut look: Look) {
-    let mut wait = RETRY[0];
+    let mut wait = FIRST_RETRY;
     loop {
         let absent = look(&mut |gpu| {
             let index = shared.update(|state| {
@@ -34,13 +35,17 @@ pub(super) fn look_for_gpus(shared: &Arc<Shared>, mut look: Look) {
         if !looks_again || !shared.sleep(wait) {
             return;
         }
-        wait = RETRY[1].min(2 * wait);
+        wait = LONGEST_RETRY.min(2 * wait);
     }
 }
 
-/// Opens the GPU whenever it is needed, and tries it again after a fault.
+/// Manages one GPU until the engine stops or the GPU is given up.
+///
+/// Each round opens the GPU and lets it work until it is closed. A sound GPU is opened again when
+/// there is work for it. A failed one is opened again after a wait, but only if the engine waits
+/// for devices and the GPU has never given a wrong answer.
 fn supervise(shared: &Shared, index: usize, mut gpu: Box<dyn Gpu>) {
-    let mut wait = RETRY[0];
+    let mut wait = FIRST_RETRY;
     loop {
         let opened_at = Instant::now();
         while let Some(failure) = serve(shared, index, &mut *gpu) {
@@ -51,7 +56,7 @@ fn supervise(shared: &Shared, index: usize, mut gpu: Box<dyn Gpu>) {
         let mut state = shared.lock();
         let device = &state.devices[index];
         if device.is_alive() {
-            // It was closed for being idle, or after one of its programs failed to build.
+            // The GPU is sound, and was closed because it had nothing to do.
             while !state.stopped
                 && state.devices[index].status.state != DeviceState::Starting
                 && (state.jobs.is_empty() || state.paused || state.devices[index].held)
@@ -66,9 +71,10 @@ fn supervise(shared: &Shared, index: usize, mut gpu: Box<dyn Gpu>) {
         let longest = if device.kinds.values().any(|record| record.work > 0) {
             LONGEST_RETRY_AFTER_FAULTS
         } else {
-            RETRY[1]
+            LONGEST_RETRY
         };
-        let (is_distrusted, kinds) = (device.distrusted, state.kinds.clone());
+        let is_distrusted = device.distrusted;
+        let kinds = state.kinds.clone();
         drop(state);
         if is_distrusted {
             let programs = kinds.iter().filter_map(|kind| kind.gpu_program());
@@ -76,18 +82,19 @@ fn supervise(shared: &Shared, index: usize, mut gpu: Box<dyn Gpu>) {
         }
         let is_lost = is_distrusted || !shared.options.wait_for_devices;
         if opened_at.elapsed() > longest {
-            wait = RETRY[0];
+            wait = FIRST_RETRY;
         }
         if is_lost || !shared.sleep(wait) {
             return;
         }
         wait = longest.min(2 * wait);
         let kinds = &mut shared.lock().devices[index].kinds;
-        kinds.values_mut().for_each(|record| record.build_error = None);
+        kinds.values_mut().for_each(|record| record.bar = None);
     }
 }
 
-/// Opens the GPU and drives it until it fails or falls idle. A failure to start is left to the caller.
+/// Opens the GPU and drives it until it fails or falls idle. If a program failed to build or to pass
+/// its test, that failure is returned.
 fn serve(shared: &Shared, index: usize, gpu: &mut dyn Gpu) -> Option<FailedStart> {
     shared.lock().devices[index].started = Instant::now();
     let opened = gpu.open();
@@ -117,10 +124,11 @@ fn serve(shared: &Shared, index: usize, gpu: &mut dyn Gpu) -> Option<FailedStart
     });
     shared.update(|state| {
         let device = &mut state.devices[index];
-        (device.pipeline.slots, device.status.is_building) = (0, false);
+        device.pipeline.slots = 0;
+        device.status.is_building = false;
         state.drain(index);
     });
-    // A wrong answer counts before an error, and otherwise the first failure does.
+    // If several slots failed, a wrong answer is reported first, or else the earliest failure.
     failures.try_iter().min_by_key(|failure| !matches!(failure.fault, Fault::Wrong(_)))
 }
 
@@ -128,45 +136,42 @@ fn serve(shared: &Shared, index: usize, gpu: &mut dyn Gpu) -> Option<FailedStart
 fn show_driver(shared: &Shared, index: usize, gpu: &dyn Gpu) {
     let device = &mut shared.lock().devices[index];
     if !device.has_passed_a_test() {
-        let (old, new) = (&mut device.status, Device::gpu(gpu.card()).status);
-        (old.id, old.device_id, old.name) = (new.id, new.device_id, new.name);
-        (old.uuid, old.pci) = (new.uuid, new.pci);
+        let old = &mut device.status;
+        let new = Device::gpu(gpu.card()).status;
+        old.id = new.id;
+        old.device_id = new.device_id;
+        old.name = new.name;
+        old.uuid = new.uuid;
+        old.pci = new.pci;
     }
 }
 
-/// Deals with a program that did not build or did not pass its test, and says whether to open the
-/// GPU again at once: with a new build in place of a cached one, through its next driver, or for
-/// another kind.
+/// Deals with a program that did not build or did not pass its test. Returns whether to open the
+/// GPU again at once, for another try at that program or for another kind.
 fn recover(shared: &Shared, index: usize, gpu: &mut dyn Gpu, failure: FailedStart) -> bool {
-    let FailedStart { kind, program, fault, is_build } = failure;
-    let was_cached = gpu.discard_kernels(program);
+    let FailedStart { kind, program, fault } = failure;
     let state = shared.lock();
-    if state.stopped || state.devices[index].distrusted {
-        return false;
-    } else if was_cached {
-        tracing::warn!("{}: {fault}. Building its cached kernels again.", gpu.card().label());
-        return true;
-    }
-    let device = &state.devices[index];
-    let mut others = shared.options.kinds.iter().filter(|other| other.name() != kind.name());
-    let other = others.find(|&other| is_build && device.lack_of_support(other).is_none());
+    let is_over = state.stopped || state.devices[index].distrusted;
     drop(state);
-    // Every driver is tried before a kind is barred, since barring it may fail its jobs.
-    let fault = match fault {
-        wrong @ Fault::Wrong(_) => wrong,
-        fault => match gpu.try_next_driver(fault) {
-            Ok(()) => return true,
-            Err(fault) => fault,
-        },
-    };
+    if is_over {
+        gpu.discard_kernels(program);
+        return false;
+    }
+    let Err(fault) = gpu.prepare_retry(program, fault) else { return true };
     show_driver(shared, index, gpu);
-    shared.update(|state| match other {
-        // A program that cannot be built bars only its own kind, while another kind's may work.
-        Some(other) => {
-            state.devices[index].record(kind).build_error = Some(fault.to_string());
-            state.use_kind(other);
-        }
-        None => state.set_aside(index, &fault),
-    });
-    other.is_some()
+    shared.update(|state| {
+        let device = &mut state.devices[index];
+        let mut others = shared.options.kinds.iter().filter(|other| other.name() != kind.name());
+        let other = others.find(|&other| device.lack_of_support(other).is_none());
+        // A wrong answer condemns the whole device. Any other fault bars only its own kind, as long
+        // as there is another kind to try.
+        let (Some(other), Fault::Driver(cause)) = (other, &fault) else {
+            state.set_aside(index, &fault);
+            return false;
+        };
+        tracing::warn!("{} cannot search {} units: {cause}", device.label(), kind.name());
+        device.record(kind).bar = Some(cause.clone());
+        state.use_kind(other);
+        true
+    })
 }

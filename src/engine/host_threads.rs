@@ -1,19 +1,21 @@
 //! The host's threads, each of which does one task after another.
 
-use super::assignment::Assignment;
+use std::sync::Arc;
+
+use super::assignment::{Assignment, Owner};
 use super::known_answers::{self, TestsTaken};
-use super::scheduler::{HOST, Task, next_task};
+use super::scheduler::{HOST, HostTask, next_task};
 use super::state::State;
 use super::{IDLE_TIME, Shared};
 use crate::device::release_memory;
-use crate::work::Target;
+use crate::work::{Search, Target};
 
 pub(super) fn work(shared: &Shared) {
     // Every thread takes the known-answer tests, since each may run on another core.
     let mut tests = TestsTaken::default();
     while let Some(task) = wait_for_task(shared, &mut tests) {
         match task {
-            Task::Test { kind, target, epoch } => {
+            HostTask::Test { kind, target, epoch } => {
                 let result = known_answers::test(kind, target, &shared.resources, |batch| {
                     batch.run_on_host();
                     Ok(())
@@ -23,20 +25,21 @@ pub(super) fn work(shared: &Shared) {
                     Err(fault) => state.set_aside(HOST, &fault),
                 });
             }
-            Task::Prepare(serial, unit) => {
-                let (search, work) = (unit.prepare(), unit.estimated_work());
+            HostTask::Prepare(serial, unit) => {
+                let search = unit.prepare();
+                let work = unit.estimated_work();
                 shared.update(|state| state.job(serial).map(|job| job.begin(search, work)));
             }
-            Task::Verify(assignment) => {
+            HostTask::Verify(assignment) => {
                 let verified = assignment.verify();
                 shared.update(|state| state.report(verified));
             }
-            Task::Fill(owner, search, target @ Target::Gpu { .. }) => {
-                let assignment = Assignment::fill(shared, owner, search, target);
+            HostTask::Fill(owner, search, target @ Target::Gpu { .. }) => {
+                let assignment = fill(shared, owner, search, target);
                 shared.update(|state| hand_over(state, assignment));
             }
-            Task::Fill(owner, search, target) => {
-                let mut assignment = Assignment::fill(shared, owner, search, target);
+            HostTask::Fill(owner, search, target) => {
+                let mut assignment = fill(shared, owner, search, target);
                 assignment.run_on_host();
                 let verified = assignment.verify();
                 shared.update(|state| {
@@ -48,8 +51,17 @@ pub(super) fn work(shared: &Shared) {
     }
 }
 
-/// Returns `None` when the engine stops.
-fn wait_for_task(shared: &Shared, tests: &mut TestsTaken) -> Option<Task> {
+fn fill(shared: &Shared, owner: Owner, search: Arc<dyn Search>, target: Target) -> Assignment {
+    let take = |items| shared.lock().job(owner.serial).and_then(|job| job.pending.take(items));
+    let put_back = |rest| {
+        shared.update(|state| state.job(owner.serial).map(|job| job.pending.insert(rest)));
+    };
+    Assignment::fill(owner, search, target, &shared.resources, take, put_back)
+}
+
+/// Waits for this thread's next task, and frees the tables if none comes for a long time. Returns
+/// `None` when the engine stops.
+fn wait_for_task(shared: &Shared, tests: &mut TestsTaken) -> Option<HostTask> {
     let mut state = shared.lock();
     while !state.stopped {
         if let Some(task) = next_task(&mut state, shared.threads, tests) {
@@ -66,9 +78,10 @@ fn wait_for_task(shared: &Shared, tests: &mut TestsTaken) -> Option<Task> {
     None
 }
 
-/// Queues a filled batch for its GPU.
+/// Queues a filled batch for its GPU, or gives its slices back if that GPU no longer takes work.
 fn hand_over(state: &mut State, assignment: Assignment) {
-    let (owner, is_valid) = (assignment.owner, state.is_valid(assignment.owner));
+    let owner = assignment.owner;
+    let is_valid = state.is_valid(assignment.owner);
     if let Some(job) = state.job(owner.serial) {
         job.fillers -= 1;
     }

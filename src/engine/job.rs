@@ -5,35 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::devices::Device;
+use super::part::Part;
 use super::slices::Slices;
 use super::{Checkpoint, Finished, JobId, JobStatus};
-use crate::work::{PartialResult, Search, Unit};
+use crate::work::{Outcome, Search, Unit};
 
-/// A kind's estimate may not move within an item. Each batch still adds this much to a job's
-/// fraction, since checkpoints and the test for a stalled worker go by that.
+/// Each batch adds at least this much to a job's fraction. A kind's estimate may stand still within
+/// an item, and the daemon would take a fraction that stands still for a stall.
 const LEAST_STEP: f64 = 1e-12;
+/// A job's checkpoints are at least this far apart, whatever period the caller asks for.
+const LEAST_CHECKPOINT_GAP: Duration = Duration::from_millis(100);
 
-/// Finished slices, and what they held.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Part {
-    pub slices: Slices,
-    /// The estimated share of the job's work that the slices hold.
-    pub share: f64,
-    /// The batches that searched them in this process.
-    pub batches: u64,
-    pub found: PartialResult,
-}
-
-impl Part {
-    fn join(&mut self, other: &Self) {
-        self.slices.join(&other.slices);
-        self.share += other.share;
-        self.batches += other.batches;
-        self.found.join(&other.found);
-    }
-}
-
-pub(super) enum Stage {
+pub(super) enum JobStage {
     Queued,
     Preparing,
     Searching(Arc<dyn Search>),
@@ -44,15 +27,18 @@ pub(super) struct Job {
     /// A number that, unlike `id`, is never used again.
     pub serial: u64,
     pub unit: Arc<Unit>,
-    pub stage: Stage,
+    pub stage: JobStage,
     pub pending: Slices,
     /// The assignments that have been neither completed nor given back.
     pub assignments: usize,
-    /// The threads that are filling a GPU's batch from it.
+    /// How many threads are filling a GPU's batch from this job.
     pub fillers: usize,
     pub host_time: Duration,
     started: Option<Instant>,
+    /// When the job began, or last sent a checkpoint.
+    checkpointed: Instant,
     estimated_work: f64,
+    /// The checkpoint that the job resumes from. Its numbering is checked when the job begins.
     restored: Option<Checkpoint>,
     /// The work of each device is kept apart, so that it can be undone if the device errs.
     parts: BTreeMap<usize, Part>,
@@ -65,17 +51,19 @@ impl Job {
             serial,
             restored: resume.filter(|checkpoint| checkpoint.unit_sha256 == unit.checksum()),
             unit,
-            stage: Stage::Queued,
+            stage: JobStage::Queued,
             pending: Slices::default(),
             assignments: 0,
             fillers: 0,
             host_time: Duration::ZERO,
             started: None,
+            checkpointed: Instant::now(),
             estimated_work: 0.0,
             parts: BTreeMap::new(),
         }
     }
 
+    /// Starts the search. A checkpoint is dropped if its positions mean something else in this search.
     pub fn begin(&mut self, search: Arc<dyn Search>, estimated_work: f64) {
         let whole = search.whole();
         let fits = |restored: &Checkpoint| {
@@ -87,7 +75,9 @@ impl Job {
             done.share = done.slices.share_of(&*search);
         }
         self.pending = self.done().slices.complement(&whole).expect("the checkpoint fits");
-        (self.stage, self.started) = (Stage::Searching(search), Some(Instant::now()));
+        self.stage = JobStage::Searching(search);
+        self.started = Some(Instant::now());
+        self.checkpointed = Instant::now();
         self.estimated_work = estimated_work;
     }
 
@@ -101,9 +91,16 @@ impl Job {
         self.pending.join(slices);
     }
 
-    /// Makes all that a device did pending again, with a checkpoint that may hold its work.
-    pub fn undo(&mut self, device: usize, label: &str) {
-        let restored = self.restored.take_if(|restored| restored.may_rest_on(label));
+    /// Makes the work of every distrusted device pending again. The checkpoint that the job resumed
+    /// from is dropped too, if it may hold such work.
+    pub fn undo_distrusted(&mut self, devices: &[Device]) {
+        for (index, device) in devices.iter().enumerate().filter(|(_, device)| device.distrusted) {
+            self.undo(index, &device.label());
+        }
+    }
+
+    fn undo(&mut self, device: usize, label: &str) {
+        let restored = self.restored.take_if(|restored| restored.may_hold_work_of(label));
         let restored = restored.map(|restored| restored.done).filter(|_| self.search().is_some());
         for part in self.parts.remove(&device).into_iter().chain(restored) {
             self.pending.join(&part.slices);
@@ -111,7 +108,7 @@ impl Job {
     }
 
     pub fn search(&self) -> Option<&Arc<dyn Search>> {
-        let Stage::Searching(search) = &self.stage else { return None };
+        let JobStage::Searching(search) = &self.stage else { return None };
         Some(search)
     }
 
@@ -126,7 +123,7 @@ impl Job {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.pending.is_empty() || matches!(self.stage, Stage::Queued)
+        !self.pending.is_empty() || matches!(self.stage, JobStage::Queued)
     }
 
     pub fn is_finished(&self) -> bool {
@@ -134,7 +131,7 @@ impl Job {
     }
 
     /// The labels of the devices whose work the job holds.
-    pub fn labels(&self, devices: &[Device]) -> Vec<String> {
+    fn labels(&self, devices: &[Device]) -> Vec<String> {
         let mut labels: Vec<_> = self.parts.keys().map(|&index| devices[index].label()).collect();
         for label in self.restored.iter().flat_map(|restored| &restored.devices) {
             if !labels.contains(label) {
@@ -144,6 +141,21 @@ impl Job {
         labels
     }
 
+    /// Whether `period` has passed since the last checkpoint. If so, the next period starts now.
+    pub fn take_checkpoint_turn(&mut self, period: Duration) -> bool {
+        let is_due = self.checkpointed.elapsed() >= period.max(LEAST_CHECKPOINT_GAP);
+        if is_due {
+            self.checkpointed = Instant::now();
+        }
+        is_due
+    }
+
+    pub fn has_progress(&self) -> bool {
+        self.all_parts().next().is_some()
+    }
+
+    /// The finished part of the job. Until the job begins, that part is still in the numbering of
+    /// the checkpoint that it came from, and must be saved with that numbering.
     pub fn checkpoint(&self, devices: &[Device]) -> Checkpoint {
         let restored = self.restored.as_ref().map_or(1, |restored| restored.numbering);
         Checkpoint {
@@ -168,14 +180,26 @@ impl Job {
         }
     }
 
-    pub fn finish(self, devices: String) -> Finished {
-        let (done, search) = (self.done(), self.search().expect("a finished job has begun"));
+    /// The result of a finished job. Making it can take long, so the state must not be locked.
+    pub fn outcome(&self) -> Outcome {
+        let done = self.done();
+        let search = self.search().expect("a finished job has begun");
         let rest = done.slices.complement(&search.whole());
         assert!(rest.is_some_and(|rest| rest.is_empty()), "every position has been searched");
+        search.finish(done.found)
+    }
+
+    pub fn finish(self, outcome: Outcome, devices: &[Device]) -> Finished {
+        let mut labels = self.labels(devices);
+        if labels.is_empty() {
+            // An empty search needs no device, but a result must name one.
+            labels.extend(devices.iter().find(|device| device.is_alive()).map(Device::label));
+        }
         Finished {
             job: self.id,
-            outcome: search.finish(done.found),
-            devices,
+            outcome,
+            devices: labels.join(", "),
+            device_labels: labels,
             elapsed: self.started.map_or(Duration::ZERO, |started| started.elapsed()),
             host_time: self.host_time,
         }
@@ -184,8 +208,9 @@ impl Job {
 
 /// The finished share of a job's work, when slices of an estimated `share` have held `work`.
 ///
-/// The work that was counted takes the place of its estimate, both in itself and in the estimate
-/// of the whole, so a poor estimate matters less as the job goes on.
+/// The result is work / (work + rest). The rest is the unsearched share of a revised total, which is
+/// the counted work plus the estimate for the unsearched share. So a poor estimate matters less as
+/// the job goes on.
 fn fraction(work: f64, share: f64, estimated_work: f64) -> f64 {
     let rest = (1.0 - share) * (work + (1.0 - share) * estimated_work);
     if share > 0.0 && work + rest > 0.0 { work / (work + rest) } else { share }

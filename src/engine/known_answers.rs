@@ -7,12 +7,12 @@ use super::state::State;
 use crate::device::{Fault, WrongAnswer};
 use crate::work::{Batch, Kind, KnownSet, PartialResult, Profile, Resources, Target, same_result};
 
-/// The tests that one thread has begun: for each kind, the round of the latest.
+/// For each kind, the latest round of tests in which one thread has begun the test of that kind.
 #[derive(Default)]
 pub(super) struct TestsTaken(HashMap<&'static str, u64>);
 
 impl TestsTaken {
-    /// A kind whose test this thread owes for `device`. The test then counts as begun.
+    /// A kind whose test this thread has yet to take on `device`. That test then counts as begun.
     pub fn next_due(&mut self, state: &State, device: usize) -> Option<&'static dyn Kind> {
         let supported = |kind: &&dyn Kind| state.devices[device].lack_of_support(*kind).is_none();
         let mut kinds = state.kinds.iter().copied().filter(supported);
@@ -20,7 +20,8 @@ impl TestsTaken {
     }
 }
 
-/// Searches the kind's test units in batches for `target`, which `run` runs.
+/// Searches the kind's test units and compares their results with the known ones. Each batch is
+/// filled for `target`, and `run` has the device run it.
 pub(super) fn test(
     kind: &'static dyn Kind,
     target: Target,
@@ -30,7 +31,8 @@ pub(super) fn test(
     let failed = |how: &str| Fault::from(WrongAnswer(format!("in its known-answer test, {how}")));
     for known in kind.known_units(KnownSet::DeviceTest) {
         let search = known.unit(kind).prepare();
-        let (mut rest, mut found) = (search.whole(), PartialResult::default());
+        let mut rest = search.whole();
+        let mut found = PartialResult::default();
         while !rest.is_empty() {
             let mut batch = search.clone().new_batch(target, resources);
             rest.start = batch.fill(&rest);

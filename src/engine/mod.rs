@@ -1,7 +1,8 @@
-//! Units on devices: slices, pipeline, progress, checkpoints and the audit.
+//! The engine searches units on devices. It decides when to test, audit, distrust and checkpoint.
 //!
 //! A job's search is cut into slices. A thread assigns some to a device, fills a batch with them,
-//! and has the batch run. It counts only once the host has verified it, with an audit if one is due.
+//! and has the batch run. The slices count as done only when the host has verified the device's
+//! answer, with an audit if one is due.
 
 mod api;
 mod assignment;
@@ -16,10 +17,13 @@ mod gpu_threads;
 mod host_threads;
 mod job;
 mod known_answers;
+mod part;
 mod scheduler;
 mod shared;
 mod slices;
 mod state;
+#[cfg(test)]
+mod tests;
 pub(crate) mod unit_files;
 
 use std::sync::{Arc, PoisonError};
@@ -65,13 +69,14 @@ impl Engine {
         on_event: Box<dyn Fn(Event) + Send + Sync>,
     ) -> Result<Self, EngineError> {
         let selector = options.selector.clone();
-        let host_engine = HostEngine::allowed_by(&selector)
-            .map_err(|cause| EngineError::NoDevice { selector: selector.to_string(), cause })?;
+        let host_engine = HostEngine::allowed_by(&selector)?;
         let devices = host_engine.map(Device::host).into_iter().collect();
-        // One kind's test shows at once whether a device works. The others' follow on first use.
+        // One kind's test shows at once whether a device works. Other kinds are tested on first use.
         let first_kind = options.kinds.named(DEFAULT_KIND).or(options.kinds.iter().next());
-        let (kinds, probing) = (Vec::from_iter(first_kind), selector.may_use_gpus());
-        let state = State { kinds, devices, probing, ..State::default() };
+        let kinds = Vec::from_iter(first_kind);
+        let probing = selector.may_use_gpus();
+        let checkpoint_every = options.checkpoint_every;
+        let state = State { kinds, devices, probing, checkpoint_every, ..State::default() };
         let engine = Self(Arc::new(Shared::new(options, state, on_event)));
         let shared = &engine.0;
         if selector.may_use_gpus() {
@@ -95,10 +100,9 @@ impl Engine {
         self.0.update(|state| {
             state.submitted += 1;
             state.use_kind(unit.kind());
-            let distrusted = || state.devices.iter().filter(|device| device.distrusted);
-            let resume = resume
-                .filter(|resume| !distrusted().any(|device| resume.may_rest_on(&device.label())));
-            state.jobs.push(Job::new(job, state.submitted, unit, resume));
+            let mut job = Job::new(job, state.submitted, unit, resume);
+            job.undo_distrusted(&state.devices);
+            state.jobs.push(job);
         });
     }
 
@@ -108,9 +112,22 @@ impl Engine {
     }
 
     /// How many unfinished jobs keep every device busy.
-    pub fn appetite(&self) -> usize {
+    pub fn wanted_jobs(&self) -> usize {
         let slots: usize = self.0.lock().devices.iter().map(|device| device.pipeline.slots).sum();
         self.0.threads * if slots > 0 { 2 } else { 1 } + 1 + 2 * slots
+    }
+
+    /// The same as [`Engine::wanted_jobs`].
+    #[deprecated(note = "use `wanted_jobs`")]
+    pub fn appetite(&self) -> usize {
+        self.wanted_jobs()
+    }
+
+    /// Sends an [`Event::Checkpoint`] for every job that has made progress, as before a stop. When
+    /// this returns, those events and all earlier ones have been delivered.
+    pub(crate) fn flush_checkpoints(&self) {
+        self.0.lock().queue_checkpoints();
+        self.0.flush_events();
     }
 
     /// The finished part of a job that is under way.
@@ -136,7 +153,8 @@ impl Engine {
 
     /// The state of the devices and the jobs.
     pub fn snapshot(&self) -> Snapshot {
-        let (state, selector) = (self.0.lock(), &self.0.options.selector);
+        let state = self.0.lock();
+        let selector = &self.0.options.selector;
         let mut devices: Vec<_> = state.devices.iter().map(Device::status).collect();
         let unusable = |id: String, name: &str, problem: String| DeviceStatus {
             state: DeviceState::Unusable,
@@ -152,7 +170,8 @@ impl Engine {
         } else if devices.is_empty() {
             devices.push(unusable(selector.to_string(), "none found", state.absent.to_string()));
         }
-        Snapshot { devices, jobs: state.jobs.iter().map(Job::status).collect() }
+        let jobs = state.jobs.iter().map(Job::status).collect();
+        Snapshot { devices, jobs, barred_kinds: state.barred_kinds(selector) }
     }
 
     /// Stops or resumes all computing, within a fraction of a second.
@@ -175,13 +194,18 @@ impl Engine {
         });
     }
 
-    /// Makes every device repeat its known-answer test, as after the machine has slept.
+    /// Makes every device repeat its known-answer test, as after the machine has slept. A kind
+    /// whose kernels had failed on a device is tried there again.
     pub fn retest(&self) {
         self.0.resources.clear();
-        self.0.update(|state| state.test_round += 1);
+        self.0.update(|state| {
+            state.test_round += 1;
+            let records = state.devices.iter_mut().flat_map(|device| device.kinds.values_mut());
+            records.for_each(|record| record.bar = None);
+        });
     }
 
-    /// The profile of one of [`Snapshot::devices`] on the kind with this name.
+    /// A device's profile for the kind with this name. `device` is an index in [`Snapshot::devices`].
     pub(crate) fn profile(&self, device: usize, kind: &str) -> Profile {
         let state = self.0.lock();
         let record = state.devices.get(device).and_then(|device| device.kinds.get(kind));
@@ -205,7 +229,8 @@ impl Engine {
         });
     }
 
-    /// Wakes the threads only for a real change, so that an idle engine is seen to be idle.
+    /// Sets a field of the state. An unchanged value wakes no thread, since waking one would restart
+    /// its wait for [`IDLE_TIME`].
     fn set<T: PartialEq>(&self, field: impl Fn(&mut State) -> &mut T, value: T) {
         if *field(&mut self.0.lock()) != value {
             self.0.update(|state| *field(state) = value);

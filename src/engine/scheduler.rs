@@ -1,29 +1,30 @@
-//! Chooses a host thread's next task. It verifies what a GPU has answered, or else fills a batch
-//! for one, or else searches on the CPU.
+//! Chooses a host thread's next task. A thread first verifies a GPU's answer, if one is waiting. If
+//! not, it fills a batch for a GPU, and if no GPU needs one it searches on the CPU.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::assignment::{Assignment, Owner};
 use super::devices::Device;
-use super::job::{Job, Stage};
+use super::job::{Job, JobStage};
 use super::known_answers::TestsTaken;
 use super::state::State;
 use crate::work::{Kind, Search, Target, Unit};
 
 /// The index of the host's own device, if it has one.
 pub(super) const HOST: usize = 0;
-/// The CPU searches beside GPUs only if it adds this share to their rate. With less, it takes more
-/// from the threads that feed them, and from the ends of jobs, than it gives.
+/// The CPU searches beside GPUs only if it adds at least this share to their rate. A slower CPU loses
+/// more than it gains, by delaying the threads that feed the GPUs and the last batch of each job.
 const LEAST_CPU_SHARE: f64 = 0.25;
 /// A rate is known after this many seconds of batches.
 const SAMPLE_SECONDS: f64 = 0.25;
-/// For this long after the look for GPUs begins, or a GPU is opened, only one thread searches on the
-/// CPU. More would slow the driver, and be in the middle of a batch when it is ready. An H200 needs 0.2
-/// to 0.4 s. Any time is safe, but the CPU should not wait out a build of kernels or a driver that hangs.
+/// For this long after the engine starts looking for GPUs, or opens one, only one thread searches on
+/// the CPU. More threads would slow the driver, and be busy with a batch when the GPU is ready. An
+/// H200 starts in 0.2 to 0.4 s. Any value is safe, but a long one leaves the CPU idle while kernels
+/// are built or a driver hangs.
 const QUICK_START: Duration = Duration::from_secs(1);
 
-pub(super) enum Task {
+pub(super) enum HostTask {
     Test {
         kind: &'static dyn Kind,
         target: Target,
@@ -35,15 +36,19 @@ pub(super) enum Task {
     Fill(Owner, Arc<dyn Search>, Target),
 }
 
-pub(super) fn next_task(state: &mut State, threads: usize, tests: &mut TestsTaken) -> Option<Task> {
+pub(super) fn next_task(
+    state: &mut State,
+    threads: usize,
+    tests: &mut TestsTaken,
+) -> Option<HostTask> {
     if let Some(assignment) = state.answered.pop_front() {
-        return Some(Task::Verify(assignment));
+        return Some(HostTask::Verify(assignment));
     }
     let host = state.devices.get(HOST).filter(|device| device.is_alive());
     if let Some(engine) = host.and_then(|device| device.host_engine)
         && let Some(kind) = tests.next_due(state, HOST)
     {
-        return Some(Task::Test {
+        return Some(HostTask::Test {
             kind,
             target: engine.target(),
             epoch: state.devices[HOST].epoch,
@@ -52,10 +57,12 @@ pub(super) fn next_task(state: &mut State, threads: usize, tests: &mut TestsTake
     if state.paused {
         return None;
     }
+    // Among the kinds for which a device has room, choose the one whose job has waited longest.
     let choices = state.kinds.iter().filter_map(|&kind| {
         let device = device_for(state, kind, threads)?;
         let has_work = |job: &Job| job.has_work() && job.unit.kind().name() == kind.name();
-        // Threads that fill from one job together each end it with a short batch, which wastes a GPU.
+        // A job that no other thread is filling from is preferred. Threads that share a job each end
+        // it with a small batch, which wastes a GPU's time.
         let is_gpu = state.devices[device].host_engine.is_none();
         let is_free = |job: &Job| is_gpu && job.fillers == 0 && has_work(job);
         let first = state.jobs.iter().position(has_work)?;
@@ -64,8 +71,8 @@ pub(super) fn next_task(state: &mut State, threads: usize, tests: &mut TestsTake
     let (_, index, device) = choices.min()?;
     let job = &mut state.jobs[index];
     let Some(search) = job.search().cloned() else {
-        job.stage = Stage::Preparing;
-        return Some(Task::Prepare(job.serial, job.unit.clone()));
+        job.stage = JobStage::Preparing;
+        return Some(HostTask::Prepare(job.serial, job.unit.clone()));
     };
     let owner = state.assign(index, device);
     let device = &mut state.devices[device];
@@ -77,10 +84,11 @@ pub(super) fn next_task(state: &mut State, threads: usize, tests: &mut TestsTake
         state.jobs[index].fillers += 1;
         Target::Gpu { volume: device.record(owner.kind).volume }
     };
-    Some(Task::Fill(owner, search, target))
+    Some(HostTask::Fill(owner, search, target))
 }
 
-/// The device that should get the next batch of `kind`, if one should.
+/// The device that should get the next batch of `kind`: the GPU with the fewest batches waiting, if
+/// it has room, or else the CPU, if fewer threads are searching on it than is worthwhile.
 fn device_for(state: &State, kind: &dyn Kind, threads: usize) -> Option<usize> {
     // OpenCL on a CPU takes the cores that feed a real GPU, so it stands by while there is one.
     let is_real_gpu = |device: &Device| {
@@ -150,9 +158,11 @@ mod tests {
     fn the_cpu_leaves_its_cores_to_a_starting_gpu_but_not_for_long() {
         let kind = ALL.iter().next().unwrap();
         let mut host = Device::host(HostEngine::Sieve(Isa::fastest()));
-        (host.status.state, host.record(kind).is_tested) = (DeviceState::Ready, true);
+        host.status.state = DeviceState::Ready;
+        host.record(kind).is_tested = true;
         let mut gpu = Device::host(HostEngine::Reference);
-        (gpu.host_engine, gpu.is_cpu) = (None, false);
+        gpu.host_engine = None;
+        gpu.is_cpu = false;
         // A start in the future stays recent however slowly the test runs.
         let later = Instant::now() + Duration::from_secs(3600);
         gpu.started = later;
@@ -164,7 +174,8 @@ mod tests {
         assert_eq!(device_for(&state, kind, 8), Some(HOST));
 
         state.devices.pop();
-        (state.devices[HOST].started, state.probing) = (later, true);
+        state.devices[HOST].started = later;
+        state.probing = true;
         assert_eq!(device_for(&state, kind, 8), None);
         state.probing = false;
         assert_eq!(device_for(&state, kind, 8), Some(HOST));

@@ -1,18 +1,18 @@
-//! The lock round the engine's state, and the starting of its threads.
+//! The lock around the engine's state, the delivery of its events, and the starting of its threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::state::{PendingEvent, State};
+use super::state::State;
 use super::{EngineError, EngineOptions, Event};
 use crate::device::{host_threads, memory_limit};
 use crate::work::Resources;
 
-/// What a thread may need for its batches, in bytes.
+/// The bytes of memory that one thread may need for its batches.
 const THREAD_MEMORY: usize = 16 << 20;
-/// More threads would only run the process out of memory maps.
+/// More threads than this would gain nothing, and could exhaust the process's memory maps.
 const MAX_THREADS: usize = 1024;
 
 pub(super) struct Shared {
@@ -24,6 +24,8 @@ pub(super) struct Shared {
     pub handles: Mutex<Vec<JoinHandle<()>>>,
     state: Mutex<State>,
     changed: Condvar,
+    /// The one thread that is delivering events holds this lock.
+    delivery: Mutex<()>,
     on_event: Box<dyn Fn(Event) + Send + Sync>,
 }
 
@@ -49,11 +51,13 @@ impl Shared {
             handles: Mutex::default(),
             state: Mutex::new(state),
             changed: Condvar::new(),
+            delivery: Mutex::default(),
             on_event,
         }
     }
 
-    /// Locks the state, for a change that nobody waits for. [`Self::guard`] deals with panics.
+    /// Locks the state without waking any thread. Poisoning is ignored, since [`Self::guard`] deals
+    /// with panics.
     pub fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -62,25 +66,45 @@ impl Shared {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.lock();
         let result = change(&mut state);
-        state.retire_finished_jobs();
-        for index in 0..state.kinds.len() {
-            let (kind, options) = (state.kinds[index], &self.options);
-            let lack = (!options.wait_for_devices)
-                .then(|| state.lack_of_devices(&options.selector, Some(kind)));
-            if let Some(error) = state.defect.clone().or(lack.flatten()) {
-                state.fail_jobs(kind, &error);
-            }
-        }
-        let events = std::mem::take(&mut state.events);
-        drop(state);
-        self.changed.notify_all();
-        for event in events {
-            (self.on_event)(match event {
-                PendingEvent::Ready(event) => event,
-                PendingEvent::Finished(job, devices) => Event::Finished(job.finish(devices)),
-            });
-        }
+        self.after_change(state);
         result
+    }
+
+    fn after_change<'a>(&'a self, mut state: MutexGuard<'a, State>) {
+        let finished: Vec<_> = state.jobs.extract_if(.., |job| job.is_finished()).collect();
+        state.fail_jobs_without_device(&self.options);
+        let delivery = match self.delivery.try_lock() {
+            Ok(delivery) => Some(delivery),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            // The thread that is delivering will deliver the new events too.
+            Err(TryLockError::WouldBlock) => None,
+        };
+        match delivery {
+            Some(delivery) => self.deliver_events(delivery, state),
+            None => drop(state),
+        }
+        self.changed.notify_all();
+        for job in finished {
+            let outcome = job.outcome();
+            self.update(|state| state.finish(job, outcome));
+        }
+    }
+
+    /// Waits until every queued event has been delivered. `on_event` must not call this.
+    pub fn flush_events(&self) {
+        let delivery = self.delivery.lock().unwrap_or_else(PoisonError::into_inner);
+        self.deliver_events(delivery, self.lock());
+    }
+
+    /// Calls `on_event` for each queued event in order, with the state unlocked during each call.
+    fn deliver_events<'a>(&'a self, delivery: MutexGuard<()>, mut state: MutexGuard<'a, State>) {
+        while let Some(event) = state.events.pop_front() {
+            drop(state);
+            (self.on_event)(event);
+            state = self.lock();
+        }
+        // The state is still locked here, so no event can be queued that nobody would deliver.
+        drop(delivery);
     }
 
     /// Sleeps until the next update, and says whether `limit` came first.
@@ -112,7 +136,7 @@ impl Shared {
         }
     }
 
-    /// A panic may have lost a slice, so after one no job may finish, and none may wait for ever.
+    /// Runs a thread's `work`. If that panics it may have lost a slice, so every job then fails.
     pub fn guard(&self, work: impl FnOnce()) {
         if catch_unwind(AssertUnwindSafe(work)).is_err() {
             self.abandon("a thread of the engine panicked, which is a bug".into());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::work::{Position, Search, Slice};
 
-/// Disjoint slices, each by its start.
+/// Disjoint slices, as a map from the start of each to its end.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Slices(BTreeMap<Position, Position>);
 
@@ -17,7 +17,7 @@ impl Slices {
         self.0.iter().map(|(&start, &end)| start..end)
     }
 
-    /// `slice` must not overlap the set.
+    /// Adds a slice, and merges it with those that it touches. It must not overlap the set.
     pub fn insert(&mut self, Slice { mut start, mut end }: Slice) {
         if start >= end {
             return;
@@ -44,9 +44,10 @@ impl Slices {
         Some(start..cut)
     }
 
-    /// The rest of `whole`, if that holds the set.
+    /// The positions of `whole` that are not in the set, or `None` if the set reaches outside `whole`.
     pub fn complement(&self, whole: &Slice) -> Option<Self> {
-        let (mut rest, mut next) = (Self::default(), whole.start);
+        let mut rest = Self::default();
+        let mut next = whole.start;
         for slice in self.iter().chain([whole.end..whole.end]) {
             if slice.start < next {
                 return None;
@@ -75,7 +76,8 @@ mod tests {
 
     #[test]
     fn pieces_taken_out_and_put_back_in_any_order_make_the_whole() {
-        let (mut random, whole) = (fastrand::Rng::with_seed(1), items(0, 1000));
+        let mut random = fastrand::Rng::with_seed(1);
+        let whole = items(0, 1000);
         let mut pending = Slices::default().complement(&whole).unwrap();
         let mut pieces: Vec<_> = std::iter::from_fn(|| pending.take(random.u128(1..50))).collect();
         random.shuffle(&mut pieces);

@@ -1,25 +1,20 @@
 //! All that the engine's threads share, and the changes that are made to it under one lock.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::assignment::{Assignment, Owner, Verified};
 use super::devices::Device;
 use super::job::Job;
 use super::slices::Slices;
-use super::{DeviceState, EngineError, Event, audit};
+use super::{DeviceState, EngineError, EngineOptions, Event, audit};
 use crate::device::{Absent, Fault, Selector};
-use crate::work::Kind;
-
-/// An event that is sent once the lock is free. Making a job's outcome can take long.
-pub(super) enum PendingEvent {
-    Ready(Event),
-    Finished(Box<Job>, String),
-}
+use crate::work::{Kind, Outcome};
 
 #[derive(Default)]
 pub(super) struct State {
     pub jobs: Vec<Job>,
+    /// How many jobs have been submitted, which is also the serial number of the latest.
     pub submitted: u64,
     /// The kinds for which devices take their known-answer tests.
     pub kinds: Vec<&'static dyn Kind>,
@@ -27,8 +22,10 @@ pub(super) struct State {
     pub devices: Vec<Device>,
     /// The batches that GPUs have answered.
     pub answered: VecDeque<Assignment>,
-    pub events: Vec<PendingEvent>,
-    /// The host threads that are searching, not feeding a GPU.
+    /// The events that have yet to be delivered, oldest first.
+    pub events: VecDeque<Event>,
+    pub checkpoint_every: Option<Duration>,
+    /// How many host threads are searching on the CPU.
     pub searching: usize,
     pub paused: bool,
     pub stopped: bool,
@@ -56,9 +53,11 @@ impl State {
 
     /// Opens an assignment of a job that is being searched.
     pub fn assign(&mut self, job: usize, index: usize) -> Owner {
-        let (job, device) = (&mut self.jobs[job], &mut self.devices[index]);
+        let job = &mut self.jobs[job];
+        let device = &mut self.devices[index];
         job.assignments += 1;
-        let (kind, on_host) = (job.unit.kind(), device.host_engine.is_some());
+        let kind = job.unit.kind();
+        let on_host = device.host_engine.is_some();
         let is_audited = audit::is_due(&device.record(kind).profile, on_host);
         Owner { serial: job.serial, kind, device: index, epoch: device.epoch, is_audited }
     }
@@ -80,7 +79,7 @@ impl State {
         }
     }
 
-    /// Closes an assignment with what came of it.
+    /// Closes an assignment. Its slices are done if its device is still sound, and else pending again.
     pub fn report(&mut self, Verified { owner, part, profile, fault }: Verified) {
         if fault.is_some() || !self.is_valid(owner) {
             self.give_back(owner, &part.slices);
@@ -95,9 +94,22 @@ impl State {
         let record = device.record(owner.kind);
         record.profile.add(&profile);
         record.work = record.work.saturating_add(part.found.work);
-        if let Some(job) = self.job(owner.serial) {
-            job.host_time += Duration::from_secs_f64(on_host);
-            job.complete(owner.device, &part);
+        let Some(job) = self.jobs.iter_mut().find(|job| job.serial == owner.serial) else { return };
+        job.host_time += Duration::from_secs_f64(on_host);
+        job.complete(owner.device, &part);
+        let period = self.checkpoint_every.filter(|_| !job.is_finished());
+        if period.is_some_and(|period| job.take_checkpoint_turn(period)) {
+            let checkpoint = job.checkpoint(&self.devices);
+            self.events.push_back(Event::Checkpoint { job: job.id, checkpoint });
+        }
+    }
+
+    /// Queues a checkpoint of each job that has made progress, if the caller wants checkpoints.
+    pub fn queue_checkpoints(&mut self) {
+        let jobs = self.jobs.iter().filter(|job| job.has_progress());
+        for job in jobs.filter(|_| self.checkpoint_every.is_some()) {
+            let checkpoint = job.checkpoint(&self.devices);
+            self.events.push_back(Event::Checkpoint { job: job.id, checkpoint });
         }
     }
 
@@ -105,15 +117,17 @@ impl State {
     pub fn pass(&mut self, device: usize, epoch: u64, kind: &dyn Kind) {
         let device = &mut self.devices[device];
         if device.epoch == epoch && !device.distrusted {
-            (device.status.state, device.status.problem) = (DeviceState::Ready, None);
+            device.status.state = DeviceState::Ready;
+            device.status.problem = None;
             device.record(kind).is_tested = true;
         }
     }
 
-    /// Stops a device, and makes its work pending again. After a wrong answer that includes all
-    /// that it did for the jobs still held.
+    /// Stops a device, and makes the batches that wait for it pending again. If it gave a wrong
+    /// answer, everything that it did for the unfinished jobs becomes pending too.
     pub fn set_aside(&mut self, index: usize, fault: &Fault) {
-        let (device, is_wrong) = (&mut self.devices[index], matches!(fault, Fault::Wrong(_)));
+        let device = &mut self.devices[index];
+        let is_wrong = matches!(fault, Fault::Wrong(_));
         if device.distrusted || !(is_wrong || device.is_alive()) {
             return;
         }
@@ -123,7 +137,8 @@ impl State {
         device.status.problem = Some(fault.to_string());
         device.distrusted = is_wrong;
         device.epoch += 1;
-        let (id, label) = (device.status.id.clone(), device.label());
+        let id = device.status.id.clone();
+        let label = device.label();
         self.drain(index);
         let others = self.devices.iter().filter(|device| device.is_alive());
         let others: Vec<_> = others.map(|device| &*device.status.id).collect();
@@ -133,14 +148,17 @@ impl State {
         };
         let verdict = if never_worked { "cannot be used" } else { "is set aside" };
         let message = format!("{label} {verdict}: {fault}. {sequel}.");
-        self.events.push(PendingEvent::Ready(Event::DeviceFailed { device: id, message }));
+        self.events.push_back(Event::DeviceFailed { device: id, message });
         if is_wrong {
-            self.jobs.iter_mut().for_each(|job| job.undo(index, &label));
-            self.events.push(PendingEvent::Ready(Event::Distrusted { label }));
+            self.jobs.iter_mut().for_each(|job| job.undo_distrusted(&self.devices));
+            self.events.push_back(Event::Distrusted { label });
+            // The caller now deletes the checkpoints that it has, so it gets clean ones.
+            self.queue_checkpoints();
         }
     }
 
-    /// The error to give if no device can search `kind`, or any kind, and none is about to.
+    /// An error if no device can search `kind` and no GPU is being looked for. Without a `kind`, any
+    /// device that works will do.
     pub fn lack_of_devices(
         &self,
         selector: &Selector,
@@ -160,24 +178,38 @@ impl State {
         Some(EngineError::NoDevice { selector: selector.to_string(), cause })
     }
 
-    /// Queues a `Finished` event for each finished job.
-    pub fn retire_finished_jobs(&mut self) {
-        for job in self.jobs.extract_if(.., |job| job.is_finished()) {
-            let mut labels = job.labels(&self.devices);
-            if labels.is_empty() {
-                labels.extend(
-                    self.devices.iter().find(|device| device.is_alive()).map(Device::label),
-                );
-            }
-            self.events.push(PendingEvent::Finished(job.into(), labels.join(", ")));
+    /// The kinds that no device can search, while some device still searches other kinds.
+    pub fn barred_kinds(&self, selector: &Selector) -> BTreeMap<&'static str, EngineError> {
+        let works = self.defect.is_none() && self.devices.iter().any(Device::is_alive);
+        let bar = |&kind: &&'static dyn Kind| {
+            Some((kind.name(), self.lack_of_devices(selector, Some(kind))?))
+        };
+        self.kinds.iter().filter(|_| works).filter_map(bar).collect()
+    }
+
+    /// Queues the `Finished` event of a job that was taken out of the list while its outcome was
+    /// made. If one of its devices has been distrusted meanwhile, the job is put back instead.
+    pub fn finish(&mut self, mut job: Job, outcome: Outcome) {
+        job.undo_distrusted(&self.devices);
+        if job.is_finished() {
+            self.events.push_back(Event::Finished(job.finish(outcome, &self.devices)));
+        } else {
+            let place = self.jobs.partition_point(|other| other.serial < job.serial);
+            self.jobs.insert(place, job);
         }
     }
 
-    /// Drops the jobs of `kind`, and queues a `Failed` event for each.
-    pub fn fail_jobs(&mut self, kind: &dyn Kind, error: &EngineError) {
-        for job in self.jobs.extract_if(.., |job| job.unit.kind().name() == kind.name()) {
-            let failed = Event::Failed { job: job.id, error: error.clone() };
-            self.events.push(PendingEvent::Ready(failed));
+    /// Drops the jobs that no device can search, and queues a `Failed` event for each. An engine
+    /// that waits for devices keeps them, unless the engine itself has failed.
+    pub fn fail_jobs_without_device(&mut self, options: &EngineOptions) {
+        for index in 0..self.kinds.len() {
+            let kind = self.kinds[index];
+            let lack = || self.lack_of_devices(&options.selector, Some(kind));
+            let lack = (!options.wait_for_devices).then(lack).flatten();
+            let Some(error) = self.defect.clone().or(lack) else { continue };
+            for job in self.jobs.extract_if(.., |job| job.unit.kind().name() == kind.name()) {
+                self.events.push_back(Event::Failed { job: job.id, error: error.clone() });
+            }
         }
     }
 }

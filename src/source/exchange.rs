@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{Ended, Offer, Task};
-use crate::device::DeviceId;
+use crate::DeviceStatus;
 
 /// The daemon's side of an exchange.
 ///
@@ -30,6 +30,8 @@ pub(crate) struct Request {
     /// [`Finished::devices`]: crate::Finished::devices
     pub distrusted: Vec<String>,
     pub condition: Condition,
+    /// The names of the kinds that none of the worker's devices can search. It wants none of them.
+    pub barred_kinds: Vec<&'static str>,
 }
 
 /// How the worker is doing, in the words of `status --json`.
@@ -67,12 +69,7 @@ pub(crate) struct Capacity {
 /// One device of a [`Capacity`].
 #[derive(Clone, Debug)]
 pub(crate) struct DeviceRate {
-    /// The device's id, such as `cpu:avx512`, `cuda:0` or `opencl:1`.
-    pub id: String,
-    /// The parsed form of `id`. It is `None` while the device is still being looked for.
-    pub device_id: Option<DeviceId>,
-    /// The maker's name for the device.
-    pub name: String,
+    pub status: DeviceStatus,
     /// The device's work a second when it last worked, or `None` if it never has. The rates of all
     /// devices refer to the same kind of unit.
     pub rate: Option<f64>,

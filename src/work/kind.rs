@@ -7,9 +7,8 @@ use serde::Deserialize;
 
 use super::{Checksum, Counters, HITS, InvalidResult, Outcome, Unit, UnitContent, UnitError};
 use crate::device::GpuProgram;
-use crate::util::rate::Estimate;
 
-/// The kind of whatever names none, such as an upload or a stored file of version 1.
+/// The kind that is assumed for an upload or a stored file that names no kind.
 pub(crate) const DEFAULT_KIND: &str = "getdecics";
 
 /// One kind of unit, with its own file formats and its own search.
@@ -17,7 +16,7 @@ pub(crate) trait Kind: Sync {
     /// The name that stored and sent formats use.
     fn name(&self) -> &'static str;
 
-    /// What its work is counted in, as a plural. Work of two kinds cannot be added.
+    /// The measure of the kind's work, as a plural such as `points`. Work of two kinds cannot be added.
     fn work_name(&self) -> &'static str;
 
     /// Whether its work is the number of polynomials inspected, which statuses show as `inspected`.
@@ -30,7 +29,7 @@ pub(crate) trait Kind: Sync {
         &[HITS]
     }
 
-    /// Whether a file that starts with this text, after any blank space, is meant to be its unit.
+    /// Whether `text`, a file without its leading blank space, is meant to be a unit of this kind.
     fn recognises(&self, text: &str) -> bool;
 
     /// Reads a unit file, which is given without its byte order mark.
@@ -42,6 +41,12 @@ pub(crate) trait Kind: Sync {
     /// Checks that a result file has all its lines, without searching.
     fn check_result_file(&self, text: &str) -> anyhow::Result<()>;
 
+    /// The outcome that a result file states, if this kind's result files name their units' checksums.
+    /// The file must have passed [`Kind::check_result_file`]. The outcome may still be false.
+    fn read_result_file(&self, _text: &str) -> Option<Outcome> {
+        None
+    }
+
     /// Built-in units with known results.
     fn known_units(&self, set: KnownSet) -> &'static [KnownUnit];
 
@@ -52,13 +57,6 @@ pub(crate) trait Kind: Sync {
 impl fmt::Debug for dyn Kind {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(self.name())
-    }
-}
-
-impl Unit {
-    /// The estimated work, together with the name of the kind whose measure it is in.
-    pub(crate) fn estimate(&self) -> Estimate {
-        Estimate { kind: self.kind().name(), work: self.estimated_work() }
     }
 }
 
@@ -108,7 +106,7 @@ impl Kinds {
     }
 }
 
-/// What a kind's built-in units are wanted for.
+/// The sets of built-in units that a kind has, each for one purpose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KnownSet {
     /// The test that a device takes before any work. It should take a few milliseconds.

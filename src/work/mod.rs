@@ -1,4 +1,4 @@
-//! The seam between the worker and the mathematics: the traits of a kind of unit.
+//! The traits of a kind of unit, which separate the worker from the mathematics.
 //!
 //! A kind only computes, and the engine decides when. The daemon, the coordinator and the engine
 //! hold a [`Unit`] or an [`Outcome`] without knowing its kind. Nothing here does I/O.

@@ -19,7 +19,7 @@ pub struct Outcome {
     checksum: Arc<OnceLock<Checksum>>,
 }
 
-/// What a kind's search found. `unit` is the SHA-256 of the unit's file.
+/// What a kind's search found. In each method, `unit` is the SHA-256 of the unit's file.
 pub(crate) trait OutcomeContent: Any + Debug + Send + Sync {
     /// The counts that sum up the result, under the names in [`Kind::counter_names`].
     fn counters(&self) -> Counters;
@@ -35,7 +35,7 @@ pub(crate) trait OutcomeContent: Any + Debug + Send + Sync {
     /// The polynomials that [`Counts::hits`] counts, in the order of the result.
     fn hits(&self) -> Box<dyn Iterator<Item = Decic> + Send + Sync + '_>;
 
-    /// The checksum, which every right result of the unit has.
+    /// The result's checksum. It is the same for every correct result of the unit.
     fn checksum(&self, unit: Checksum) -> Checksum;
 
     /// The JSON object in which the result is stored and sent. It has `version`, `unit_sha256`,
@@ -98,27 +98,27 @@ impl Outcome {
         self.unit_sha256
     }
 
-    /// See [`OutcomeContent::checksum`].
+    /// The result's checksum. It is the same for every correct result of the unit.
     pub(crate) fn checksum(&self) -> Checksum {
         *self.checksum.get_or_init(|| self.content.checksum(self.unit_sha256))
     }
 
-    /// See [`OutcomeContent::work`].
+    /// The work that the search did, in [`Kind::work_name`].
     pub(crate) fn work(&self) -> u64 {
         self.content.work()
     }
 
-    /// See [`OutcomeContent::report`].
+    /// The JSON object in which the result is stored and sent.
     pub(crate) fn report_text(&self) -> String {
         self.content.report(self.unit_sha256, self.checksum())
     }
 
-    /// The report as a part of other JSON, which costs reading it through.
+    /// The report as a value to embed in other JSON. This is slower, since the text is parsed once.
     pub(crate) fn report(&self) -> Box<RawValue> {
         RawValue::from_string(self.report_text()).expect("a report is JSON")
     }
 
-    /// See [`OutcomeContent::differences`].
+    /// A sentence for each way in which a result file differs from this result.
     pub(crate) fn differences(&self, result_file: &str) -> anyhow::Result<Vec<String>> {
         self.content.differences(self.unit_sha256, result_file)
     }
@@ -142,10 +142,10 @@ impl Eq for Outcome {}
 /// Why a result is not accepted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum InvalidResult {
-    /// It is malformed, or of a version or a kind that this program does not know.
+    /// The result is malformed, or of a version or a kind that this program does not know.
     #[error("the result cannot be read: {0}")]
     Unreadable(String),
-    /// It contradicts itself or its unit, which proves that whoever made it has erred.
+    /// The result contradicts itself or its unit, which proves that its maker has erred.
     #[error("{0}")]
     False(String),
 }

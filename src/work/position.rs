@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// A position in a search. A kind numbers its search in items, and may also cut inside one.
+/// A position in a search. A kind divides its search into numbered items, and a position may
+/// also lie inside an item.
 /// Checkpoints store positions, so a kind's numbering is a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Position {

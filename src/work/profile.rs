@@ -1,4 +1,4 @@
-//! Where a device's time goes, and how much each stage leaves for the next.
+//! The time that a device spends in each stage, and how many candidates pass each stage.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ pub(crate) struct StageSeconds {
     pub audit: f64,
 }
 
-/// The cost and the yield of some batches.
+/// The times and the counts of some batches.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Profile {
     pub stage_seconds: StageSeconds,

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::{Outcome, Position, Profile, Resources, Slice};
 use crate::device::{Fault, Isa, Slot, WrongAnswer};
 
-/// A unit, with everything that its batches share.
+/// A unit that is ready to be searched, with all the data that its batches share.
 pub(crate) trait Search: Send + Sync {
     /// The whole search.
     fn whole(&self) -> Slice;
 
-    /// The version of the numbering of its positions. A checkpoint of another one is not used.
+    /// A number that must change whenever the meaning of positions or records does. The engine never
+    /// uses a checkpoint that was made under another numbering.
     fn numbering(&self) -> u32 {
         1
     }
@@ -25,7 +26,7 @@ pub(crate) trait Search: Send + Sync {
     fn finish(&self, found: PartialResult) -> Outcome;
 }
 
-/// What a batch is filled for.
+/// The type of device that a batch is filled for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Target {
     /// The plain reference. A batch should take a fraction of a second.
@@ -36,7 +37,7 @@ pub(crate) enum Target {
     Gpu { volume: u64 },
 }
 
-/// Some slices of a search on their way through a device.
+/// Some slices of a search that one device runs together.
 ///
 /// The engine calls `fill` until the batch is full, then `close`, then one of the two `run`
 /// methods, and `verify` last. All but `run_on_gpu` run on a host thread.
@@ -48,13 +49,14 @@ pub(crate) trait Batch: Send {
     /// Ends the filling. The batch holds this `share` of its search's work.
     fn close(&mut self, _share: f64) {}
 
-    /// A measure of the batch to which a GPU's time is about proportional. At 0 it is not run.
+    /// The batch's size, in a measure to which a GPU's time is about proportional. A batch of volume
+    /// 0 is not sent to a GPU.
     fn volume(&self) -> u64;
 
     /// Runs a batch for [`Target::Reference`] or [`Target::Cpu`].
     fn run_on_host(&mut self);
 
-    /// Runs a batch for [`Target::Gpu`]. It should only copy and wait.
+    /// Runs a batch for [`Target::Gpu`]. It should not compute on the host, only copy and wait.
     fn run_on_gpu(&mut self, slot: &mut dyn Slot) -> Result<(), Fault>;
 
     /// Turns the device's answer into exact finds, trusting it as little as possible. With `audit`
@@ -62,7 +64,7 @@ pub(crate) trait Batch: Send {
     fn verify(&mut self, audit: bool, profile: &mut Profile) -> Result<PartialResult, WrongAnswer>;
 }
 
-/// One find, in numbers whose meaning belongs to its kind. Checkpoints store records.
+/// One find, as numbers that only its kind can interpret. Checkpoints store records.
 pub(crate) type Record = [i32; 12];
 
 /// What some slices of a search found. Partial results can be joined in any order.

@@ -1,4 +1,4 @@
-//! A toy kind for the worker's tests. The unit `toy N` asks for the squares below N.
+//! Toy kinds for the worker's tests. The units `toy N` and `twin N` ask for the squares below N.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,12 +6,28 @@ use std::time::Duration;
 use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::device::{Fault, GpuProgram, Slot, WrongAnswer};
+use crate::device::{Absent, Card, Fault, Gpu, GpuProgram, Shape, Slot, WrongAnswer};
 
 /// The toy kind alone, as for [`EngineOptions::kinds`](crate::EngineOptions).
-pub(crate) const KINDS: Kinds = Kinds(&[&Toy]);
+pub(crate) const KINDS: Kinds = Kinds(&[&TOY]);
+/// Two kinds that differ only in their names.
+pub(crate) const BOTH_KINDS: Kinds = Kinds(&[&TOY, &TWIN]);
+/// The toy searches' [`Search::numbering`]. It is not the default, so that tests can tell the two apart.
+pub(crate) const NUMBERING: u32 = 7;
 
-pub(crate) struct Toy;
+static TOY: Toy = Toy::named("toy");
+static TWIN: Toy = Toy::named("twin");
+
+/// A kind, whose name is that of its empty GPU program.
+pub(crate) struct Toy(GpuProgram);
+
+impl Toy {
+    const fn named(name: &'static str) -> Self {
+        let launcher = |_, _| unreachable!("no real GPU runs a toy");
+        Self(GpuProgram { name, source: "", ptx: "", kernels: &[], buffers: 0, launcher })
+    }
+}
+
 /// A unit or its search: N, and the SHA-256 of its file.
 #[derive(Debug)]
 struct Numbers(u64, Checksum);
@@ -22,14 +38,14 @@ struct Squares(PartialResult);
 /// The result of the unit with this SHA-256 that claims these squares below `end`, true or not.
 pub(crate) fn outcome(unit: Checksum, end: u64, squares: &[i32]) -> Outcome {
     let records = squares.iter().map(|&square| [square; 12]).collect();
-    Outcome::new(&Toy, unit, Squares(PartialResult { work: end, records }))
+    Outcome::new(&TOY, unit, Squares(PartialResult { work: end, records }))
 }
 
 #[rustfmt::skip]
 impl Kind for Toy {
-    fn name(&self) -> &'static str { "toy" }
+    fn name(&self) -> &'static str { self.0.name }
     fn work_name(&self) -> &'static str { "numbers" }
-    fn recognises(&self, text: &str) -> bool { text.starts_with("toy ") }
+    fn recognises(&self, text: &str) -> bool { text.starts_with(self.0.name) }
     fn parse(&self, text: &str, sha256: Checksum) -> Result<Arc<dyn UnitContent>, UnitError> {
         let end = text.split_whitespace().nth(1).and_then(|end| end.parse::<u32>().ok());
         Ok(Arc::new(Numbers(end.ok_or(UnitError::after(b"toy ", "expected N"))?.into(), sha256)))
@@ -43,7 +59,7 @@ impl Kind for Toy {
     fn known_units(&self, _: KnownSet) -> &'static [KnownUnit] {
         &[KnownUnit { name: "toy", text: "toy 5", result: "(5, [0, 1, 4])" }]
     }
-    fn gpu_program(&self) -> Option<&'static GpuProgram> { None }
+    fn gpu_program(&self) -> Option<&'static GpuProgram> { Some(if self.name() == "toy" { &TOY.0 } else { &TWIN.0 }) }
 }
 
 #[rustfmt::skip]
@@ -59,11 +75,12 @@ impl UnitContent for Numbers {
 #[rustfmt::skip]
 impl Search for Numbers {
     fn whole(&self) -> Slice { Position::before(0)..Position::before(self.0.into()) }
+    fn numbering(&self) -> u32 { NUMBERING }
     fn share_before(&self, position: Position) -> f64 { position.item as f64 / self.0.max(1) as f64 }
     fn new_batch(self: Arc<Self>, _: Target, _: &Resources) -> Box<dyn Batch> { Box::<Squares>::default() }
     fn finish(&self, mut found: PartialResult) -> Outcome {
         found.records.sort_unstable();
-        Outcome::new(&Toy, self.1, Squares(found))
+        Outcome::new(&TOY, self.1, Squares(found))
     }
 }
 
@@ -77,7 +94,7 @@ impl Batch for Squares {
     }
     fn volume(&self) -> u64 { self.0.work }
     fn run_on_host(&mut self) {}
-    fn run_on_gpu(&mut self, _: &mut dyn Slot) -> Result<(), Fault> { unreachable!("it has no kernels") }
+    fn run_on_gpu(&mut self, slot: &mut dyn Slot) -> Result<(), Fault> { slot.call(&TOY.0, 0, &[]).map(drop) }
     fn verify(&mut self, _: bool, _: &mut Profile) -> Result<PartialResult, WrongAnswer> { Ok(self.0.clone()) }
 }
 
@@ -101,5 +118,45 @@ impl OutcomeContent for Squares {
     fn result_file(&self, _: Checksum, _: Duration) -> String { format!("{:?}\n", self.found()) }
     fn differences(&self, unit: Checksum, text: &str) -> anyhow::Result<Vec<String>> {
         Ok(Vec::from_iter((text != self.result_file(unit, Duration::ZERO)).then(|| "it differs".into())))
+    }
+}
+
+type OnFound<'a> = &'a mut dyn FnMut(Box<dyn Gpu>);
+
+/// A look for GPUs that finds one, on which the kind named `broken` fails to build or else to run.
+pub(crate) fn gpu_that_fails(
+    broken: &'static str,
+    fails_to_build: bool,
+) -> Box<impl FnMut(OnFound) -> Absent + Send> {
+    Box::new(move |found: OnFound| {
+        let card = crate::device::tests::any_card();
+        found(Box::new(ToyGpu { card, broken, fails_to_build, has_loaded_broken: false }));
+        Absent::default()
+    })
+}
+
+#[derive(Clone)]
+struct ToyGpu {
+    card: Card,
+    broken: &'static str,
+    fails_to_build: bool,
+    has_loaded_broken: bool,
+}
+
+#[rustfmt::skip]
+impl Gpu for ToyGpu {
+    fn card(&self) -> &Card { &self.card }
+    fn open(&mut self) -> Result<Vec<Box<dyn Slot>>, Fault> { Ok(vec![Box::new(self.clone())]) }
+}
+
+#[rustfmt::skip]
+impl Slot for ToyGpu {
+    fn load(&mut self, program: &'static GpuProgram) -> Result<Shape, Fault> {
+        self.has_loaded_broken = program.name == self.broken;
+        if self.has_loaded_broken && self.fails_to_build { return Err(Fault::Driver("no build".into())) }
+        Ok(Shape { warp: 1, group: 1, largest_group: 1, compute_units: 1, is_cpu: false, slots: 1, first_volume: 1 << 16, table_bytes: 0 })
+    }
+    fn call(&mut self, _: &'static GpuProgram, _: u32, _: &[&[u8]]) -> Result<Vec<Vec<u8>>, Fault> {
+        if self.has_loaded_broken { Err(Fault::Driver("no launch".into())) } else { Ok(Vec::new()) }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::{Checksum, Evidence, InvalidResult, Kind, Outcome, Sample, Search};
+use crate::util::rate::Estimate;
 
 /// A work unit: a family of polynomials to search.
 #[derive(Clone, Debug)]
@@ -63,7 +64,7 @@ impl Unit {
         self.sha256.0
     }
 
-    /// The same as [`Unit::sha256`].
+    /// The same as [`Unit::sha256`], as a type that can be printed and stored.
     pub(crate) fn checksum(&self) -> Checksum {
         self.sha256
     }
@@ -72,22 +73,27 @@ impl Unit {
         self.kind
     }
 
-    /// See [`UnitContent::estimated_work`].
+    /// The estimated work of the unit's search, in [`Kind::work_name`].
     pub(crate) fn estimated_work(&self) -> f64 {
         self.content.estimated_work()
     }
 
-    /// See [`UnitContent::group`].
+    /// The estimated work, together with the name of the kind whose measure it is in.
+    pub(crate) fn estimate(&self) -> Estimate {
+        Estimate { kind: self.kind.name(), work: self.estimated_work() }
+    }
+
+    /// The heading under which a job's progress counts this unit, such as its subfield.
     pub(crate) fn group(&self) -> Option<String> {
         self.content.group()
     }
 
-    /// See [`UnitContent::prepare`].
+    /// Computes what all the batches of the unit's search share. That may take seconds.
     pub(crate) fn prepare(&self) -> Arc<dyn Search> {
         self.content.clone().prepare()
     }
 
-    /// See [`UnitContent::check`].
+    /// Checks that `outcome` belongs to this unit, and that everything it lists is true.
     pub(crate) fn check(&self, outcome: &Outcome) -> Result<(), InvalidResult> {
         if (outcome.kind().name(), outcome.unit_checksum()) != (self.kind.name(), self.sha256) {
             return Err(InvalidResult::False("the result is of another unit".into()));
@@ -95,12 +101,12 @@ impl Unit {
         self.content.check(outcome)
     }
 
-    /// See [`UnitContent::evidence`].
+    /// How well an outcome that has passed [`Unit::check`] shows the work behind it.
     pub(crate) fn evidence(&self, outcome: &Outcome) -> Evidence {
         self.content.evidence(outcome)
     }
 
-    /// See [`UnitContent::sample`].
+    /// A random part of the unit, to be searched again as a test of `outcome`, if the kind has parts.
     pub(crate) fn sample(&self, outcome: &Outcome, rng: &mut fastrand::Rng) -> Option<Sample> {
         self.content.sample(outcome, rng)
     }
@@ -114,12 +120,12 @@ pub struct UnitError {
     pub line: usize,
     /// The column, counted from 1, in bytes.
     pub column: usize,
-    /// What is wrong there.
+    /// What is wrong at that place.
     pub cause: String,
 }
 
 impl UnitError {
-    /// An error at the place that follows the `start` of a file.
+    /// An error at the byte after `start`, which is the beginning of the file's content.
     pub(crate) fn after(start: &[u8], cause: impl Into<String>) -> Self {
         let line = 1 + start.iter().filter(|&&byte| byte == b'\n').count();
         let column = 1 + start.iter().rev().take_while(|&&byte| byte != b'\n').count();

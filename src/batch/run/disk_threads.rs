@@ -14,7 +14,8 @@ use crate::util::rate::Estimate;
 use crate::work::{Checksum, Kinds};
 use crate::{Checkpoint, Event, Finished, Unit};
 
-/// On a network file system a result takes several round trips, and longer than a GPU's search.
+/// Several threads write, since on a network file system writing a result can take longer than a
+/// GPU takes to search its unit.
 const WRITERS: usize = 4;
 /// The estimating thread works flat out for this long, and afterwards for a tenth of the time.
 const ESTIMATING_BURST: Duration = Duration::from_secs(2);
@@ -28,15 +29,16 @@ pub(super) struct RunFiles {
     pub wants_estimates: bool,
 }
 
-/// What the threads and the engine tell a run's loop.
+/// A message to a run's loop, from a disk thread or from the engine.
 pub(super) enum Message {
     /// The unit to search, or `None` if it has a valid result.
     Read(usize, anyhow::Result<Option<LoadedUnit>>),
     /// The estimated work of a unit, or `None` if the unit has a valid result.
     Estimated(usize, Option<Estimate>),
-    /// The result is written, and has this many hits.
+    /// A result has been written, or that has failed. The number is the result's count of hits.
     ResultWritten(usize, anyhow::Result<u64>),
     CheckpointWritten(anyhow::Result<()>),
+    /// A unit has an earlier result that cannot be kept, since nothing shows which unit it is of.
     Unrecorded,
     Warning(String),
     Engine(Event),
@@ -61,7 +63,8 @@ pub(super) struct DiskThreads {
 impl DiskThreads {
     pub fn start(files: &Arc<RunFiles>, outbox: &Sender<Message>) -> io::Result<Self> {
         if files.wants_estimates && files.units.len() > 1 {
-            let (files, outbox) = (files.clone(), outbox.clone());
+            let files = files.clone();
+            let outbox = outbox.clone();
             let thread = std::thread::Builder::new().name("estimator".into());
             thread.spawn(move || files.estimate_all(&outbox))?;
         }
@@ -75,12 +78,12 @@ impl DiskThreads {
     }
 
     pub fn write(&self, index: usize, write: Write) {
-        // A unit keeps to one writer, so that no checkpoint overtakes its result.
+        // All files of a unit go to one writer, so that no checkpoint is written after its result.
         self.writers[index % WRITERS].send((index, write)).expect("a writer outlives its sender");
     }
 }
 
-/// Starts a thread that does tasks in turn, until their sender is dropped.
+/// Starts a thread that calls `work` for each task in turn, until the returned sender is dropped.
 fn spawn<Task: Send + 'static>(
     name: &str,
     files: &Arc<RunFiles>,
@@ -88,7 +91,8 @@ fn spawn<Task: Send + 'static>(
     work: fn(&RunFiles, Task, &dyn Fn(Message)),
 ) -> io::Result<Sender<Task>> {
     let (sender, tasks) = mpsc::channel();
-    let (files, outbox) = (files.clone(), outbox.clone());
+    let files = files.clone();
+    let outbox = outbox.clone();
     let post = move |message| drop(outbox.send(message));
     let serve = move || tasks.into_iter().for_each(|task| work(&files, task, &post));
     std::thread::Builder::new().name(name.into()).spawn(serve)?;
@@ -142,10 +146,12 @@ impl RunFiles {
 
     /// Estimates the units in a random order, so that those seen so far are a fair sample.
     fn estimate_all(&self, outbox: &Sender<Message>) {
-        let (mut order, started) = (Vec::from_iter(0..self.units.len()), Instant::now());
+        let mut order = Vec::from_iter(0..self.units.len());
+        let started = Instant::now();
         fastrand::shuffle(&mut order);
         for index in order {
-            let (path, began) = (&self.units[index], Instant::now());
+            let path = &self.units[index];
+            let began = Instant::now();
             // A pipe can be read only once.
             let unit = path.is_file().then(|| unit_files::load(self.kinds, path).ok());
             let Some(unit) = unit.flatten() else { continue };

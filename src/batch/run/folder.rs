@@ -5,16 +5,17 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 
 use super::record::{FileRecord, Identities, RECORDS};
 use crate::batch::inputs::{file_for, result_path};
 use crate::engine::CheckpointFile;
 use crate::util::durable;
-use crate::work::Checksum;
+use crate::work::{Checksum, Evidence};
 use crate::{Checkpoint, Finished, Unit};
 
-/// A quicker unit costs less to search again after a power cut than to sync every time.
+/// The result of a unit that took less than this is not synced. Searching such a unit again after a
+/// power cut costs less than syncing every result.
 const WORTH_SYNCING: Duration = Duration::from_secs(1);
 
 /// A folder of `NAME.out` and `NAME.checkpoint` files, which many runs may share.
@@ -24,13 +25,13 @@ pub(crate) struct ResultFolder {
     resume: bool,
 }
 
-/// What a resumed run finds in the place of a unit's result.
+/// The state in which a resumed run finds a unit's result file.
 pub(super) enum EarlierResult {
     Missing,
     Valid,
-    /// The file looks whole, but nothing says which unit it came from.
+    /// The file looks whole, but neither a record nor its content shows that this unit was searched.
     Unrecorded,
-    /// The file is the result of other content under the unit's name.
+    /// The file is the result of an earlier unit of the same name.
     Stale,
     /// The file is damaged or was replaced, as the error says.
     Altered(anyhow::Error),
@@ -68,22 +69,19 @@ impl ResultFolder {
             }
             _ => return EarlierResult::Missing,
         };
-        match FileRecord::read(&path) {
-            Some(record) if record.describes(&bytes) => {
-                if record.unit_sha256 != unit.checksum() {
-                    EarlierResult::Stale
-                } else if self.checkpoint_path(unit_file).exists() {
-                    // A later run without `resume` has begun to replace this result.
-                    EarlierResult::Missing
-                } else {
-                    EarlierResult::Valid
-                }
+        let record = FileRecord::read(&path);
+        let found = match record.as_ref().filter(|record| record.describes(&bytes)) {
+            Some(record) if record.unit_sha256 == unit.checksum() => EarlierResult::Valid,
+            Some(_) => EarlierResult::Stale,
+            None => judge_unrecorded(unit, &String::from_utf8_lossy(&bytes), record.is_some())
+                .unwrap_or_else(altered),
+        };
+        match found {
+            // A later run without `resume` has begun to replace this result.
+            EarlierResult::Valid if self.checkpoint_path(unit_file).exists() => {
+                EarlierResult::Missing
             }
-            record => match unit.kind().check_result_file(&String::from_utf8_lossy(&bytes)) {
-                Err(cause) => altered(cause),
-                Ok(()) if record.is_none() => EarlierResult::Unrecorded,
-                Ok(()) => altered(anyhow!("the file is not the one that was recorded")),
-            },
+            found => found,
         }
     }
 
@@ -134,7 +132,7 @@ impl ResultFolder {
         write(&FileRecord::path(&path), &record.to_bytes(), sync)
             .and_then(|()| write(&path, &text, sync))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        // A checkpoint that stays behind only has the end of the unit searched again.
+        // If the removal fails, the only cost is that a resumed run repeats the end of the unit.
         checkpoint.as_deref().map(remove_with_record);
         Ok(())
     }
@@ -150,7 +148,7 @@ impl ResultFolder {
             let record = FileRecord::read(&path).filter(|it| !it.devices.is_disjoint(devices));
             let Some(record) = record else { return Ok(None) };
             let is_result = record.result_file_sha256.is_some();
-            // A file that someone has put in the place of ours is theirs.
+            // If someone has replaced the recorded result, their file is left alone.
             if is_result && fs::read(&path).is_ok_and(|bytes| !record.describes(&bytes)) {
                 return Ok(None);
             }
@@ -166,6 +164,25 @@ impl ResultFolder {
         withdrawn.extend(durable::sync_folder(&self.path).err().map(|error| Err(error.into())));
         withdrawn
     }
+}
+
+/// Judges a result file for which no record vouches. It is kept if it names its unit's checksum,
+/// passes the unit's checks, and shows that a search was made. An error says what is wrong with it.
+fn judge_unrecorded(
+    unit: &Unit,
+    text: &str,
+    has_other_record: bool,
+) -> anyhow::Result<EarlierResult> {
+    unit.kind().check_result_file(text)?;
+    let Some(outcome) = unit.kind().read_result_file(text) else {
+        ensure!(!has_other_record, "the file is not the one that was recorded");
+        return Ok(EarlierResult::Unrecorded);
+    };
+    unit.check(&outcome)?;
+    Ok(match unit.evidence(&outcome) {
+        Evidence::TooFew => EarlierResult::Unrecorded,
+        _ => EarlierResult::Valid,
+    })
 }
 
 fn write(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {

@@ -6,7 +6,7 @@ mod disk_threads;
 mod folder;
 mod progress;
 mod record;
-mod session;
+mod run_loop;
 #[cfg(test)]
 mod tests;
 
@@ -28,6 +28,7 @@ pub(crate) struct RunOptions {
     pub folder: Option<ResultFolder>,
     pub stop: StopFlag,
     pub deadline: Option<Instant>,
+    /// How often a long unit is saved, if there is a folder.
     pub checkpoint_every: Duration,
 }
 
@@ -35,13 +36,13 @@ pub(crate) struct RunOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stopped {
     Deadline,
-    /// This holds the exit status by which shells report the signal.
+    /// A signal stopped the run. The number is the exit status by which shells report that signal.
     Signal(u8),
     /// No device is left, or the disk takes no more files.
     Fault,
 }
 
-/// What a run did. It displays as one line.
+/// What a run did. `Display` gives it as one line.
 #[derive(Debug, Default)]
 pub(crate) struct RunSummary {
     pub searched: u64,
@@ -64,7 +65,7 @@ pub(crate) struct RunSummary {
 
 /// Searches the units. A unit that fails is reported, and the others are still searched.
 pub(crate) fn run(options: RunOptions, engine: EngineOptions) -> anyhow::Result<RunSummary> {
-    Ok(session::Session::start(options, engine)?.run())
+    Ok(run_loop::RunLoop::start(options, engine)?.run())
 }
 
 impl fmt::Display for RunSummary {

@@ -38,7 +38,7 @@ struct UnitProgress {
 pub(super) struct Progress {
     bar: ProgressBar,
     units: Vec<UnitProgress>,
-    /// Its counts of units and hits follow `units`. The session fills in the other fields.
+    /// Its counts of units and hits follow `units`. The loop fills in the other fields.
     pub summary: RunSummary,
     pace: Pace,
     /// The kind that the devices last worked on. There is none until they begin.

@@ -1,8 +1,8 @@
 //! The record that says which unit and which devices a result or a checkpoint came from.
 //!
-//! Each file has its own record, so shards share nothing. A record is written before its file, and
-//! that of a result holds the result's SHA-256. So after a crash between the two writes, or after
-//! someone replaces the result, the record vouches for nothing.
+//! Each file has its own record, so no two shards write the same file. A record is written before
+//! its file, and a result's record holds the result's SHA-256. So after a crash between the two
+//! writes, or after someone replaces the result, the record no longer matches and is ignored.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::disk_threads::Message;
 use super::record::{FileRecord, Identities, identity};
-use super::session::Session;
+use super::run_loop::RunLoop;
 use super::*;
 use crate::Event;
 use crate::work::{Checksum, toy};
@@ -16,7 +16,8 @@ const FALSE_RESULT: &str = "(5, [0])\n";
 /// Writes the unit `NAME.dat`, and a false result that is recorded as the work of `device`.
 fn add_unit(folder: &Path, name: &str, device: String) {
     fs::write(folder.join(format!("{name}.dat")), "toy 5").unwrap();
-    let (result, devices) = (folder.join(format!("{name}.out")), Identities::from([device]));
+    let result = folder.join(format!("{name}.out"));
+    let devices = Identities::from([device]);
     let record = FileRecord::new(Checksum::of(b"toy 5"), Some(FALSE_RESULT.as_bytes()), devices);
     fs::write(FileRecord::path(&result), record.to_bytes()).unwrap();
     fs::write(result, FALSE_RESULT).unwrap();
@@ -25,7 +26,8 @@ fn add_unit(folder: &Path, name: &str, device: String) {
 #[test]
 fn what_a_wrong_device_delivered_in_an_earlier_run_is_withdrawn_and_nothing_else() {
     let scratch = tempfile::tempdir().unwrap();
-    let (path, wrong) = (|name: &str| scratch.path().join(name), || identity(WRONG, &[]));
+    let path = |name: &str| scratch.path().join(name);
+    let wrong = || identity(WRONG, &[]);
     let folder = ResultFolder::open(scratch.path().into(), true).unwrap();
     for name in ["ours", "other_shard", "replaced"] {
         add_unit(scratch.path(), name, wrong());
@@ -46,7 +48,7 @@ fn what_a_wrong_device_delivered_in_an_earlier_run_is_withdrawn_and_nothing_else
     };
     let selector = "cpu".parse().unwrap();
     let engine = EngineOptions { selector, kinds: toy::KINDS, ..EngineOptions::default() };
-    let mut session = Session::start(options, engine).unwrap();
+    let mut session = RunLoop::start(options, engine).unwrap();
     session.handle(Message::Engine(Event::Distrusted { label: WRONG.into() }));
     let summary = session.run();
 

@@ -11,14 +11,14 @@ use serde_json::value::RawValue;
 use super::stated::StatedResult;
 use crate::work::{Checksum, Counts, Kinds};
 
-/// One struct for all the forms, so that the parser's errors keep their line and column.
+/// A JSON document in any of the forms. An untagged enum would lose the line and column of an error.
 #[derive(Deserialize)]
 struct Document {
     /// The results of a whole upload.
     results: Option<Vec<Submitted>>,
     /// The report in one result of an upload.
     report: Option<Box<RawValue>>,
-    // The other fields are those of a line.
+    // The other fields are those of a line of `results --json`.
     version: Option<u32>,
     unit_sha256: Option<Checksum>,
     counts: Option<Counts>,

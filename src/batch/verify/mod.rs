@@ -38,7 +38,8 @@ pub(crate) fn verify(
     report: impl FnMut(Result<Comparison>),
     mut warn: impl FnMut(String),
 ) -> Result<()> {
-    let (kinds, report) = (options.kinds, RefCell::new(report));
+    let kinds = options.kinds;
+    let report = RefCell::new(report);
     let load = |path: &Path| unit_files::load(kinds, path).map(Arc::new);
     let single = (!units.is_dir()).then(|| load(units)).transpose()?;
     let only = single.as_ref().map(|unit| unit.checksum());

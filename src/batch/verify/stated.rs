@@ -1,4 +1,4 @@
-//! What a file states of a unit's result, in whichever form, and how that differs from the truth.
+//! Reads the result that a file claims for a unit, in any form, and compares it with the true one.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -13,7 +13,8 @@ use crate::work::{
     Checksum, Counts, InvalidResult, Kinds, Outcome, Unit, count_differences, list_differences,
 };
 
-/// This much of a result file is read before the search. The true result sets the limit on the rest.
+/// This much of a result file is read before the search. The rest is read afterwards, up to a limit
+/// that follows from the size of the true result.
 const FIRST_BYTES: usize = 64 << 20;
 
 pub(super) enum StatedResult {
@@ -41,7 +42,8 @@ pub(super) enum Content {
 impl Content {
     /// Reads a file in any form. With `only`, the results of all other units are passed over.
     pub fn read(kinds: Kinds, file: impl Read + 'static, only: Option<Checksum>) -> Result<Self> {
-        let (mut file, bom) = (BufReader::new(file), "\u{feff}".as_bytes());
+        let mut file = BufReader::new(file);
+        let bom = "\u{feff}".as_bytes();
         if file.fill_buf()?.starts_with(bom) {
             file.consume(bom.len());
         }
@@ -56,7 +58,7 @@ impl Content {
         })))
     }
 
-    /// What the file states of this unit. It fails if that is nothing, or is not whole.
+    /// The results that the file gives for this unit. It is an error if there is none, or one is cut short.
     pub fn results_of(&self, unit: &Unit) -> Result<Vec<Rc<StatedResult>>> {
         let sha256 = unit.checksum();
         let results = match self {
@@ -67,7 +69,7 @@ impl Content {
         for stated in &results {
             match &**stated {
                 StatedResult::ResultFile(text) => match unit.kind().check_result_file(text) {
-                    // The search will show which side of a contradiction is wrong.
+                    // If the file contradicts itself, the search will show which part is wrong.
                     Err(error) if error.is::<InvalidResult>() => {}
                     checked => checked?,
                 },
@@ -80,7 +82,7 @@ impl Content {
 }
 
 impl StatedResult {
-    /// A sentence for each way in which this is not `truth`.
+    /// A sentence for each way in which the stated result differs from `truth`.
     pub fn differences(&self, truth: &Outcome) -> Result<Vec<String>> {
         let (counts, flagged, hits, last_difference) = match self {
             Self::ResultFile(text) => return truth.differences(text),
@@ -115,7 +117,7 @@ impl StatedResult {
         let mut found = count_differences(counts, truth.counts());
         found.extend(list_differences("hits", &hits, truth.hit_texts()));
         found.extend(list_differences("flagged polynomials", &flagged, flagged_texts(truth)));
-        // The last difference follows from the others, so it matters only if there are none.
+        // Any other difference also changes the checksum, so that is mentioned only if it is alone.
         Ok(if found.is_empty() { Vec::from_iter(last_difference.map(String::from)) } else { found })
     }
 }

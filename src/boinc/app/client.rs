@@ -19,7 +19,7 @@ const SUSPICIOUS_SILENCE: u32 = 5 * TICKS_A_SECOND;
 /// After this much silence, any client is taken for dead.
 const FATAL_SILENCE: u32 = 30 * TICKS_A_SECOND;
 
-/// The client that started this process. Until it is connected, only a signal stops the app.
+/// The client that started this process. Until [`Self::connect`], only a signal stops the app.
 #[derive(Default)]
 pub(super) struct Client {
     stop: StopFlag,
@@ -85,7 +85,7 @@ impl Client {
         }
     }
 
-    /// Serves the client for about this long, and does nothing else.
+    /// Does nothing for about this long, apart from answering the client.
     pub fn wait(&mut self, time: Duration) -> Result<(), Stop> {
         (0..time.as_secs() as u32 * TICKS_A_SECOND).try_for_each(|_| {
             std::thread::sleep(TICK);

@@ -1,34 +1,33 @@
-//! The search of a task's unit, while this thread serves the client and writes checkpoints.
+//! Searches a task's unit, while this thread answers the client and writes the checkpoints.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, mpsc};
 
 use super::client::{Client, TICK};
 use super::slot::{self, InitData};
 use super::{Stop, history, log};
-use crate::engine::{BlockingEngine, CheckpointFile};
-use crate::{Engine, EngineOptions, Finished, JobId, Unit};
-
-const JOB: JobId = 0;
+use crate::{Engine, EngineOptions, Event, Finished, Unit};
 
 /// Searches the unit. Without `data` there is no client, and no checkpoint is kept.
 pub(super) fn compute(
-    options: EngineOptions,
+    mut options: EngineOptions,
     unit: &Arc<Unit>,
     data: Option<&InitData>,
     client: &mut Client,
 ) -> Result<Finished, Stop> {
-    let mut engine =
-        BlockingEngine::start(options).map_err(|error| Stop::Transient(error.into()))?;
-    let file = data.map(|data| slot::checkpoint_file(&data.task));
-    let checkpoint = file.as_ref().and_then(|file| file.load(unit).map_err(log).ok()?);
+    options.checkpoint_every = data.map(|data| data.checkpoint_period);
+    let (sender, events) = mpsc::channel();
+    let engine = Engine::start(options, move |event| drop(sender.send(event)))
+        .map_err(|error| Stop::Transient(error.into()))?;
+    let checkpoint = data
+        .and_then(|data| slot::checkpoint_file(&data.task).load(unit).map_err(log).ok().flatten());
     let mut unsubmitted = Some(checkpoint.inspect(|_| log("resuming from a checkpoint")));
-    let (mut saved, mut fraction, mut distrusted) = (Instant::now(), 0.0, 0);
+    let mut fraction = 0.0;
     loop {
         fraction = engine.snapshot().jobs.first().map_or(fraction, |job| job.fraction);
         if let Err(stop) = client.poll(fraction) {
             if !matches!(stop, Stop::Aborted) {
-                save(&engine, file.as_ref(), client);
+                engine.flush_checkpoints();
+                events.try_iter().for_each(|event| record(event, data, client));
                 client.send_status(fraction);
             }
             return Err(stop);
@@ -36,30 +35,32 @@ pub(super) fn compute(
         engine.set_paused(client.is_suspended());
         // The job starts only now, so that an order that was already waiting is obeyed first.
         if let Some(checkpoint) = unsubmitted.take_if(|_| !client.is_suspended()) {
-            engine.submit(JOB, unit.clone(), checkpoint);
+            engine.submit(0, unit.clone(), checkpoint);
         }
-        let is_due = data.is_some_and(|data| saved.elapsed() >= data.checkpoint_period);
-        if is_due && !client.is_suspended() {
-            save(&engine, file.as_ref(), client);
-            saved = Instant::now();
-        }
-        let waited = engine.wait(TICK, log);
-        for label in &engine.distrusted()[distrusted..] {
-            distrusted += 1;
-            // The checkpoint on disk may hold that device's work.
-            file.iter().for_each(|file| _ = std::fs::remove_file(&file.path));
-            data.inspect(|data| log(history::describe_wrong_device(data, label)));
-        }
-        if let Some(finished) = waited.map_err(|error| Stop::Transient(error.into()))? {
-            return Ok(finished);
+        match events.recv_timeout(TICK) {
+            Ok(Event::Finished(finished)) => return Ok(finished),
+            Ok(Event::Failed { error, .. }) => return Err(Stop::Transient(error.into())),
+            Ok(event) => record(event, data, client),
+            Err(_) => {}
         }
     }
 }
 
-fn save(engine: &Engine, file: Option<&CheckpointFile>, client: &mut Client) {
-    let Some((file, checkpoint)) = file.zip(engine.checkpoint(JOB)) else { return };
-    match file.save(&checkpoint) {
-        Ok(()) => client.note_checkpoint(),
-        Err(error) => log(format_args!("{error:#}")),
+/// Writes a checkpoint to the slot, or a device's fault to the log.
+fn record(event: Event, data: Option<&InitData>, client: &mut Client) {
+    match (event, data) {
+        (Event::DeviceFailed { message, .. }, _) => log(message),
+        (Event::Checkpoint { checkpoint, .. }, Some(data)) => {
+            match slot::checkpoint_file(&data.task).save(&checkpoint) {
+                Ok(()) => client.note_checkpoint(),
+                Err(error) => log(format_args!("{error:#}")),
+            }
+        }
+        (Event::Distrusted { label }, Some(data)) => {
+            // The checkpoint on disk may hold that device's work.
+            std::fs::remove_file(slot::checkpoint_file(&data.task).path).ok();
+            log(history::describe_wrong_device(data, &label));
+        }
+        _ => {}
     }
 }

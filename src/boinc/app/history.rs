@@ -11,9 +11,9 @@ use crate::boinc::TASK_HISTORY;
 use crate::boinc::xml::one_line;
 use crate::engine::names_device;
 
-/// At this size the list replaces its predecessor.
+/// When the newer of the two files reaches this size, it replaces the older and a new one begins.
 const MAX_BYTES: u64 = 1 << 20;
-/// The client keeps only the last 63 KiB of a task's log.
+/// The most tasks that the log names, since the client keeps only the last 63 KiB of a task's log.
 const MAX_NAMED: usize = 200;
 
 /// Adds a finished task. A failure to write the list must not fail the task, so it is ignored.

@@ -25,11 +25,12 @@ use crate::util::signals::StopFlag;
 use crate::work::Kinds;
 use crate::{EngineOptions, Unit};
 
-/// This is longer than a copy that a dead client left behind takes to notice.
+/// How long to wait for the slot's lock. An app whose client has died notices that within 30 s, and
+/// then frees the lock.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(35);
 /// The wait between attempts while the disk is too full even to ask for a postponement.
 const RETRY_DELAY: Duration = Duration::from_secs(30);
-/// After this many postponements a task gives up its device and takes the CPU.
+/// After this many postponements a task runs on the CPU instead of its GPU.
 const POSTPONEMENTS_BEFORE_CPU: u32 = 3;
 /// The code that libboinc exits with when it is told to abort.
 const ABORTED: u8 = 194;
@@ -39,9 +40,10 @@ enum Stop {
     /// The client will start the task again.
     Quit,
     Aborted,
-    /// This holds the exit status by which shells report the signal.
+    /// A signal came. The number is the exit status by which shells report that signal.
     Signal(u8),
-    /// The fault may pass. An error would cost the earned daily quota, so the task is tried again.
+    /// The fault may be temporary. Reporting an error would cut the host's daily quota of tasks, so
+    /// the task is tried again.
     Transient(anyhow::Error),
     /// The task itself is at fault.
     Failed(anyhow::Error),

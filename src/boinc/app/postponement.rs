@@ -23,7 +23,8 @@ pub(super) fn count() -> u32 {
 
 /// Writes the request, which takes effect when the process exits with 0.
 pub(super) fn request(reason: &str) -> io::Result<()> {
-    let (earlier, reason) = (count(), one_line(reason));
+    let earlier = count();
+    let reason = one_line(reason);
     let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
     // With `notice` the client shows the reason to its user.
     let notice = if earlier > 0 { "notice\n" } else { "" };

@@ -16,7 +16,7 @@ use crate::engine::CheckpointFile;
 const INIT_DATA: &str = "init_data.xml";
 const LOCK: &str = "boinc_lockfile";
 const CHECKPOINT: &str = "decisieve.checkpoint";
-/// A soft link is one line with one path.
+/// How much of a file is read to see whether it is one of BOINC's soft links, which hold one path.
 const MAX_LINK_BYTES: u64 = 4096;
 
 /// What is needed from `init_data.xml`. The rest of it holds the account key, and is not kept.
@@ -28,7 +28,7 @@ pub(super) struct InitData {
     pub gpu: Option<Assignment>,
     pub threads: NonZeroUsize,
     pub checkpoint_period: Duration,
-    /// The times that were spent up to the last checkpoint.
+    /// The CPU time and the elapsed time of the task's earlier runs, up to its last checkpoint.
     pub earlier_cpu_time: Duration,
     pub earlier_elapsed: Duration,
     pub client_pid: Option<usize>,
@@ -88,7 +88,8 @@ pub(super) fn resolve(name: &str) -> io::Result<PathBuf> {
     Ok(target.unwrap_or_else(|_| name.into()).into())
 }
 
-/// Writes the result in place, since `path` may be a real symlink. The finish file says that it is whole.
+/// Writes the result in place and not by renaming, since `path` may be a symlink. The finish file,
+/// which is written later, tells the client that the result is whole.
 pub(super) fn write_output(path: &Path, content: &str) -> io::Result<()> {
     let mut file = File::create(path)?;
     file.write_all(content.as_bytes())?;
@@ -159,7 +160,8 @@ mod tests {
         let Some(text) = capture("app-init_data-gpu-sysv.xml") else { return };
         let data = InitData::parse(&text).unwrap();
         assert_eq!((data.segment.key, data.threads.get()), (Some(16_793_873), 1));
-        let (device_number, opencl_index) = (Some(0), Some(0));
+        let device_number = Some(0);
+        let opencl_index = Some(0);
         let assigned = Assignment { gpu_type: "NVIDIA".into(), device_number, opencl_index };
         assert_eq!(data.gpu, Some(assigned));
     }

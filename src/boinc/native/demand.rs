@@ -42,7 +42,7 @@ pub(super) fn vendor_of(device: &DeviceRate, gpus: &[GraphicsCard]) -> Option<Ve
 }
 
 fn card_of<'a>(device: &DeviceRate, gpus: &'a [GraphicsCard]) -> Option<&'a GraphicsCard> {
-    gpus.iter().find(|gpu| device.device_id.is_some_and(|id| gpu.ids.contains(&id)))
+    gpus.iter().find(|gpu| device.status.device_id.is_some_and(|id| gpu.ids.contains(&id)))
 }
 
 /// The CPU's demand, which is always there, and then one for each vendor whose cards take work.
@@ -106,7 +106,11 @@ pub(super) mod tests {
         let ids: Vec<_> = workstation().into_iter().flat_map(|gpu| gpu.ids).collect();
         let device = |&(id, rate): &(&str, _)| {
             let device_id = ids.iter().copied().find(|known| known.to_string() == id);
-            DeviceRate { id: id.into(), device_id, name: String::new(), rate }
+            let status = crate::DeviceStatus {
+                device_id,
+                ..crate::DeviceStatus::new(id.into(), String::new())
+            };
+            DeviceRate { status, rate }
         };
         let time = Duration::from_millis(100);
         Request {

@@ -80,7 +80,7 @@ impl Scheduler {
         let off = devices
             .iter()
             .filter(|device| host.switched_off.contains(demand::vendor_of(device, &self.cards)));
-        let off: Vec<_> = off.map(|device| device.id.clone()).collect();
+        let off: Vec<_> = off.map(|device| device.status.id.clone()).collect();
         if wants_work && !off.is_empty() && off.len() == devices.len() {
             reply.messages.push(ALL_SWITCHED_OFF.into());
         }
@@ -117,7 +117,7 @@ impl Scheduler {
 
     /// Looks for cards again only when the working devices have changed.
     async fn refresh_cards(&mut self, capacity: &Capacity) {
-        let ids = capacity.devices.iter().filter_map(|device| device.device_id);
+        let ids = capacity.devices.iter().filter_map(|device| device.status.device_id);
         let ids: Vec<_> = ids.filter(|id| matches!(id, DeviceId::Gpu(..))).collect();
         if !ids.is_empty() && ids != self.card_ids {
             self.card_ids = ids;

@@ -11,7 +11,7 @@ use crate::cli::output::{print_line, usage};
 use crate::cli::settings::print_warnings;
 use crate::config::settings::{self, Flags, Layers, Settings, file};
 use crate::config::state_dir;
-use crate::daemon::control::{self, Order};
+use crate::daemon::control::{self, DaemonOrder};
 use crate::daemon::status::{State, Status};
 use crate::util::format::printable;
 
@@ -138,7 +138,7 @@ fn advise_sudo(error: anyhow::Error) -> anyhow::Error {
 
 /// Makes the daemon reload its settings, and returns its status once it has acted on them.
 fn reload(folder: &Path) -> anyhow::Result<Status> {
-    control::order(folder, Order::Reload)?;
+    control::order(folder, DaemonOrder::Reload)?;
     let start = Instant::now();
     loop {
         let status = control::status(folder)?;

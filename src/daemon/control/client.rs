@@ -5,23 +5,29 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Order, TIMEOUT, socket};
+use super::{DaemonOrder, TIMEOUT, socket};
 use crate::config::state_dir::{self, Lock};
 use crate::daemon::status::{Health, State, Status};
 
 const MAX_STATUS_BYTES: u64 = 4 << 20;
 
-/// What came of calling the daemon of a state folder.
+/// The result of calling the daemon of a state folder.
 enum Response {
+    /// No daemon is running there.
     Nobody,
+    /// A daemon seems to be running, but did not answer in time.
     Silence,
-    Answer { status: Box<Status>, reply: String },
+    Answer {
+        status: Box<Status>,
+        reply: String,
+    },
 }
 
-fn converse(folder: &Path, order: Option<Order>) -> io::Result<(String, String)> {
+fn converse(folder: &Path, order: Option<DaemonOrder>) -> io::Result<(String, String)> {
     let mut stream =
         BufReader::new(socket::connect(folder, order.is_some())?.take(MAX_STATUS_BYTES));
-    let (mut status, mut reply) = (String::new(), String::new());
+    let mut status = String::new();
+    let mut reply = String::new();
     stream.read_line(&mut status)?;
     if let Some(order) = order {
         stream.get_mut().get_mut().write_all(format!("{}\n", order.line()).as_bytes())?;
@@ -30,7 +36,7 @@ fn converse(folder: &Path, order: Option<Order>) -> io::Result<(String, String)>
     Ok((status, reply))
 }
 
-fn call(folder: &Path, order: Option<Order>) -> anyhow::Result<Response> {
+fn call(folder: &Path, order: Option<DaemonOrder>) -> anyhow::Result<Response> {
     use io::ErrorKind::PermissionDenied;
     // The call has a thread of its own, since a frozen daemon can block even the connecting.
     let (sender, receiver) = std::sync::mpsc::channel();
@@ -49,7 +55,7 @@ fn call(folder: &Path, order: Option<Order>) -> anyhow::Result<Response> {
 }
 
 /// Calls again for a while if the folder is locked, since its daemon may be starting or ending.
-fn reach(folder: &Path, order: Option<Order>) -> anyhow::Result<Response> {
+fn reach(folder: &Path, order: Option<DaemonOrder>) -> anyhow::Result<Response> {
     for _ in 0..20 {
         match call(folder, order)? {
             Response::Nobody if Lock::is_held(folder) => std::thread::sleep(TIMEOUT / 50),
@@ -77,11 +83,11 @@ pub(crate) fn status(folder: &Path) -> anyhow::Result<Status> {
 }
 
 /// Gives an order to the daemon of a state folder.
-pub(crate) fn order(folder: &Path, order: Order) -> anyhow::Result<()> {
+pub(crate) fn order(folder: &Path, order: DaemonOrder) -> anyhow::Result<()> {
     let place = folder.display();
     match reach(folder, Some(order))? {
-        // With nothing left to finish, it may be gone before it can answer.
-        Response::Answer { reply, .. } if reply.is_empty() && order == Order::Finish => {}
+        // A daemon with nothing left to finish may exit before it can answer.
+        Response::Answer { reply, .. } if reply.is_empty() && order == DaemonOrder::Finish => {}
         Response::Answer { reply, .. } if reply.is_empty() => bail!("the daemon has just stopped"),
         Response::Answer { reply, .. } => ensure!(reply.trim() == "ok", "{}", reply.trim()),
         Response::Nobody => bail!("no daemon is running on the state folder {place}"),
@@ -90,8 +96,9 @@ pub(crate) fn order(folder: &Path, order: Order) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The state folder that a user means. Unless one is named, it is their own if a daemon runs there,
-/// and else the system-wide service's if that runs or is the only one that ever ran.
+/// The state folder that a user means. If none is named, it is the user's own folder. The system-wide
+/// service's folder is taken instead if the user runs no daemon, and either the service is running or
+/// the user has never run one.
 pub(crate) fn locate(named: Option<PathBuf>) -> PathBuf {
     let system = state_dir::system();
     let own = match (named, state_dir::default()) {

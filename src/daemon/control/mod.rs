@@ -16,7 +16,7 @@ pub(crate) use client::{locate, order, status};
 pub(super) use server::{Call, Handle, serve};
 pub(super) use socket::Listener;
 
-pub(crate) use super::orders::{Order, Pause, remove_stored_pause};
+pub(crate) use super::orders::{DaemonOrder, Pause, remove_stored_pause};
 
 /// How long either side waits for the other.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
-use super::{Listener, Order, TIMEOUT};
+use super::{DaemonOrder, Listener, TIMEOUT};
 use crate::config::settings::{Flags, Settings};
 use crate::daemon::status::Status;
 
@@ -19,17 +19,17 @@ const MAX_CALLERS: usize = 64;
 /// A message to the daemon's main loop.
 pub(in crate::daemon) enum Call {
     Status(oneshot::Sender<Status>),
-    Order(Order),
+    Order(DaemonOrder),
     /// The settings, read again.
     Settings(Box<anyhow::Result<Settings>>),
     Stop,
 }
 
-/// The way to the daemon's main loop.
+/// A handle for sending calls to the daemon's main loop.
 #[derive(Clone)]
 pub(in crate::daemon) struct Handle {
     sender: mpsc::Sender<Call>,
-    /// The daemon's flags, which beat the settings file at every reading.
+    /// The daemon's flags, which override the settings file each time it is read.
     flags: Flags,
 }
 
@@ -73,7 +73,7 @@ pub(in crate::daemon) async fn serve(mut listener: Listener, folder: Arc<Path>, 
                     answer(stream, is_trusted, folder.clone(), daemon.clone()),
                 ));
             }
-            // An error such as a lack of file descriptors passes.
+            // An error here, such as a lack of file descriptors, is temporary.
             Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
         }
     }
@@ -89,7 +89,7 @@ async fn answer(
     stream.write_all((serde_json::to_string(&status)? + "\n").as_bytes()).await?;
     let mut line = String::new();
     BufReader::new((&mut stream).take(64)).read_line(&mut line).await?;
-    let reply = match Order::from_line(line.trim()) {
+    let reply = match DaemonOrder::from_line(line.trim()) {
         None => "the daemon does not know this order; it may be older than this command".into(),
         Some(_) if !is_trusted => {
             "only the daemon's own user and root may control it; try sudo".into()
@@ -97,7 +97,7 @@ async fn answer(
         Some(order) => {
             let stored = spawn_blocking(move || order.store(&folder)).await?;
             let is_taken = match order {
-                Order::Reload => daemon.reload().await,
+                DaemonOrder::Reload => daemon.reload().await,
                 order => daemon.call(Call::Order(order)).await,
             };
             match stored {

@@ -47,7 +47,8 @@ pub(super) fn connect(
     at_socket(folder, |path| std::os::unix::net::UnixStream::connect(path))
 }
 
-/// A socket's address holds about 100 bytes. Linux has a short path to any open folder.
+/// Calls `act` with the socket's path. A socket's address holds only about 100 bytes, so on Linux a
+/// longer path is replaced by a short one through `/proc/self/fd`.
 fn at_socket<T>(folder: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     let path = folder.join(FILE);
     if path.as_os_str().len() < 100 || !cfg!(target_os = "linux") {

@@ -1,18 +1,18 @@
 //! The tasks that the daemon holds, and which of them have changed since they were saved.
 
-mod entry;
 mod file;
 mod row;
+mod task;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(super) use entry::{Computing, Entry, Packed, Stage};
 pub(super) use file::{
-    DeliveredTask, Facts, MAX_DELIVERED, QueueFile, Stored, TrustChange, Update,
+    DeliveredTask, Facts, MAX_DELIVERED, QueueFile, StoredQueue, TrustChange, Update,
 };
-pub(super) use row::{Row, TaskResult};
+pub(super) use row::{TaskResult, TaskRow};
+pub(super) use task::{Computing, Packed, QueuedTask, Stage};
 
 use crate::JobId;
 use crate::source::{Offer, Package, Task};
@@ -20,7 +20,7 @@ use crate::source::{Offer, Package, Task};
 /// The tasks of one source, in their order of arrival. A task's id is also its job in the engine.
 #[derive(Default)]
 pub(super) struct Queue {
-    entries: BTreeMap<JobId, Entry>,
+    entries: BTreeMap<JobId, QueuedTask>,
     ids: HashMap<String, JobId>,
     last_id: JobId,
     /// Tasks whose row is out of date, the removed ones included.
@@ -32,7 +32,7 @@ pub(super) struct Queue {
 /// How many tasks are at each stage.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct QueueCounts {
-    /// Not yet in the engine.
+    /// The tasks that are not yet in the engine.
     pub waiting: usize,
     pub computing: usize,
     pub packing: usize,
@@ -40,9 +40,9 @@ pub(super) struct QueueCounts {
     pub ended: usize,
     pub unit_bytes: usize,
     pub unsent_bytes: usize,
-    /// When the task ended that has waited longest to be reported.
+    /// The earliest time at which one of the unreported tasks ended.
     pub oldest_ended: Option<Instant>,
-    /// The kind of the first task in the engine, which has the first claim on the devices.
+    /// The kind of the first task in the engine, which is the one that the devices work on first.
     pub leading_kind: Option<&'static str>,
 }
 
@@ -60,10 +60,10 @@ impl QueueCounts {
 
 impl Queue {
     /// The queue of `rows`. New tasks get ids above `last_id`.
-    pub fn restore(rows: Vec<(JobId, Row)>, last_id: JobId) -> Self {
+    pub fn restore(rows: Vec<(JobId, TaskRow)>, last_id: JobId) -> Self {
         let mut queue = Self { last_id, ..Self::default() };
         for (id, row) in rows {
-            let entry = Entry::restore(row);
+            let entry = QueuedTask::restore(row);
             queue.ids.insert(entry.task.name.clone(), id);
             queue.entries.insert(id, entry);
         }
@@ -78,34 +78,34 @@ impl Queue {
         self.entries.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (JobId, &Entry)> {
+    pub fn iter(&self) -> impl Iterator<Item = (JobId, &QueuedTask)> {
         self.entries.iter().map(|(&id, entry)| (id, entry))
     }
 
     /// The ids of the tasks that pass a test.
-    pub fn select(&self, test: impl Fn(&Entry) -> bool) -> Vec<JobId> {
+    pub fn select(&self, test: impl Fn(&QueuedTask) -> bool) -> Vec<JobId> {
         self.iter().filter(|(_, entry)| test(entry)).map(|(id, _)| id).collect()
     }
 
-    pub fn find(&self, name: &str) -> Option<(JobId, &Entry)> {
+    pub fn find(&self, name: &str) -> Option<(JobId, &QueuedTask)> {
         self.ids.get(name).map(|id| (*id, &self.entries[id]))
     }
 
-    pub fn get(&self, id: JobId) -> Option<&Entry> {
+    pub fn get(&self, id: JobId) -> Option<&QueuedTask> {
         self.entries.get(&id)
     }
 
-    /// A task, for a change that a crash may forget. See [`Self::mark_changed`].
-    pub fn get_mut(&mut self, id: JobId) -> Option<&mut Entry> {
+    /// A task, to be changed in memory. To save the change, call [`Self::mark_changed`] too.
+    pub fn get_mut(&mut self, id: JobId) -> Option<&mut QueuedTask> {
         self.entries.get_mut(&id)
     }
 
-    /// Has the next save write this task.
+    /// Marks a task to be written by the next save.
     pub fn mark_changed(&mut self, id: JobId) {
         self.changed.insert(id);
     }
 
-    /// The task that has an offer's name and another unit, and so must make way for it.
+    /// The held task that has the offer's name but another unit, and so must be replaced.
     pub fn outdated_by(&self, offer: &Offer) -> Option<JobId> {
         let (id, held) = self.find(&offer.task.name)?;
         (offer.unit.as_deref()? != held.unit.as_deref()?).then_some(id)
@@ -116,12 +116,12 @@ impl Queue {
         let held = self.ids.get(&task.name).copied();
         match held {
             Some(id) => self.update(id, task),
-            None => self.insert(Entry::new(task.into(), unit.map(Arc::from))),
+            None => self.insert(QueuedTask::new(task.into(), unit.map(Arc::from))),
         }
         held.is_none()
     }
 
-    fn insert(&mut self, entry: Entry) {
+    fn insert(&mut self, entry: QueuedTask) {
         self.last_id += 1;
         self.ids.insert(entry.task.name.clone(), self.last_id);
         self.entries.insert(self.last_id, entry);
@@ -131,14 +131,14 @@ impl Queue {
     /// Drops a task's result, and queues the task anew. Its new id keeps it from being confused
     /// with a packing or an upload that is still under way.
     pub fn compute_again(&mut self, id: JobId, withdrawn: Option<Arc<Package>>) {
-        if let Some(Entry { task, unit, estimate, .. }) = self.remove(id) {
-            self.insert(Entry { estimate, withdrawn, ..Entry::new(task, unit) });
+        if let Some(QueuedTask { task, unit, estimate, .. }) = self.remove(id) {
+            self.insert(QueuedTask { estimate, withdrawn, ..QueuedTask::new(task, unit) });
         }
     }
 
-    /// Has the next save write a task's result, if it has one.
+    /// Marks a task's result, if it has one, to be written by the next save.
     pub fn store_result(&mut self, id: JobId) {
-        if let Some(Entry { stage: Stage::Packed(packed), .. }) = self.entries.get_mut(&id)
+        if let Some(QueuedTask { stage: Stage::Packed(packed), .. }) = self.entries.get_mut(&id)
             && !std::mem::replace(&mut packed.is_stored, true)
         {
             self.changed.insert(id);
@@ -146,10 +146,16 @@ impl Queue {
     }
 
     pub fn store_results_older_than(&mut self, age: Duration) {
-        let is_unstored = |entry: &Entry| entry.packed().is_some_and(|packed| !packed.is_stored);
+        let is_unstored =
+            |entry: &QueuedTask| entry.packed().is_some_and(|packed| !packed.is_stored);
         for id in self.select(|entry| is_unstored(entry) && entry.since.elapsed() >= age) {
             self.store_result(id);
         }
+    }
+
+    /// Ends every task's wait after its failed transfers.
+    pub fn end_retry_waits(&mut self) {
+        self.entries.values_mut().for_each(|entry| entry.retry.succeed());
     }
 
     fn update(&mut self, id: JobId, task: Task) {
@@ -159,7 +165,7 @@ impl Queue {
         }
     }
 
-    pub fn remove(&mut self, id: JobId) -> Option<Entry> {
+    pub fn remove(&mut self, id: JobId) -> Option<QueuedTask> {
         let entry = self.entries.remove(&id)?;
         self.ids.remove(&entry.task.name);
         self.changed.insert(id);
@@ -174,7 +180,7 @@ impl Queue {
                 Stage::Announced | Stage::Waiting => counts.waiting += 1,
                 Stage::Computing(_) => {
                     counts.computing += 1;
-                    counts.leading_kind = counts.leading_kind.or(entry.estimate.map(|it| it.kind));
+                    counts.leading_kind = counts.leading_kind.or(entry.kind());
                 }
                 Stage::Packing(_) => counts.packing += 1,
                 Stage::Packed(packed) => {
@@ -201,9 +207,9 @@ impl Queue {
     }
 
     /// The rows to write, with `None` for those to delete. [`Self::end_save`] must follow.
-    pub fn begin_save(&mut self) -> Vec<(JobId, Option<Row>)> {
+    pub fn begin_save(&mut self) -> Vec<(JobId, Option<TaskRow>)> {
         self.saving = std::mem::take(&mut self.changed);
-        self.saving.iter().map(|id| (*id, self.entries.get(id).map(Entry::row))).collect()
+        self.saving.iter().map(|id| (*id, self.entries.get(id).map(QueuedTask::row))).collect()
     }
 
     pub fn end_save(&mut self, succeeded: bool) {

@@ -1,4 +1,4 @@
-//! What is stored of one task, and its form in the queue's file.
+//! The part of a task that is stored, and its encoding in the queue's file.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::source::{Ending, Package, Task};
 use crate::work::Counters;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(in crate::daemon) struct Row {
+pub(in crate::daemon) struct TaskRow {
     pub(super) task: Task,
     /// The name of the unit's kind, once the unit has been read.
     pub(super) kind: Option<String>,
@@ -24,12 +24,12 @@ pub(super) enum SavedStage {
     Ended(Ending),
 }
 
-/// A package, and what the daemon itself must know of it.
+/// A packed result, with its counters and its devices, which the daemon cannot read from the bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::daemon) struct TaskResult {
     pub package: Arc<Package>,
     pub counts: Counters,
-    /// As in [`crate::Finished::devices`]. Version 1 of the queue does not say.
+    /// As in [`crate::Finished::devices`]. Version 1 of the queue did not store them.
     pub devices: Option<String>,
 }
 
@@ -50,7 +50,8 @@ struct PackageJson {
     devices: Option<String>,
 }
 
-/// SQLite checks its structure but not its content, and a unit with a flipped bit may still parse.
+/// The checksum of a row. SQLite does not notice a flipped bit in a value, and a unit with a flipped
+/// bit may still parse.
 pub(super) fn checksum(json: &[u8], unit: Option<&[u8]>, result: Option<&[u8]>) -> Vec<u8> {
     let mut hasher = Sha256::new();
     for part in [Some(json), unit, result] {
@@ -60,7 +61,7 @@ pub(super) fn checksum(json: &[u8], unit: Option<&[u8]>, result: Option<&[u8]>) 
     hasher.finalize().to_vec()
 }
 
-impl Row {
+impl TaskRow {
     pub(super) fn result(&self) -> Option<&[u8]> {
         if let SavedStage::Packed(result) = &self.stage {
             Some(&result.package.bytes)
@@ -69,14 +70,16 @@ impl Row {
         }
     }
 
-    /// All but the unit and the result.
+    /// The row as JSON, apart from the unit file and the package's bytes.
     pub(super) fn json(&self) -> serde_json::Result<Vec<u8>> {
-        let (task, kind) = (self.task.clone(), self.kind.clone());
+        let task = self.task.clone();
+        let kind = self.kind.clone();
         let mut json = RowJson { task, kind, package: None, ending: None };
         match self.stage.clone() {
             SavedStage::ToCompute => {}
             SavedStage::Packed(TaskResult { package, counts, devices }) => {
-                let (checksum, note) = (package.checksum.clone(), package.note.clone());
+                let checksum = package.checksum.clone();
+                let note = package.note.clone();
                 json.package = Some(PackageJson { checksum, note, counts, devices });
             }
             SavedStage::Ended(ending) => json.ending = Some(ending),

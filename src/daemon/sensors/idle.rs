@@ -80,6 +80,8 @@ mod unix {
         Some(properties.unwrap_or("Type=x11\nClass=user\nActive=yes\nIdleSinceHint=1".into()))
     }
 
+    /// The least idle time of the active desktops among logind's `sessions`.
+    ///
     /// A desktop sets `IdleHint` once it finds its user away, and `IdleSinceHint` at each change.
     fn desktops(sessions: &str, now: SystemTime) -> Result<Duration, &'static str> {
         let mut least = Duration::MAX;
@@ -105,7 +107,7 @@ mod unix {
         Ok(least)
     }
 
-    /// Typing moves a terminal's access time, which is what `w` shows.
+    /// The time since anyone typed in a terminal. Like `w`, this goes by the terminals' access times.
     fn terminals() -> Option<Duration> {
         let numbered = |folder: &str, prefix: &'static str| {
             std::fs::read_dir(folder).into_iter().flatten().flatten().filter(move |file| {

@@ -1,4 +1,4 @@
-//! What the limits need to know of the machine: its power, its temperatures and its user's doings.
+//! Reads what the user's limits depend on: battery power, temperatures, idle time and running programs.
 
 mod idle;
 mod programs;
@@ -23,7 +23,7 @@ pub(super) struct Readings {
     pub running_program: Option<Result<String, &'static str>>,
 }
 
-/// Reads only what `limits` asks about. A driver or a tool may make it block.
+/// Reads only the sensors that `limits` needs. This may block, in a driver or an outside tool.
 pub(super) fn read(limits: &Limits, devices: &[DeviceStatus]) -> Readings {
     let watched = devices.iter().filter(|_| limits.max_temperature.is_some());
     let programs = limits.pause_while_running.as_ref();

@@ -29,13 +29,15 @@ pub(super) fn first_running(names: &[String]) -> Result<Option<String>, &'static
     }
 }
 
-/// Case, a folder and `.exe` do not count. The command's first word names a game under Wine.
+/// Whether a process has the `wanted` name, ignoring case, any folder and `.exe`. The first word of
+/// its command line is compared too, since only that names a game that runs under Wine.
 fn is_named(process_name: &str, command: Option<&str>, wanted: &str) -> bool {
     let plain = |path: &str| {
         let file = path.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
         file.trim_end_matches(".exe").to_owned()
     };
-    let (name, wanted) = (plain(process_name), plain(wanted));
+    let name = plain(process_name);
+    let wanted = plain(wanted);
     name == wanted
         || command.is_some_and(|command| plain(command) == wanted)
         || (process_name.len() == NAME_BYTES && wanted.starts_with(&process_name.to_lowercase()))

@@ -44,7 +44,8 @@ fn degrees(input: PathBuf) -> Option<f64> {
     Some(f64::from(thousandths) / 1000.0)
 }
 
-/// A card's first sensor is that of the chip, which other tools show. Intel's xe starts at 2.
+/// The temperature of a card's chip, which is its first sensor and the one that other tools show.
+/// Intel's xe driver numbers its sensors from 2.
 fn card_temperature(sys: &Path, pci: &str) -> Option<f64> {
     let monitors = sys.join("bus/pci/devices").join(pci.to_lowercase()).join("hwmon");
     let first = |monitor: PathBuf| {

@@ -1,6 +1,6 @@
-//! What `status` shows. The daemon answers with it, and leaves the last one in the state folder.
+//! The status that the `status` command shows. A running daemon sends it on request, and also stores
+//! it in the state folder, so that it can be shown after the daemon has stopped.
 
-mod metrics;
 mod text;
 
 use std::io;
@@ -10,11 +10,10 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub(super) use metrics::serve_metrics;
 pub(super) use text::json_name;
-pub(crate) use text::local_time;
+pub(crate) use text::{LABEL_WIDTH, local_time, section};
 
-use crate::DeviceState;
+use crate::DeviceStatus;
 use crate::source::Account;
 use crate::util::durable;
 use crate::work::{Counters, DEFAULT_KIND, Kinds};
@@ -29,11 +28,11 @@ pub(crate) struct Status {
     pub version: Version,
     pub running: bool,
     pub state: State,
-    /// Why it is not computing, if it is not.
+    /// Why the daemon is not computing, if it is not.
     pub reason: Option<String>,
     pub pause_ends_at: Option<Timestamp>,
     pub health: Health,
-    /// Why it is degraded or stalled.
+    /// Why the daemon is degraded or stalled.
     pub problems: Vec<String>,
     pub pid: Option<u32>,
     pub source: Option<String>,
@@ -45,7 +44,7 @@ pub(crate) struct Status {
     pub devices: Vec<Device>,
     /// The units in progress.
     pub units: Vec<UnitProgress>,
-    /// The polynomials inspected a second, to which only GetDecics' units add.
+    /// The polynomials inspected per second. Only GetDecics' units count towards it.
     pub rate: f64,
     pub rates: Vec<WorkRate>,
     pub units_per_second: f64,
@@ -75,11 +74,11 @@ impl Default for Version {
 pub(crate) enum State {
     Starting,
     Working,
-    /// It has nothing to compute.
+    /// The daemon has nothing to compute.
     Idle,
     /// The user has ordered a pause.
     Paused,
-    /// It waits for a limit, a device or the disk.
+    /// One of the user's limits, a lack of devices or the disk keeps the daemon from computing.
     Waiting,
     Finishing,
     Stopping,
@@ -93,31 +92,26 @@ pub(crate) enum Health {
     Healthy,
     /// Something is wrong, but the work goes on or soon may.
     Degraded,
-    /// It should be working and is not.
+    /// The daemon should be working and is not.
     Stalled,
     #[default]
     Stopped,
 }
 
+/// The engine's record of a device, with what only the daemon knows of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Device {
-    pub id: String,
-    pub name: String,
-    pub uuid: Option<String>,
-    pub state: DeviceState,
-    pub problem: Option<String>,
+    #[serde(flatten)]
+    pub status: DeviceStatus,
     #[serde(default)]
     pub building: bool,
-    /// Whether the user's account at the source forbids it.
+    /// Whether the user's account at the source forbids the use of this device.
     #[serde(default)]
     pub switched_off: bool,
     pub rate: f64,
     #[serde(default)]
     pub rates: Vec<WorkRate>,
-    /// The polynomials that it has inspected since its engine started.
-    pub inspected: u64,
-    pub audited: u64,
-    /// Degrees Celsius. It is read only under a ceiling.
+    /// The device's temperature in °C. It is reported only if `max_temperature` is set.
     pub temperature: Option<f64>,
 }
 
@@ -136,7 +130,7 @@ pub(crate) struct UnitProgress {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WorkRate {
     pub kind: String,
-    /// What the work is counted in, as a plural.
+    /// The measure of the work, as a plural such as `points`.
     pub measure: String,
     pub per_second: f64,
 }
@@ -151,7 +145,7 @@ impl WorkRate {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Threads {
     pub count: usize,
-    /// What keeps them to that number.
+    /// What limits the number of threads, in words.
     pub limit: String,
 }
 
@@ -159,7 +153,7 @@ pub(crate) struct Threads {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SettingsStatus {
     pub file: Option<String>,
-    /// The keys for which a flag or the environment beats the file.
+    /// The keys for which a flag or the environment overrides the file.
     pub overridden: Vec<String>,
     /// Why the last reading of the settings was refused.
     pub error: Option<String>,
@@ -183,7 +177,7 @@ impl QueueSize {
     }
 }
 
-/// Everything that was ever delivered from this state folder.
+/// Sums over delivered results. A status gives them for the whole life of its state folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub units: u64,
@@ -230,8 +224,8 @@ impl Status {
         Ok(serde_json::from_slice(json)?)
     }
 
-    /// The status that was last stored in a state folder, or a blank one. Nothing depends on the
-    /// file, so damage to it is only its last error.
+    /// The status that was last stored in a state folder, or a blank one. No work depends on the
+    /// file, so a damaged one gives a blank status whose last error says so.
     pub fn load(folder: &Path) -> anyhow::Result<Self> {
         let path = folder.join(FILE);
         let unreadable = format!("cannot read {}", path.display());
@@ -254,17 +248,19 @@ impl Status {
         let path = folder.join(FILE);
         let stored = durable::replace(&path, &serde_json::to_vec(self)?, 0o644);
         stored.with_context(|| format!("cannot write {}", path.display()))?;
-        // Whatever the umask, `status` needs no root. Some file systems have no modes to set.
+        // Every user may read the file, whatever the umask. Some file systems have no modes to set.
         #[cfg(unix)]
         std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644)).ok();
         Ok(())
     }
 
-    /// What remains true of it once its daemon is gone.
+    /// The part of this status that remains true once its daemon has stopped.
     pub fn stopped(self) -> Self {
         let Self { source, account, updated_at, mut devices, units, queue, totals, .. } = self;
         for device in &mut devices {
-            (device.rate, device.temperature, device.building) = (0.0, None, false);
+            device.rate = 0.0;
+            device.temperature = None;
+            device.building = false;
             device.rates.clear();
         }
         Self {

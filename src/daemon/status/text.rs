@@ -12,6 +12,17 @@ use crate::util::format::{counted, duration, grouped, magnitude, printable};
 /// The most units in progress that are listed.
 const LISTED_UNITS: usize = 8;
 
+/// The width of the column of labels in a status.
+pub(crate) const LABEL_WIDTH: usize = 12;
+
+/// One section of a status: its lines, with `label` beside the first. No lines give no text.
+pub(crate) fn section(label: &str, lines: impl IntoIterator<Item = String>) -> String {
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    let labelled =
+        |(label, line): (_, String)| format!("{label:LABEL_WIDTH$}{}\n", printable(&line));
+    labels.zip(lines).map(labelled).collect()
+}
+
 /// The name that a variant has in JSON.
 pub(in crate::daemon) fn json_name(variant: impl Serialize) -> String {
     let value = serde_json::to_value(variant).unwrap_or_default();
@@ -63,13 +74,13 @@ impl Status {
     }
 
     fn device_lines(&self, device: &Device) -> Vec<String> {
-        let mut line = format!("{}  {}", device.id, device.name);
+        let mut line = format!("{}  {}", device.status.id, device.status.name);
         if device.building {
             line += "  building kernels";
         } else if self.running && device.switched_off {
             line += "  switched off in the account's preferences";
         } else if self.running {
-            line += &format!("  {}", json_name(device.state).replace('_', " "));
+            line += &format!("  {}", json_name(device.status.state).replace('_', " "));
         }
         if let Some(rates) = in_words(&device.rates) {
             line += &format!(", {rates}");
@@ -77,7 +88,10 @@ impl Status {
         if let Some(degrees) = device.temperature {
             line += &format!(", {degrees:.0} °C");
         }
-        [line].into_iter().chain(device.problem.iter().map(|text| format!("  {text}"))).collect()
+        [line]
+            .into_iter()
+            .chain(device.status.problem.iter().map(|text| format!("  {text}")))
+            .collect()
     }
 
     fn unit_lines(&self) -> Vec<String> {
@@ -114,19 +128,14 @@ impl Status {
 
     fn totals_line(&self) -> String {
         let super::Totals { units, ref counters, failed } = self.totals;
-        let line = format!("{}: {counters}", counted(units, "unit"));
+        let line = format!("{}, {counters}", counted(units, "unit"));
         if failed > 0 { format!("{line}; {failed} failed") } else { line }
     }
 }
 
 impl Display for Status {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let mut section = |label: &str, lines: Vec<String>| {
-            let labels = [label].into_iter().chain(std::iter::repeat(""));
-            labels
-                .zip(lines)
-                .try_for_each(|(label, line)| writeln!(out, "{label:12}{}", printable(&line)))
-        };
+        let mut section = |label, lines: Vec<String>| out.write_str(&section(label, lines));
         let each = |notes: &[Note]| notes.iter().map(Note::to_string).collect();
         if self.running {
             section("State", vec![self.headline()])?;

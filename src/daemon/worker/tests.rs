@@ -7,9 +7,10 @@ use super::*;
 use crate::config::state_dir::Lock;
 use crate::daemon::status::Status;
 use crate::daemon::{Summary, finds, hand_back, schedule};
-use crate::source::{Abort, Ending, Offer, Package, Request, SourcePolicy, Task, Upload};
+use crate::engine::Look;
+use crate::source::{Abort, Ending, Offer, Package, SourcePolicy, Task, Upload};
 use crate::work::{Checksum, toy};
-use crate::{Checkpoint, EngineOptions, Event, Finished, Unit};
+use crate::{Checkpoint, EngineOptions, Finished, Unit};
 
 /// It has three hits.
 const UNIT: &[u8] = b"toy 5";
@@ -83,8 +84,8 @@ impl Source for Scripted {
     /// No two packages are the same, so a result that was made again would show.
     fn pack(&self, _: &Task, _: &Unit, finished: &Finished) -> anyhow::Result<Package> {
         anyhow::ensure!(!self.script().cannot_pack, "it cannot be packed");
-        let (bytes, note) =
-            (fastrand::u64(..).to_le_bytes().into(), finished.outcome.counts().hits);
+        let bytes = fastrand::u64(..).to_le_bytes().into();
+        let note = finished.outcome.counts().hits;
         Ok(Package { bytes, checksum: "sum".into(), note: format!("{note} hits"), unpacked: None })
     }
 
@@ -119,11 +120,27 @@ async fn work_after(
     source: &Scripted,
     prepare: impl FnOnce(&mut Worker<Scripted>),
 ) -> Summary {
-    let state = StateFiles::open(folder, &source.address(), Some(toy::KINDS)).unwrap();
-    let (selector, threads) = ("reference".parse().unwrap(), Some(1.try_into().unwrap()));
-    let options = EngineOptions { selector, threads, kinds: toy::KINDS, ..Default::default() };
-    let (devices, mut session) =
-        (Devices::start(options).unwrap(), Session::after(&Status::default(), None));
+    work_on("reference", Box::new(|_| Default::default()), folder, source, prepare).await
+}
+
+/// Runs a worker on the device that `selector` chooses, among the CPU and what `look` finds.
+async fn work_on(
+    selector: &str,
+    look: Look,
+    folder: &Path,
+    source: &Scripted,
+    prepare: impl FnOnce(&mut Worker<Scripted>),
+) -> Summary {
+    let state = StateFiles::open(folder, &source.address(), Some(toy::BOTH_KINDS)).unwrap();
+    let options = EngineOptions {
+        selector: selector.parse().unwrap(),
+        threads: 1.try_into().ok(),
+        kinds: toy::BOTH_KINDS,
+        ..Default::default()
+    };
+    let start = |options, on_event| Engine::start_with(options, look, on_event);
+    let devices = Devices::start(options, start).unwrap();
+    let mut session = Session::after(&Status::default(), None);
     let mut worker =
         Worker::new(Arc::new(source.clone()), &mut session, state, devices, Until::Idle);
     prepare(&mut worker);
@@ -142,7 +159,8 @@ async fn every_task_is_reported_once_with_its_own_ending() {
     let offers = [offer("good", None), offer("bad", Some(b"x^2 +")), offer("off", None), late];
     let aborts = ["off", "unknown"].map(|name| Abort { name: name.into(), unless_started: true });
     let first = Reply { aborts: aborts.into(), ..offering(offers.into_iter().cycle().take(5)) };
-    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([first]));
+    let folder = tempfile::tempdir().unwrap();
+    let source = Scripted::new([first]);
     source.script().downloads.push_back(SourceError::transient("try later"));
 
     let summary = work_until_idle(folder.path(), &source).await;
@@ -187,7 +205,9 @@ async fn a_rejected_result_is_set_aside() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_delay_is_honoured_across_a_restart() {
-    let (folder, source, delay) = (tempfile::tempdir().unwrap(), Scripted::new([]), 700 * MOMENT);
+    let folder = tempfile::tempdir().unwrap();
+    let source = Scripted::new([]);
+    let delay = 700 * MOMENT;
     source.script().replies.push_back(Err(SourceError::permanent("down").with_delay(delay)));
     work_until_idle(folder.path(), &source).await;
     assert!(work_until_idle(folder.path(), &source).await.all_done);
@@ -217,25 +237,26 @@ async fn a_result_that_cannot_be_packed_is_kept_with_its_hits() {
     assert!(work_until_idle(folder.path(), &source).await.undelivered.contains("a"));
     let kept = folder.path().join("set-aside").read_dir().unwrap().next().unwrap().unwrap();
     assert_eq!(std::fs::read_to_string(kept.path()).unwrap(), "(5, [0, 1, 4])\n");
-    assert_eq!(finds::read(folder.path()).unwrap()[0].hits.len(), 3);
+    assert_eq!(finds::read(folder.path(), |_| {}).unwrap()[0].hits.len(), 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_task_that_returns_goes_on_from_the_checkpoint_that_it_left() {
-    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let source = Scripted::new([]);
     let unit = toy::KINDS.parse(b"toy 100").unwrap();
     // The checkpoint lacks the square 4, so only a search that resumes from it finds nine.
     let position = crate::work::Position::before;
     let body = serde_json::json!({
-        "version": 2, "kind": "toy", "numbering": 1, "unit_sha256": unit.checksum(), "devices": [],
+        "version": 2, "kind": "toy", "numbering": toy::NUMBERING, "unit_sha256": unit.checksum(), "devices": [],
         "done": [[position(0), position(5)]], "work": 5, "records": [vec![0; 12], vec![1; 12]],
     });
     let stored = format!("{}\n{body}", Checksum::of(body.to_string().as_bytes()));
     let checkpoint = Checkpoint::from_bytes(stored.as_bytes(), &unit).unwrap();
     work_after(folder.path(), &source, |worker| {
-        worker.queue.accept(offer("a", Some(b"toy 100")));
-        worker.saver.pending.checkpoints.write((1, "a".into()), checkpoint);
-        worker.end_task(1, Ending::GivenBack);
+        worker.tasks.queue.accept(offer("a", Some(b"toy 100")));
+        worker.tasks.saver.pending.checkpoints.write((1, "a".into()), checkpoint);
+        worker.tasks.leave_unfinished(1, Ending::GivenBack, &worker.devices);
     })
     .await;
     let returning = ["copy", "a"].map(|name| offer(name, Some(b"toy 100")));
@@ -246,6 +267,37 @@ async fn a_task_that_returns_goes_on_from_the_checkpoint_that_it_left() {
     assert_eq!(folder.path().join("checkpoints").read_dir().unwrap().count(), 0);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_kind_that_cannot_be_built_is_given_back_and_the_other_is_searched() {
+    for (broken, sound) in [("toy", "twin"), ("twin", "toy")] {
+        let unit_of = |kind: &str, number| {
+            offer(&format!("{kind}{number}"), Some(format!("{kind} 5").as_bytes()))
+        };
+        // The barred units come first, and are more than the engine holds.
+        let offers = (0..30).map(|number| unit_of(broken, number)).chain([unit_of(sound, 0)]);
+        let source = Scripted::new([offering(offers)]);
+        let folder = tempfile::tempdir().unwrap();
+        let gpu = toy::gpu_that_fails(broken, true);
+        let summary = work_on("cuda", gpu, folder.path(), &source, |_| {}).await;
+        assert_eq!((summary.delivered.units, summary.given_back, summary.failure), (1, 30, None));
+        assert!(summary.all_done && summary.barred_kinds[0].starts_with(broken));
+        assert_eq!(source.script().requests.last().unwrap().1.barred_kinds, [broken]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_barred_task_with_a_deadline_is_kept_and_fails_the_run_only_after_the_others() {
+    let mut barred = offer("barred", Some(b"twin 5"));
+    barred.task.deadline = Some(SystemTime::now() + HOUR);
+    let source = Scripted::new([offering([barred, offer("a", Some(UNIT))])]);
+    let folder = tempfile::tempdir().unwrap();
+    let gpu = toy::gpu_that_fails("twin", true);
+    let summary = work_on("cuda", gpu, folder.path(), &source, |_| {}).await;
+    assert_eq!(summary.delivered.units, 1);
+    assert!(summary.failure.unwrap().starts_with("twin units cannot be searched"));
+    assert!(source.endings().iter().all(|(name, _)| name == "a"));
+}
+
 /// Leaves an unsent result and a checkpoint in a state folder, and then distrusts their device.
 async fn distrust_after_a_result(folder: &Path, source: &Scripted) -> Summary {
     source.script().replies.push_back(Ok(offering([offer("a", Some(UNIT))])));
@@ -254,16 +306,18 @@ async fn distrust_after_a_result(folder: &Path, source: &Scripted) -> Summary {
     files::write_private(&folder.join("checkpoints/kept-other.checkpoint"), b"tainted").unwrap();
     source.script().is_down = true;
     work_after(folder, source, |worker| {
-        let label = worker.queue.get(1).unwrap().packed().unwrap().result.devices.clone().unwrap();
+        let label =
+            worker.tasks.queue.get(1).unwrap().packed().unwrap().result.devices.clone().unwrap();
         worker.on_event(Event::Distrusted { label });
-        assert!(worker.queue.find("a").unwrap().1.is_waiting());
+        assert!(worker.tasks.queue.find("a").unwrap().1.is_waiting());
     })
     .await
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_distrusted_device_s_result_is_computed_again_and_the_source_hears_after_a_restart() {
-    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let source = Scripted::new([]);
     source.script().recomputes = true;
     assert!(!distrust_after_a_result(folder.path(), &source).await.all_done);
     assert!(!folder.path().join("checkpoints/kept-other.checkpoint").exists());
@@ -279,13 +333,14 @@ async fn a_distrusted_device_s_result_is_computed_again_and_the_source_hears_aft
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_project_gets_the_same_bytes_again_if_the_new_result_confirms_them() {
-    let (folder, source) = (tempfile::tempdir().unwrap(), Scripted::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let source = Scripted::new([]);
     source.script().replies.push_back(Ok(offering([offer("a", Some(UNIT))])));
     source.script().deliveries.push_back(bad_key());
     work_until_idle(folder.path(), &source).await;
     work_after(folder.path(), &source, |worker| {
         worker.on_event(Event::Distrusted { label: "reference".into() });
-        assert!(worker.queue.find("a").unwrap().1.is_waiting());
+        assert!(worker.tasks.queue.find("a").unwrap().1.is_waiting());
     })
     .await;
     let delivered = QueueFile::open(folder.path(), "scripted", None).unwrap().1.delivered;

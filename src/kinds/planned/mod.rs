@@ -78,6 +78,10 @@ impl Kind for Planned {
         }
     }
 
+    fn read_result_file(&self, text: &str) -> Option<Outcome> {
+        Some(ResultFile::parse(text).ok()?.result.into_outcome())
+    }
+
     fn gpu_program(&self) -> Option<&'static GpuProgram> {
         Some(&sieve::PROGRAM)
     }

@@ -26,7 +26,8 @@ struct Slot {
 impl Slot {
     /// With the recorded `init_data.xml` and soft links.
     fn new(unit: PathBuf) -> Option<Self> {
-        let (captures, client) = (shared("boinc/captures")?, TempDir::new().unwrap());
+        let captures = shared("boinc/captures")?;
+        let client = TempDir::new().unwrap();
         let folder = client.path().join("slots/0");
         let project = client.path().join("projects/127.0.0.1_decic");
         [&folder, &project].iter().for_each(|path| fs::create_dir_all(path).unwrap());
@@ -118,7 +119,8 @@ impl Slot {
     }
 
     fn assert_finished(&self) {
-        let (result, log) = (fs::read_to_string(self.target("out")), self.read("stderr.txt"));
+        let result = fs::read_to_string(self.target("out"));
+        let log = self.read("stderr.txt");
         assert_eq!(timeless(&result.expect(&log)), known_result(&self.unit));
         assert_eq!(self.read(FINISHED), "0\n");
         assert!(log.contains("result sha256: ") && !log.contains(FULL_KEY), "{log}");

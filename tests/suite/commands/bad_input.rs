@@ -4,7 +4,8 @@ use super::scratch::{SMALL, Scratch, sample_text};
 
 #[test]
 fn units_as_people_save_them_give_the_clean_result() {
-    let (scratch, clean) = (Scratch::new(), sample_text("real_tiny"));
+    let scratch = Scratch::new();
+    let clean = sample_text("real_tiny");
     let saved = [
         ("windows", format!("\u{feff}{}", clean.replace('\n', "\r\n"))),
         ("spread", format!("\n{}", clean.replace('\n', " \t\n\n").replace(',', " , "))),

@@ -75,7 +75,8 @@ fn a_pipe_is_answered_line_by_line_until_its_reader_leaves() {
     let scratch = Scratch::new();
     let mut command = scratch.command("flag --primes 2,5");
     let mut flag = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
-    let (mut input, output) = (flag.stdin.take().unwrap(), flag.stdout.take().unwrap());
+    let mut input = flag.stdin.take().unwrap();
+    let output = flag.stdout.take().unwrap();
     input.write_all(b"x^10 + 3\nx^10 + 2\n").unwrap();
     assert_eq!(BufReader::new(output).lines().next().unwrap().unwrap(), "x^10 + 2");
     // The write fails once `flag` has seen that nobody reads, and has ended.
@@ -98,7 +99,8 @@ fn the_flagged_lines_are_those_that_pari_flags() {
           show(subst(x^10 - k, x, x + random(size))));
     "#;
     let Some(printed) = pari(script) else { return };
-    let (mut list, mut wanted) = (String::new(), String::new());
+    let mut list = String::new();
+    let mut wanted = String::new();
     for line in printed.split_inclusive('\n') {
         let (flagged, decic) = line.split_once(':').unwrap();
         list += decic;

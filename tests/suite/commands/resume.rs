@@ -4,6 +4,7 @@ use std::fs;
 
 use super::scratch::{RECORDS, SMALL, Scratch, sample, sample_text};
 use crate::process::Running;
+use crate::testing::repository;
 
 const RESUME: &str = "run . --out out --resume --device cpu";
 
@@ -57,8 +58,55 @@ fn a_result_is_kept_only_for_the_content_that_it_was_recorded_for() {
 }
 
 #[test]
+fn a_result_that_names_its_unit_is_kept_without_a_record_if_it_passes_the_checks() {
+    let read =
+        |name: &str| fs::read_to_string(repository("assets/planned/units").join(name)).unwrap();
+    let right = read("planned_real_tiny.out");
+    let quintic = "[0,0,0,0,0,0,0,0,0,1]\n";
+    let results = [
+        ("right", right.clone()),
+        ("crlf", right.replace('\n', "\r\n")),
+        ("cut", right.replace(quintic, "")),
+        ("false", right.replace(quintic, "[0,0,0,0,0,0,0,0,0,7]\n")),
+        ("miscopied", read("planned_imaginary_tiny.out")),
+    ];
+    let scratch = Scratch::new();
+    for (name, result) in &results {
+        scratch.write(&format!("{name}.dat"), read("planned_real_tiny.dat"));
+        scratch.write(&format!("out/{name}.out"), result);
+    }
+    let ran = scratch.expect(0, RESUME);
+    ran.assert_says("searched 3 of 5 units");
+    ran.assert_says("2 already finished");
+    ran.assert_says("miscopied.out: the result is of another unit");
+    for (name, _) in &results {
+        assert_eq!(scratch.read(&format!("out/{name}.out")).replace('\r', ""), right);
+    }
+}
+
+#[test]
+fn a_result_with_no_record_and_no_witnesses_is_searched_again() {
+    let scratch = Scratch::new();
+    scratch.expect(0, "plan --primes 5 --out units --device cpu");
+    let name = scratch.names("units").into_iter().rfind(|name| name.ends_with(".dat")).unwrap();
+    let run = format!("run units/{name} --out out --resume --device cpu");
+    scratch.expect(0, &run);
+    scratch.expect(0, &run).assert_says("1 already finished");
+
+    let path = format!("out/{}", name.replace(".dat", ".out"));
+    let right = scratch.read(&path);
+    let head = right.lines().take_while(|line| !line.starts_with(['[', 'q']));
+    let head: String = head.map(|line| format!("{line}\n")).collect();
+    scratch.write(&path, head + "quintics = 0\nwitnesses = 0\n");
+    fs::remove_dir_all(scratch.path(&format!("out/{RECORDS}"))).unwrap();
+    scratch.expect(0, &run).assert_says("1 had a result with no record");
+    assert_eq!(scratch.read(&path), right);
+}
+
+#[test]
 fn shards_that_run_at_once_all_leave_their_records() {
-    let (scratch, quick) = (Scratch::new(), sample_text(SMALL).replace("19487171", "1"));
+    let scratch = Scratch::new();
+    let quick = sample_text(SMALL).replace("19487171", "1");
     (0..60).for_each(|number| scratch.write(&format!("{number}.dat"), &quick));
     let start = |index| {
         let mut command = scratch.command(&format!("{RESUME} --threads 1 --shard {index}/4"));

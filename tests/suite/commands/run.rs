@@ -16,7 +16,8 @@ fn one_unit_without_out_goes_to_stdout() {
 
 #[test]
 fn the_sample_folder_gives_its_known_results() {
-    let (scratch, folder) = (Scratch::new(), repository("assets/units"));
+    let scratch = Scratch::new();
+    let folder = repository("assets/units");
     assert_eq!(stdout_of(scratch.command("run --out new/folder").arg(&folder)), "");
     let units = units_in(&folder);
     assert_eq!(scratch.names("new/folder").len(), units.len());

@@ -70,7 +70,8 @@ impl Scratch {
     /// `program` in the surroundings of [`Scratch::command`], where `$PROGRAM` is `decisieve`.
     #[cfg(target_os = "linux")]
     pub fn wrapper(&self, program: &str) -> Command {
-        let (inner, mut outer) = (decisieve(), Command::new(program));
+        let inner = decisieve();
+        let mut outer = Command::new(program);
         for (name, value) in inner.get_envs() {
             match value {
                 Some(value) => outer.env(name, value),

@@ -15,7 +15,8 @@ fn true_result() -> String {
 /// A line of `results --json`, made by the rules of docs/formats.md. All that is flagged is a hit.
 fn json_line(inspected: u64, hits: &[&str]) -> Value {
     let unit = hex::encode(Sha256::digest(sample_text(SMALL)));
-    let (count, list) = (hits.len(), hits.join("\n"));
+    let count = hits.len();
+    let list = hits.join("\n");
     let text = format!(
         "decisieve result 1\n{unit}\n{inspected} {count} {count} {count}\n{list}\n{list}\n"
     );
@@ -59,7 +60,8 @@ fn a_true_result_file_is_accepted_however_it_was_saved() {
 fn any_change_to_a_result_file_is_named() {
     let result = true_result();
     let [first, second] = [0, 1].map(|index| result.lines().nth(index).unwrap());
-    let (both, swapped) = (format!("{first}\n{second}"), format!("{second}\n{first}"));
+    let both = format!("{first}\n{second}");
+    let swapped = format!("{second}\n{first}");
     for (from, to, cause) in [
         ("1913", "1912", "inspected polynomials: it counts 1912, not 1913"),
         ("PolDisc test = 3", "PolDisc test = 4", "flagged polynomials: it counts 4, not 3"),
@@ -163,7 +165,8 @@ fn a_folder_is_verified_unit_by_unit() {
 
 #[test]
 fn a_result_may_be_larger_than_any_unit() {
-    let (result, padding) = (true_result(), " ".repeat(64 << 20));
+    let result = true_result();
+    let padding = " ".repeat(64 << 20);
     assert_accepted(&result.replacen('\n', &format!("\n{padding}\n"), 1));
     let line = json_line(1913, &Vec::from_iter(result.lines().take(3)));
     assert_accepted(&format!("{{}}{padding}{line}"));

@@ -92,7 +92,8 @@ fn the_default_state_folder_is_named_after_the_node() {
 
 #[test]
 fn two_jobs_stay_apart_in_the_summary_s_command_and_in_status() {
-    let (rig, other) = (Rig::with_units(2), Rig::new());
+    let rig = Rig::with_units(2);
+    let other = Rig::new();
     other.add("real_tiny", "unit00000");
     stdout_of(&mut rig.work_on("cpu", "units"));
     let summary = stdout_of(&mut rig.work_on("cpu", other.path("units").to_str().unwrap()));

@@ -14,7 +14,8 @@ fn assert_survives(kills: usize, embedded: bool) {
     let rig = Rig::new();
     let source = if embedded { "units".into() } else { rig.relay.url() };
     let start_worker = || rig.start(rig.work_on("cpu", &source).args(["--log-level", "debug"]));
-    let (mut worker, mut coordinator) = (None, None);
+    let mut worker = None;
+    let mut coordinator = None;
     for kill in 0..kills {
         for (number, sample) in SAMPLES.iter().enumerate() {
             rig.add(sample, &format!("unit{kill:03}-{number}"));
@@ -41,14 +42,20 @@ fn assert_survives(kills: usize, embedded: bool) {
         }
     }
     drop(worker);
+    // The random kills may all have missed the work. So one more comes while the worker certainly
+    // holds a task on disk: the reference engine is slow over it, and has written a checkpoint.
     if !embedded {
         coordinator.get_or_insert_with(|| rig.serve(&[]));
     }
+    let worker = rig.begin_long_unit(&mut rig.work_on("reference", &source));
+    rig.checkpoint();
+    drop(worker);
+    rig.learn_long_result();
     let mut last = rig.start(rig.work_on("cpu", &source).arg("--exit-when-idle"));
     assert_eq!(exit_code(&mut last), Some(0));
     rig.assert_known_results(if embedded { "state" } else { "ledger" });
     assert_eq!(rig.status()["totals"]["failed"], 0);
-    assert!(kills < 100 || rig.log().contains("resuming "), "no kill met any work");
+    assert!(rig.log().contains("resuming "), "no kill met any work");
     assert!(!rig.log().contains("damaged") && !rig.log().contains("panicked"));
 }
 

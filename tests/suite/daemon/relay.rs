@@ -108,7 +108,8 @@ fn pass_on(mut worker: &TcpStream, state: &Weak<Mutex<State>>) -> io::Result<()>
 
 /// A request or a reply, head and body.
 pub fn read_message(stream: &TcpStream) -> io::Result<Vec<u8>> {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         if reader.read_line(&mut head)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());

@@ -54,8 +54,10 @@ fn a_token_in_the_wrong_place_is_not_repeated() {
 fn a_token_in_the_path_of_a_url_is_not_repeated() {
     let rig = Rig::with_units(1);
     let issued = stdout_of(rig.command("admin").args(["issue", "node", "--state-dir", "ledger"]));
-    let (issued, url) = (issued.trim(), rig.relay.url());
-    let (with_issued, with_shared) = (format!("{url}{issued}"), format!("{url}{TOKEN}/"));
+    let issued = issued.trim();
+    let url = rig.relay.url();
+    let with_issued = format!("{url}{issued}");
+    let with_shared = format!("{url}{TOKEN}/");
     let work = |source: &str| {
         let mut work = rig.work_on("cpu", source);
         work.arg("--exit-when-idle");

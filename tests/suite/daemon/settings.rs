@@ -42,7 +42,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_bad_file_is_refused_with_the_place_and_the_cause() {
-    let (deep, large) = (format!("threads = {}", "[".repeat(50_000)), "#".repeat(70_000));
+    let deep = format!("threads = {}", "[".repeat(50_000));
+    let large = "#".repeat(70_000);
     for (file, message) in [
         ("threads = 2\nthreds = 2\n", "line 2: unknown key `threds`"),
         ("[limits]\nthreads = 2\n", "line 1: unknown key `limits`"),

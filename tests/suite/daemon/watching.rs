@@ -39,6 +39,41 @@ fn every_hit_is_listed_once_whatever_its_source() {
 }
 
 #[test]
+fn a_find_of_version_1_is_derived_again_or_else_tested() {
+    let rig = Rig::new();
+    for extension in ["dat", "out"] {
+        let sample = format!("assets/planned/units/planned_real_tiny.{extension}");
+        fs::copy(crate::testing::repository(&sample), rig.path(format!("units/a.{extension}")))
+            .unwrap();
+    }
+    let summary = stdout_of(&mut rig.work_on("cpu", "units"));
+    assert!(summary.contains("\n4 hits:\n"), "{summary}");
+    let file = rig.path("state/finds.jsonl");
+    let mut line: Value = serde_json::from_str(&fs::read_to_string(&file).unwrap()).unwrap();
+    let known = fs::read_to_string(rig.path("units/a.out")).unwrap();
+    assert_eq!(line["version"], 2);
+    assert_eq!(line["result_file"].take(), known);
+    let right = ["x^10 - x^5 - 1", "x^10 + x^5 - 1"];
+    let shown = |line: &Value| -> Value {
+        fs::write(&file, format!("{line}\n")).unwrap();
+        serde_json::from_str(&stdout_of(rig.command("finds").arg("--json"))).unwrap()
+    };
+
+    // This is what a sum that wraps at 32 bits makes of the last coefficient.
+    let wrong = "x^10 + x^5 - 4294967297";
+    line["version"] = 1.into();
+    line["hits"] = [right[0], wrong].into();
+    let derived = shown(&line);
+    assert_eq!((&derived["hits"], &derived["doubtful"]), (&right.into(), &Value::Null));
+
+    line["unit"] = "searched for a coordinator".into();
+    let tested = shown(&line);
+    assert_eq!(tested["hits"], Value::from([right[0]]));
+    assert_eq!((&tested["version"], &tested["doubtful"]), (&1.into(), &vec![wrong].into()));
+    assert_eq!(stdout_of(&mut rig.command("finds")).matches("may be wrong").count(), 1);
+}
+
+#[test]
 fn an_idle_daemon_has_no_rate() {
     let rig = Rig::with_units(2);
     let _coordinator = rig.serve(&[]);

@@ -37,7 +37,8 @@ fn driver_of(parent: u32) -> Option<Pid> {
 
 /// Signals the driver's process once a unit is done, and returns what `run` says to the end.
 fn interfere(signal: Signal) -> Option<String> {
-    let (device, out) = (pocl()?, tempfile::tempdir().unwrap());
+    let device = pocl()?;
+    let out = tempfile::tempdir().unwrap();
     let mut command = decisieve();
     command.args(["run", "--device", &device, "--out"]).arg(out.path());
     command.args([repository("assets/units/real_tiny.dat"), repository("assets/bench")]);
@@ -67,4 +68,27 @@ fn a_driver_that_crashes_takes_down_only_its_own_process() {
 fn a_driver_that_hangs_is_killed() {
     let Some(said) = interfere(Signal::STOP) else { return };
     assert!(said.contains("is set aside: its driver hung for 60 s"), "{said}");
+}
+
+#[test]
+fn a_kind_that_cannot_be_built_stops_neither_run_nor_work_for_the_other() {
+    let Some(device) = pocl() else { return };
+    let scratch = crate::commands::scratch::Scratch::with_units(&["units/a.dat"]);
+    let planned = repository("assets/planned/units/planned_real_tiny");
+    std::fs::copy(planned.with_extension("dat"), scratch.path("units/b.dat")).unwrap();
+    for (command, done) in [
+        ("run units --out out", "searched 1 of 2 units"),
+        ("work units --state-dir state --on-battery --low-priority=false", "Searched 1 of 2 units"),
+    ] {
+        let mut command = scratch.command(&format!("{command} --device {device}"));
+        // This spoils the name of a kernel of GetDecics, which is the kind that is tested first.
+        command.env("POCL_EXTRA_BUILD_FLAGS", "-Dconfirm_points=0");
+        let ran = ran(command.env("XDG_CACHE_HOME", scratch.path("cache")));
+        assert_eq!(ran.code, Some(1), "{ran:?}");
+        ran.assert_says("getdecics units cannot be searched");
+        assert!(ran.stdout.contains(done) || ran.stderr.contains(done), "{ran:?}");
+    }
+    assert_eq!(scratch.names("out"), ["b.out"]);
+    let known = std::fs::read_to_string(planned.with_extension("out")).unwrap();
+    assert_eq!(scratch.read("out/b.out"), known);
 }

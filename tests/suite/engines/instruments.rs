@@ -18,7 +18,8 @@ fn devices_lists_the_cpu_first_and_gives_a_gpu_its_shape() {
 #[test]
 #[cfg(target_os = "linux")]
 fn with_no_driver_auto_works_and_a_gpu_is_refused_with_the_cause() {
-    let (empty, unit) = (tempfile::tempdir().unwrap(), repository("assets/units/real_tiny.dat"));
+    let empty = tempfile::tempdir().unwrap();
+    let unit = repository("assets/units/real_tiny.dat");
     let run = |device| {
         let mut command = decisieve();
         command
@@ -69,7 +70,8 @@ fn bench_gives_a_rate_for_each_kind_and_keeps_getdecics_at_the_top() {
     bench.args(["bench", "--json", "--device", "cpu", "--at-least", "0"]);
     let report: Value =
         serde_json::from_str(&stdout_of(bench.args(units.map(repository)))).unwrap();
-    let (device, kinds) = (&report["devices"][0], &report["devices"][0]["kinds"]);
+    let device = &report["devices"][0];
+    let kinds = &report["devices"][0]["kinds"];
     assert_eq!(device["rate"], kinds["getdecics"]["rate"]);
     assert_eq!([&device["counts"]["inspected"], &kinds["planned"]["units"]], [7955, 1]);
     assert!(kinds["planned"]["rate"].as_f64().unwrap() > 0.0);

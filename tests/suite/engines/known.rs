@@ -71,7 +71,8 @@ fn oclgrind_finds_no_race_and_no_bad_access() {
     }
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("oclgrind.icd"), library).unwrap();
-    let (log, mut command) = (folder.path().join("log"), decisieve());
+    let log = folder.path().join("log");
+    let mut command = decisieve();
     command.env("OCL_ICD_VENDORS", folder.path()).env("XDG_CACHE_HOME", folder.path());
     command
         .envs([("OCLGRIND_DATA_RACES", "1"), ("OCLGRIND_CHECK_API", "1")])

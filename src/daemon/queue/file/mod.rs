@@ -11,12 +11,12 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use super::row::{Row, checksum};
+use super::row::{TaskRow, checksum};
 use crate::JobId;
-use crate::config::state_dir::private_file;
 use crate::daemon::delay::Delay;
 use crate::daemon::files::{self, SET_ASIDE};
 use crate::daemon::status::Totals;
+use crate::util::durable::private_file;
 use crate::work::Kinds;
 
 const FILE: &str = "queue.sqlite";
@@ -24,11 +24,12 @@ const FILE: &str = "queue.sqlite";
 const MIGRATIONS: [&str; 2] = [include_str!("version_1.sql"), include_str!("version_2.sql")];
 /// A result is stored in parts of this size, since SQLite takes no value past a gigabyte.
 const PART_BYTES: usize = 16 << 20;
-/// How many deliveries are remembered.
+/// How many delivered tasks are remembered with their devices.
 pub(in crate::daemon) const MAX_DELIVERED: usize = 5000;
 
 /// With an exclusive lock the write-ahead log needs no shared memory, which a network file system
-/// lacks. The log is kept near 128 KiB: once it has filled the disk, it can never be written back.
+/// lacks. The log is kept near 128 KiB, because a log that has filled the disk leaves no room to
+/// move its content into the database.
 const PRAGMAS: &str = "
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA auto_vacuum = FULL;
@@ -38,7 +39,7 @@ const PRAGMAS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA temp_store = MEMORY;";
 
-/// What is stored beside the tasks.
+/// The values that the queue's file holds apart from the tasks.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(in crate::daemon) struct Facts {
     /// The totals over all sources.
@@ -57,16 +58,16 @@ pub(in crate::daemon) struct DeliveredTask {
 #[derive(Clone, Debug)]
 pub(in crate::daemon) enum TrustChange {
     Delivered(DeliveredTask),
-    /// The device of this label has erred, which every source that was ever used has yet to hear.
+    /// The device with this label has erred. Every source that was ever used must be told.
     Distrusted(String),
-    /// This source has heard of the device of this label.
+    /// The current source has been told of the device with this label.
     Told(String),
 }
 
-/// What was found on disk for one source.
+/// All that the queue's file holds for one source.
 #[derive(Debug, Default)]
-pub(in crate::daemon) struct Stored {
-    pub rows: Vec<(JobId, Row)>,
+pub(in crate::daemon) struct StoredQueue {
+    pub rows: Vec<(JobId, TaskRow)>,
     pub facts: Facts,
     /// The tasks of other sources, and those of kinds that this program lacks.
     pub foreign: Vec<JobId>,
@@ -77,10 +78,10 @@ pub(in crate::daemon) struct Stored {
     pub damage: Vec<String>,
 }
 
-/// One transaction. A task without a row is deleted.
+/// One transaction. An id that comes with no row has its task deleted.
 #[derive(Debug, Default)]
 pub(in crate::daemon) struct Update {
-    pub rows: Vec<(JobId, Option<Row>)>,
+    pub rows: Vec<(JobId, Option<TaskRow>)>,
     pub facts: Facts,
     pub trust: Vec<TrustChange>,
 }
@@ -88,7 +89,7 @@ pub(in crate::daemon) struct Update {
 pub(in crate::daemon) struct QueueFile {
     path: PathBuf,
     source: String,
-    /// It is closed after a failure, so that the next try sees the disk as it then is.
+    /// The connection is closed after a failure, so that the next try sees the disk as it then is.
     connection: Option<Connection>,
 }
 
@@ -99,7 +100,7 @@ impl QueueFile {
         folder: &Path,
         source: &str,
         kinds: Option<Kinds>,
-    ) -> anyhow::Result<(Self, Stored)> {
+    ) -> anyhow::Result<(Self, StoredQueue)> {
         let mut file = Self { path: folder.join(FILE), source: source.into(), connection: None };
         let stored = match file.load(kinds) {
             Err(error) if is_damage(&error) => file.start_afresh(&error),
@@ -137,7 +138,7 @@ impl QueueFile {
         Ok(connection)
     }
 
-    fn start_afresh(&mut self, damage: &anyhow::Error) -> anyhow::Result<Stored> {
+    fn start_afresh(&mut self, damage: &anyhow::Error) -> anyhow::Result<StoredQueue> {
         let aside = self.path.with_file_name(SET_ASIDE);
         files::make_private_folder(&aside)?;
         for name in [format!("{FILE}-wal"), FILE.into()] {
@@ -152,9 +153,9 @@ impl QueueFile {
         Ok(stored)
     }
 
-    fn load(&mut self, kinds: Option<Kinds>) -> anyhow::Result<Stored> {
+    fn load(&mut self, kinds: Option<Kinds>) -> anyhow::Result<StoredQueue> {
         let connection = self.take_connection()?;
-        let mut stored = Stored::default();
+        let mut stored = StoredQueue::default();
         let lacks = |kind: &String| kinds.is_some_and(|kinds| kinds.named(kind).is_none());
         let tasks = "SELECT id, source = ? FROM tasks";
         for (id, is_own) in self.select(&connection, tasks, |row| <(i64, bool)>::try_from(row))? {
@@ -211,10 +212,11 @@ impl QueueFile {
         Ok(())
     }
 
-    /// A row is written twice: to the log, and from there to the file. A transaction with room for
-    /// only the first would commit, and then leave no room even to delete.
+    /// Fails unless the disk has room for the update twice over, since SQLite writes a row to its log
+    /// and then to the database. A transaction with room for only the log would commit, and then
+    /// leave no room even to delete a row.
     fn check_room(&self, update: &Update) -> io::Result<()> {
-        let size = |row: &Row| {
+        let size = |row: &TaskRow| {
             let blobs = [row.unit.as_deref(), row.result()].into_iter().flatten();
             1024 + blobs.map(<[u8]>::len).sum::<usize>() as u64
         };
@@ -224,8 +226,10 @@ impl QueueFile {
         if lacks_room { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 
-    fn insert_row(&self, connection: &Connection, id: i64, row: &Row) -> anyhow::Result<()> {
-        let (json, unit, result) = (row.json()?, row.unit.as_deref(), row.result());
+    fn insert_row(&self, connection: &Connection, id: i64, row: &TaskRow) -> anyhow::Result<()> {
+        let json = row.json()?;
+        let unit = row.unit.as_deref();
+        let result = row.result();
         let mut parts = result.unwrap_or_default().chunks(PART_BYTES);
         let first = result.map(|_| parts.next().unwrap_or_default());
         connection
@@ -246,7 +250,7 @@ impl QueueFile {
                 let last_old = connection.last_insert_rowid() - MAX_DELIVERED as i64;
                 connection.execute("DELETE FROM delivered WHERE number <= ?", [last_old])
             }
-            // Every source that was ever used has a fact of its delay.
+            // Every source that was ever used has a row `delay SOURCE` in `facts`.
             TrustChange::Distrusted(label) => connection.execute(
                 "REPLACE INTO distrusted SELECT substr(key, 7), ? FROM facts WHERE key LIKE 'delay %'",
                 [label],
@@ -275,7 +279,7 @@ fn fact<T: DeserializeOwned>(connection: &Connection, key: &str) -> anyhow::Resu
 }
 
 /// Gives `None` for a damaged row.
-fn read_row(connection: &Connection, id: i64) -> rusqlite::Result<Option<Row>> {
+fn read_row(connection: &Connection, id: i64) -> rusqlite::Result<Option<TaskRow>> {
     let mut rest = Vec::new();
     let mut select = connection
         .prepare_cached("SELECT bytes FROM result_parts WHERE task = ? ORDER BY number")?;
@@ -285,10 +289,11 @@ fn read_row(connection: &Connection, id: i64) -> rusqlite::Result<Option<Row>> {
     }
     let decode = |columns: &rusqlite::Row| {
         let blob = |index| columns.get_ref(index).ok()?.as_blob_or_null().ok();
-        let (json, unit, result) =
-            (blob(0)??, blob(1)?, blob(2)?.map(|first| [first, &rest].concat()));
+        let json = blob(0)??;
+        let unit = blob(1)?;
+        let result = blob(2)?.map(|first| [first, &rest].concat());
         let is_whole = checksum(json, unit, result.as_deref()) == blob(3)??;
-        Row::decode(json, unit, result).filter(|_| is_whole)
+        TaskRow::decode(json, unit, result).filter(|_| is_whole)
     };
     let select = "SELECT record, unit, result, sha256 FROM tasks WHERE id = ?";
     connection.prepare_cached(select)?.query_row([id], |columns| Ok(decode(columns)))

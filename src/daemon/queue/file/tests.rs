@@ -17,7 +17,7 @@ fn packed(bytes: Vec<u8>) -> SavedStage {
     })
 }
 
-fn rows() -> Vec<(JobId, Row)> {
+fn rows() -> Vec<(JobId, TaskRow)> {
     let stages = [
         (None, SavedStage::ToCompute),
         (Some(&b"the unit"[..]), SavedStage::ToCompute),
@@ -27,7 +27,7 @@ fn rows() -> Vec<(JobId, Row)> {
     let row = |(id, (unit, stage)): (JobId, (Option<&[u8]>, _))| {
         let task = Task { name: format!("t{id}"), deadline: None, note: "note".into() };
         let kind = (id == 3).then(|| "rare".into());
-        (id, Row { task, kind, unit: unit.map(Arc::from), stage })
+        (id, TaskRow { task, kind, unit: unit.map(Arc::from), stage })
     };
     (1..).zip(stages).map(row).collect()
 }
@@ -36,7 +36,7 @@ fn apply(folder: &Path, source: &str, update: Update) {
     QueueFile::open(folder, source, None).unwrap().0.apply(&update).unwrap();
 }
 
-fn stored(folder: &Path, source: &str) -> Stored {
+fn stored(folder: &Path, source: &str) -> StoredQueue {
     QueueFile::open(folder, source, None).unwrap().1
 }
 
@@ -70,7 +70,7 @@ fn a_task_of_an_unknown_kind_is_left_alone() {
 fn a_result_of_several_parts_comes_back_whole_and_leaves_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
     let bytes = [vec![1; PART_BYTES], vec![2; PART_BYTES], vec![3; 5]].concat();
-    let row = Row { stage: packed(bytes), ..rows().remove(2).1 };
+    let row = TaskRow { stage: packed(bytes), ..rows().remove(2).1 };
     apply(folder.path(), "a", Update { rows: vec![(1, Some(row.clone()))], ..Update::default() });
     assert!(stored(folder.path(), "a").rows == [(1, row)]);
     apply(folder.path(), "a", Update { rows: vec![(1, None)], ..Update::default() });
@@ -87,7 +87,8 @@ fn every_source_has_to_hear_of_a_distrusted_device() {
         TrustChange::Told("card".into()),
     ];
     apply(folder.path(), "b", Update { trust, ..Update::default() });
-    let (earlier, present) = (stored(folder.path(), "a"), stored(folder.path(), "b"));
+    let earlier = stored(folder.path(), "a");
+    let present = stored(folder.path(), "b");
     assert_eq!((earlier.untold, earlier.delivered), (vec!["card".into()], vec![]));
     assert_eq!((present.untold, present.delivered), (vec![], vec![task]));
 }

@@ -1,35 +1,54 @@
-//! The worker's account of itself, put together from its parts.
+//! Puts together the worker's status, and what a source is told, from the worker's parts.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
 
 use jiff::Timestamp;
 
-use super::Worker;
-use crate::DeviceStatus;
-use crate::daemon::diagnostics::ProblemKind;
-use crate::daemon::gate::WaitReason;
-use crate::daemon::queue::QueueCounts;
-use crate::daemon::status::{
-    Device, Health, QueueSize, State, Status, Threads, UnitProgress, WorkRate, json_name,
+use super::devices::Devices;
+use super::diagnostics::ProblemKind;
+use super::gate::{Gate, WaitReason};
+use super::meter::Meter;
+use super::queue::{Queue, QueueCounts};
+use super::schedule::Schedule;
+use super::session::{NextStep, Session};
+use super::status::{
+    Device, Health, QueueSize, State, Status, Threads, Totals, UnitProgress, WorkRate, json_name,
 };
-use crate::source::{Condition, Source};
+use crate::source::{Capacity, Condition, DeviceRate};
 use crate::util::format::duration;
+use crate::{DeviceStatus, Engine};
 
-impl<S: Source> Worker<'_, S> {
-    pub(super) fn status(&self) -> Status {
+/// A view of a worker's parts at one moment. It changes none of them.
+pub(super) struct Overview<'a> {
+    pub now: Instant,
+    pub is_stopping: bool,
+    pub session: &'a Session,
+    pub queue: &'a Queue,
+    pub totals: &'a Totals,
+    pub devices: &'a Devices,
+    pub gate: &'a Gate,
+    pub meter: &'a Meter,
+    pub schedule: &'a Schedule,
+}
+
+impl Overview<'_> {
+    pub fn status(&self) -> Status {
         let counts = self.queue.counts();
-        let is_computing =
-            self.gate.is_open() && counts.unsearched() > 0 && self.stopping_since.is_none();
+        let is_computing = self.gate.is_open() && counts.unsearched() > 0 && !self.is_stopping;
         let devices = self.devices.snapshot().devices.iter();
-        let (units, rates) = (self.units_in_progress(), self.rates(None, is_computing));
-        let wait = self.schedule.next_request().saturating_duration_since(self.timer.now);
+        let units = self.units_in_progress();
+        let rates = self.rates(None, is_computing);
+        let wait = self.schedule.next_request().saturating_duration_since(self.now);
         let (health, problems) = self.health();
         let reason = match self.gate.wait_reason() {
-            _ if self.stopping_since.is_some() => None,
+            _ if self.is_stopping => None,
             None | Some(WaitReason::Starting) if rates.is_empty() && self.devices.is_building() => {
                 Some("building kernels".into())
             }
             wait_reason => wait_reason.map(WaitReason::text),
         };
-        let engine = self.devices.engine.as_ref();
+        let engine = self.devices.engine();
         Status {
             running: true,
             state: self.state(counts),
@@ -51,7 +70,7 @@ impl<S: Source> Worker<'_, S> {
             units_per_second: if is_computing { self.meter.units_per_second() } else { 0.0 },
             seconds_left: is_computing.then(|| self.seconds_left()).flatten(),
             queue: QueueSize {
-                waiting: counts.unsearched() - units.len(),
+                waiting: counts.unsearched().saturating_sub(units.len()),
                 running: units.len(),
                 unsent: counts.packing + counts.unsent,
                 unreported: counts.ended,
@@ -59,19 +78,36 @@ impl<S: Source> Worker<'_, S> {
             },
             units,
             next_request_in: (!wait.is_zero()).then_some(wait.as_secs_f64()),
-            totals: self.totals.clone(),
+            totals: self.totals.clone().with_counters_of(self.devices.kinds),
             messages: self.session.diagnostics.messages.clone(),
             last_error: self.session.diagnostics.last_error.clone(),
             ..Status::default()
         }
     }
 
-    pub(super) fn condition(&self, counts: QueueCounts) -> Condition {
+    pub fn condition(&self, counts: QueueCounts) -> Condition {
         let (health, problems) = self.health();
         Condition { state: json_name(self.state(counts)), health: json_name(health), problems }
     }
 
-    /// A rate looks back some seconds, so it is left out as soon as nothing is being computed.
+    pub fn capacity(&self) -> Capacity {
+        // A source is not told of a card that may yet turn out to be unusable.
+        let tested = self.devices.usable().filter(|device| !device.is_untested);
+        let devices = tested.map(|device| DeviceRate {
+            status: device.clone(),
+            rate: self.meter.last_rate(&device.id),
+        });
+        let rates = self.meter.rates(None).into_iter();
+        Capacity {
+            threads: self.devices.engine().map_or(1, Engine::threads),
+            devices: devices.collect(),
+            time_per_task: self.meter.pace.time_per_unit(),
+            rates: rates.map(|(kind, rate)| (kind.into(), rate)).collect(),
+        }
+    }
+
+    /// The recent rates of one device, or of all. A measured rate lags by some seconds, so none is
+    /// given while nothing is being computed.
     fn rates(&self, device: Option<&str>, is_computing: bool) -> Vec<WorkRate> {
         let rates = self.meter.rates(device).into_iter().filter(|_| is_computing);
         let rate = |(kind, per_second): (&str, _)| {
@@ -82,23 +118,14 @@ impl<S: Source> Worker<'_, S> {
     }
 
     fn device(&self, device: &DeviceStatus, is_computing: bool) -> Device {
-        let DeviceStatus { id, name, uuid, state, problem, inspected, audited, .. } =
-            device.clone();
-        let usable: Vec<_> = self.devices.usable().map(|device| device.id.as_str()).collect();
-        let rates = self.rates(Some(&id), is_computing);
+        let rates = self.rates(Some(&device.id), is_computing);
         Device {
+            status: device.clone(),
             building: device.is_building,
-            switched_off: self.gate.is_switched_off(&id, &usable),
+            switched_off: self.gate.is_switched_off(&device.id, &self.devices.usable_ids()),
             rate: WorkRate::polynomials_in(&rates),
-            temperature: self.gate.throttle().temperature(&id),
-            id,
-            name,
-            uuid,
-            state,
-            problem,
             rates,
-            inspected,
-            audited,
+            temperature: self.gate.throttle().temperature(&device.id),
         }
     }
 
@@ -106,15 +133,31 @@ impl<S: Source> Worker<'_, S> {
         let started = self.devices.snapshot().jobs.iter().filter(|job| job.started);
         let units = started.filter_map(|job| {
             let entry = self.queue.get(job.job)?;
-            let (name, kind) = (entry.task.name.clone(), entry.computing()?.unit.kind().name());
-            let (fraction, inspected, work) = (job.fraction, job.inspected, job.work);
-            Some(UnitProgress { name, kind: Some(kind.into()), fraction, inspected, work })
+            Some(UnitProgress {
+                name: entry.task.name.clone(),
+                kind: Some(entry.kind()?.into()),
+                fraction: job.fraction,
+                inspected: job.inspected,
+                work: job.work,
+            })
         });
         units.collect()
     }
 
+    /// The work that has been done on unfinished units, by the name of its measure.
+    pub fn unfinished_work(&self) -> BTreeMap<&'static str, u64> {
+        let mut sums = BTreeMap::new();
+        for job in self.devices.snapshot().jobs.iter().filter(|job| job.work > 0) {
+            if let Some(computing) = self.queue.get(job.job).and_then(|entry| entry.computing()) {
+                let sum: &mut u64 = sums.entry(computing.unit.kind().work_name()).or_default();
+                *sum = sum.saturating_add(job.work);
+            }
+        }
+        sums
+    }
+
     /// The seconds that the unsearched tasks in the queue would take.
-    pub(super) fn seconds_for_queue(&self) -> Option<f64> {
+    pub fn seconds_for_queue(&self) -> Option<f64> {
         let unsearched = self.queue.iter().filter(|(_, entry)| entry.is_to_compute());
         self.meter.pace.seconds_left(unsearched.map(|(_, entry)| {
             let done = entry.computing().and_then(|computing| computing.fraction);
@@ -122,8 +165,10 @@ impl<S: Source> Worker<'_, S> {
         }))
     }
 
+    /// The seconds that the queue would take, together with what the source has yet to give out.
     fn seconds_left(&self) -> Option<f64> {
-        let (pace, work) = (&self.meter.pace, &self.schedule.unleased_work);
+        let pace = &self.meter.pace;
+        let work = &self.schedule.unleased_work;
         let by_work: Option<f64> =
             work.iter().map(|(kind, &work)| pace.seconds_for(kind, work)).sum();
         let count = self.schedule.unleased.unwrap_or(0) as f64;
@@ -137,8 +182,8 @@ impl<S: Source> Worker<'_, S> {
 
     fn state(&self, counts: QueueCounts) -> State {
         match self.gate.wait_reason() {
-            _ if self.session.is_stopped => State::Stopping,
-            _ if self.session.wants_restart => State::Starting,
+            _ if self.session.next_step == NextStep::Stop => State::Stopping,
+            _ if self.session.next_step == NextStep::Restart => State::Starting,
             Some(WaitReason::Starting) => State::Starting,
             Some(WaitReason::Paused(_)) => State::Paused,
             Some(_) => State::Waiting,
@@ -154,7 +199,7 @@ impl<S: Source> Worker<'_, S> {
         problems.extend(self.devices.problems().into_iter().chain(self.gate.throttle().problems()));
         let stall = match self.gate.wait_reason() {
             Some(wait_reason @ WaitReason::NoDevice) => Some(wait_reason.text()),
-            _ => (self.meter.stalled_for(self.timer.now))
+            _ => (self.meter.stalled_for(self.now))
                 .map(|time| format!("no progress for {}", duration(time.as_secs_f64()))),
         };
         let health = if stall.is_some() || diagnostics.has(ProblemKind::Disk) {
@@ -166,21 +211,5 @@ impl<S: Source> Worker<'_, S> {
         };
         problems.extend(stall);
         (health, problems)
-    }
-
-    pub(super) fn publish(&mut self) {
-        // A transfer that need not be made any more is not a problem any more.
-        let counts = self.queue.counts();
-        for (count, kind) in
-            [(counts.unsent, ProblemKind::Upload), (counts.waiting, ProblemKind::Download)]
-        {
-            if count == 0 {
-                self.session.diagnostics.clear(kind);
-            }
-        }
-        let (status, delivered) = (self.status(), self.session.summary.delivered.units);
-        if let Some(status) = self.publisher.publish(self.timer.now, status, delivered) {
-            self.saver.pending.status = Some(status);
-        }
     }
 }

@@ -1,7 +1,7 @@
-//! The loop of a run. The disk threads and the engine report to it, and it holds a bounded number
-//! of units at each stage.
+//! The loop of a run. The disk threads and the engine send it messages. It limits how many units are
+//! being read, searched and written, so that a run of any length fits in memory.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
@@ -10,15 +10,14 @@ use std::time::{Duration, Instant};
 use super::disk_threads::{DiskThreads, LoadedUnit, Message, RunFiles, Write};
 use super::progress::{Progress, UnitState};
 use super::record::{Identities, identity};
-use super::{RunOptions, RunSummary, Stopped};
-use crate::engine::names_device;
+use super::{ResultFolder, RunOptions, RunSummary, Stopped};
+use crate::batch::inputs::result_path;
+use crate::util::format::counted;
 use crate::util::signals::StopFlag;
 use crate::work::Checksum;
-use crate::{DeviceStatus, Engine, EngineOptions, Event, Finished, JobId};
+use crate::{Checkpoint, DeviceStatus, Engine, EngineError, EngineOptions, Event, Finished, JobId};
 
-mod withdrawal;
-
-/// Units beyond those that keep the engine busy, so that it never waits for one to be read.
+/// This many more units are read than the engine wants, so that it never waits for the disk.
 const READ_AHEAD: usize = 4;
 /// Reading stops while this many files wait for a slow disk.
 const MAX_UNWRITTEN: usize = 64;
@@ -28,40 +27,47 @@ const TICK: Duration = Duration::from_millis(100);
 /// A unit that the engine holds.
 struct RunningUnit {
     index: usize,
+    kind: &'static str,
     sha256: Checksum,
     /// The devices behind the checkpoint that it was resumed from, if there was one.
     resumed_from: Option<Identities>,
 }
 
-pub(super) struct Session {
+pub(super) struct RunLoop {
     files: Arc<RunFiles>,
     stop: StopFlag,
     deadline: Option<Instant>,
-    checkpoint_every: Duration,
     started: Instant,
     engine: Engine,
     disk: DiskThreads,
     inbox: Receiver<Message>,
     progress: Progress,
     unread: VecDeque<usize>,
+    /// How many units are being read.
     reading: usize,
     running: HashMap<JobId, RunningUnit>,
     last_job: JobId,
+    /// How many results and checkpoints are waiting to be written.
     unwritten: usize,
     /// The result of a run that has no folder, and the devices that computed it.
     kept: Option<(String, Identities)>,
     /// The devices that have given a wrong answer.
     distrusted: Identities,
     is_withdrawal_due: bool,
+    /// The kinds that no device can search, of which the user has been told.
+    barred_kinds: HashSet<&'static str>,
 }
 
-impl Session {
-    pub fn start(options: RunOptions, engine: EngineOptions) -> anyhow::Result<Self> {
+impl RunLoop {
+    pub fn start(options: RunOptions, mut engine: EngineOptions) -> anyhow::Result<Self> {
         let RunOptions { inputs, folder, stop, deadline, checkpoint_every } = options;
-        let (started, count) = (Instant::now(), inputs.units.len());
+        engine.checkpoint_every = folder.as_ref().map(|_| checkpoint_every);
+        let started = Instant::now();
+        let count = inputs.units.len();
         let mut progress = Progress::new(count);
         inputs.refusals.iter().for_each(|refusal| progress.error(refusal));
-        let (kinds, wants_estimates) = (engine.kinds, progress.is_visible());
+        let kinds = engine.kinds;
+        let wants_estimates = progress.is_visible();
         let files = Arc::new(RunFiles { kinds, units: inputs.units, folder, wants_estimates });
         let (outbox, inbox) = mpsc::channel();
         Ok(Self {
@@ -70,7 +76,6 @@ impl Session {
             files,
             stop,
             deadline,
-            checkpoint_every,
             started,
             inbox,
             progress,
@@ -82,6 +87,7 @@ impl Session {
             kept: None,
             distrusted: Identities::new(),
             is_withdrawal_due: false,
+            barred_kinds: HashSet::new(),
         })
     }
 
@@ -108,7 +114,7 @@ impl Session {
     }
 
     fn search(&mut self) {
-        let (mut drawn, mut saved) = (Instant::now(), Instant::now());
+        let mut drawn = Instant::now();
         while self.has_work() {
             let now = Instant::now();
             let time_left = self.deadline.map_or(TICK, |end| end.saturating_duration_since(now));
@@ -125,10 +131,6 @@ impl Session {
             if drawn.elapsed() >= TICK {
                 drawn = Instant::now();
                 self.draw();
-                if saved.elapsed() >= self.checkpoint_every && self.unwritten < MAX_UNWRITTEN {
-                    saved = drawn;
-                    self.save_checkpoints();
-                }
             }
         }
     }
@@ -136,7 +138,7 @@ impl Session {
     /// Saves all that the engine has done, and waits until it is written.
     fn wind_up(&mut self) {
         self.engine.set_paused(true);
-        self.save_checkpoints();
+        self.engine.flush_checkpoints();
         while let Some(message) =
             if self.unwritten > 0 { self.inbox.recv().ok() } else { self.inbox.try_recv().ok() }
         {
@@ -146,7 +148,7 @@ impl Session {
     }
 
     fn read_ahead(&mut self) {
-        let wanted = self.engine.appetite() + READ_AHEAD;
+        let wanted = self.engine.wanted_jobs() + READ_AHEAD;
         while self.reading + self.running.len() < wanted
             && self.unwritten < MAX_UNWRITTEN
             && let Some(index) = self.unread.pop_front()
@@ -185,12 +187,10 @@ impl Session {
             Message::Estimated(index, estimate) => self.progress.set_estimate(index, estimate),
             Message::Unrecorded => self.progress.summary.unrecorded += 1,
             Message::Engine(Event::Finished(finished)) => self.on_finished(finished),
-            Message::Engine(Event::Failed { error, .. }) => {
-                if self.progress.summary.stopped.is_none() {
-                    self.progress.summary.stopped = Some(Stopped::Fault);
-                    self.progress.error(error);
-                }
+            Message::Engine(Event::Checkpoint { job, checkpoint }) => {
+                self.save_checkpoint(job, checkpoint);
             }
+            Message::Engine(Event::Failed { job, error }) => self.on_failed(job, error),
             Message::Engine(Event::Distrusted { label }) => {
                 self.distrusted.insert(identity(&label, &self.engine.devices()));
                 self.is_withdrawal_due = true;
@@ -209,18 +209,16 @@ impl Session {
     fn submit(&mut self, index: usize, LoadedUnit { unit, checkpoint }: LoadedUnit) {
         let (checkpoint, resumed_from) = checkpoint.unzip();
         self.last_job += 1;
-        let running = RunningUnit { index, sha256: unit.checksum(), resumed_from };
+        let running =
+            RunningUnit { index, kind: unit.kind().name(), sha256: unit.checksum(), resumed_from };
         self.running.insert(self.last_job, running);
         self.engine.submit(self.last_job, unit, checkpoint);
     }
 
     fn on_finished(&mut self, finished: Finished) {
         let Some(unit) = self.running.remove(&finished.job) else { return };
-        let mut devices = self.identities(|label| names_device(&finished.devices, label));
-        devices.extend(unit.resumed_from.into_iter().flatten());
-        if !devices.is_disjoint(&self.distrusted) {
-            self.search_again(unit.index);
-        } else if self.files.folder.is_some() {
+        let devices = self.identities(&finished.device_labels, &unit);
+        if self.files.folder.is_some() {
             self.write(unit.index, Write::Result(finished, devices));
         } else {
             let hits = finished.outcome.counters().hits();
@@ -229,11 +227,28 @@ impl Session {
         }
     }
 
-    /// The identities of the engine's devices whose labels are `wanted`.
-    fn identities(&self, wanted: impl Fn(&str) -> bool) -> Identities {
+    /// A kind that no device can search fails only its own units. Any other failure stops the run.
+    fn on_failed(&mut self, job: JobId, error: EngineError) {
+        let Some(&RunningUnit { index, kind, .. }) = self.running.get(&job) else { return };
+        if self.engine.snapshot().barred_kinds.contains_key(kind) {
+            self.running.remove(&job);
+            self.progress.set_state(index, UnitState::Failed);
+            if self.barred_kinds.insert(kind) {
+                self.progress.error(format!("{kind} units cannot be searched: {error}"));
+            }
+        } else if self.progress.summary.stopped.is_none() {
+            self.progress.summary.stopped = Some(Stopped::Fault);
+            self.progress.error(error);
+        }
+    }
+
+    /// The devices to record for a unit's result or checkpoint: those of this engine that `labels`
+    /// names, and those of the checkpoint that the unit resumed from.
+    fn identities(&self, labels: &[String], unit: &RunningUnit) -> Identities {
         let devices = self.engine.devices();
-        let labels = devices.iter().map(DeviceStatus::label).filter(|label| wanted(label));
-        labels.map(|label| identity(&label, &devices)).collect()
+        let own = devices.iter().map(DeviceStatus::label).filter(|label| labels.contains(label));
+        let earlier = unit.resumed_from.iter().flatten().cloned();
+        own.map(|label| identity(&label, &devices)).chain(earlier).collect()
     }
 
     fn write(&mut self, index: usize, write: Write) {
@@ -241,19 +256,75 @@ impl Session {
         self.disk.write(index, write);
     }
 
-    fn save_checkpoints(&mut self) {
-        let begun = self.engine.snapshot().jobs.into_iter().filter(|job| job.fraction > 0.0);
-        for job in begun.map(|status| status.job) {
-            let unit = self.running.get(&job).filter(|_| self.files.folder.is_some());
-            let Some((unit, checkpoint)) = unit.zip(self.engine.checkpoint(job)) else { continue };
-            // The engine has dropped the work of a distrusted device. Any other may have a part.
-            let mut devices = &self.identities(|_| true) - &self.distrusted;
-            devices.extend(unit.resumed_from.iter().flatten().cloned());
+    /// While the disk is far behind, a checkpoint is skipped, unless the run is stopping.
+    fn save_checkpoint(&mut self, job: JobId, checkpoint: Checkpoint) {
+        let is_skipped = self.unwritten >= MAX_UNWRITTEN && self.has_work();
+        if let Some(unit) = self.running.get(&job).filter(|_| !is_skipped) {
+            let devices = self.identities(checkpoint.device_labels(), unit);
             self.write(unit.index, Write::Checkpoint(unit.sha256, checkpoint, devices));
         }
     }
 
-    /// What these devices have done, by the name of its measure.
+    /// After a wrong answer, takes back all that the device delivered in this run or an earlier one.
+    /// This blocks the loop while the folder's records are read, but it is rarely needed.
+    fn withdraw_if_due(&mut self) {
+        if !self.is_withdrawal_due {
+            return;
+        }
+        // No file may be on its way to or from the disk while the records are read.
+        while self.reading + self.unwritten > 0 {
+            let message = self.inbox.recv().expect("the disk threads outlive the loop");
+            self.handle(message);
+        }
+        self.is_withdrawal_due = false;
+        let distrusted = self.distrusted.clone();
+        // The engine knows a device by its label, which may have been another in an earlier run.
+        let is_suspect = |unit: &RunningUnit| {
+            unit.resumed_from.as_ref().is_some_and(|devices| !devices.is_disjoint(&distrusted))
+        };
+        for (job, unit) in Vec::from_iter(self.running.extract_if(|_, unit| is_suspect(unit))) {
+            self.engine.cancel(job);
+            self.search_again(unit.index);
+        }
+        if self.kept.take_if(|(_, devices)| !devices.is_disjoint(&distrusted)).is_some() {
+            self.search_again(0);
+        }
+        if let Some(folder) = &self.files.clone().folder {
+            self.withdraw_files(folder);
+        }
+    }
+
+    fn withdraw_files(&mut self, folder: &ResultFolder) {
+        let removed = folder.withdraw(&self.distrusted).into_iter();
+        let mut removed: HashSet<_> = removed
+            .filter_map(|path| path.map_err(|error| self.progress.error(error)).ok())
+            .collect();
+        if removed.is_empty() {
+            return;
+        }
+        let results = counted(removed.len() as u64, "result");
+        self.progress.say(format!("removed {results} which that device had worked on"));
+        for (index, unit) in self.files.clone().units.iter().enumerate() {
+            let was_removed = removed.remove(&result_path(folder.path(), unit));
+            let state = self.progress.state(index);
+            if was_removed && matches!(state, UnitState::Searched { .. } | UnitState::Skipped) {
+                self.search_again(index);
+            }
+        }
+        if !removed.is_empty() {
+            let units = counted(removed.len() as u64, "unit");
+            self.progress.error(format!(
+                "that leaves {units} outside this run with no result; search them again with --resume"
+            ));
+        }
+    }
+
+    fn search_again(&mut self, index: usize) {
+        self.progress.set_state(index, UnitState::Left);
+        self.unread.push_back(index);
+    }
+
+    /// The work that these devices have done, by the name of its measure, such as `points`.
     fn work(&self, devices: &[DeviceStatus]) -> BTreeMap<&'static str, u64> {
         let mut work = BTreeMap::new();
         for kind in self.files.kinds.iter() {
@@ -281,6 +352,7 @@ impl Session {
     }
 }
 
+/// Whether this error means that the later writes would fail too.
 fn spoils_every_write(error: &anyhow::Error) -> bool {
     use ErrorKind::{NotFound, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
     let kind = error.downcast_ref().map(io::Error::kind);

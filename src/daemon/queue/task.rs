@@ -3,63 +3,59 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::row::{Row, SavedStage, TaskResult};
+use super::row::{SavedStage, TaskResult, TaskRow};
 use crate::Unit;
 use crate::source::{Ending, Package, Task};
 use crate::util::backoff::Backoff;
 use crate::util::rate::Estimate;
 
-pub(in crate::daemon) struct Entry {
+pub(in crate::daemon) struct QueuedTask {
     pub task: Arc<Task>,
-    /// The unit file, once it is here.
+    /// The unit file, once it has been downloaded.
     pub unit: Option<Arc<[u8]>>,
-    /// The unit's size, once it has been read.
+    /// The unit's estimated work, once the unit has been read.
     pub estimate: Option<Estimate>,
     pub stage: Stage,
-    /// When it reached that stage.
+    /// When the task reached its stage.
     pub since: Instant,
-    /// Whether it is being downloaded or uploaded right now.
+    /// Whether the task's download or upload is under way.
     pub is_in_transfer: bool,
-    /// The wait after its own failed transfers.
+    /// The wait after failed transfers of this task.
     pub retry: Backoff,
-    /// A withdrawn package of which the source may hold a part. It is sent after all if the new
-    /// result has the same checksum, since such a source takes no other bytes.
+    /// A package that was withdrawn after its upload had begun. A BOINC project that holds part of
+    /// it accepts no other bytes, so it is sent after all if the new result has the same checksum.
     pub withdrawn: Option<Arc<Package>>,
 }
 
 pub(in crate::daemon) enum Stage {
-    /// Its unit is yet to be downloaded.
+    /// The unit is yet to be downloaded.
     Announced,
     Waiting,
     Computing(Computing),
-    /// Its result, from these devices, is being made into a package.
+    /// The result is being packed. The text names its devices, as it will be stored.
     Packing(String),
     Packed(Packed),
-    /// It is yet to be reported and acknowledged.
+    /// The task is over, and waits for the source to acknowledge that.
     Ended(Ending),
 }
 
 /// A task in the engine.
 pub(in crate::daemon) struct Computing {
     pub unit: Arc<Unit>,
-    /// The finished share when last seen. It is unknown at first if a checkpoint was resumed.
+    /// The finished share when last seen. After a checkpoint it is `None` until the job has begun.
     pub fraction: Option<f64>,
-    /// When it was first seen running or last checkpointed, and its finished share then.
-    pub checkpointed: Option<(Instant, f64)>,
-    /// How many devices had erred when it was submitted.
-    pub distrust_epoch: usize,
 }
 
 /// A result that waits for its upload.
 pub(in crate::daemon) struct Packed {
     pub result: TaskResult,
-    /// Whether it is on disk or on its way there.
+    /// Whether the result is on disk, or will be after the next save.
     pub is_stored: bool,
     /// Whether an upload of it may have begun.
     pub was_tried: bool,
 }
 
-impl Entry {
+impl QueuedTask {
     pub fn new(task: Arc<Task>, unit: Option<Arc<[u8]>>) -> Self {
         Self {
             task,
@@ -74,13 +70,20 @@ impl Entry {
     }
 
     pub fn enter(&mut self, stage: Stage) {
-        (self.since, self.is_in_transfer, self.retry) = (Instant::now(), false, Backoff::default());
+        self.since = Instant::now();
+        self.is_in_transfer = false;
+        self.retry = Backoff::default();
         self.stage = stage;
     }
 
-    /// Whether its search is not over.
+    /// Whether the task's search is not over.
     pub fn is_to_compute(&self) -> bool {
         matches!(self.stage, Stage::Announced | Stage::Waiting | Stage::Computing(_))
+    }
+
+    /// The name of the unit's kind, once the unit has been read.
+    pub fn kind(&self) -> Option<&'static str> {
+        Some(self.estimate?.kind)
     }
 
     pub fn is_started(&self) -> bool {
@@ -91,7 +94,7 @@ impl Entry {
         matches!(self.stage, Stage::Waiting)
     }
 
-    /// Whether its search or its outcome is in memory.
+    /// Whether the task's search or its outcome takes up memory.
     pub fn is_in_progress(&self) -> bool {
         matches!(self.stage, Stage::Computing(_) | Stage::Packing(_))
     }
@@ -104,17 +107,17 @@ impl Entry {
         if let Stage::Packed(packed) = &self.stage { Some(packed) } else { None }
     }
 
-    pub(super) fn row(&self) -> Row {
+    pub(super) fn row(&self) -> TaskRow {
         let stage = match &self.stage {
             Stage::Packed(packed) => SavedStage::Packed(packed.result.clone()),
             Stage::Ended(ending) => SavedStage::Ended(ending.clone()),
             _ => SavedStage::ToCompute,
         };
-        let kind = self.estimate.map(|estimate| estimate.kind.into());
-        Row { task: Task::clone(&self.task), kind, unit: self.unit.clone(), stage }
+        let kind = self.kind().map(String::from);
+        TaskRow { task: Task::clone(&self.task), kind, unit: self.unit.clone(), stage }
     }
 
-    pub(super) fn restore(row: Row) -> Self {
+    pub(super) fn restore(row: TaskRow) -> Self {
         let mut entry = Self::new(row.task.into(), row.unit);
         match row.stage {
             SavedStage::ToCompute => {}

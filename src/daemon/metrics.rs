@@ -5,14 +5,13 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use super::text::json_name;
-use super::{Device, Health, State, Status};
+use super::control::Handle;
+use super::status::{Device, Health, State, Status, json_name};
 use crate::DeviceState;
-use crate::daemon::control::Handle;
 use crate::util::prometheus::{CONTENT_TYPE, Metrics, labels};
 
 /// Answers `GET /metrics` until it is dropped.
-pub(in crate::daemon) async fn serve_metrics(listener: TcpListener, daemon: Handle) {
+pub(super) async fn serve(listener: TcpListener, daemon: Handle) {
     let answer = async move || {
         let status = daemon.status().await.ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
         let kind = [(header::CONTENT_TYPE, CONTENT_TYPE)];
@@ -56,20 +55,26 @@ fn render(status: &Status) -> String {
     page.family("queue_units", "Units held, by stage.", stages);
 
     let mut per_device = |name, help, value: fn(&Device) -> Option<f64>| {
-        let sample = |device| Some((label("device", &(device as &Device).id), value(device)?));
+        let sample =
+            |device| Some((label("device", &(device as &Device).status.id), value(device)?));
         page.family(name, help, status.devices.iter().filter_map(sample));
     };
     per_device("device_usable", "0 if the device is set aside or cannot be opened.", |device| {
-        Some(f64::from(!matches!(device.state, DeviceState::SetAside | DeviceState::Unusable)))
+        Some(f64::from(!matches!(
+            device.status.state,
+            DeviceState::SetAside | DeviceState::Unusable
+        )))
     });
     per_device("device_inspected_total", "Polynomials inspected.", |device| {
-        Some(device.inspected as f64)
+        Some(device.status.inspected as f64)
     });
-    per_device("device_audits_total", "Slices recomputed by another engine.", |device| {
-        Some(device.audited as f64)
+    per_device("device_audits_total", "Batches that were audited.", |device| {
+        Some(device.status.audited as f64)
     });
-    per_device("device_temperature_celsius", "Read only under a ceiling.", |device| {
-        device.temperature
-    });
+    per_device(
+        "device_temperature_celsius",
+        "Reported only if max_temperature is set.",
+        |device| device.temperature,
+    );
     page.text
 }
