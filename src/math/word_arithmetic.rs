@@ -49,7 +49,7 @@ impl WordArithmetic {
     #[inline(always)]
     pub fn bezoutian(&self, g: &Quintic) -> Option<Bezoutian<Wrapped64>> {
         let fits = self.w_size <= MAX_W_SIZE && g.has_radius::<DISCRIMINANT_RADIUS>(self.w_size);
-        fits.then(|| Bezoutian::new(self.field, g))
+        if fits { Some(Bezoutian::new(self.field, g)) } else { None }
     }
 
     /// Computes D = disc g from g's matrix.

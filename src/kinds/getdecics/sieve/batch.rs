@@ -86,6 +86,7 @@ pub(crate) struct PairRecord {
 }
 
 impl PairRecord {
+    #[inline(always)]
     pub(super) fn quintic(&self, a3: [i32; 2], a4: [i32; 2]) -> Quintic {
         let element = |[x, y]: [i32; 2]| Element::new(x, y);
         Quintic([element(self.a1), element(self.a2), element(a3), element(a4), element(self.a5)])
@@ -164,6 +165,7 @@ impl RowBatch {
         record
     }
 
+    #[inline(always)]
     pub(super) fn quintic(&self, point: &Point) -> Quintic {
         self.pairs[point.bundle as usize].quintic(point.a3, point.a4)
     }

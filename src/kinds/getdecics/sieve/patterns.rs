@@ -115,11 +115,11 @@ impl<'a, L: Lanes> PatternSieve<'a, L> {
     #[inline(always)]
     fn set_cursors(&mut self, word_list: &WordList<L>) {
         let lanes = self.lanes;
-        if self.cursors.len() < word_list.blocks {
-            self.cursors.resize(word_list.blocks, [[lanes.word(0); 2]; IDEALS]);
-            self.wraps.resize(word_list.blocks, [lanes.word(0); IDEALS]);
+        if self.cursors.len() < word_list.blocks() {
+            self.cursors.resize(word_list.blocks(), [[lanes.word(0); 2]; IDEALS]);
+            self.wraps.resize(word_list.blocks(), [lanes.word(0); IDEALS]);
         }
-        for (block, cursors) in self.cursors[..word_list.blocks].iter_mut().enumerate() {
+        for (block, cursors) in self.cursors[..word_list.blocks()].iter_mut().enumerate() {
             let a4 = word_list.a4(block);
             for (k, (prime, cursors)) in
                 self.primes.iter().zip(cursors.chunks_exact_mut(2)).enumerate()
@@ -153,7 +153,7 @@ impl<'a, L: Lanes> PatternSieve<'a, L> {
         // The next triple's entries are prefetched while the current triple is sieved.
         let mut both = [[&CubeEntry::EMPTY; IDEALS]; 2];
         self.fetch(layers, 0, &mut both[0]);
-        for (triple, masks) in rows.masks.chunks_exact_mut(rows.word_list.blocks).enumerate() {
+        for (triple, masks) in rows.masks.chunks_exact_mut(rows.word_list.blocks()).enumerate() {
             if triple + 1 < bundle.triples as usize {
                 self.fetch(layers, triple + 1, &mut both[(triple + 1) % 2]);
             }

@@ -69,15 +69,14 @@ impl<'a, L: Lanes> Rows<'a, L> {
         let parameters = self.parameters;
         let mut sure = lanes.word(0);
         self.word_list.list(parameters, bundle);
-        if self.word_list.blocks == 0 {
+        if self.word_list.blocks() == 0 {
             return 0;
         }
         for run in a3s.chunks(L::COUNT) {
             let cuts = triple_cuts::<L, CENTRED>(lanes, parameters, bundle, components(lanes, run));
             for (lane, &a3) in run.iter().enumerate() {
-                for block in 0..self.word_list.blocks {
-                    let [inner, outer] =
-                        masks::<L, CENTRED>(self.word_list.span(block), &cuts, lane);
+                for (block, &span) in self.word_list.spans.iter().enumerate() {
+                    let [inner, outer] = masks::<L, CENTRED>(span, &cuts, lane);
                     sure = sure + inner.count_ones();
                     self.masks.push(outer);
                     self.word_list.visit(parameters, block, outer.without(inner), |a4| {
@@ -86,7 +85,8 @@ impl<'a, L: Lanes> Rows<'a, L> {
                 }
             }
         }
-        sure.lanes().iter().sum()
+        // A bundle has at most `MAX_BUNDLE_POINTS` points, so the sum does not wrap.
+        sure.lanes().iter().fold(0, |sum, &count| sum.wrapping_add(count))
     }
 
     /// Adds each point that is left in the masks to `points`.
@@ -97,7 +97,7 @@ impl<'a, L: Lanes> Rows<'a, L> {
         self.lanes.run(
             #[inline(always)]
             || {
-                for (masks, &a3) in self.masks.chunks(self.word_list.blocks).zip(a3s) {
+                for (masks, &a3) in self.masks.chunks(self.word_list.blocks()).zip(a3s) {
                     for (block, &mask) in masks.iter().enumerate() {
                         self.word_list.visit(self.parameters, block, mask, |a4| {
                             points.push(Point { bundle: index, a3, a4 })

@@ -54,8 +54,9 @@ pub(super) struct Triples<'a> {
     grid: &'a A3Grid,
     bounds: &'a A3A4Bounds,
     rows_left: i64,
-    /// The point of the next row whose x is nearest to 0.
-    start: Element<i64>,
+    /// The point of the next row whose x is nearest to 0. Both its components are below 2³³, and a
+    /// row has fewer than 2²³ admitted points, so the wrapping arithmetic on it is exact.
+    start: Element<Wrapped64>,
     /// The trace and the second component of s3 + 3·a3, which depends only on a1 and a2.
     base: [f64; 2],
     /// The bound on Tr s5 as `[at, slope, half]`, which means |Tr a3 − at − slope·y| ≤ half.
@@ -92,7 +93,7 @@ impl<'a> Triples<'a> {
                 (bounds.trace(5) as f64 + 0.5) * 0.4 * per_slope.abs(),
             ];
         }
-        let start = Element::new(x, i64::from(class.y) + first * i64::from(modulus.m22));
+        let start = Element::new(x, i64::from(class.y) + first * i64::from(modulus.m22)).widen();
         Self { grid, bounds, rows_left: last - first + 1, start, base, s5_band }
     }
 
@@ -100,9 +101,9 @@ impl<'a> Triples<'a> {
     /// for an interval of Tr a3, converts that to columns, and then trims the ends by the bounds on
     /// |a3|.
     #[inline(always)]
-    fn run(&self, start: Element<i64>) -> Option<Run> {
+    fn run(&self, start: Element<Wrapped64>) -> Option<Run> {
         let Self { grid, bounds, base, s5_band: [at, slope, half], .. } = self;
-        let y = start.y as f64;
+        let y = start.y.0 as f64;
         let height = base[1] - 3.0 * y;
         let room = 2.0 * bounds.t2_s3 as f64 + 0.5 - grid.d * height * height;
         if room < 0.0 {
@@ -115,14 +116,15 @@ impl<'a> Triples<'a> {
         if low > high {
             return None;
         }
-        let trace = grid.field.trace(start) as f64;
+        let trace = grid.field.trace(start).0 as f64;
         let per_step = grid.per_m11 / 2.0;
-        let mut first = -floor((trace - low) * per_step);
+        let mut first = floor((trace - low) * per_step).wrapping_neg();
         let mut last = floor((high - trace) * per_step);
         // A point in the interval fits `i32`. The first point of an empty run may not, but is never
         // used.
         let point = |i: i64| {
-            Element::new((start.x + i * i64::from(grid.modulus.m11)) as i32, start.y as i32)
+            let x = start.x + Wrapped64::from(i) * grid.modulus.m11.into();
+            Element::new(x.0 as i32, start.y.0 as i32)
         };
 
         // Twice the larger of |a3|₁ and |a3|₂ is at most |Tr a3| + |y|·√d. If that is well within
@@ -137,7 +139,7 @@ impl<'a> Triples<'a> {
                 last -= 1;
             }
         }
-        Some(Run { first: point(first), count: last - first + 1 })
+        Some(Run { first: point(first), count: last.wrapping_sub(first).wrapping_add(1) })
     }
 }
 
@@ -157,9 +159,9 @@ impl Iterator for Triples<'_> {
         let Lattice { m11, m12, m22 } = self.grid.modulus;
         while self.rows_left > 0 {
             let start = self.start;
-            let x = self.start.x + i64::from(m12);
-            let wrap = if 2 * x >= m11.into() { m11.into() } else { 0 };
-            self.start = Element::new(x - wrap, start.y + i64::from(m22));
+            let x = start.x + m12.into();
+            let step_back = if (x + x).0 >= m11.into() { m11 } else { 0 };
+            self.start = Element::new(x - step_back.into(), start.y + m22.into());
             self.rows_left -= 1;
             if let Some(run) = self.run(start) {
                 return Some(run);

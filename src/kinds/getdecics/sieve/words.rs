@@ -22,7 +22,8 @@ pub(super) struct WordList<L: Lanes> {
     lanes: L,
     /// Each column is long enough for a whole vector to be read or written after the last word.
     columns: [Vec<f32>; COLUMNS],
-    pub blocks: usize,
+    /// For each block: the spans of its words' rows, and the p just before bit 0 of each word.
+    pub spans: Vec<(Span<L>, L::F)>,
     /// Entry k is k·m12 modulo m11, which is how far x moves over k rows.
     skews: [u32; MAX_LANES + 1],
 }
@@ -37,7 +38,12 @@ impl<L: Lanes> WordList<L> {
     pub fn new(lanes: L, parameters: &Parameters) -> Self {
         let skew =
             |lane| (lane as u64 * u64::from(parameters.m12) % u64::from(parameters.m11)) as u32;
-        Self { lanes, columns: Default::default(), blocks: 0, skews: std::array::from_fn(skew) }
+        Self {
+            lanes,
+            columns: Default::default(),
+            spans: Vec::new(),
+            skews: std::array::from_fn(skew),
+        }
     }
 
     /// Lists the words of `bundle`, for a vector's worth of rows at a time.
@@ -72,7 +78,19 @@ impl<L: Lanes> WordList<L> {
         }
         // The unused lanes of the last block get an empty span at a4 = 0.
         self.store(words, [lanes.float(0.0); COLUMNS], 0);
-        self.blocks = words.div_ceil(L::COUNT);
+        self.spans.clear();
+        for block in 0..words.div_ceil(L::COUNT) {
+            let outer = [self.column(EDGES, block), self.column(EDGES + 1, block)];
+            let inner = [self.column(EDGES + 2, block), self.column(EDGES + 3, block)];
+            let span = Span { lanes, q: self.column(Q, block), outer, inner };
+            self.spans.push((span, self.column(ORIGIN, block)));
+        }
+    }
+
+    /// The number of blocks.
+    #[inline(always)]
+    pub fn blocks(&self) -> usize {
+        self.spans.len()
     }
 
     /// Adds the words of one row in each lane. `[x, y]` is a point of each row, and `rows` has a
@@ -140,17 +158,6 @@ impl<L: Lanes> WordList<L> {
         [self.column(X, block), self.column(Y, block)]
     }
 
-    /// For each word of a block: the span of its row, and the p just before its bit 0.
-    #[inline(always)]
-    pub fn span(&self, block: usize) -> (Span<L>, L::F) {
-        let outer = [self.column(EDGES, block), self.column(EDGES + 1, block)];
-        let inner = [self.column(EDGES + 2, block), self.column(EDGES + 3, block)];
-        (
-            Span { lanes: self.lanes, q: self.column(Q, block), outer, inner },
-            self.column(ORIGIN, block),
-        )
-    }
-
     /// Calls `found` with the a4 of each bit that is set in `mask`, which has a lane for each word
     /// of `block`.
     #[inline(always)]
@@ -164,7 +171,8 @@ impl<L: Lanes> WordList<L> {
         let mut occupied = mask.occupied();
         while occupied != 0 {
             let lane = occupied.trailing_zeros() as usize;
-            let word = block * L::COUNT + lane;
+            // This is an index into the columns, so it does not wrap.
+            let word = block.wrapping_mul(L::COUNT).wrapping_add(lane);
             let mut bits = mask.lanes()[lane];
             let x = self.columns[X][word] as i32;
             let y = self.columns[Y][word] as i32;
