@@ -18,9 +18,9 @@ use tokio::task::JoinSet;
 
 const UNIT: &str = include_str!("load/unit.dat");
 const UPLOAD: &str = include_str!("load/upload.json");
-/// What a worker that finishes five units a second keeps in hand.
+/// The units of one lease. A real worker that finishes five units a second asks for this many.
 const BATCH: usize = 50;
-/// Units are hard links, which spare the disk. No file system allows fewer to one file.
+/// The units are hard links, to save disk space. Every file system allows this many links to a file.
 const LINKS: usize = 1000;
 
 #[derive(Parser)]
@@ -43,7 +43,7 @@ async fn main() -> Result<()> {
     if !options.bench {
         return Ok(());
     }
-    // Not the system's temporary folder, which may be in memory, where a sync costs nothing.
+    // The system's temporary folder may be in memory, where a sync costs nothing, so it is not used.
     let root = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     make_units(&root.path().join("units"), options.units)?;
     let (process, link) = Coordinator::start(root.path())?;
@@ -56,7 +56,8 @@ async fn main() -> Result<()> {
         Ok(())
     };
     let ((), waits) = link.while_watched(scanned).await?;
-    let (seconds, scan_cpu) = (start.elapsed().as_secs_f64(), process.cpu_seconds()?);
+    let seconds = start.elapsed().as_secs_f64();
+    let scan_cpu = process.cpu_seconds()?;
     println!("first scan   {} units in {seconds:.1} s, {scan_cpu:.1} s of CPU", options.units);
     println!("             {waits}");
 
@@ -66,9 +67,11 @@ async fn main() -> Result<()> {
     let all = async { workers.join_all().await.into_iter().collect::<Result<Vec<_>>>() };
     let (names, waits) = link.while_watched(all).await?;
     let results = names.iter().flatten().count();
-    let (seconds, cpu) = (start.elapsed().as_secs_f64(), process.cpu_seconds()? - scan_cpu);
+    let seconds = start.elapsed().as_secs_f64();
+    let cpu = process.cpu_seconds()? - scan_cpu;
     println!("uploads      {results} results from {} workers in {seconds:.1} s", options.workers);
-    let (rate, cost) = (results as f64 / seconds, 1e3 * cpu / results as f64);
+    let rate = results as f64 / seconds;
+    let cost = 1e3 * cpu / results as f64;
     println!("             {rate:.0} a second, {cost:.3} ms of CPU each");
     println!("             {waits}");
     println!("peak memory  {}", process.peak_memory().as_deref().unwrap_or("known on Linux only"));
@@ -90,7 +93,7 @@ async fn main() -> Result<()> {
 
 fn make_units(folder: &Path, count: usize) -> Result<()> {
     std::fs::create_dir(folder)?;
-    // As long as the names of real units.
+    // These names are as long as those of real units.
     let path = |number: usize| folder.join(format!("sf5_DS-16x12_Grp{number}of{count}.dat"));
     for number in 0..count {
         match number % LINKS {
@@ -120,7 +123,8 @@ impl Coordinator {
     }
 
     fn cpu_seconds(&self) -> Result<f64> {
-        let (mut system, pid) = (System::new(), Pid::from_u32(self.0.id()));
+        let mut system = System::new();
+        let pid = Pid::from_u32(self.0.id());
         system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
         Ok(system.process(pid).context("it has ended")?.accumulated_cpu_time() as f64 / 1e3)
     }

@@ -9,7 +9,7 @@ use num_bigint::BigInt;
 use super::output::print;
 use super::settings::StateArgs;
 use crate::Decic;
-use crate::coordinator::Export;
+use crate::coordinator::{Export, LedgerFile};
 use crate::daemon::finds::{self, Find};
 use crate::daemon::status::local_time;
 use crate::math::{absolute_discriminant, divide_out, root_outside, small_primes};
@@ -29,7 +29,8 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = args.state.locate_daemon()?;
     // There may be no ledger, and only its owner can read one.
-    let ledger = LazyCell::new(|| Export::open(&folder, None, crate::kinds::ALL).ok());
+    let ledger =
+        LazyCell::new(|| Export::open(&LedgerFile::new(&folder, crate::kinds::ALL), None).ok());
     let finds = finds::read(&folder, |find| mend(find, ledger.as_ref()))?;
     if finds.is_empty() {
         eprintln!("The daemon of {} has found no hit yet.", folder.display());

@@ -7,25 +7,25 @@ use reqwest::Url;
 use serde::Serialize;
 
 use crate::config::settings::TokenPlace;
-use crate::coordinator::{self, Status};
+use crate::coordinator::{self, LedgerFile, Status};
 use crate::kinds;
 use crate::util::format::{counted, grouped, printable};
 
 /// A coordinator's status. As JSON it is what `/v1/status` gives.
 #[derive(Serialize)]
-pub(super) struct Report(pub Status);
+pub(super) struct JobStatus(pub Status);
 
 /// Asks the coordinator at a URL.
-pub(super) fn of_url(url: &Url, token: &TokenPlace) -> anyhow::Result<Report> {
-    Ok(Report(Status { running: true, ..coordinator::status_at(url, token)? }))
+pub(super) fn of_url(url: &Url, token: &TokenPlace) -> anyhow::Result<JobStatus> {
+    Ok(JobStatus(coordinator::status_at(url, token)?))
 }
 
-/// The job with this folder or number, or else the latest, unless the state folder has none.
-pub(super) fn of_folder(state: &Path, job: Option<&Path>) -> anyhow::Result<Option<Report>> {
-    Ok(coordinator::status_in(state, job)?.map(Report))
+/// The job with this folder or number, or else the latest. Returns `None` if the state folder has no job.
+pub(super) fn of_folder(state: &Path, job: Option<&Path>) -> anyhow::Result<Option<JobStatus>> {
+    Ok(coordinator::status_in(&LedgerFile::new(state, kinds::ALL), job)?.map(JobStatus))
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for JobStatus {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let status = &self.0;
         let Status { units, recomputed, .. } = status;
@@ -37,9 +37,12 @@ impl fmt::Display for Report {
         let served = if status.running { "being served" } else { "not being served" };
         section("Job", vec![format!("{}, {served}", status.job)])?;
         section("Problem", Vec::from_iter(status.problem.clone()))?;
-        let (done, total) = (grouped(units.done), counted(units.total, "unit"));
+        let done = grouped(units.done);
+        let total = counted(units.total, "unit");
         let percent = (100.0 * status.fraction + 1e-9).floor();
-        let [waiting, leased, refused] = [units.waiting, units.leased, units.refused].map(grouped);
+        let waiting = grouped(units.waiting);
+        let leased = grouped(units.leased);
+        let refused = grouped(units.refused);
         section(
             "Progress",
             vec![
@@ -51,11 +54,15 @@ impl fmt::Display for Report {
             format!("{}: {} of {}", group.name, grouped(group.done), grouped(group.total))
         };
         section("Subfields", status.groups.iter().map(group).collect())?;
-        let [twice, due, wrong] =
-            [recomputed.confirmed, recomputed.due, recomputed.mismatches].map(grouped);
+        let twice = grouped(recomputed.confirmed);
+        let sampled = grouped(status.sampled);
+        let due = grouped(recomputed.due);
+        let wrong = grouped(recomputed.mismatches);
         section(
             "Checks",
-            vec![format!("{twice} computed twice, {due} waiting, {wrong} found wrong")],
+            vec![format!(
+                "{twice} computed twice, {sampled} sampled, {due} waiting, {wrong} found wrong"
+            )],
         )?;
         section("Job rate", Vec::from_iter(status.running.then(|| status.rate_text(kinds::ALL))))?;
         section("Job hits", vec![grouped(status.polynomials.hits)])?;
@@ -71,7 +78,8 @@ impl fmt::Display for Report {
     }
 }
 
-impl Report {
+impl JobStatus {
+    /// The lines about one worker: its condition, its work, its machine and any problem.
     fn describe(&self, worker: &coordinator::WorkerStatus) -> Vec<String> {
         let live = |text: String| self.0.running.then_some(text);
         let some =

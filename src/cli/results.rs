@@ -8,11 +8,15 @@ use anyhow::Context;
 use serde::Serialize;
 
 use super::settings::StateArgs;
-use crate::coordinator::{Export, ResultFolder, StoredResult};
+use crate::coordinator::{Export, LedgerFile, ResultFolder, Status, StoredResult};
 use crate::util::format::printable;
 use crate::work::{Checksum, Counts, DEFAULT_KIND, Outcome};
 
+/// The exit status when some results are missing or held back.
+const INCOMPLETE: u8 = 3;
+
 #[derive(clap::Args)]
+#[command(after_help = "The exit status is 3 if any result is missing or held back.")]
 #[command(group = clap::ArgGroup::new("form").args(["out", "json"]).required(true).multiple(true))]
 pub(super) struct Args {
     /// Write each result to NAME.out in this folder
@@ -39,41 +43,34 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
 
+/// How many results were written, and why others were not.
+#[derive(Default)]
+struct Written {
+    computed_twice: u64,
+    computed_once: u64,
+    /// The results whose units have changed since the last scan.
+    outdated: u64,
+    damaged: u64,
+}
+
 fn export(args: &Args) -> anyhow::Result<ExitCode> {
-    let export = Export::open(&args.state.resolve()?, args.job.as_deref(), crate::kinds::ALL)?;
+    let ledger = LedgerFile::new(&args.state.resolve()?, crate::kinds::ALL);
+    let export = Export::open(&ledger, args.job.as_deref())?;
+    // A running job may finish, or lose a result, while its results are being written.
+    let was_complete = is_complete(&export.status()?);
     let mut folder = args.out.as_deref().map(ResultFolder::create).transpose()?;
-    let mut stdout = BufWriter::new(io::stdout().lock());
-    let (mut twice, mut once, mut outdated, mut status) = (0, 0, 0, ExitCode::SUCCESS);
-    export.for_each(|stored| {
-        if export.is_outdated(stored) {
-            outdated += 1;
-            return Ok(());
-        }
-        let damaged = |error| {
-            eprintln!("decisieve: {}: the ledger is damaged: {error}", printable(&stored.name));
-            status = ExitCode::FAILURE;
-        };
-        let Ok(outcome) = export.outcome(stored).map_err(damaged) else { return Ok(()) };
-        if let Some(folder) = &mut folder {
-            folder.write(stored, &outcome)?;
-        }
-        if args.json {
-            let line = serde_json::to_string(&Line::new(stored, &outcome))?;
-            writeln!(stdout, "{line}").context("cannot print the results")?;
-        }
-        *(if stored.recomputed { &mut twice } else { &mut once }) += 1;
-        Ok(())
-    })?;
-    stdout.flush().context("cannot print the results")?;
+    let written = write_results(&export, folder.as_mut(), args.json)?;
 
     let job = export.status()?;
     eprintln!("Job {}", printable(&job.job.to_string()));
+    let Written { computed_twice: twice, computed_once: once, outdated, damaged } = written;
     if let Some(path) = &args.out {
         eprintln!("Result files written to {}: {}", path.display(), twice + once);
     }
     eprintln!("Results computed twice: {twice}; resting on one worker: {once}");
     let left = folder.map(|folder| folder.remove_stale(&export)).transpose()?.unwrap_or_default();
     for (count, what) in [
+        (job.sampled, "Results of which a random part was searched again"),
         (left.stale as u64, "Files removed, since their results were withdrawn or are in doubt"),
         (left.of_other_jobs as u64, "Files in that folder that belong to another job"),
         (job.recomputed.due, "Results held back until they are checked"),
@@ -95,14 +92,60 @@ fn export(args: &Args) -> anyhow::Result<ExitCode> {
     for other in &job.other_jobs {
         eprintln!("Another job, for --job: {}", printable(&other.to_string()));
     }
-    Ok(status)
+    if !was_complete && is_complete(&job) {
+        eprintln!("The job finished while its results were being written; run this command again.");
+    }
+    Ok(if damaged > 0 {
+        ExitCode::FAILURE
+    } else if was_complete && is_complete(&job) && outdated == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(INCOMPLETE)
+    })
+}
+
+/// Whether every unit of the job has a result that can be exported.
+fn is_complete(job: &Status) -> bool {
+    job.finished && job.units.refused == 0 && job.missing == 0
+}
+
+fn write_results(
+    export: &Export,
+    mut folder: Option<&mut ResultFolder>,
+    prints_json: bool,
+) -> anyhow::Result<Written> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    let mut written = Written::default();
+    export.for_each(|stored| {
+        if export.is_outdated(stored) {
+            written.outdated += 1;
+            return Ok(());
+        }
+        let name_damage = |error| {
+            eprintln!("decisieve: {}: the ledger is damaged: {error}", printable(&stored.name));
+            written.damaged += 1;
+        };
+        let Ok(outcome) = export.outcome(stored).map_err(name_damage) else { return Ok(()) };
+        if let Some(folder) = &mut folder {
+            folder.write(stored, &outcome)?;
+        }
+        if prints_json {
+            let line = serde_json::to_string(&Line::new(stored, &outcome))?;
+            writeln!(stdout, "{line}").context("cannot print the results")?;
+        }
+        written.computed_twice += u64::from(stored.recomputed);
+        written.computed_once += u64::from(!stored.recomputed);
+        Ok(())
+    })?;
+    stdout.flush().context("cannot print the results")?;
+    Ok(written)
 }
 
 #[derive(Serialize)]
 struct Line<'a> {
     version: u32,
     name: &'a str,
-    /// It is left out for the default kind, as in a report.
+    /// The kind is left out for the default kind, as in a report.
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<&'a str>,
     unit_sha256: Checksum,
@@ -125,7 +168,7 @@ impl<'a> Line<'a> {
             unit_sha256: outcome.unit_checksum(),
             counts: outcome.counts(),
             flagged: outcome.flagged().map(|decic| decic.to_string()).collect(),
-            hits: outcome.hits().map(|decic| decic.to_string()).collect(),
+            hits: outcome.hit_texts().collect(),
             sha256: outcome.checksum(),
             worker: &stored.worker,
             device: &stored.device,

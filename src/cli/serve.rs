@@ -8,15 +8,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use clap::error::ErrorKind;
+use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
 
 use super::compute::engine_options;
+use super::output::usage;
 use super::settings::{LogArgs, StateArgs};
 use crate::Selector;
 use crate::config::settings::{TokenPlace, unknown_variables};
-use crate::coordinator::{self, Coordinator, Options, Server, Status};
+use crate::coordinator::{self, Coordinator, LedgerFile, Options, Server, Status};
 use crate::util::{parse, signals};
 
 /// How often progress is logged, if there is any.
@@ -36,9 +36,10 @@ pub(super) struct Args {
     /// How long a silent worker keeps its units: seconds, or a time such as 10m
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = lease_time)]
     lease_time: Duration,
-    /// The share of the trusted workers' results to compute again, as 5% or 0.05
-    #[arg(long, value_name = "SHARE", default_value = "1%", value_parser = share)]
-    recompute: f64,
+    /// The share of the results to compute again whole, as 5% or 0.05 [default: 1% of those without
+    /// witnesses; those with witnesses are sampled instead]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    recompute: Option<f64>,
     /// The device with which the coordinator itself checks results, named as for `run`
     #[arg(long, value_name = "DEVICE", default_value = "cpu")]
     device: Selector,
@@ -51,10 +52,11 @@ pub(super) struct Args {
     log: LogArgs,
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let first = text.to_socket_addrs().map(|mut addresses| addresses.next());
-    let first = first.map_err(|error| format!("{error}; expected HOST:PORT, as 127.0.0.1:7410"))?;
-    first.ok_or_else(|| "that host has no address".into())
+fn address(text: &str) -> anyhow::Result<SocketAddr> {
+    let addresses = text.to_socket_addrs();
+    let mut addresses =
+        addresses.map_err(|error| anyhow!("{error}; expected HOST:PORT, as 127.0.0.1:7410"))?;
+    addresses.next().context("that host has no address")
 }
 
 fn lease_time(text: &str) -> Result<Duration, &'static str> {
@@ -72,13 +74,14 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let layers = args.state.layers()?;
     let state_dir = layers.state_dir()?;
     let token = TokenPlace::resolve(&layers, args.token_file)?.read()?;
-    if token.is_none() && coordinator::needs_token(args.listen, &state_dir) {
+    let ledger = LedgerFile::new(&state_dir, crate::kinds::ALL);
+    if token.is_none() && coordinator::needs_token(args.listen, &ledger) {
         let cause = format!(
             "other machines can reach {}, so it needs a token; give one in DECISIEVE_TOKEN or with \
-             --token-file, or issue one for each worker with `decisieve admin issue NAME`\n",
+             --token-file, or issue one for each worker with `decisieve admin issue NAME`",
             args.listen
         );
-        return Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, cause).into());
+        return Err(usage(cause).into());
     }
     args.log.resolve(&layers)?.start()?;
     unknown_variables().iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -88,14 +91,22 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let listener = (runtime.block_on(TcpListener::bind(args.listen)))
         .with_context(|| format!("cannot listen on {}", args.listen))?;
     let engine = engine_options(args.device, Some(args.threads));
-    let options = Options { lease_time: args.lease_time, recompute: args.recompute, engine };
+    let options = Options {
+        lease_time: args.lease_time,
+        recompute: args.recompute,
+        samples_at_random: true,
+        engine,
+    };
     runtime.block_on(async {
         let signal = signals::stop_requested().context("cannot listen for signals")?;
         let coordinator = Arc::new(Coordinator::open(&args.folder, &state_dir, options)?);
-        let (folder, state_dir) = (coordinator.folder().display(), state_dir.display());
-        tracing::info!("serving {folder}, with the ledger in the state folder {state_dir}");
+        tracing::info!(
+            "serving {}, with the ledger in the state folder {}",
+            coordinator.folder().display(),
+            state_dir.display()
+        );
         let server = Server::new(coordinator.clone(), listener.local_addr()?, token.as_deref())?;
-        // It goes on serving when nobody reads this.
+        // A closed stdout must not stop the server, so an error is ignored.
         writeln!(io::stdout(), "Listening on http://{}/", listener.local_addr()?).ok();
         tokio::select! {
             never = server.serve(listener) => match never {},
@@ -106,7 +117,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-/// A worker keeps up to five connections, and the usual soft limit is 1,024 open files.
+/// Raises the limit on open files, which is usually 1,024. Each worker keeps up to five connections.
 fn allow_many_connections() {
     #[cfg(unix)]
     {
@@ -124,10 +135,9 @@ async fn log_progress(coordinator: &Coordinator) {
         let Ok(Status { units, polynomials, recomputed, .. }) = coordinator.status().await else {
             continue;
         };
-        let (done, total, hits) = (units.done, units.total, polynomials.hits);
-        let (due, refused) = (recomputed.due, units.refused);
         let line = format!(
-            "{done} of {total} units done, {due} to be checked, {refused} refused; hits: {hits}"
+            "{} of {} units done, {} to be checked, {} refused; hits: {}",
+            units.done, units.total, recomputed.due, units.refused, polynomials.hits
         );
         if line != logged {
             tracing::info!("{line}");

@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use reqwest::Url;
 use serde::Serialize;
 
-use super::job_status::{self, Report};
+use super::job_status::{self, JobStatus};
 use super::output::print;
 use super::settings::StateArgs;
 use super::watch;
@@ -47,12 +47,12 @@ pub(super) struct Args {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum View {
-    Coordinator(Box<Report>),
+    Coordinator(Box<JobStatus>),
     Daemon {
         #[serde(flatten)]
         status: Box<Status>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        coordinator: Option<Box<Report>>,
+        coordinator: Option<Box<JobStatus>>,
         #[serde(skip)]
         folder: PathBuf,
     },

@@ -1,6 +1,7 @@
 //! Checking an uploaded result against its checksum and its unit.
 //!
-//! This shows that all that was reported is true. Only recomputing shows that nothing was left out.
+//! These checks show that everything in a result is true. Only a second search shows that nothing
+//! was left out.
 
 use axum::body::Bytes;
 use serde_json::value::RawValue;
@@ -8,10 +9,10 @@ use serde_json::value::RawValue;
 use super::folder::Folder;
 use super::ledger::{CheckedResult, LedgerHandle, Rejection};
 use super::wire::{MAX_CAUSE_BYTES, MAX_NAME_BYTES, Submission, UnitKey, clipped};
-use crate::work::{InvalidResult, Outcome};
+use crate::work::{Evidence, InvalidResult, Outcome, Unit};
 
-/// A result of this size is looked for in the ledger first. Its check may outlast a proxy's timeout,
-/// and if every repeat of the upload were checked again, none would ever get its receipt.
+/// A result of more than this size is not checked again if the ledger already has it. Its check may
+/// outlast a proxy's timeout, and if every repeat of the upload were checked, none would get a receipt.
 const LARGE_BYTES: usize = 1 << 20;
 
 /// One result of an upload.
@@ -31,9 +32,8 @@ pub(super) fn check_received(
     match received {
         Received::Json(json) => check_json(folder, ledger, &json),
         Received::Own(submission, outcome) => {
-            let mut checked = CheckedResult::new(submission, &outcome);
-            checked.skipped = folder.text(&checked.key).err().map(|error| format!("{error:#}"));
-            Ok(checked)
+            let key = UnitKey { name: submission.name.clone(), sha256: outcome.unit_checksum() };
+            Ok(checked(submission, &outcome, folder.load(&key)))
         }
     }
 }
@@ -54,20 +54,32 @@ fn check_json(
     let outcome = folder.kinds.read_report(submission.report.get()).map_err(reject)?;
     let key = UnitKey { name: submission.name.clone(), sha256: outcome.unit_checksum() };
     let is_stored = || {
-        let (key, sha256) = (key.clone(), outcome.checksum());
-        ledger.read(move |ledger| ledger.has_result(&key, sha256)).wait().unwrap_or(false)
+        let key = key.clone();
+        let sha256 = outcome.checksum();
+        ledger.read(move |ledger| ledger.results().contains(&key, sha256)).wait().unwrap_or(false)
     };
-    let skipped = match folder.load(&key) {
-        // This error shows only if the stored result is withdrawn within this moment.
-        _ if json.len() > LARGE_BYTES && is_stored() => {
-            Some(format!("{prefix}it must be checked again"))
-        }
-        Ok(unit) => unit.check(&outcome).map(|()| None).map_err(reject)?,
-        Err(error) => Some(format!("{error:#}")),
+    let unit = if json.len() > LARGE_BYTES && is_stored() {
+        // The worker sees this error only if the stored result is withdrawn in the next moment.
+        Err(anyhow::anyhow!("{prefix}it must be checked again"))
+    } else {
+        folder.load(&key)
     };
-    let mut checked = CheckedResult::new(submission, &outcome);
-    checked.skipped = skipped;
-    Ok(checked)
+    if let Ok(unit) = &unit {
+        unit.check(&outcome).map_err(reject)?;
+    }
+    Ok(checked(submission, &outcome, unit))
+}
+
+/// `unit` is the unit against which the result was checked, or the reason why it was not checked.
+fn checked<R>(
+    submission: Submission<R>,
+    outcome: &Outcome,
+    unit: anyhow::Result<Unit>,
+) -> CheckedResult {
+    let evidence = unit.as_ref().map_or(Evidence::TooFew, |unit| unit.evidence(outcome));
+    let mut checked = CheckedResult::new(submission, outcome, evidence);
+    checked.skipped = unit.err().map(|error| format!("{error:#}"));
+    checked
 }
 
 fn rejection(prefix: &str, error: InvalidResult) -> Rejection {

@@ -1,25 +1,34 @@
-//! One request to a coordinator over HTTP, and what its failure means.
+//! Requests to a coordinator over HTTP, and what their failures mean.
+//!
+//! A proxy on the way may limit the size of a request. So a large request is sent in pieces, which
+//! the coordinator joins, and the size of a piece is halved whenever the answer is 413.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::ensure;
+use axum::body::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
-use super::wire::{Failure, MAX_CAUSE_BYTES, VERSION, clipped};
+use super::wire::{Failure, MAX_CAUSE_BYTES, PieceReply, VERSION, clipped};
 use crate::Unit;
 use crate::config::settings::TokenPlace;
 use crate::source::SourceError;
 use crate::source::http::{HttpAnswer, HttpClient, Timeouts, describe_answer};
+use crate::work::Checksum;
 
 /// An idle connection is dropped before the coordinator would close it.
 const TIMEOUTS: Timeouts =
     Timeouts { silence: Duration::from_secs(15), idle_connection: Duration::from_secs(20) };
 /// Room for the largest unit, and for the escapes that JSON adds to it.
 const MAX_REPLY_BYTES: usize = 3 * Unit::MAX_BYTES;
+/// The most bytes in one body at first. nginx takes 1 MiB unless it is configured otherwise.
+const FIRST_BODY_LIMIT: usize = 1_000_000;
+/// The limit is not halved below this. A proxy that refuses so little needs its administrator.
+const LEAST_BODY_LIMIT: usize = 1000;
 
 pub(super) struct Client {
     http: HttpClient,
@@ -31,6 +40,8 @@ pub(super) struct Client {
     is_token_refused: AtomicBool,
     /// Whether a coordinator has ever answered, which shows that the URL is right.
     has_answered: AtomicBool,
+    /// The most bytes that are sent in one body.
+    body_limit: AtomicUsize,
 }
 
 /// A failed request.
@@ -54,15 +65,23 @@ impl Client {
         token: Option<String>,
         token_place: Option<TokenPlace>,
     ) -> anyhow::Result<Self> {
-        // Every message names the URL. A shared token has no form by which the settings could know it.
+        // Every error names the URL, so the URL must not hold the token. The settings refuse only
+        // an issued token there, since they cannot recognise a shared one.
         let holds_token = base.path().split('/').any(|part| Some(part) == token.as_deref());
         ensure!(!holds_token, "the path of the coordinator's URL holds the token; take it out");
         if !base.path().ends_with('/') {
             base.set_path(&format!("{}/", base.path()));
         }
         let http = HttpClient::new(&base, TIMEOUTS)?;
-        let (is_token_refused, has_answered) = Default::default();
-        Ok(Self { http, base, token: token.into(), token_place, is_token_refused, has_answered })
+        Ok(Self {
+            http,
+            base,
+            token: token.into(),
+            token_place,
+            is_token_refused: false.into(),
+            has_answered: false.into(),
+            body_limit: FIRST_BODY_LIMIT.into(),
+        })
     }
 
     pub fn address(&self) -> &Url {
@@ -73,8 +92,55 @@ impl Client {
         self.call(self.http.get(self.url(route)), 0).await
     }
 
-    /// `bytes` is how much the coordinator must receive or read before it can answer.
+    /// Posts JSON of any size.
     pub async fn post<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        body: Bytes,
+    ) -> Result<T, CallError> {
+        loop {
+            let limit = self.body_limit.load(Ordering::Relaxed);
+            let answer = if body.len() <= limit {
+                self.post_whole(route, body.clone(), body.len()).await
+            } else {
+                self.post_pieces(route, &body, limit).await
+            };
+            let sent = body.len().min(limit);
+            match answer {
+                Err(CallError { status: Some(StatusCode::PAYLOAD_TOO_LARGE), .. })
+                    if sent > LEAST_BODY_LIMIT =>
+                {
+                    self.body_limit.fetch_min(sent / 2, Ordering::Relaxed);
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    async fn post_pieces<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        body: &Bytes,
+        piece_bytes: usize,
+    ) -> Result<T, CallError> {
+        let name = Checksum::of(body);
+        let mut offset = 0;
+        while offset < body.len() {
+            let piece = body.slice(offset..body.len().min(offset + piece_bytes));
+            let route = format!("pieces/{name}/{offset}");
+            let PieceReply { received } = self.post_whole(&route, piece, piece_bytes).await?;
+            // After an outage, `received` skips the pieces that have already arrived. If the
+            // coordinator has lost them, the request below fails, and the next try starts afresh.
+            if received <= offset as u64 {
+                break;
+            }
+            offset = usize::try_from(received).unwrap_or(usize::MAX);
+        }
+        self.post_whole(&format!("{route}/{name}"), "{}", body.len()).await
+    }
+
+    /// `bytes` is how much the coordinator must receive or read before it can answer.
+    async fn post_whole<T: DeserializeOwned>(
         &self,
         route: &str,
         body: impl Into<reqwest::Body>,

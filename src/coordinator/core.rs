@@ -13,8 +13,10 @@ use tokio::task::spawn_blocking;
 
 use super::check::{Received, check_received};
 use super::folder::Folder;
-use super::ledger::{CheckedResult, Credential, Grant, LedgerHandle, Rejection, Unavailable};
-use super::recompute::Recomputer;
+use super::ledger::{
+    CheckedResult, Credential, Grant, LedgerFile, LedgerHandle, Rejection, Unavailable,
+};
+use super::recompute::{OwnEngine, Recomputer};
 use super::scanner::{Scan, Scanner};
 use super::status::Status;
 use super::wire::{
@@ -31,8 +33,10 @@ const SCAN_TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) struct Options {
     /// How long a silent worker keeps its leases.
     pub lease_time: Duration,
-    /// The share of the trusted workers' results that is computed again, from 0 to 1.
-    pub recompute: f64,
+    /// The share of the results that is computed again, from 0 to 1, if the user gave one.
+    pub recompute: Option<f64>,
+    /// Whether exported results with witnesses are sampled at random.
+    pub samples_at_random: bool,
     /// The engine with which the coordinator computes results itself. It also gives the kinds.
     pub engine: EngineOptions,
 }
@@ -40,8 +44,10 @@ pub(crate) struct Options {
 /// Why a whole request failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RequestError {
-    #[error("{0}")]
-    Invalid(String),
+    #[error("the worker has no id")]
+    NoId,
+    #[error("the worker's id, name or session is past the limit of {MAX_NAME_BYTES} bytes")]
+    LongName,
     #[error("the coordinator's administrator has banned this worker")]
     Banned,
     #[error(transparent)]
@@ -53,9 +59,10 @@ pub(crate) struct Coordinator {
     pub(super) folder: Folder,
     pub(super) state_dir: PathBuf,
     pub(super) ledger: LedgerHandle,
-    recompute: f64,
+    recompute: Option<f64>,
     scan: watch::Receiver<Scan>,
-    /// For each worker that waits only for a scan to hear that all is done, when it first asked.
+    /// The workers that will be told that all is done once a scan confirms it, each with the time
+    /// when it first asked.
     awaiting_scan: Mutex<HashMap<String, Instant>>,
     /// A permit for each result that may be checked at one time.
     cores: Arc<Semaphore>,
@@ -67,7 +74,7 @@ pub(crate) struct Coordinator {
 impl Coordinator {
     /// Returns at once. Units can be leased while the folder is still being read.
     pub fn open(folder: &Path, state_dir: &Path, options: Options) -> anyhow::Result<Self> {
-        // A device that cannot be had is reported now, not at the first result.
+        // Starting the engine now reports an unusable device at once, not at the first check.
         let engine = BlockingEngine::start(options.engine.clone())?;
         Self::start(folder, state_dir, options, Some(engine))
     }
@@ -80,7 +87,8 @@ impl Coordinator {
         engine: Option<BlockingEngine>,
     ) -> anyhow::Result<Self> {
         let folder = Folder::open(folder, options.engine.kinds)?;
-        let ledger = LedgerHandle::start(state_dir, &folder, options.lease_time)?;
+        let file = LedgerFile::new(state_dir, folder.kinds);
+        let ledger = LedgerHandle::start(&file, &folder, options.lease_time)?;
         let stop = Arc::new(AtomicBool::new(false));
         let (sender, scan) = watch::channel(Scan::Reading);
         let scanner = Scanner {
@@ -92,7 +100,7 @@ impl Coordinator {
         let recomputer = Recomputer {
             folder: folder.clone(),
             ledger: ledger.clone(),
-            options: options.engine,
+            engine: OwnEngine::new(options.engine, engine),
             stop: stop.clone(),
         };
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
@@ -106,7 +114,9 @@ impl Coordinator {
             cores: Arc::new(Semaphore::new(cores)),
             stop,
             scanner: HelperThread(Some(thread::spawn(|| scanner.run()))),
-            _recomputer: HelperThread(Some(thread::spawn(move || recomputer.run(engine)))),
+            _recomputer: HelperThread(Some(thread::spawn(move || {
+                recomputer.run(options.samples_at_random)
+            }))),
         })
     }
 
@@ -114,18 +124,22 @@ impl Coordinator {
         self.folder.path()
     }
 
+    /// Asks the ledger for units. If it has none, this waits up to [`SCAN_TIMEOUT`] for a scan of
+    /// the folder and asks again, so that no worker is told that all is done while new files wait.
     pub(super) async fn lease(
         &self,
         request: LeaseRequest,
         credential: Credential,
     ) -> Result<LeaseReply, RequestError> {
         check_names(&request.worker)?;
-        let (mut request, asked) = (Arc::new(request), Instant::now());
+        let mut request = Arc::new(request);
+        let asked = Instant::now();
         let first_asked = self.awaiting_scan().remove(&request.worker.id).unwrap_or(asked);
         let mut scans = self.scan.clone();
         loop {
             let scan = scans.borrow_and_update().clone();
-            let (asking, scanned) = (request.clone(), matches!(scan, Scan::Done { .. }));
+            let asking = request.clone();
+            let scanned = matches!(scan, Scan::Done { .. });
             let grant = self.ledger.write(move |ledger| ledger.lease(&asking, credential, scanned));
             let Grant { mut reply, units } = grant.get().await?.ok_or(RequestError::Banned)?;
             let granted = units.len();
@@ -133,8 +147,9 @@ impl Coordinator {
             if request.want == 0 || !reply.units.is_empty() || reply.id_in_use {
                 return Ok(reply);
             }
-            // Before a worker hears that there is nothing, the folder gets another look. A scan
-            // of a large folder outlasts a request, so it may date from the worker's first.
+            // The scan must have begun after this request. A scan of a large folder outlasts a
+            // request, so one that began after the worker's first request will also do, if no file
+            // has been added or removed since.
             let is_current = granted == 0
                 && matches!(scan, Scan::Done { began, stamp } if began >= asked
                     || (began >= first_asked && stamp == self.folder.own_stamp()));
@@ -156,6 +171,7 @@ impl Coordinator {
                 }
                 return Ok(reply);
             }
+            // The ledger has already acted on the distrusted devices.
             Arc::make_mut(&mut request).distrusted.clear();
         }
     }
@@ -164,14 +180,15 @@ impl Coordinator {
         self.awaiting_scan.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A file that is no longer what the ledger says is left out, for the next scan to read again.
+    /// Reads the files of leased units. A file that has changed is left out, and scanned again.
     async fn read_units(&self, keys: Vec<UnitKey>) -> Result<Vec<LeasedUnit>, Unavailable> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
         let folder = self.folder.clone();
         let read = move || {
-            let (mut units, mut changed) = (Vec::new(), Vec::new());
+            let mut units = Vec::new();
+            let mut changed = Vec::new();
             for key in keys {
                 match folder.text(&key) {
                     Ok(text) => units.push(LeasedUnit { name: key.name, sha256: key.sha256, text }),
@@ -182,13 +199,13 @@ impl Coordinator {
         };
         let (units, changed) = spawn_blocking(read).await.map_err(Unavailable::new)?;
         if !changed.is_empty() {
-            self.ledger.write(move |ledger| ledger.remove(&changed)).get().await?;
+            self.ledger.write(move |ledger| ledger.units().remove(&changed)).get().await?;
             self.scanner.wake();
         }
         Ok(units)
     }
 
-    /// No receipt is given before the ledger is synced.
+    /// Checks and stores an upload. No receipt is given before the ledger is synced.
     pub(super) async fn upload(
         &self,
         UploadRequest { worker, results }: UploadRequest<Received>,
@@ -197,7 +214,8 @@ impl Coordinator {
         check_names(&worker)?;
         let scanned = matches!(*self.scan.borrow(), Scan::Done { .. });
         let results = self.check_all(results).await?;
-        let (name, share) = (worker.name.clone(), self.recompute);
+        let name = worker.name.clone();
+        let share = self.recompute;
         let taken = (self.ledger).write(move |ledger| {
             ledger.take_upload((&worker, credential), results, share, scanned)
         });
@@ -221,7 +239,8 @@ impl Coordinator {
         let mut checks = Vec::new();
         for received in results {
             let core = self.cores.clone().acquire_owned().await.map_err(Unavailable::new)?;
-            let (folder, ledger) = (self.folder.clone(), self.ledger.clone());
+            let folder = self.folder.clone();
+            let ledger = self.ledger.clone();
             checks.push(spawn_blocking(move || {
                 let _core = core;
                 check_received(&folder, &ledger, received)
@@ -243,7 +262,7 @@ impl Coordinator {
             finished: stored.finished && matches!(scan, Scan::Done { .. }),
             problem: match scan {
                 Scan::Failed(problem) => Some(problem),
-                _ => self.ledger.problem(),
+                _ => self.ledger.problem().or(stored.problem),
             },
             ..stored
         })
@@ -257,14 +276,13 @@ impl Drop for Coordinator {
 }
 
 fn check_names(Worker { id, name, session, .. }: &Worker) -> Result<(), RequestError> {
-    let cause = if id.is_empty() {
-        "the worker has no id".into()
+    if id.is_empty() {
+        Err(RequestError::NoId)
     } else if [id, name].into_iter().chain(session).any(|text| text.len() > MAX_NAME_BYTES) {
-        format!("the worker's id, name or session is past the limit of {MAX_NAME_BYTES} bytes")
+        Err(RequestError::LongName)
     } else {
-        return Ok(());
-    };
-    Err(RequestError::Invalid(cause))
+        Ok(())
+    }
 }
 
 /// A thread that parks when it has nothing to do, and is joined when this is dropped.

@@ -1,5 +1,6 @@
 //! The folder of units. It is only ever read.
 
+use std::ffi::OsString;
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -7,10 +8,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::ledger::{ScannedFile, ScannedUnit};
 use super::wire::UnitKey;
 use crate::engine::unit_files;
+use crate::util::folder::file_names;
 use crate::work::{Checksum, Kinds, Unit};
+
+/// A file, as a scan found it.
+pub(crate) struct ScannedFile {
+    pub name: String,
+    pub stamp: Option<i64>,
+    /// An error names the file, the place in it and the cause.
+    pub unit: anyhow::Result<ScannedUnit>,
+}
+
+pub(crate) struct ScannedUnit {
+    pub sha256: Checksum,
+    pub bytes: usize,
+    pub kind: &'static str,
+    pub group: Option<String>,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder {
@@ -29,18 +45,12 @@ impl Folder {
         &self.path
     }
 
-    /// The names of the units, in the ledger's order. A million whole paths would be too large.
+    /// The names of the units, without `.dat`, in the order in which the ledger sorts them.
     pub fn names(&self) -> anyhow::Result<Vec<Box<str>>> {
-        let context = || self.path.display().to_string();
-        let mut names: Vec<Box<str>> = Vec::new();
-        for entry in self.path.read_dir().with_context(context)? {
-            let entry = entry.with_context(context)?;
-            let file = entry.file_name();
-            let is_wanted = !file.as_encoded_bytes().starts_with(b".")
-                && !entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let file = file.to_string_lossy();
-            names.extend(file.strip_suffix(".dat").filter(|_| is_wanted).map(Box::from));
-        }
+        let files =
+            file_names(&self.path, ".dat").with_context(|| self.path.display().to_string())?;
+        let name = |file: OsString| Some(file.to_string_lossy().strip_suffix(".dat")?.into());
+        let mut names: Vec<Box<str>> = files.into_iter().filter_map(name).collect();
         names.sort_unstable();
         names.dedup();
         Ok(names)
@@ -61,16 +71,21 @@ impl Folder {
         self.read(&key.name).is_ok_and(|bytes| Checksum::of(&bytes) != key.sha256)
     }
 
-    /// Reads a new or changed file, to see whether it is a unit. It may have gone meanwhile.
+    /// Reads a new or changed file, to see whether it is a unit. Returns `None` if the file is gone.
     pub fn inspect(&self, name: &str) -> Option<ScannedFile> {
         // The stamp is taken first, so that a change during the reading is seen by the next scan.
         let stamp = self.stamp(name);
         let unit = self.read(name).and_then(|bytes| {
             let unit = self.parse(name, &bytes)?;
-            let (sha256, kind) = (unit.checksum(), unit.kind().name());
-            Ok(ScannedUnit { sha256, bytes: bytes.len(), kind, group: unit.group() })
+            let kind = unit.kind().name();
+            Ok(ScannedUnit {
+                sha256: unit.checksum(),
+                bytes: bytes.len(),
+                kind,
+                group: unit.group(),
+            })
         });
-        // A failure of the disk may pass. With no stamp, every scan tries again.
+        // A failure of the disk may be temporary. Every scan reads a file with no stamp again.
         let is_transient = unit.as_ref().is_err_and(|error| error.is::<io::Error>());
         let is_gone = || {
             let entry = self.file(name).symlink_metadata();
@@ -79,18 +94,18 @@ impl Folder {
         (!is_transient || !is_gone()).then(|| ScannedFile {
             name: name.into(),
             stamp: stamp.filter(|_| !is_transient),
-            unit: unit.map_err(|error| format!("{error:#}")),
+            unit,
         })
     }
 
-    /// The file's text, if it is still the one meant.
+    /// The file's text, if the file still has the checksum in `key`.
     pub fn text(&self, key: &UnitKey) -> anyhow::Result<String> {
         let bytes = self.read(&key.name)?;
         ensure!(Checksum::of(&bytes) == key.sha256, "{}.dat has changed", key.name);
         Ok(String::from_utf8(bytes)?)
     }
 
-    /// The unit, if its file is still the one meant.
+    /// The unit, if its file still has the checksum in `key`.
     pub fn load(&self, key: &UnitKey) -> anyhow::Result<Unit> {
         self.parse(&key.name, self.text(key)?.as_bytes())
     }
@@ -139,19 +154,19 @@ pub(super) fn identity_of(path: &Path) -> Option<i64> {
     use std::os::unix::fs::MetadataExt;
     let metadata = path.metadata().ok()?;
     let birth = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    // An inode's number is used again, and two folders can be made in one tick of the clock.
+    // Both are needed: inode numbers are reused, and two folders can be made in one clock tick.
     let numbers = [metadata.ino(), birth.as_secs(), birth.subsec_nanos().into()];
     let Checksum(digest) = Checksum::of(bytemuck::cast_slice(&numbers));
     (!birth.is_zero()).then(|| bytemuck::pod_read_unaligned(&digest[..8]))
 }
 
-/// The time of creation alone cannot tell two folders apart.
+/// Without an inode number, the time of creation alone cannot tell two folders apart.
 #[cfg(not(unix))]
 pub(super) fn identity_of(_: &Path) -> Option<i64> {
     None
 }
 
-/// Unlike the time of modification, this cannot be carried over by a copy.
+/// The time of the inode's last change. Unlike the time of modification, a copy cannot keep it.
 #[cfg(unix)]
 fn last_change(metadata: &Metadata) -> impl Hash {
     use std::os::unix::fs::MetadataExt;

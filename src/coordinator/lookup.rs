@@ -6,7 +6,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::client::Client;
-use super::ledger;
+use super::ledger::{self, Export, LedgerFile, is_served};
 use super::status::Status;
 use crate::config::settings::TokenPlace;
 use crate::util::durable;
@@ -35,17 +35,13 @@ pub(crate) fn status_at(url: &Url, token: &TokenPlace) -> anyhow::Result<Status>
     ask(Client::new(url.clone(), token.read()?, None)?)
 }
 
-/// The status of the job with this folder or number, or else of the latest, unless the state
-/// folder has none. If `serve` is running on that job, it gives the rates and contacts too.
-pub(crate) fn status_in(state_dir: &Path, job: Option<&Path>) -> anyhow::Result<Option<Status>> {
-    let Some(stored) = ledger::stored_status(state_dir, job)? else { return Ok(None) };
-    let live = is_served(state_dir).then(|| live_status(state_dir).ok()).flatten();
+/// The status of the job with this folder or number, or else of the latest job. Returns `None` if
+/// the ledger has no job. If `serve` is running on that job, the status has rates and contacts too.
+pub(crate) fn status_in(file: &LedgerFile, job: Option<&Path>) -> anyhow::Result<Option<Status>> {
+    let Some(export) = Export::open_existing(file, job)? else { return Ok(None) };
+    let stored = export.status()?;
+    let live = is_served(&file.state_dir).then(|| live_status(&file.state_dir).ok()).flatten();
     Ok(Some(live.filter(|live| live.job == stored.job).unwrap_or(stored)))
-}
-
-/// Whether a coordinator is running on this state folder.
-pub(crate) fn is_served(state_dir: &Path) -> bool {
-    ledger::is_in_use(state_dir)
 }
 
 fn live_status(state_dir: &Path) -> anyhow::Result<Status> {

@@ -1,7 +1,7 @@
 //! The coordinator: it leases the units of a folder to workers, and keeps their results.
 //!
 //! [`Coordinator`] does the work, and knows nothing of HTTP. `server` puts it on the network, and
-//! [`CoordinatorSource`] is a worker's side of it, over HTTP or within one process.
+//! [`CoordinatorSource`] is a worker's link to it, over HTTP or within one process.
 
 mod check;
 mod client;
@@ -10,7 +10,6 @@ mod folder;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod ledger;
-mod log_limit;
 mod lookup;
 mod rates;
 mod recompute;
@@ -21,16 +20,15 @@ mod source;
 mod status;
 #[cfg(test)]
 mod tests;
-mod uploader;
 mod wire;
 
 pub(crate) use self::core::{Coordinator, Options};
-pub(crate) use ledger::{Admin, Export, StoredResult};
-pub(crate) use lookup::{is_served, status_at, status_in};
+pub(crate) use ledger::{Admin, Export, LedgerFile, StoredResult, is_served};
+pub(crate) use lookup::{status_at, status_in};
 pub(crate) use result_files::ResultFolder;
 pub(crate) use server::{Server, needs_token};
 pub(crate) use source::CoordinatorSource;
-pub(crate) use status::{GroupProgress, Job, Status, WorkerStatus};
+pub(crate) use status::{GroupProgress, Status, WorkerStatus};
 
 /// 128 random bits in hexadecimal, for an id or a token.
 fn random_word() -> anyhow::Result<String> {

@@ -1,74 +1,60 @@
-//! The coordinator's own computing of units, on which all trust in workers rests.
+//! The coordinator's own searches of samples and whole units, on which all trust in workers rests.
 //!
-//! It searches one unit at a time. While that takes long it looks through the other checks, and
-//! puts the unit aside for any that is much shorter. So a long unit holds up no short one, and
-//! among units of one size none is interrupted.
+//! It makes one check at a time. A long search of a whole unit is interrupted now and then for
+//! samples and for much shorter units. So a long unit holds up no short check, and units of the
+//! same size do not interrupt each other.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+
 use super::folder::Folder;
-use super::ledger::{CheckedResult, DueCheck, LedgerHandle};
+use super::ledger::{
+    CheckFilter, CheckMethod, CheckedResult, DueCheck, LedgerHandle, SearchedSample,
+};
 use super::wire::Submission;
 use crate::engine::BlockingEngine;
-use crate::{Checkpoint, EngineOptions, Unit};
+use crate::work::Sample;
+use crate::{EngineOptions, Finished, JobId, Selector, Unit};
 
 /// How often the ledger is asked while no check is due, and how soon a stop is noticed.
 const POLL: Duration = Duration::from_millis(200);
-/// The pause after a failure, or while the ledger is very busy.
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// How often a search is reconsidered, and how many other checks are looked at each time.
-const REVIEW_PERIOD: Duration = Duration::from_secs(1);
-const CHECKS_A_REVIEW: usize = 32;
-/// A unit is put aside for one with less than this share of its estimated work.
+/// The pause after a failure.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+/// How long a whole unit is searched before other checks get a turn, and the length of that turn.
+const TIME_SLICE: Duration = Duration::from_secs(1);
+/// A whole unit is interrupted for one with less than this share of its estimated work.
 const MUCH_SHORTER: f64 = 0.5;
 
 pub(super) struct Recomputer {
     pub folder: Folder,
     pub ledger: LedgerHandle,
-    pub options: EngineOptions,
+    pub engine: OwnEngine,
     pub stop: Arc<AtomicBool>,
-}
-
-/// A check that has been begun.
-struct Recheck {
-    due: DueCheck,
-    unit: Arc<Unit>,
-    estimate: f64,
-    /// Its progress, while it is put aside.
-    checkpoint: Option<Checkpoint>,
-}
-
-/// Why the search of a unit ended.
-enum Ending {
-    /// It was done, it is no longer needed, or the coordinator is stopping.
-    Over,
-    PutAsideFor(Box<Recheck>),
 }
 
 impl Recomputer {
     /// Works through the checks that are due, until stopped.
-    pub fn run(self, mut engine: Option<BlockingEngine>) {
-        let mut to_earn_trust = false;
+    pub fn run(mut self, samples_at_random: bool) {
+        let filter = CheckFilter { samples_at_random, ..CheckFilter::default() };
+        let mut last_failure = String::new();
         while !self.is_stopped() {
-            // Every other check is drawn from all, so that no worker's results wait for ever.
-            to_earn_trust = !to_earn_trust;
-            let asked = Instant::now();
-            let due = self.ledger.read(move |ledger| ledger.next_check(to_earn_trust)).wait();
-            // The writer has logged its own failure.
-            let Ok(Some(due)) = due else {
-                // Passing over a large backlog that workers will check takes the ledger's time.
-                std::thread::park_timeout((20 * asked.elapsed()).clamp(POLL, LONGEST_PAUSE));
+            // The ledger's thread logs its own failures.
+            let Ok(Some(check)) = self.next_check(&filter) else {
+                std::thread::park_timeout(POLL);
                 continue;
             };
-            let name = due.key.name.clone();
-            if let Err(error) = self.recompute(due, &mut engine) {
-                tracing::warn!("cannot recompute {name}: {error:#}");
-                // The next try looks for devices afresh.
-                engine = None;
-                std::thread::park_timeout(LONGEST_PAUSE);
+            let failure = self.make(&check, &filter).err().map(|error| format!("{error:#}"));
+            if let Some(failure) = &failure {
+                if *failure != last_failure {
+                    tracing::warn!("cannot recompute {}: {failure}", check.key.name);
+                }
+                self.engine.stop();
+                std::thread::park_timeout(RETRY_DELAY);
             }
+            last_failure = failure.unwrap_or_default();
         }
     }
 
@@ -76,94 +62,196 @@ impl Recomputer {
         self.stop.load(Ordering::Relaxed)
     }
 
-    fn recompute(&self, due: DueCheck, engine: &mut Option<BlockingEngine>) -> anyhow::Result<()> {
-        let engine = match engine {
-            Some(engine) => engine,
-            None => engine.insert(BlockingEngine::start(self.options.clone())?),
+    fn next_check(&self, filter: &CheckFilter) -> anyhow::Result<Option<DueCheck>> {
+        let filter = filter.clone();
+        Ok(self.ledger.read(move |ledger| ledger.next_check(&filter)).wait()?)
+    }
+
+    /// Makes one check. `filter` says which other checks could be made in its place.
+    fn make(&mut self, check: &DueCheck, filter: &CheckFilter) -> anyhow::Result<()> {
+        let Ok(unit) = self.folder.load(&check.key) else {
+            // A unit that cannot be read leaves the job, until a scan finds it again.
+            let names = [check.key.name.clone()];
+            return Ok(self.ledger.write(move |ledger| ledger.units().remove(&names)).wait()?);
         };
-        let mut begun = Vec::from_iter(self.load(due)?);
-        while !begun.is_empty() && !self.is_stopped() {
-            match self.search_last(&mut begun, engine)? {
-                Ending::Over => drop(begun.pop()),
-                Ending::PutAsideFor(shorter) => begun.push(*shorter),
+        self.record_wrong_answers()?;
+        let faulty = self.ledger.read(|ledger| ledger.trust().faulty_devices()).wait()?;
+        self.engine.start_without(&faulty)?;
+        if check.method == CheckMethod::Sample {
+            let id = check.result;
+            let report = self.ledger.read(move |ledger| ledger.results().report(id)).wait()?;
+            // If the stored report is damaged, a search of the whole unit still settles the check.
+            if let Ok(outcome) = report.outcome(self.folder.kinds)
+                && let Some(sample) = unit.sample(&outcome, &mut secret_random()?)
+            {
+                return self.search_sample(check, sample, outcome.work());
             }
         }
-        Ok(())
+        self.search_whole(check, unit.into(), filter)
     }
 
-    /// A unit that cannot be read leaves the checks, until a scan finds it again.
-    fn load(&self, due: DueCheck) -> anyhow::Result<Option<Recheck>> {
-        let Ok(unit) = self.folder.load(&due.key) else {
-            self.ledger.write(move |ledger| ledger.remove(&[due.key.name])).wait()?;
-            return Ok(None);
+    /// Searches a sample of a result that reports `work` for its whole unit.
+    fn search_sample(&mut self, check: &DueCheck, sample: Sample, work: u64) -> anyhow::Result<()> {
+        let began = Instant::now();
+        let job = self.engine.submit(sample.unit.into(), None);
+        let Some(finished) = self.wait_for(job, Duration::MAX)? else { return Ok(()) };
+        let searched = SearchedSample {
+            result: check.result,
+            agrees: finished.outcome.checksum() == sample.claimed,
+            device: finished.devices,
+            work: sample.share * work as f64,
+            time: began.elapsed(),
         };
-        Ok(Some(Recheck {
-            due,
-            estimate: unit.estimated_work(),
-            unit: unit.into(),
-            checkpoint: None,
-        }))
+        tracing::debug!(
+            "searched {:.2}% of {} again in {:.3} s",
+            100.0 * sample.share,
+            check.key.name,
+            searched.time.as_secs_f64()
+        );
+        Ok(self.ledger.write(move |ledger| ledger.take_sample(&searched)).wait()?)
     }
 
-    fn search_last(
-        &self,
-        begun: &mut [Recheck],
-        engine: &mut BlockingEngine,
-    ) -> anyhow::Result<Ending> {
-        let last = begun.len() - 1;
-        let (due, job) = (begun[last].due.clone(), begun[last].due.result.cast_unsigned());
-        engine.submit(job, begun[last].unit.clone(), begun[last].checkpoint.take());
-        let (mut reviewed, mut after) = (Instant::now(), i64::MIN);
-        while !self.is_stopped() {
-            let known = engine.distrusted().len();
-            let finished = engine.wait(POLL, |message| tracing::warn!("{message}"))?;
-            if let Some(label) = engine.distrusted().get(known).cloned() {
-                self.ledger.write(move |ledger| ledger.recall_own_device(&label)).wait()?;
+    /// Searches a whole unit, one time slice after another. After each slice, the search ends if
+    /// its result is no longer needed, and waits for one slice if shorter checks are due.
+    fn search_whole(
+        &mut self,
+        check: &DueCheck,
+        unit: Arc<Unit>,
+        filter: &CheckFilter,
+    ) -> anyhow::Result<()> {
+        tracing::debug!("searching all of {} again", check.key.name);
+        let mut job = self.engine.submit(unit.clone(), None);
+        let finished = loop {
+            if let Some(finished) = self.wait_for(job, TIME_SLICE)? {
+                break finished;
             }
-            if let Some(finished) = finished.filter(|finished| finished.job == job) {
-                let own = CheckedResult::new(
-                    Submission::new(&due.key.name, &finished, ()),
-                    &finished.outcome,
-                );
-                self.ledger.write(move |ledger| ledger.take_own_result(&own)).wait()?;
-                break;
-            }
-            if reviewed.elapsed() < REVIEW_PERIOD {
+            // A search that stands in for a sample runs to its end, or it would be drawn again.
+            if check.method == CheckMethod::Sample && !self.is_stopped() {
                 continue;
             }
-            let (name, due) = (&due.key.name, due.clone());
-            if !self.ledger.read(move |ledger| ledger.awaits_check(&due)).wait()? {
-                break;
+            let asked = check.clone();
+            let is_needed = self.ledger.read(move |ledger| ledger.awaits_check(&asked)).wait()?;
+            if self.is_stopped() || !is_needed {
+                self.engine.running().cancel(job);
+                return Ok(());
             }
-            if let Some(shorter) = self.find_shorter(begun, &mut after)? {
-                tracing::debug!("the check of {name} waits for that of {}", shorter.due.key.name);
-                begun[last].checkpoint = engine.checkpoint(job);
-                engine.cancel(job);
-                return Ok(Ending::PutAsideFor(shorter.into()));
+            let mut shorter = filter.clone();
+            shorter.max_work.insert(unit.kind().name(), MUCH_SHORTER * unit.estimated_work());
+            let Some(first) = self.next_check(&shorter)? else { continue };
+            let checkpoint = self.engine.running().checkpoint(job);
+            self.engine.running().cancel(job);
+            let interrupted = Instant::now();
+            self.make(&first, &shorter)?;
+            while interrupted.elapsed() < TIME_SLICE
+                && let Some(other) = self.next_check(&shorter)?
+            {
+                self.make(&other, &shorter)?;
             }
-            reviewed = Instant::now();
-        }
-        engine.cancel(job);
-        Ok(Ending::Over)
+            job = self.engine.submit(unit.clone(), checkpoint);
+        };
+        let submission = Submission::new(&check.key.name, &finished, ());
+        let own =
+            CheckedResult::new(submission, &finished.outcome, unit.evidence(&finished.outcome));
+        Ok(self.ledger.write(move |ledger| ledger.take_own_result(&own)).wait()?)
     }
 
-    /// Looks at the checks that follow the lot `after`, for one that is much shorter than all the
-    /// begun ones of its kind. Work of two kinds cannot be compared.
-    fn find_shorter(&self, begun: &[Recheck], after: &mut i64) -> anyhow::Result<Option<Recheck>> {
-        let lot = *after;
-        let others =
-            self.ledger.read(move |ledger| ledger.checks_after(lot, CHECKS_A_REVIEW)).wait()?;
-        *after = others.get(CHECKS_A_REVIEW - 1).map_or(i64::MIN, |last| last.lot);
-        for due in others {
-            let Some(other) = self.load(due)? else { continue };
-            let is_longer = |check: &Recheck| {
-                check.unit.kind().name() != other.unit.kind().name()
-                    || other.estimate < MUCH_SHORTER * check.estimate
-            };
-            if begun.iter().all(is_longer) {
-                return Ok(Some(other));
+    /// Waits for a job of the engine. Returns `None` after `timeout`, or if the coordinator stops.
+    fn wait_for(&mut self, job: JobId, timeout: Duration) -> anyhow::Result<Option<Finished>> {
+        let began = Instant::now();
+        while began.elapsed() < timeout && !self.is_stopped() {
+            let finished = self.engine.running().wait(POLL, |message| tracing::warn!("{message}"));
+            self.record_wrong_answers()?;
+            if let Some(finished) = finished?.filter(|finished| finished.job == job) {
+                return Ok(Some(finished));
             }
         }
         Ok(None)
+    }
+
+    /// Tells the ledger of each device that has newly given a wrong answer.
+    fn record_wrong_answers(&mut self) -> anyhow::Result<()> {
+        while let Some(label) = self.engine.unrecorded() {
+            self.ledger.write(move |ledger| ledger.trust().recall_own_device(&label)).wait()?;
+            self.engine.recorded += 1;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn cpu() -> Selector {
+    "cpu".parse().expect("cpu is a selector")
+}
+
+/// A generator that no worker can foresee.
+fn secret_random() -> anyhow::Result<fastrand::Rng> {
+    Ok(fastrand::Rng::with_seed(getrandom::u64()?))
+}
+
+/// The coordinator's engine. It runs on the chosen device, or on the CPU if that device is faulty.
+pub(super) struct OwnEngine {
+    options: EngineOptions,
+    engine: Option<BlockingEngine>,
+    /// How many of the two choices of device have been passed over as faulty.
+    passed_over: usize,
+    /// How many of the engine's distrusted devices the ledger has recorded.
+    recorded: usize,
+    last_job: JobId,
+}
+
+impl OwnEngine {
+    /// Without `engine`, one is started when it is first needed.
+    pub fn new(options: EngineOptions, engine: Option<BlockingEngine>) -> Self {
+        Self { options, engine, passed_over: 0, recorded: 0, last_job: 0 }
+    }
+
+    /// Makes sure that an engine is running, and that none of its devices has one of these labels.
+    fn start_without(&mut self, faulty: &[String]) -> anyhow::Result<()> {
+        let has_reset = faulty.is_empty() && self.passed_over + self.recorded > 0;
+        if has_reset {
+            self.passed_over = 0;
+            self.stop();
+        }
+        loop {
+            let choices = [self.options.selector.clone(), cpu()];
+            let selector = choices.into_iter().nth(self.passed_over).context(
+                "the coordinator's own CPU has given a wrong answer; once it is mended, run \
+                 `decisieve admin reset-devices`",
+            )?;
+            let engine = match self.engine.take() {
+                Some(engine) => engine,
+                None => BlockingEngine::start(EngineOptions { selector, ..self.options.clone() })?,
+            };
+            if engine.devices().iter().all(|device| !faulty.contains(&device.label())) {
+                self.engine = Some(engine);
+                return Ok(());
+            }
+            self.passed_over += 1;
+            self.recorded = 0;
+        }
+    }
+
+    /// Stops the engine, so that the next one looks for devices afresh. An engine that knows of a
+    /// wrong answer is kept until the ledger has recorded that.
+    fn stop(&mut self) {
+        if self.unrecorded().is_none() {
+            self.engine = None;
+            self.recorded = 0;
+        }
+    }
+
+    /// The label of a device that has given a wrong answer which the ledger has yet to record.
+    fn unrecorded(&self) -> Option<String> {
+        self.engine.as_ref()?.distrusted().get(self.recorded).cloned()
+    }
+
+    fn running(&mut self) -> &mut BlockingEngine {
+        self.engine.as_mut().expect("each check starts the engine first")
+    }
+
+    fn submit(&mut self, unit: Arc<Unit>, resume: Option<crate::Checkpoint>) -> JobId {
+        self.last_job += 1;
+        let job = self.last_job;
+        self.running().submit(job, unit, resume);
+        job
     }
 }

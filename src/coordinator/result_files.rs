@@ -9,6 +9,7 @@ use anyhow::Context;
 use super::folder::file_in;
 use super::ledger::{Export, StoredResult};
 use crate::util::durable;
+use crate::util::folder::file_names;
 use crate::work::Outcome;
 
 pub(crate) struct ResultFolder {
@@ -28,14 +29,13 @@ pub(crate) struct Leftovers {
 
 impl ResultFolder {
     pub fn create(path: &Path) -> anyhow::Result<Self> {
-        let entries = fs::create_dir_all(path).and_then(|()| path.read_dir());
-        let entries = entries.with_context(|| format!("cannot make {}", path.display()))?;
-        let name =
-            |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".out")?.into());
-        Ok(Self { path: path.into(), earlier: entries.flatten().filter_map(name).collect() })
+        let files = fs::create_dir_all(path).and_then(|()| file_names(path, ".out"));
+        let files = files.with_context(|| format!("cannot make {}", path.display()))?;
+        let names = files.iter().filter_map(|file| file.to_str()?.strip_suffix(".out"));
+        Ok(Self { path: path.into(), earlier: names.map(String::from).collect() })
     }
 
-    /// The file is whole or absent. It is not synced, since the ledger can give it again.
+    /// Writes a result file whole or not at all. It is not synced, since it can be exported again.
     pub fn write(&mut self, stored: &StoredResult, outcome: &Outcome) -> anyhow::Result<()> {
         let path = file_in(&self.path, &stored.name, "out")?;
         self.earlier.remove(&stored.name);
@@ -44,12 +44,13 @@ impl ResultFolder {
     }
 
     /// Removes each file that is, byte for byte, what `results` wrote for a result that it no
-    /// longer gives. This needs no record in the folder, and holds for a folder that was moved.
+    /// longer gives. Comparing bytes needs no record in the folder, and works after it was moved.
     pub fn remove_stale(self, export: &Export) -> anyhow::Result<Leftovers> {
         let mut leftovers = Leftovers::default();
         for name in self.earlier {
-            let (mut results, path) = (export.ever_exported(&name)?, self.path.join(name + ".out"));
-            if results.is_empty() || !path.is_file() {
+            let mut results = export.ever_exported(&name)?;
+            let path = self.path.join(name + ".out");
+            if results.is_empty() {
                 continue;
             }
             let bytes =

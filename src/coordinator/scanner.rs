@@ -1,7 +1,7 @@
 //! Keeping the ledger in step with the folder.
 //!
-//! A scan walks the sorted names of both together, and reads only the files whose stamps differ.
-//! It polls, since notifications miss what other hosts do to a folder on NFS.
+//! A scan walks the sorted names of the ledger and the folder together, and reads only the files
+//! whose stamps differ. It polls, since change notifications miss what other hosts do to a folder on NFS.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,21 +9,22 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::folder::Folder;
-use super::ledger::{LedgerHandle, ScannedFile};
+use super::folder::{Folder, ScannedFile};
+use super::ledger::LedgerHandle;
 
 /// The most names in one read or write of the ledger. More would hold up the uploads behind it.
 const PAGE: usize = 500;
-/// How long files are read before those so far can be leased.
+/// How long a scan reads files before it records them, so that they can be leased meanwhile.
 const READING_TIME: Duration = Duration::from_millis(100);
 /// The shortest wait between scans that nobody asked for.
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
-/// Scans are this many times as far apart as they are long, so that they take 5% of a core.
+/// The pause after a scan is this many times as long as the scan, so scans take 5% of a core.
 const PAUSE_FACTOR: u32 = 20;
-/// How much of that pause may be saved up, so that a small folder is scanned whenever it is asked.
+/// A scan may start while up to this much pause is still owed. So a small folder, whose pauses are
+/// short, is scanned whenever a worker asks.
 const SAVED_PAUSE: Duration = Duration::from_secs(10);
-/// The time after each scan that goes on estimating units' work. Doing that as they are read would
-/// delay a million units by an hour.
+/// How long units' work is estimated at a time, between scans. Estimating each unit as it is first
+/// read would delay a job of a million units by an hour.
 const ESTIMATING_TIME: Duration = Duration::from_millis(100);
 
 /// What is known of the folder.
@@ -48,12 +49,17 @@ pub(super) struct Scanner {
 
 impl Scanner {
     /// Scans until stopped. Unparking the thread asks for a scan now.
+    ///
+    /// Each round scans the folder, publishes the outcome, and adds to the pause that is owed. It
+    /// then sleeps, and estimates some units, until the next scan is wanted and the pause allows it.
     pub fn run(self) {
-        let (mut is_first, mut next_estimates) = (true, Instant::now());
-        // The pauses that past scans call for last until this time.
+        let mut is_first = true;
+        let mut next_estimates = Instant::now();
+        // The pauses that are owed for past scans last until this time.
         let mut paused_until = Instant::now();
         while !self.is_stopped() {
-            let (began, stamp) = (Instant::now(), self.folder.own_stamp());
+            let began = Instant::now();
+            let stamp = self.folder.own_stamp();
             match self.scan_once(is_first) {
                 Ok(reading) => {
                     is_first = false;
@@ -72,7 +78,7 @@ impl Scanner {
             let mut is_wanted = false;
             while !self.is_stopped() {
                 if Instant::now() >= next_estimates {
-                    // The writer has logged any failure.
+                    // The ledger's thread logs its own failures.
                     self.estimate().ok();
                     next_estimates = Instant::now() + LEAST_PAUSE;
                 }
@@ -96,7 +102,7 @@ impl Scanner {
 
     /// Estimates the work of some units. One that cannot be read is left to the next scan.
     fn estimate(&self) -> anyhow::Result<()> {
-        let keys = self.ledger.read(|ledger| ledger.unestimated(PAGE)).wait()?;
+        let keys = self.ledger.read(|ledger| ledger.units().unestimated(PAGE)).wait()?;
         let start = Instant::now();
         let estimates: Vec<_> = (keys.into_iter())
             .take_while(|_| start.elapsed() < ESTIMATING_TIME)
@@ -104,21 +110,29 @@ impl Scanner {
             .filter(|(_, work)| work.is_finite())
             .collect();
         if !estimates.is_empty() {
-            self.ledger.write(move |ledger| ledger.record_estimates(&estimates)).wait()?;
+            self.ledger.write(move |ledger| ledger.units().record_estimates(&estimates)).wait()?;
         }
         Ok(())
     }
 
-    /// Returns the time that went on changes.
+    /// Makes one scan, and returns the time that it spent on reading changed files.
+    ///
+    /// It takes a page of names from the ledger, and the names of the folder that fall in the same
+    /// range. A name that only the ledger has is removed. A file that is new or has another stamp
+    /// is read. Then it goes on to the next page.
     fn scan_once(&self, is_first: bool) -> anyhow::Result<Duration> {
         let names = self.folder.names()?;
         if is_first {
-            // This may be a newer program, and each run should say what it leaves out.
-            self.ledger.write(|ledger| ledger.forget_refusals(None)).wait()?;
+            // Refused units are read again at each start, because a newer program may accept them,
+            // and because the log of each run should name them.
+            self.ledger.write(|ledger| ledger.units().forget_refusals(None)).wait()?;
         }
-        let (mut rest, mut after, mut reading) = (&names[..], String::new(), Duration::ZERO);
+        let mut rest = &names[..];
+        let mut after = String::new();
+        let mut reading = Duration::ZERO;
         loop {
-            let known = self.ledger.read(move |ledger| ledger.stamps_after(&after, PAGE)).wait()?;
+            let known =
+                self.ledger.read(move |ledger| ledger.units().stamps_after(&after, PAGE)).wait()?;
             // A full page says nothing of the names beyond its last.
             let end = known.get(PAGE - 1).map(|(name, _)| name.clone());
             let present;
@@ -137,7 +151,7 @@ impl Scanner {
             let gone: Vec<_> =
                 known.iter().map(|(name, _)| name).filter(is_gone).cloned().collect();
             if !gone.is_empty() {
-                self.ledger.write(move |ledger| ledger.remove(&gone)).wait()?;
+                self.ledger.write(move |ledger| ledger.units().remove(&gone)).wait()?;
             }
             for page in present.chunks(PAGE) {
                 let changed: Vec<_> = page.iter().map(|name| &**name).filter(is_changed).collect();
@@ -150,6 +164,7 @@ impl Scanner {
         }
     }
 
+    /// Reads these files, and records them in batches of [`READING_TIME`].
     fn read(&self, names: &[&str]) -> anyhow::Result<()> {
         let mut names = names.iter();
         loop {
@@ -165,7 +180,9 @@ impl Scanner {
     }
 
     fn record(&self, files: Vec<ScannedFile>) -> anyhow::Result<()> {
-        if !files.is_empty() && self.ledger.write(move |ledger| ledger.record(&files)).wait()? {
+        if !files.is_empty()
+            && self.ledger.write(move |ledger| ledger.record_files(&files)).wait()?
+        {
             // This also wakes the workers that are waiting for units.
             self.scan.send_replace(Scan::Reading);
         }

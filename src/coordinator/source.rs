@@ -14,10 +14,10 @@ use super::check::Received;
 use super::client::Client;
 use super::ledger::Credential;
 use super::lookup::AddressFile;
-use super::uploader::Uploader;
+use super::recompute::cpu;
 use super::wire::{
     LeaseReply, LeaseRequest, LeasedUnit, MAX_CAUSE_BYTES, MAX_NAME_BYTES, Receipt, Refusal,
-    Submission, UnitKey, UploadRequest, Worker, WorkerReport, clipped,
+    Submission, UnitKey, UploadReply, UploadRequest, Worker, WorkerReport, clipped,
 };
 use super::{Coordinator, Options, Status, random_word};
 use crate::config::settings::TokenPlace;
@@ -39,9 +39,9 @@ pub(crate) struct CoordinatorSource {
 }
 
 enum Link {
-    /// The path is that of the file with the worker's id.
-    Remote(Box<Uploader>, PathBuf),
-    /// It opens no socket, so nobody else can reach it.
+    /// A coordinator over HTTP, and the file that holds this worker's id.
+    Remote(Box<Client>, PathBuf),
+    /// A coordinator in this process. It opens no socket, so nobody else can reach it.
     Embedded(Box<Coordinator>),
 }
 
@@ -64,21 +64,21 @@ impl CoordinatorSource {
         let name = clipped(worker_name, MAX_NAME_BYTES);
         let worker = Worker { id, name, session: Some(random_word()?), version: None };
         let client = Client::new(url, token.read()?, Some(token))?;
-        Ok(Self::new(Link::Remote(Uploader::new(client).into(), path), worker, kinds))
+        Ok(Self::new(Link::Remote(client.into(), path), worker, kinds))
     }
 
-    /// Starts a coordinator for `folder`, with its ledger in `state_dir`. It logs each unit that it
-    /// refuses. The worker audits itself, so it is trusted, and none of its results is sampled.
+    /// Starts a coordinator for `folder`, with its ledger in `state_dir`. The worker audits
+    /// itself, so the coordinator trusts it, and does not search any of its results again.
     pub fn embedded(folder: &Path, state_dir: &Path, kinds: Kinds) -> anyhow::Result<Self> {
-        let (selector, threads) =
-            ("cpu".parse().expect("cpu is a selector"), Some(NonZeroUsize::MIN));
-        let engine = EngineOptions { selector, threads, kinds, ..Default::default() };
-        let options = Options { lease_time: Duration::from_secs(60), recompute: 0.0, engine };
+        let threads = Some(NonZeroUsize::MIN);
+        let engine = EngineOptions { selector: cpu(), threads, kinds, ..Default::default() };
+        let lease_time = Duration::from_secs(60);
+        let options = Options { lease_time, recompute: None, samples_at_random: false, engine };
         let coordinator = Coordinator::start(folder, state_dir, options, None)?;
         // A `serve` that was killed may have left its address and its workers' leases. If the
         // ledger cannot be written, those expire instead.
         std::fs::remove_file(AddressFile::path_in(state_dir)).ok();
-        drop(coordinator.ledger.write(|ledger| ledger.end_all_leases()));
+        drop(coordinator.ledger.write(|ledger| ledger.units().end_all_leases()));
         Ok(Self::new(Link::Embedded(coordinator.into()), Worker::local("embedded", "local"), kinds))
     }
 
@@ -89,21 +89,21 @@ impl CoordinatorSource {
     /// What the coordinator's page shows.
     pub async fn status(&self) -> Result<Status, SourceError> {
         match &*self.link {
-            Link::Remote(uploader, _) => Ok(uploader.client.get("status").await?),
+            Link::Remote(client, _) => Ok(client.get("status").await?),
             Link::Embedded(coordinator) => coordinator.status().await.map_err(transient),
         }
     }
 
     async fn lease(&self, mut request: LeaseRequest) -> Result<LeaseReply, SourceError> {
-        let (uploader, id_file) = match &*self.link {
-            Link::Remote(uploader, id_file) => (uploader, id_file),
+        let (client, id_file) = match &*self.link {
+            Link::Remote(client, id_file) => (client, id_file),
             Link::Embedded(coordinator) => {
                 return coordinator.lease(request, Credential::Local).await.map_err(transient);
             }
         };
         for _ in 0..2 {
             let json = serde_json::to_vec(&request).map_err(transient)?;
-            let reply: LeaseReply = uploader.post("lease", json.into()).await?;
+            let reply: LeaseReply = client.post("lease", json.into()).await?;
             if !reply.id_in_use {
                 return Ok(reply);
             }
@@ -119,10 +119,14 @@ impl CoordinatorSource {
     async fn send(&self, uploads: &[Upload]) -> Result<Vec<Receipt>, SourceError> {
         let worker = locked(&self.worker).clone();
         match &*self.link {
-            Link::Remote(uploader, _) => {
+            Link::Remote(client, _) => {
+                // Each package is already JSON, so the request is joined without parsing them.
+                let start = format!(r#"{{"worker":{},"results":["#, serde_json::json!(worker));
                 let results =
                     Vec::from_iter(uploads.iter().map(|upload| &upload.package.bytes[..]));
-                uploader.upload(&worker, &results).await
+                let body = [start.as_bytes(), &results.join(&b','), b"]}"].concat();
+                let reply: UploadReply = client.post("results", body.into()).await?;
+                Ok(reply.receipts)
             }
             Link::Embedded(coordinator) => {
                 let results = uploads.iter().map(received).collect();
@@ -140,8 +144,8 @@ impl CoordinatorSource {
         Some(format!("units refused: {}; the first is {}", units.refused, refused.first()?.cause))
     }
 
-    /// A unit that would end the same way every time must not be leased to this worker again. One
-    /// rejected result says little of its unit, but a second does.
+    /// The refusal that keeps a unit from being leased to this worker again, if the unit would fail
+    /// every time. One rejected result may be a passing fault, so only a second one counts.
     fn refusal(&self, Ended { task, ending }: &Ended) -> Option<Refusal> {
         let cause = match ending {
             Ending::Refused(cause) => cause,
@@ -156,7 +160,7 @@ impl CoordinatorSource {
 impl Source for CoordinatorSource {
     fn address(&self) -> String {
         match &*self.link {
-            Link::Remote(uploader, _) => uploader.client.address().to_string(),
+            Link::Remote(client, _) => client.address().to_string(),
             Link::Embedded(coordinator) => coordinator.folder().display().to_string(),
         }
     }
@@ -179,7 +183,8 @@ impl Source for CoordinatorSource {
     }
 
     async fn exchange(&self, request: Request) -> Result<Reply, SourceError> {
-        let (report, worker) = (report_of(&request), locked(&self.worker).clone());
+        let report = report_of(&request);
+        let worker = locked(&self.worker).clone();
         let Request { want, held, ended, distrusted, barred_kinds, .. } = request;
         let kinds = self.kinds.iter().map(|kind| kind.name());
         let lease = self.lease(LeaseRequest {
@@ -193,7 +198,7 @@ impl Source for CoordinatorSource {
         });
         let reply = lease.await?;
         let offers: Vec<_> = reply.units.into_iter().map(offer).collect::<Result<_, _>>()?;
-        // A unit that has changed is called off and offered in one reply, and the offer is enough.
+        // A changed unit is both obsolete and offered. The offer replaces it, so it needs no abort.
         let offered: HashSet<_> = offers.iter().map(|offer| &offer.task.name).collect();
         let obsolete = reply.obsolete.into_iter().map(|name| (name, false));
         let aborts = (obsolete.chain(reply.reassigned.into_iter().map(|name| (name, true))))
@@ -282,7 +287,7 @@ fn offer(LeasedUnit { name, sha256, text }: LeasedUnit) -> Result<Offer, SourceE
     Ok(Offer { task, unit: Some(text.into_bytes()) })
 }
 
-/// A result that an earlier process left in the queue has only its JSON.
+/// What an embedded coordinator gets. A result that an earlier process queued has only its JSON.
 fn received(Upload { task, package, .. }: &Upload) -> Received {
     match &package.unpacked {
         Some(finished) => {
@@ -292,7 +297,7 @@ fn received(Upload { task, package, .. }: &Upload) -> Received {
     }
 }
 
-/// Stores a new id. What is sent is the file's hash, so any content will do.
+/// Stores a new id. The worker sends the file's hash, so a file with any content is a valid id.
 fn new_id(path: &Path) -> anyhow::Result<String> {
     let stored = random_word()? + "\n";
     std::fs::create_dir_all(path.with_file_name(""))

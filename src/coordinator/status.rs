@@ -22,26 +22,28 @@ pub(crate) struct Status {
     pub scanning: bool,
     /// Whether every unit is refused or has a result, and no result waits for a check.
     pub finished: bool,
-    /// Once it is finished, the units that have left the folder while they needed a result.
+    /// Once the job is finished, the number of units that have left the folder while they needed a result.
     pub missing: u64,
-    /// Why the ledger cannot be written, or the folder read.
+    /// Why the ledger, the folder or one of the coordinator's own devices cannot be used.
     pub problem: Option<String>,
     pub units: UnitCounts,
     /// The share of the estimated work that has a result.
     pub fraction: f64,
-    /// The time until every unit has a result, if the rates tell.
+    /// The time until every unit has a result, if there is a rate to estimate it from.
     pub seconds_left: Option<f64>,
     pub kinds: Vec<KindProgress>,
-    /// The units by the headings that their kind gives them, such as subfields.
+    /// The progress of each group into which a kind divides its units, such as each subfield.
     pub groups: Vec<GroupProgress>,
-    /// The sums over the units that are done.
+    /// The sums of the results' counts, over the units that are done.
     pub polynomials: Counts,
     pub recomputed: Recomputed,
+    /// How many results have had a random part searched again, with the same outcome.
+    pub sampled: u64,
     /// The rate over the last minute.
-    pub rate: Rate,
+    pub rate: Throughput,
     /// The rates over the last hour, oldest first, in equal steps.
-    pub history: Vec<Rate>,
-    /// The workers that were heard most lately.
+    pub history: Vec<Throughput>,
+    /// The workers that were heard most recently.
     pub workers: Vec<WorkerStatus>,
     /// The latest hits.
     pub hits: Vec<Hit>,
@@ -52,8 +54,8 @@ pub(crate) struct Status {
 /// A folder of units in a ledger.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Job {
-    pub number: u64,
-    /// It is absent if the job comes from a ledger of version 1.
+    pub number: i64,
+    /// The folder is not known if the job comes from a ledger of version 1.
     pub folder: Option<String>,
 }
 
@@ -73,7 +75,7 @@ pub(crate) struct UnitCounts {
     pub refused: u64,
 }
 
-/// One kind of unit, in its own measure of work.
+/// The progress of one kind of unit, in that kind's own measure of work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KindProgress {
     pub name: String,
@@ -92,7 +94,7 @@ pub(crate) struct GroupProgress {
     pub fraction: f64,
 }
 
-/// The results that are computed again.
+/// How many results wait for a check, have been computed twice, and were found wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Recomputed {
     /// The results that are held back until they are checked or their worker is trusted.
@@ -103,22 +105,22 @@ pub(crate) struct Recomputed {
 
 /// What was accepted, per second, in a span of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Rate {
+pub(crate) struct Throughput {
     pub seconds: u64,
     pub units: f64,
     pub polynomials: f64,
 }
 
-/// What a worker's word is worth.
+/// How far a worker's results are relied on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Trust {
-    /// It is on probation: its results are computed again.
+    /// The worker is on probation: its results are held back and checked.
     #[default]
     New,
-    /// Its results are sampled, and it can confirm those of others.
+    /// Only some of its results are checked, and it can confirm the results of others.
     Trusted,
-    /// It has erred, and is on a longer probation with one unit at a time.
+    /// The worker has erred, and is on a longer probation with one unit at a time.
     Suspect,
     Banned,
 }
@@ -132,7 +134,8 @@ impl fmt::Display for Trust {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct WorkerStatus {
-    /// Its row in the ledger. Its id is not shown, since that lets anyone speak for it.
+    /// The worker's number in the ledger. Its id is not shown, since that would let anyone speak
+    /// for it.
     pub number: u64,
     pub name: String,
     /// The name of its issued token.
@@ -140,11 +143,13 @@ pub(crate) struct WorkerStatus {
     pub version: Option<String>,
     pub devices: Option<String>,
     pub trust: Trust,
-    /// How many more of its results must be confirmed before it is trusted.
+    /// The kinds for which it has earned trust. This is empty after `admin trust`, which covers all.
+    pub trusted_kinds: Vec<String>,
+    /// How many more checks must agree with its results before it is trusted.
     pub confirmations_needed: u64,
-    /// It is absent if the worker has not been heard since the coordinator started.
+    /// This is absent if the worker has not been heard since the coordinator started.
     pub seconds_since_contact: Option<u64>,
-    /// Whether it has not been heard for a lease term. The next four are then empty.
+    /// Whether it has not been heard for a lease term. The next four fields are then empty.
     pub silent: bool,
     pub state: Option<String>,
     pub health: Option<String>,
@@ -154,9 +159,9 @@ pub(crate) struct WorkerStatus {
     pub leased: u64,
     pub results: u64,
     pub inspected: u64,
-    /// Its results that got a rejection.
+    /// How many of its results were rejected.
     pub rejected: u64,
-    /// Its results that differed when recomputed.
+    /// How many of its results a check has proved wrong.
     pub mismatches: u64,
 }
 
@@ -175,7 +180,8 @@ impl Status {
             _ if self.scanning => "The folder has changes that are yet to be read.".into(),
             _ if self.units.total == 0 => "The folder has no *.dat files.".into(),
             _ if self.finished && self.missing + self.units.refused > 0 => {
-                let [refused, missing] = [self.units.refused, self.missing].map(grouped);
+                let refused = grouped(self.units.refused);
+                let missing = grouped(self.missing);
                 format!(
                     "Some units have no result: {refused} refused, {missing} gone from the folder."
                 )
@@ -216,6 +222,9 @@ impl WorkerStatus {
         match self.trust {
             Trust::New | Trust::Suspect => {
                 format!("{}, {} checks to go", self.trust, grouped(self.confirmations_needed))
+            }
+            Trust::Trusted if !self.trusted_kinds.is_empty() => {
+                format!("trusted for {}", self.trusted_kinds.join(" and "))
             }
             trust => trust.to_string(),
         }

@@ -1,4 +1,4 @@
-//! The toy kind, through a coordinator within the process and out as result files.
+//! Toy units are searched through a coordinator in this process, and exported as result files.
 
 use std::fs;
 use std::path::Path;
@@ -15,10 +15,11 @@ async fn work(source: &CoordinatorSource, mut distrusted: Vec<String>) -> (Vec<S
     let options =
         EngineOptions { selector: "cpu".parse().unwrap(), kinds: KINDS, ..Default::default() };
     let mut engine = BlockingEngine::start(options).unwrap();
-    let (mut names, mut label) = (Vec::new(), String::new());
+    let mut names = Vec::new();
+    let mut label = String::new();
     loop {
-        let (want, distrusted) =
-            (Want { tasks: 9, ..Want::default() }, std::mem::take(&mut distrusted));
+        let want = Want { tasks: 9, ..Want::default() };
+        let distrusted = std::mem::take(&mut distrusted);
         let reply =
             source.exchange(Request { want, distrusted, ..Request::default() }).await.unwrap();
         if reply.all_done {
@@ -44,7 +45,7 @@ async fn work(source: &CoordinatorSource, mut distrusted: Vec<String>) -> (Vec<S
 }
 
 fn export(root: &Path) -> usize {
-    let export = Export::open(&root.join("state"), None, KINDS).unwrap();
+    let export = Export::open(&LedgerFile::new(&root.join("state"), KINDS), None).unwrap();
     let mut folder = ResultFolder::create(&root.join("out")).unwrap();
     export.for_each(|stored| folder.write(stored, &export.outcome(stored)?)).unwrap();
     folder.remove_stale(&export).unwrap();

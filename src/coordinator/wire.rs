@@ -15,12 +15,14 @@ use serde_json::value::RawValue;
 use crate::Finished;
 use crate::work::{Checksum, DEFAULT_KIND};
 
-/// The protocol's version stands in every route, as `/v1/…`. A new field that can be ignored does not change it.
+/// The protocol's version, which stands in every route as `/v1/…`. Adding a field that a peer may
+/// ignore does not change it.
 pub(super) const VERSION: u32 = 1;
 
 /// The largest request body. A larger request comes in pieces.
 pub(super) const MAX_REQUEST_BYTES: usize = 32 << 20;
-/// The largest request that comes in pieces. Compressed, its result fits in one SQLite value.
+/// The largest request that comes in pieces. Once compressed, a result of this size still fits in
+/// one SQLite value.
 pub(super) const MAX_JOINED_BYTES: u64 = 4 << 30;
 /// The most units in one list of a request, and in one reply.
 pub(super) const MAX_UNITS: usize = 10_000;
@@ -89,8 +91,8 @@ pub(crate) struct UnitKey {
     pub sha256: Checksum,
 }
 
-/// Renews the leases that are in `held`, ends the worker's others, and asks for more. So it can be
-/// repeated, and it mends a lost reply or a restart.
+/// Renews the leases that are in `held`, ends the worker's others, and asks for more. The request
+/// states all that the worker holds, so repeating it recovers from a lost reply or a restart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct LeaseRequest {
     pub worker: Worker,
@@ -113,11 +115,11 @@ fn default_kinds() -> Vec<String> {
     vec![DEFAULT_KIND.into()]
 }
 
-/// How a worker says that it is doing.
+/// What a worker reports about its own condition.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct WorkerReport {
-    /// This and `health` are in the words of the worker's `status --json`.
+    /// `state` and `health` have the same values as in the worker's `status --json`.
     pub state: Option<String>,
     pub health: Option<String>,
     pub problem: Option<String>,
@@ -129,7 +131,7 @@ pub(crate) struct WorkerReport {
 }
 
 impl WorkerReport {
-    /// As much of the report as is worth keeping in memory.
+    /// The report with its texts and lists cut to size, so that no worker can fill the memory.
     pub fn clipped(self) -> Self {
         let name = |text: String| clipped(&text, MAX_NAME_BYTES);
         let rates = self.rates.into_iter().take(MAX_REPORTED);
@@ -148,9 +150,9 @@ impl WorkerReport {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Refusal {
     pub name: String,
-    /// It is absent if the file could not be read.
+    /// The checksum is absent if the file could not be read.
     pub sha256: Option<Checksum>,
-    /// In a status it starts with the file.
+    /// In a status, the cause starts with the name of the file.
     pub cause: String,
 }
 
@@ -224,9 +226,9 @@ pub(crate) struct UploadReply {
 pub(crate) enum Receipt {
     /// The result with this checksum is on the ledger's disk, by this upload or an earlier one.
     Accepted { name: String, sha256: Checksum },
-    /// It will never be taken.
+    /// The result failed a check, and must not be sent again.
     Rejected { cause: String },
-    /// It cannot be judged yet, and should be sent again.
+    /// The result cannot be judged yet, and should be sent again.
     Later { cause: String },
 }
 

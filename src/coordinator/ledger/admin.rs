@@ -1,21 +1,28 @@
-//! The administrator's orders. They change the ledger's file itself, beside any coordinator that
-//! is running, so only its owner can give them and no request over the network can.
+//! The administrator's commands. They change the ledger's file itself, beside any coordinator that
+//! is running, so only the file's owner can give them, and no request over the network can.
+//!
+//! No error repeats an argument, because the user may have typed a token in its place.
 
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use rusqlite::params;
 
-use super::trust::{FIRST_RUN, RUN_AFTER_ERROR, VOUCHED_FOR};
-use super::{Ledger, Statements, count, file, jobs, workers};
+use super::database::{Database, Statements};
+use super::file::LedgerFile;
+use super::jobs;
+use super::results::{Results, Review};
+use super::trust::TrustRules;
+use super::units::{UnitRow, Units};
+use super::workers::{Account, Workers};
+use crate::coordinator::random_word;
 use crate::coordinator::status::Trust;
 use crate::coordinator::wire::MAX_NAME_BYTES;
-use crate::util::durable;
 use crate::work::Checksum;
 
-/// A ledger, open for the administrator. Each order takes effect whole or not at all.
-pub(crate) struct Admin(Ledger);
+/// A ledger that is open for one command, which takes effect whole or not at all.
+pub(crate) struct Admin(Database);
 
 /// An issued token. The ledger keeps only the hash of the token itself.
 pub(crate) struct IssuedToken {
@@ -26,26 +33,26 @@ pub(crate) struct IssuedToken {
 }
 
 impl Admin {
-    /// Orders about units go to the job with this folder or number, or else to the latest.
-    pub fn open(state_dir: &Path, job: Option<&Path>) -> anyhow::Result<Self> {
-        let connection = file::open_required(state_dir)?;
+    /// Commands about units go to the job with this folder or number, or else to the latest.
+    pub fn open(file: &LedgerFile, job: Option<&Path>) -> anyhow::Result<Self> {
+        let connection = file.open_required()?;
         let job = jobs::choose(&connection, job)?.unwrap_or_default();
-        Ok(Self(Ledger::new(connection, job, Duration::ZERO)))
+        Ok(Self(Database::new(connection, job)))
     }
 
     /// Makes the ledger if there is none, so that tokens can be issued before the first `serve`.
-    pub fn create(state_dir: &Path) -> anyhow::Result<Self> {
-        if file::open_existing(state_dir)?.is_none() {
-            file::lock_and_open(state_dir)?;
+    pub fn create(file: &LedgerFile) -> anyhow::Result<Self> {
+        if file.open_existing()?.is_none() {
+            file.lock_and_open()?;
         }
-        Self::open(state_dir, None)
+        Self::open(file, None)
     }
 
-    /// After an error the connection closes, which undoes the order.
-    fn order<T>(mut self, act: impl FnOnce(&mut Ledger) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        self.0.connection.execute_batch("BEGIN IMMEDIATE").context("cannot write the ledger")?;
-        let value = act(&mut self.0)?;
-        self.0.connection.execute_batch("COMMIT").context("cannot write the ledger")?;
+    /// After an error the connection closes, which rolls the transaction back.
+    fn transact<T>(self, act: impl FnOnce(&Database) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        self.0.execute_batch("BEGIN IMMEDIATE").context("cannot write the ledger")?;
+        let value = act(&self.0)?;
+        self.0.execute_batch("COMMIT").context("cannot write the ledger")?;
         Ok(value)
     }
 
@@ -56,171 +63,174 @@ impl Admin {
             is_plain && !name.trim().is_empty() && name.parse::<i64>().is_err(),
             "a token's name is one line of up to {MAX_NAME_BYTES} bytes, and not a number"
         );
-        let token = crate::coordinator::random_word()?;
-        self.order(|ledger| {
-            let changes = ledger.connection.run(
-                "INSERT INTO accounts (name, token, owed) VALUES (?1, ?2, ?3)
+        let token = random_word()?;
+        // The status shows a token's name to everyone.
+        let mut words = name.split(|c: char| !c.is_ascii_hexdigit());
+        ensure!(
+            words.all(|word| word.len() != token.len()),
+            "that name looks like a token; give a name for the new token, such as node1"
+        );
+        self.transact(|db| {
+            let changes = db.run(
+                "INSERT INTO accounts (name, token) VALUES (?1, ?2)
                  ON CONFLICT (name) DO UPDATE SET token = ?2 WHERE token IS NULL",
-                params![name, Checksum::of(token.as_bytes()), FIRST_RUN],
+                params![name, Checksum::of(token.as_bytes())],
             )?;
-            ensure!(changes > 0, "{name} has a token; revoke it first, or choose another name");
+            ensure!(changes > 0, "that name has a token; revoke it first, or choose another name");
             Ok(token)
         })
     }
 
     /// Ends a token and its workers' leases. Their results stay.
     pub fn revoke_token(self, name: &str) -> anyhow::Result<()> {
-        self.order(|ledger| {
+        self.transact(|db| {
             let sql = "UPDATE accounts SET token = NULL WHERE name = ? RETURNING id";
-            let account = ledger.connection.column(sql, [name])?.pop();
-            // The message leaves the name out, in case the token itself was typed.
+            let account = db.column(sql, [name])?.pop();
             let account = account.context("no token has that name; `admin tokens` lists them")?;
-            for worker in ledger.workers_of(account)? {
-                ledger.end_leases_of(worker)?;
+            for worker in Workers(db).of_account(account)? {
+                Units(db).end_leases_of(worker)?;
             }
             Ok(())
         })
     }
 
     pub fn tokens(&self) -> anyhow::Result<Vec<IssuedToken>> {
-        let sql = "SELECT *, token IS NULL AS revoked,
-                          (SELECT count(*) FROM workers WHERE account = accounts.id) AS workers
-                   FROM accounts WHERE name NOT NULL ORDER BY name";
-        Ok(self.0.connection.all(sql, [], |row| {
+        let workers = Workers(&self.0);
+        let sql = "SELECT id, name, token IS NULL FROM accounts WHERE name NOT NULL ORDER BY name";
+        Ok(self.0.all(sql, [], |row| {
+            let (id, name, is_revoked) = row.try_into()?;
+            let trust = workers.account(id)?.trust();
             Ok(IssuedToken {
-                name: row.get("name")?,
-                is_revoked: row.get("revoked")?,
-                trust: workers::trust(row)?,
-                workers: count(row, "workers")?,
+                name,
+                is_revoked,
+                trust,
+                workers: workers.of_account(id)?.len() as u64,
             })
         })?)
     }
 
-    /// Shuts a worker's account out, and counts the results that are withdrawn: all of its that
-    /// nobody else has confirmed.
+    /// Shuts a worker's account out, withdraws its unconfirmed results, and counts those.
     pub fn ban(self, worker: &str) -> anyhow::Result<usize> {
-        self.order(|ledger| {
-            let account = ledger.account_named(worker)?;
-            let sql = "SELECT 1 FROM workers WHERE account = ? AND credential < 0";
-            ensure!(
-                !ledger.connection.any(sql, [account])?,
-                "{worker} is this machine's own worker; use `admin recompute` instead"
-            );
-            let mut withdrawn = ledger.withdraw_word(account)?;
-            withdrawn += ledger.connection.run(
-                "UPDATE results SET review = 'withdrawn' WHERE review IN ('due', 'disputed')
-                 AND worker IN (SELECT number FROM workers WHERE account = ?)",
-                [account],
-            )?;
-            ledger.set_owed(account, RUN_AFTER_ERROR)?;
-            ledger.connection.run("UPDATE accounts SET banned = 1 WHERE id = ?", [account])?;
+        use Review::{Accepted, AwaitsSample, Disputed, Due, Probation};
+        self.transact(|db| {
+            let account = account_named(db, worker)?.id;
+            for worker in Workers(db).of_account(account)? {
+                ensure!(
+                    !Workers(db).get(worker)?.is_local,
+                    "that is this machine's own worker; use `admin recompute` instead"
+                );
+            }
+            let unconfirmed = [Probation, AwaitsSample, Due, Disputed, Accepted];
+            let withdrawn = TrustRules(db).withdraw_work(account, &unconfirmed)?;
+            TrustRules(db).change_account(account, |account| account.is_banned = true)?;
             Ok(withdrawn)
         })
     }
 
     /// Lets a banned account start again as a new one.
     pub fn unban(self, worker: &str) -> anyhow::Result<()> {
-        self.order(|ledger| {
-            let sql = "UPDATE accounts SET banned = 0, erred = 0, owed = ? WHERE id = ? AND banned";
-            let changes = ledger.connection.run(sql, [FIRST_RUN, ledger.account_named(worker)?])?;
-            ensure!(changes > 0, "{worker} is not banned");
-            Ok(())
+        self.transact(|db| {
+            let account = account_named(db, worker)?;
+            ensure!(account.is_banned, "that worker is not banned");
+            Ok(TrustRules(db).change_account(account.id, |account| {
+                account.forfeit_trust();
+                account.has_erred = false;
+                account.is_banned = false;
+            })?)
         })
     }
 
-    /// Trusts a worker's account until it errs, as if it had passed its probation.
+    /// Trusts a worker's account for every kind until it errs, as if it had passed its probation.
     pub fn trust(self, worker: &str) -> anyhow::Result<()> {
-        self.order(|ledger| {
-            let account = ledger.account_named(worker)?;
-            let sql = "SELECT 1 FROM accounts WHERE id = ? AND banned";
-            ensure!(!ledger.connection.any(sql, [account])?, "{worker} is banned; unban it first");
-            Ok(ledger.set_owed(account, VOUCHED_FOR)?)
+        self.transact(|db| {
+            let account = account_named(db, worker)?;
+            ensure!(!account.is_banned, "that worker is banned; unban it first");
+            Ok(TrustRules(db)
+                .change_account(account.id, |account| account.is_vouched_for = true)?)
         })
     }
 
-    /// Holds back the results of these units, and of a worker, until they have been computed
-    /// again. It counts them.
+    /// Holds back the results of these units, and those of a worker, until they have been computed
+    /// again. Returns how many results that is.
     pub fn recompute(self, units: &[String], worker: Option<&str>) -> anyhow::Result<usize> {
-        self.order(|ledger| {
-            let mut results: Vec<i64> = Vec::new();
-            for name in units {
-                let sql = "SELECT standing.id FROM units JOIN standing ON unit = units.id
-                           WHERE units.id = ? AND unit_sha256 = units.sha256";
-                results.extend(ledger.connection.column::<i64>(sql, [ledger.unit_named(name)?.0])?);
+        self.transact(|db| {
+            let mut results = Vec::new();
+            for unit in units_named(db, units)? {
+                let condition =
+                    "unit = ?1 AND unit_sha256 = (SELECT sha256 FROM units WHERE id = ?1)";
+                results.extend(Results(db).standing(condition, [unit.id])?);
             }
             if let Some(worker) = worker {
-                let sql = "SELECT standing.id FROM workers CROSS JOIN standing ON worker = number
-                           WHERE account = ? AND job = ?";
-                let values = [ledger.account_named(worker)?, ledger.job];
-                results.extend(ledger.connection.column::<i64>(sql, values)?);
+                for worker in Workers(db).of_account(account_named(db, worker)?.id)? {
+                    results
+                        .extend(Results(db).standing("worker = ? AND job = ?", [worker, db.job])?);
+                }
             }
-            results.sort_unstable();
-            results.dedup();
-            for &result in &results {
-                let sql = "SELECT worker FROM results WHERE id = ?";
-                let author = ledger.member(ledger.connection.value(sql, [result])?)?;
+            results.sort_by_key(|result| result.id);
+            results.dedup_by_key(|result| result.id);
+            for result in &results {
                 // A worker cannot check its own result, so `work FOLDER` must find the unit undone.
-                ledger
-                    .set_review(result, if author.is_local { "withdrawn" } else { "disputed" })?;
+                let is_local = Workers(db).get(result.worker)?.is_local;
+                let review = if is_local { Review::Withdrawn } else { Review::Disputed };
+                Results(db).set_review(result.id, review)?;
             }
             Ok(results.len())
         })
     }
 
-    /// Has these refused units, or with none named all of them, offered again. It counts them.
+    /// Has these refused units offered again, or all of them if none is named. Returns how many.
     pub fn retry(self, units: &[String]) -> anyhow::Result<usize> {
-        self.order(|ledger| {
-            let mut count = if units.is_empty() { ledger.forget_refusals(None)? } else { 0 };
-            for name in units {
-                let (_, name) = ledger.unit_named(name)?;
-                count += ledger.forget_refusals(Some(&name))?;
+        self.transact(|db| {
+            let mut count = if units.is_empty() { Units(db).forget_refusals(None)? } else { 0 };
+            for unit in units_named(db, units)? {
+                count += Units(db).forget_refusals(Some(&unit.name))?;
             }
             Ok(count)
         })
     }
 
-    /// Writes a whole copy of the ledger to a new file, which only its owner can read.
-    pub fn back_up(&self, path: &Path) -> anyhow::Result<()> {
-        let write = || {
-            ensure!(!path.try_exists()?, "it exists already");
-            let path = std::path::absolute(path)?;
-            let folder = path.parent().context("it is not a file's name")?;
-            let copy = tempfile::NamedTempFile::new_in(folder)?;
-            let name = copy.path().to_str().context("its folder's name is not UTF-8")?;
-            self.0.connection.execute("VACUUM INTO ?", [name])?;
-            copy.as_file().sync_all()?;
-            copy.persist_noclobber(&path)?;
-            Ok(durable::sync_folder(folder)?)
-        };
-        write().with_context(|| format!("cannot write the backup {}", path.display()))
+    /// Lets the coordinator use its own devices that gave a wrong answer again. Returns how many.
+    pub fn reset_devices(self) -> anyhow::Result<usize> {
+        self.transact(|db| Ok(db.run("DELETE FROM faulty_devices", [])?))
     }
 }
 
-impl Ledger {
-    /// The account of the worker with this number or name, or of the token with this name.
-    fn account_named(&self, text: &str) -> anyhow::Result<i64> {
-        let by_number = "SELECT account FROM workers WHERE number = ?";
-        let by_token = "SELECT id FROM accounts WHERE name = ?";
-        let by_name = "SELECT DISTINCT account FROM workers WHERE name = ?";
-        for sql in [by_number, by_token, by_name] {
-            match self.connection.column(sql, [text])?[..] {
-                [] => {}
-                [account] => return Ok(account),
-                _ => bail!("several workers are named {text}; give a number, as `status` shows it"),
-            }
+/// The account that `text` means. It may be a worker's number, a worker's name or a token's name,
+/// and all of those readings must agree. `number:N` and `token:NAME` have only one reading.
+fn account_named(db: &Database, text: &str) -> anyhow::Result<Account> {
+    let by_number = |text: &str| {
+        db.column("SELECT account FROM workers WHERE number = ?", [text.parse::<i64>().ok()])
+    };
+    let by_token = |name: &str| db.column("SELECT id FROM accounts WHERE name = ?", [name]);
+    let accounts: Vec<i64> = match text.split_once(':') {
+        Some(("number", number)) => by_number(number)?,
+        Some(("token", name)) => by_token(name)?,
+        _ => {
+            let by_name = db.column("SELECT account FROM workers WHERE name = ?", [text])?;
+            [by_number(text)?, by_token(text)?, by_name].concat()
         }
-        bail!("no worker or token has that name or number; `status` lists the workers")
+    };
+    match Vec::from_iter(BTreeSet::from_iter(accounts))[..] {
+        [] => bail!("no worker or token has that name or number; `status` lists the workers"),
+        [account] => Ok(Workers(db).account(account)?),
+        _ => bail!(
+            "that could mean several workers or tokens; say which, as number:N with the number \
+             that `status` shows, or as token:NAME"
+        ),
     }
+}
 
-    /// The row and the name of a unit, which may also be given by its unit file or result file.
-    fn unit_named(&self, text: &str) -> anyhow::Result<(i64, String)> {
-        let stem = Path::new(text).file_stem().and_then(|stem| stem.to_str());
-        let is_file = text.ends_with(".dat") || text.ends_with(".out");
-        for name in [Some(text), stem.filter(|_| is_file)].into_iter().flatten() {
-            if let Some(unit) = self.find_unit(name)? {
-                return Ok((unit.id, name.into()));
-            }
+/// The units with these names. A unit may also be given by its unit file or its result file.
+fn units_named(db: &Database, names: &[String]) -> anyhow::Result<Vec<UnitRow>> {
+    let find = |(index, name): (usize, &String)| {
+        let mut unit = Units(db).find(name)?;
+        if unit.is_none() && (name.ends_with(".dat") || name.ends_with(".out")) {
+            unit = Units(db)
+                .find(&Path::new(name).file_stem().unwrap_or_default().to_string_lossy())?;
         }
-        bail!("the job has no unit {text}")
-    }
+        unit.with_context(|| {
+            format!("unit {} of the {} given is not in the job", index + 1, names.len())
+        })
+    };
+    names.iter().enumerate().map(find).collect()
 }

@@ -1,145 +1,239 @@
-//! Choosing which results to compute again, for a second worker and for the coordinator itself.
+//! Choosing which results to check next, for the coordinator itself and for a second worker.
 //!
-//! They are taken in the order of the units' secret lots, so a worker cannot tell which come first.
+//! Results are taken in the order of their secret lots, so a worker cannot tell which come first.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use rusqlite::{Result, Row, params};
+use rusqlite::{Result, params};
 
-use super::leases::Candidate;
-use super::workers::Member;
-use super::{Ledger, Statements};
+use super::contacts::Contacts;
+use super::database::{Database, Statements};
+use super::results::{Results, Review};
+use super::sampling::Sampling;
+use super::units::Units;
+use super::workers::{Account, CREDIT_FOR_TRUST, Member, Workers};
 use crate::coordinator::status::Trust;
 use crate::coordinator::wire::UnitKey;
+use crate::work::{Checksum, Evidence};
 
-/// How long the coordinator leaves a check to a trusted worker that is asking for work. An idle
-/// worker asks every 10 s.
-const WORKERS_FIRST: Duration = Duration::from_secs(15);
+/// How long the coordinator leaves the search of a whole unit to a trusted worker that is asking
+/// for work. An idle worker asks every 10 s. A result with too few witnesses goes the other way
+/// round: its unit is usually small, so workers get it only if it has waited this long.
+const HEAD_START: Duration = Duration::from_secs(15);
+/// The most results with one review that are looked at to find one check.
+const MAX_CONSIDERED: i64 = 1000;
 
-/// A result for the coordinator to compute again.
+/// A result for the coordinator to check.
 #[derive(Clone)]
 pub(crate) struct DueCheck {
     pub result: i64,
     pub key: UnitKey,
-    /// Its place in the order of the checks.
-    pub lot: i64,
+    pub method: CheckMethod,
 }
 
-/// Selects the unchecked results of the job ?1 that no trusted worker is checking, or is about to.
-/// ?2 is [`Ledger::asking_accounts`], and ?3 the seconds of [`WORKERS_FIRST`].
-macro_rules! due_checks {
-    ($from:literal, $rest:literal) => {
-        concat!(
-            "SELECT results.id, units.name, unit_sha256, lot FROM ",
-            $from,
-            " WHERE units.job = ?1 AND state = 'unchecked' AND units.result = results.id
-              AND NOT EXISTS (SELECT 1 FROM workers JOIN accounts ON accounts.id = account
-                              WHERE number = holder AND owed <= 0)
-              AND (review = 'disputed' OR abs(unixepoch() - accepted_at) >= ?3 OR NOT EXISTS (
-                  SELECT 1 FROM json_each(?2)
-                  WHERE value != (SELECT account FROM workers WHERE number = results.worker))) ",
-            $rest
-        )
-    };
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CheckMethod {
+    /// The whole unit is searched again.
+    Whole,
+    /// One secretly chosen part of the unit is searched again.
+    Sample,
 }
 
-fn due_check(row: &Row) -> Result<DueCheck> {
-    let (result, name, sha256, lot) = row.try_into()?;
-    Ok(DueCheck { result, key: UnitKey { name, sha256 }, lot })
+/// Which checks the coordinator is willing to make.
+#[derive(Clone, Default)]
+pub(crate) struct CheckFilter {
+    /// Whether it samples results that are already exported.
+    pub samples_at_random: bool,
+    /// If a kind is listed, a whole unit of that kind must have less than this estimated work.
+    pub max_work: HashMap<&'static str, f64>,
 }
 
-impl Ledger {
-    /// The units that a worker can check. `kinds` is a JSON list of those that it knows.
+/// A unit to lease.
+pub(super) struct Candidate {
+    pub id: i64,
+    pub key: UnitKey,
+    pub bytes: i64,
+}
+
+impl TryFrom<&rusqlite::Row<'_>> for Candidate {
+    type Error = rusqlite::Error;
+
+    fn try_from(row: &rusqlite::Row) -> Result<Self> {
+        let (id, name, sha256, bytes) = row.try_into()?;
+        Ok(Self { id, key: UnitKey { name, sha256 }, bytes })
+    }
+}
+
+/// The order in which the coordinator makes its own checks.
+pub(super) struct CheckQueue {
+    pub sampling: Sampling,
+    /// How many checks have been asked for. It rotates the groups of results that take turns.
+    turn: usize,
+}
+
+impl CheckQueue {
+    pub fn new() -> Self {
+        Self { sampling: Sampling::new(), turn: 0 }
+    }
+
+    /// The check that the coordinator should make next.
     ///
-    /// A check by a new worker counts only once that worker is trusted, so one is enough.
-    pub(super) fn checks_for(
-        &self,
-        by: &Member,
-        kinds: &str,
-        most: usize,
-    ) -> Result<Vec<Candidate>> {
-        self.connection.all(
-            "SELECT units.id, units.name, units.sha256, bytes FROM units INDEXED BY unchecked_units
-             CROSS JOIN results ON results.id = units.result
-             CROSS JOIN workers AS author ON author.number = results.worker
-             WHERE units.job = ?1 AND state = 'unchecked' AND holder IS NULL
-               AND author.account != ?2 AND author.id != ?3
-               AND kind IN (SELECT value FROM json_each(?4))
-               AND NOT EXISTS (SELECT 1 FROM refusals WHERE unit = units.id AND worker = ?5)
-               AND NOT EXISTS (SELECT 1 FROM checks JOIN workers ON number = checks.worker
-                               WHERE checks.result = results.id
-                                 AND (NOT ?6 OR account = ?2 OR workers.id = ?3))
-             ORDER BY lot LIMIT ?7",
-            params![
-                self.job,
-                by.account,
-                by.id,
-                kinds,
-                by.number,
-                by.trust == Trust::Trusted,
-                most as i64
-            ],
-            |row| row.try_into(),
-        )
-    }
-
-    /// What the coordinator should compute next. Disputes come first. With `to_earn_trust` it then
-    /// takes a result of the worker that is nearest to being trusted, which can then check others.
-    pub fn next_check(&self, to_earn_trust: bool) -> Result<Option<DueCheck>> {
-        let values = params![self.job, self.asking_accounts()?, WORKERS_FIRST.as_secs_f64()];
-        let disputed = due_checks!(
-            "results INDEXED BY disputed_results CROSS JOIN units ON units.id = unit",
-            "AND results.job = ?1 AND review = 'disputed' LIMIT 1"
-        );
-        let earning = due_checks!(
-            "results INDEXED BY results_by_worker CROSS JOIN units ON units.id = unit",
-            "AND review = 'probation' AND (flagged > 0) = 1 AND results.worker = (
-                 SELECT number FROM workers JOIN accounts ON accounts.id = account
-                 WHERE owed > 0 AND EXISTS (
-                     SELECT 1 FROM results INDEXED BY results_by_worker
-                     CROSS JOIN units ON units.id = unit AND units.result = results.id
-                     WHERE worker = number AND review = 'probation' AND (flagged > 0) = 1
-                       AND units.job = ?1)
-                 ORDER BY owed, number LIMIT 1)
-             ORDER BY lot LIMIT 1"
-        );
-        let mut found = self.connection.first(disputed, values, due_check)?;
-        if found.is_none() && to_earn_trust {
-            found = self.connection.first(earning, values, due_check)?;
-        }
-        found.map_or_else(|| Ok(self.checks_after(i64::MIN, 1)?.pop()), |found| Ok(Some(found)))
-    }
-
-    /// The next checks after a lot that are left to the coordinator.
-    pub fn checks_after(&self, lot: i64, most: usize) -> Result<Vec<DueCheck>> {
-        let sql = due_checks!(
-            "units INDEXED BY unchecked_units CROSS JOIN results",
-            "AND lot > ?4 ORDER BY lot LIMIT ?5"
-        );
-        let (asking, seconds) = (self.asking_accounts()?, WORKERS_FIRST.as_secs_f64());
-        self.connection.all(sql, params![self.job, asking, seconds, lot, most as i64], due_check)
-    }
-
-    /// Two of the trusted accounts that have lately asked for work, as a JSON list. With two, any
-    /// result has one that did not give it.
-    fn asking_accounts(&self) -> Result<String> {
-        let mut accounts = Vec::new();
-        for (number, contact) in self.contacts.iter() {
-            if accounts.len() < 2 && contact.asked.is_some_and(|at| at.elapsed() < WORKERS_FIRST) {
-                let sql = "SELECT account FROM workers JOIN accounts ON accounts.id = account
-                           WHERE number = ? AND owed <= 0 AND NOT banned";
-                accounts.extend(self.connection.column::<i64>(sql, [number])?);
-                accounts.dedup();
+    /// Disputes come first. Four groups of results then take turns, so that none waits for ever.
+    /// One group is the results of the worker that is nearest to being trusted, because that worker
+    /// can then check others. Random samples come last, so that they never hold up the job.
+    pub fn next(
+        &mut self,
+        db: &Database,
+        contacts: &Contacts,
+        filter: &CheckFilter,
+    ) -> Result<Option<DueCheck>> {
+        let mut groups = [
+            (Review::Probation, nearest_to_trust(db)?),
+            (Review::Due, None),
+            (Review::AwaitsSample, None),
+            (Review::Probation, None),
+        ];
+        self.turn = (self.turn + 1) % groups.len();
+        groups.rotate_left(self.turn);
+        let helpers = asking_accounts(db, contacts)?;
+        for (review, worker) in [(Review::Disputed, None)].into_iter().chain(groups) {
+            if let Some(check) = first_held_back(db, review, worker, filter, &helpers)? {
+                return Ok(Some(check));
             }
         }
-        Ok(format!("{accounts:?}"))
+        let drawn = if filter.samples_at_random { self.sampling.draw(db)? } else { None };
+        let Some(result) = drawn else { return Ok(None) };
+        let sql = "SELECT name, unit_sha256 FROM results CROSS JOIN units ON units.id = unit
+                   WHERE results.id = ?";
+        let (name, sha256) = db.one(sql, [result], |row| row.try_into())?;
+        Ok(Some(DueCheck { result, key: UnitKey { name, sha256 }, method: CheckMethod::Sample }))
     }
+}
 
-    /// Whether a result still waits for a check. It goes on waiting while its unit may come back.
-    pub fn awaits_check(&mut self, check: &DueCheck) -> Result<bool> {
-        let sql = "SELECT 1 FROM results WHERE id = ? AND unchecked";
-        let Some(unit) = self.find_unit(&check.key.name)? else { return Ok(false) };
-        let is_present = unit.has_content(check.key.sha256) || self.may_come_back(&unit);
-        Ok(is_present && self.connection.any(sql, [check.result])?)
+/// The first result with this review, of one worker or of any, that the coordinator should check.
+/// It leaves a whole unit to a trusted worker that is searching it, or to one of `helpers` that is
+/// about to ask for it.
+fn first_held_back(
+    db: &Database,
+    review: Review,
+    worker: Option<i64>,
+    filter: &CheckFilter,
+    helpers: &[Account],
+) -> Result<Option<DueCheck>> {
+    let mut statement = db.prepare_cached(
+        "SELECT results.id, unit_sha256, abs(unixepoch() - accepted_at) < ?4
+         FROM results INDEXED BY held_back_results CROSS JOIN units ON units.id = unit
+         WHERE results.job = ?1 AND held_back AND review = ?2 AND worker = ifnull(?3, worker)
+           AND result = results.id
+         ORDER BY lot LIMIT ?5",
+    )?;
+    let values = params![db.job, review, worker, HEAD_START.as_secs_f64(), MAX_CONSIDERED];
+    for row in statement.query_map(values, |row| row.try_into())? {
+        let (id, sha256, is_recent): (i64, Checksum, bool) = row?;
+        let Some(result) = Results(db).get(id)? else { continue };
+        let unit = Units(db).get(result.unit)?;
+        let method = match review {
+            Review::AwaitsSample => CheckMethod::Sample,
+            Review::Probation if result.shown.has_witnesses() => CheckMethod::Sample,
+            _ => CheckMethod::Whole,
+        };
+        if method == CheckMethod::Whole {
+            let max_work = filter.max_work.get(result.kind.as_str());
+            if max_work.is_some_and(|max| unit.estimate.is_none_or(|work| work >= *max)) {
+                continue;
+            }
+            let is_trusted = |account: &Account| account.is_trusted_for(&result.kind);
+            if let Some(holder) = unit.holder
+                && is_trusted(&Workers(db).get(holder)?.account)
+            {
+                continue;
+            }
+            if is_recent && review != Review::Disputed && result.shown.evidence != Evidence::TooFew
+            {
+                let author = Workers(db).get(result.worker)?.account.id;
+                if helpers.iter().any(|helper| helper.id != author && is_trusted(helper)) {
+                    continue;
+                }
+            }
+        }
+        return Ok(Some(DueCheck { result: id, key: UnitKey { name: unit.name, sha256 }, method }));
     }
+    Ok(None)
+}
+
+/// Of the workers with results on probation in this job, the one whose account has most credit.
+fn nearest_to_trust(db: &Database) -> Result<Option<i64>> {
+    db.first(
+        "SELECT number FROM workers WHERE EXISTS (
+             SELECT 1 FROM results INDEXED BY results_by_worker CROSS JOIN units ON units.id = unit
+             WHERE worker = number AND review = ? AND units.job = ? AND result = results.id)
+         ORDER BY (SELECT max(count) FROM credits WHERE account = workers.account AND count < ?) DESC,
+                  number
+         LIMIT 1",
+        params![Review::Probation, db.job, CREDIT_FOR_TRUST],
+        |row| row.get(0),
+    )
+}
+
+/// Two of the trusted accounts that have lately asked for work. Two are enough, because at least
+/// one of them did not give the result in question.
+fn asking_accounts(db: &Database, contacts: &Contacts) -> Result<Vec<Account>> {
+    let mut accounts: Vec<Account> = Vec::new();
+    for worker in contacts.asking_within(HEAD_START) {
+        let account = Workers(db).get(worker)?.account;
+        if account.trust() == Trust::Trusted && accounts.iter().all(|it| it.id != account.id) {
+            accounts.push(account);
+        }
+        if accounts.len() == 2 {
+            break;
+        }
+    }
+    Ok(accounts)
+}
+
+/// The units of one kind that a worker can search again, to check another party's results.
+///
+/// A trusted worker is not given results on probation that have witnesses, since samples test those
+/// far more cheaply. A new worker is given only results that nobody has checked yet.
+pub(super) fn checks_for(
+    db: &Database,
+    by: &Member,
+    kind: &str,
+    most: usize,
+) -> Result<Vec<Candidate>> {
+    let mut units = Vec::new();
+    for review in [Review::Disputed, Review::Due, Review::Probation] {
+        units.extend(db.all(
+            "SELECT units.id, units.name, units.sha256, bytes
+             FROM results INDEXED BY held_back_results CROSS JOIN units ON units.id = unit
+             CROSS JOIN workers AS author ON author.number = worker
+             WHERE results.job = :job AND held_back AND review = :review AND results.kind = :kind
+               AND result = results.id AND holder IS NULL
+               AND author.account != :account AND author.id != :id
+               AND (evidence != :too_few OR :trusted AND abs(unixepoch() - accepted_at) >= :wait)
+               AND (evidence = :no_witnesses OR NOT :trusted OR review != :probation)
+               AND NOT EXISTS (SELECT 1 FROM refusals WHERE unit = units.id AND worker = :number)
+               AND NOT EXISTS (SELECT 1 FROM checks JOIN workers ON number = checks.worker
+                               WHERE checks.result = results.id
+                                 AND (NOT :trusted OR account = :account OR workers.id = :id))
+             ORDER BY lot LIMIT :most",
+            rusqlite::named_params! {
+                ":job": db.job,
+                ":review": review,
+                ":kind": kind,
+                ":account": by.account.id,
+                ":id": by.id,
+                ":number": by.number,
+                ":trusted": by.account.is_trusted_for(kind),
+                ":wait": HEAD_START.as_secs_f64(),
+                ":most": (most - units.len()) as i64,
+                ":too_few": Evidence::TooFew,
+                ":no_witnesses": Evidence::NoWitnesses,
+                ":probation": Review::Probation,
+            },
+            |row| Candidate::try_from(row),
+        )?);
+    }
+    Ok(units)
 }

@@ -1,83 +1,70 @@
 //! What the coordinator has heard from each worker since it started. None of it is stored.
+//!
+//! The ledger holds no deadline, so that setting the clock changes nothing. Silence is timed here,
+//! and after a restart every lease has a full term.
 
-use std::collections::{BTreeMap, HashMap};
-use std::time::Instant;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
-use crate::coordinator::log_limit::LogLimit;
-use crate::coordinator::rates::WorkRates;
 use crate::coordinator::wire::WorkerReport;
 
 /// The most sessions that are remembered for one worker.
 const MAX_SESSIONS: usize = 1024;
-const JOINS_LOGGED_A_MINUTE: u32 = 100;
 
 pub(super) struct Contacts {
     by_number: HashMap<i64, Contact>,
-    /// Workers could not be heard before this time.
+    /// Workers could not be heard before this time, so their silence counts only from then.
     pub listening_since: Instant,
-    pub joins: LogLimit,
 }
 
 pub(super) struct Contact {
     pub heard: Instant,
-    /// When it last took a unit, delivered a result or reported progress.
+    /// When the worker last took a unit, delivered a result or reported progress.
     pub progressed: Instant,
-    /// When it last asked for more work.
+    /// When the worker last asked for more work.
     pub asked: Option<Instant>,
     pub report: WorkerReport,
-    /// The work of its accepted results.
-    measured: WorkRates,
-    /// The sessions that have used its id, oldest first, and whether each is known to be a copy.
+    /// The sessions that have used the worker's id, oldest first, and whether each is a copy.
     sessions: Vec<(String, bool)>,
 }
 
 impl Contacts {
     pub fn new() -> Self {
-        let joins = LogLimit::new(JOINS_LOGGED_A_MINUTE);
-        Self { by_number: HashMap::new(), listening_since: Instant::now(), joins }
+        Self { by_number: HashMap::new(), listening_since: Instant::now() }
     }
 
     pub fn get(&self, worker: i64) -> Option<&Contact> {
         self.by_number.get(&worker)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (i64, &Contact)> {
-        self.by_number.iter().map(|(&number, contact)| (number, contact))
+    /// The workers that have asked for more work within this time.
+    pub fn asking_within(&self, time: Duration) -> impl Iterator<Item = i64> {
+        let is_asking =
+            move |contact: &Contact| contact.asked.is_some_and(|at| at.elapsed() < time);
+        self.by_number
+            .iter()
+            .filter(move |(_, contact)| is_asking(contact))
+            .map(|(&worker, _)| worker)
     }
 
-    /// A worker's contact, which begins now if it has none.
+    /// A worker's contact, which begins now if the worker has not been heard yet.
     pub fn of(&mut self, worker: i64) -> &mut Contact {
         self.by_number.entry(worker).or_insert_with(|| Contact {
             heard: Instant::now(),
             progressed: Instant::now(),
             asked: None,
             report: WorkerReport::default(),
-            measured: WorkRates::new(),
             sessions: Vec::new(),
         })
     }
 
-    /// One of a worker's times, or the start of listening if that is later.
+    /// The time that `which` picks from a worker's contact, or `listening_since` if that is later.
     pub fn time(&self, worker: i64, which: impl Fn(&Contact) -> Instant) -> Instant {
         self.get(worker).map_or(self.listening_since, which).max(self.listening_since)
     }
 }
 
 impl Contact {
-    pub fn add_work(&mut self, kind: &'static str, work: u64) {
-        self.measured.add(kind, work as f64);
-    }
-
-    /// Its work a second by kind: as it says while it holds units, or as its results show if it
-    /// says nothing.
-    pub fn rates(&self, leased: u64) -> BTreeMap<String, f64> {
-        match self.report.health {
-            Some(_) if leased == 0 => BTreeMap::new(),
-            Some(_) => self.report.rates.clone(),
-            None => self.measured.all(),
-        }
-    }
-
     pub fn hear_report(&mut self, report: WorkerReport) {
         if report.progress != self.report.progress {
             self.progressed = Instant::now();
@@ -88,7 +75,7 @@ impl Contact {
     /// Notes a request, and says whether it comes from a copy of another worker's state folder.
     ///
     /// A worker that restarts begins a new session, and its old one falls silent. So when a session
-    /// is heard again, those that began after it are copies.
+    /// is heard again, the sessions that began after it are copies.
     pub fn is_copy(&mut self, session: &str) -> bool {
         let Some(place) = self.sessions.iter().position(|(known, _)| known == session) else {
             if self.sessions.len() == MAX_SESSIONS {

@@ -1,21 +1,25 @@
-//! Reading a job's results, whether or not a coordinator is running.
+//! Reading a job's results and status, whether or not a coordinator is running.
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Params, params};
 
-use super::{Ledger, Statements, counts, file, jobs};
+use super::database::{Database, Statements, counts};
+use super::file::LedgerFile;
+use super::results::{Results, Review};
+use super::units::Units;
+use super::{jobs, status};
 use crate::coordinator::folder::Folder;
 use crate::coordinator::status::Status;
 use crate::coordinator::wire::UnitKey;
 use crate::work::{Checksum, Counts, Kinds, Outcome};
 
-/// How many results are read at a time. The coordinator cannot commit meanwhile.
+/// How many results are read at a time. The coordinator cannot commit while they are being read.
 const PAGE: usize = 64;
 
-/// A row of `results`. [`Export::outcome`] gives its content.
+/// A result as `results` lists it. [`Export::outcome`] reads its content.
 pub(crate) struct StoredResult {
     /// The name of its unit.
     pub name: String,
@@ -24,7 +28,7 @@ pub(crate) struct StoredResult {
     pub device: String,
     /// Whether the coordinator or a second worker computed it too.
     pub recomputed: bool,
-    /// Whether `results` gives it, for its own job.
+    /// Whether `results` gives it when asked for the result's own job.
     pub is_exported: bool,
     id: i64,
     job: i64,
@@ -33,79 +37,57 @@ pub(crate) struct StoredResult {
     counts: Counts,
 }
 
-macro_rules! select_results {
-    ($results:literal, $rest:literal) => {
-        concat!(
-            "SELECT units.name AS name, results.id AS id, results.sha256 AS sha256, elapsed_ms,
-                    inspected, flagged, irreducible, hits, workers.name AS worker, device,
-                    units.job AS job, unit_sha256, review = 'confirmed' AS recomputed,
-                    review IN ('accepted', 'confirmed') AND unit_sha256 IS units.sha256 AS exported
-             FROM units CROSS JOIN results INDEXED BY ",
-            $results,
-            " CROSS JOIN workers ON number = results.worker WHERE unit = units.id AND ",
-            $rest
-        )
-    };
-}
-
-fn stored_result(row: &Row) -> rusqlite::Result<StoredResult> {
-    Ok(StoredResult {
-        name: row.get("name")?,
-        elapsed: Duration::from_millis(row.get::<_, u32>("elapsed_ms")?.into()),
-        worker: row.get("worker")?,
-        device: row.get("device")?,
-        recomputed: row.get("recomputed")?,
-        is_exported: row.get("exported")?,
-        id: row.get("id")?,
-        job: row.get("job")?,
-        unit_sha256: row.get("unit_sha256")?,
-        sha256: row.get("sha256")?,
-        counts: counts(row)?,
-    })
-}
-
 /// The results of one job that may be handed out: the confirmed ones, and those of trusted workers.
 pub(crate) struct Export {
-    ledger: Ledger,
+    db: Database,
     folder: Option<Folder>,
     kinds: Kinds,
 }
 
 impl Export {
     /// Opens the job with this folder or number, or else the latest.
-    pub fn open(state_dir: &Path, job: Option<&Path>, kinds: Kinds) -> anyhow::Result<Self> {
-        let connection = file::open_required(state_dir)?;
-        let id = jobs::choose(&connection, job)?.context("the ledger has no job yet")?;
-        let folder = jobs::folder_of(&connection, id, job)?;
-        Ok(Self { ledger: Ledger::new(connection, id, Duration::ZERO), folder, kinds })
+    pub fn open(file: &LedgerFile, job: Option<&Path>) -> anyhow::Result<Self> {
+        Self::of_job(file.open_required()?, job, file.kinds)?.context("the ledger has no job yet")
     }
 
+    /// The same as [`Self::open`], but it is no error if there is no ledger or no job yet.
+    pub fn open_existing(file: &LedgerFile, job: Option<&Path>) -> anyhow::Result<Option<Self>> {
+        file.open_existing()?.map_or(Ok(None), |it| Self::of_job(it, job, file.kinds))
+    }
+
+    fn of_job(
+        connection: Connection,
+        job: Option<&Path>,
+        kinds: Kinds,
+    ) -> anyhow::Result<Option<Self>> {
+        let Some(id) = jobs::choose(&connection, job)? else { return Ok(None) };
+        let folder = jobs::folder_of(&connection, id, job)?;
+        Ok(Some(Self { db: Database::new(connection, id), folder, kinds }))
+    }
+
+    /// The job's status, without the rates and contacts that only a running coordinator knows.
     pub fn status(&self) -> anyhow::Result<Status> {
-        self.ledger.status_against(self.folder.as_ref())
+        status::read_stored(&self.db, self.folder.as_ref())
     }
 
     /// Whether this is a result of the job, and its unit's file has changed since the last scan.
     pub fn is_outdated(&self, stored: &StoredResult) -> bool {
         let key = UnitKey { name: stored.name.clone(), sha256: stored.unit_sha256 };
-        stored.job == self.ledger.job
+        stored.job == self.db.job
             && self.folder.as_ref().is_some_and(|folder| folder.has_changed(&key))
     }
 
-    /// Visits, for each name in order, the result of the latest unit of that name.
+    /// Visits the exported result of each unit, in order of name.
     pub fn for_each(
         &self,
         mut visit: impl FnMut(&StoredResult) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let sql = select_results!(
-            "one_result_a_unit",
-            "units.job = ? AND units.name > ? AND unit_sha256 = units.sha256
-             AND review != 'withdrawn' AND NOT unchecked ORDER BY units.name LIMIT ?"
-        );
+        let condition = "units.job = ? AND units.name > ? AND unit_sha256 = units.sha256
+                         AND review != 'withdrawn' AND NOT held_back ORDER BY units.name LIMIT ?";
         let mut after = String::new();
         loop {
-            let values = params![self.ledger.job, after, PAGE as i64];
-            let page = self.ledger.connection.all(sql, values, stored_result);
-            let page = page.context("cannot read the ledger")?;
+            let values = params![self.db.job, after, PAGE as i64];
+            let page = self.select("one_result_a_unit", condition, values)?;
             page.iter().try_for_each(&mut visit)?;
             let Some(last) = page.get(PAGE - 1) else { return Ok(()) };
             after.clone_from(&last.name);
@@ -114,49 +96,57 @@ impl Export {
 
     /// Reads a result's content. An error says how the ledger is damaged.
     pub fn outcome(&self, stored: &StoredResult) -> anyhow::Result<Outcome> {
-        let sql = "SELECT report FROM reports WHERE result = ?";
-        let compressed: Vec<u8> = self.ledger.connection.value(sql, [stored.id])?;
-        let report = std::io::read_to_string(flate2::read::ZlibDecoder::new(&compressed[..]))?;
-        let outcome = self.kinds.read_report(&report)?;
-        let is_whole = (outcome.checksum(), outcome.counts()) == (stored.sha256, stored.counts);
+        let outcome = Results(&self.db).report(stored.id)?.outcome(self.kinds)?;
+        let is_whole = outcome.checksum() == stored.sha256 && outcome.counts() == stored.counts;
         ensure!(is_whole, "the result's checksum or counts do not match its content");
         Ok(outcome)
     }
 
     /// Every result of a unit with this name, in any job, that could be exported at some time.
     pub fn ever_exported(&self, name: &str) -> anyhow::Result<Vec<StoredResult>> {
-        let standing = select_results!(
-            "one_result_a_unit",
-            "units.job IN (SELECT id FROM jobs) AND units.name = ? AND released
-             AND review != 'withdrawn'"
-        );
-        let withdrawn = select_results!(
-            "withdrawn_results",
-            "units.job IN (SELECT id FROM jobs) AND units.name = ? AND released
-             AND review = 'withdrawn'"
-        );
-        let mut results = self.ledger.connection.all(standing, [name], stored_result)?;
-        results.extend(self.ledger.connection.all(withdrawn, [name], stored_result)?);
+        let named = "units.job IN (SELECT id FROM jobs) AND units.name = ? AND released";
+        let standing = format!("{named} AND review != 'withdrawn'");
+        let withdrawn = format!("{named} AND review = 'withdrawn'");
+        let mut results = self.select("one_result_a_unit", &standing, [name])?;
+        results.extend(self.select("withdrawn_results", &withdrawn, [name])?);
         Ok(results)
     }
 
     /// The units that have left the folder with a result that is withdrawn or was never checked.
     pub fn missing(&self) -> anyhow::Result<Vec<String>> {
-        Ok(self.ledger.missing()?)
+        Ok(Units(&self.db).missing()?)
     }
-}
 
-impl Ledger {
-    /// See [`Export::missing`].
-    pub(super) fn missing(&self) -> rusqlite::Result<Vec<String>> {
-        self.connection.column(
-            "SELECT name FROM units INDEXED BY removed_units
-             WHERE job = ? AND state = 'removed' AND ifnull(
-                 (SELECT unchecked FROM standing WHERE unit = units.id AND unit_sha256 = units.sha256),
-                 EXISTS (SELECT 1 FROM results WHERE review = 'withdrawn' AND unit = units.id
-                                                 AND unit_sha256 = units.sha256))
-             ORDER BY name",
-            [self.job],
-        )
+    /// The results that meet an SQL condition. `index` is the index that finds a unit's results.
+    fn select(
+        &self,
+        index: &str,
+        condition: &str,
+        values: impl Params,
+    ) -> anyhow::Result<Vec<StoredResult>> {
+        let sql = format!(
+            "SELECT units.name AS name, results.id AS id, results.sha256 AS sha256, elapsed_ms,
+                    inspected, flagged, irreducible, hits, workers.name AS worker, device, review,
+                    units.job AS job, unit_sha256, unit_sha256 IS units.sha256 AS is_current
+             FROM units CROSS JOIN results INDEXED BY {index}
+             CROSS JOIN workers ON number = results.worker WHERE unit = units.id AND {condition}"
+        );
+        let results = self.db.all(&sql, values, |row| {
+            let review: Review = row.get("review")?;
+            Ok(StoredResult {
+                name: row.get("name")?,
+                elapsed: Duration::from_millis(row.get::<_, u32>("elapsed_ms")?.into()),
+                worker: row.get("worker")?,
+                device: row.get("device")?,
+                recomputed: review == Review::Confirmed,
+                is_exported: review.is_exported() && row.get("is_current")?,
+                id: row.get("id")?,
+                job: row.get("job")?,
+                unit_sha256: row.get("unit_sha256")?,
+                sha256: row.get("sha256")?,
+                counts: counts(row)?,
+            })
+        });
+        results.context("cannot read the ledger")
     }
 }

@@ -1,91 +1,202 @@
-//! The ledger's file: where it is, who may read it, its lock and its version.
+//! The ledger's file: where it is, who may read it, its lock, its version and its backups.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
+use tempfile::NamedTempFile;
 
+use super::database::Statements;
 use super::migration;
+use crate::util::durable;
+use crate::util::lock_file::LockFile;
+use crate::work::Kinds;
 
 /// The version that `schema.sql` sets.
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
 /// How many milliseconds the coordinator and a command wait for each other.
 const BUSY_TIMEOUT_MS: i32 = 30_000;
+/// The `application_id` of a backup that has not been opened as a ledger yet. SQLite keeps that
+/// number in bytes 68 to 71 of the file.
+const BACKUP_MARK: [u8; 4] = *b"dsvB";
 
 /// The coordinator's part of a state folder.
 pub(in crate::coordinator) fn folder_in(state_dir: &Path) -> PathBuf {
     state_dir.join("coordinator")
 }
 
-pub(super) fn path_in(state_dir: &Path) -> PathBuf {
-    folder_in(state_dir).join("ledger.sqlite")
-}
-
 fn lock_path(state_dir: &Path) -> PathBuf {
     folder_in(state_dir).join("ledger.lock")
 }
 
-/// Whether a coordinator is running on the ledger.
-pub(in crate::coordinator) fn is_in_use(state_dir: &Path) -> bool {
-    let probe = File::open(lock_path(state_dir)).map(|file| file.try_lock_shared());
-    matches!(probe, Ok(Err(TryLockError::WouldBlock)))
+/// Whether a coordinator is running on this state folder.
+pub(crate) fn is_served(state_dir: &Path) -> bool {
+    LockFile::is_held(&lock_path(state_dir))
 }
 
-/// Takes the sole right to coordinate on the ledger, and makes or upgrades it if need be. The
-/// system frees the lock when the process ends.
-pub(super) fn lock_and_open(state_dir: &Path) -> anyhow::Result<(File, Connection)> {
-    let path = path_in(state_dir);
-    let open = || {
-        fs::create_dir_all(folder_in(state_dir))?;
-        make_private(&folder_in(state_dir), 0o700);
-        let lock = lock(&lock_path(state_dir))?;
-        let (mut connection, version) = connect(&path, OpenFlags::SQLITE_OPEN_CREATE)?;
-        // SQLite gives a new journal the ledger's mode.
-        make_private(&path, 0o600);
-        make_private(&path.with_extension("sqlite-journal"), 0o600);
-        if version < VERSION {
-            let transaction = connection.transaction()?;
-            match version {
-                0 => transaction.execute_batch(include_str!("schema.sql"))?,
-                _ => migration::upgrade(&transaction)?,
-            }
-            transaction.commit()?;
-        }
-        anyhow::Ok((lock, connection))
-    };
-    open().with_context(|| format!("cannot use the ledger {}", path.display()))
+/// The ledger of a state folder, which need not exist yet.
+pub(crate) struct LedgerFile {
+    pub(in crate::coordinator) state_dir: PathBuf,
+    /// The kinds with which stored results are read.
+    pub(super) kinds: Kinds,
 }
 
-/// Opens the ledger beside any coordinator that is running on it, unless there is no ledger.
-pub(super) fn open_existing(state_dir: &Path) -> anyhow::Result<Option<Connection>> {
-    let path = path_in(state_dir);
-    let context = || format!("cannot read the ledger {}", path.display());
-    if !path.try_exists().with_context(context)? {
-        return Ok(None);
+impl LedgerFile {
+    pub fn new(state_dir: &Path, kinds: Kinds) -> Self {
+        Self { state_dir: state_dir.into(), kinds }
     }
-    Ok(match connect(&path, OpenFlags::empty()).with_context(context)? {
-        (_, 0) => None,
-        (connection, VERSION) => Some(connection),
-        _ if is_in_use(state_dir) => {
-            bail!("{}: an older decisieve is running on it; stop that first", context())
+
+    pub(super) fn path(&self) -> PathBuf {
+        folder_in(&self.state_dir).join("ledger.sqlite")
+    }
+
+    /// Takes the sole right to coordinate on the ledger, and makes or upgrades the file if need be.
+    pub(super) fn lock_and_open(&self) -> anyhow::Result<(LockFile, Connection)> {
+        let path = self.path();
+        let open = || {
+            let lock = self
+                .lock()?
+                .context("another coordinator is running on it; give another --state-dir")?;
+            // If a backup was copied over the ledger by hand, the journal belongs to the file that
+            // it replaced, and SQLite would write that file's pages into the backup.
+            let is_backup = is_backup(&path);
+            if is_backup {
+                unless_missing(fs::remove_file(journal_of(&path)))?;
+            }
+            let (mut connection, version) = connect(&path, OpenFlags::SQLITE_OPEN_CREATE)?;
+            // SQLite gives a new journal the ledger's mode.
+            make_private(&path, 0o600);
+            make_private(&journal_of(&path), 0o600);
+            if is_backup {
+                connection.pragma_update(None, "application_id", 0)?;
+            }
+            if version < VERSION {
+                let transaction = connection.transaction()?;
+                match version {
+                    0 => transaction.execute_batch(include_str!("schema.sql"))?,
+                    _ => migration::upgrade(&transaction, version, self.kinds)?,
+                }
+                transaction.commit()?;
+            }
+            anyhow::Ok((lock, connection))
+        };
+        open().with_context(|| format!("cannot use the ledger {}", path.display()))
+    }
+
+    /// Opens the ledger beside any coordinator that is running on it, unless there is no ledger.
+    pub(super) fn open_existing(&self) -> anyhow::Result<Option<Connection>> {
+        let path = self.path();
+        let context = || format!("cannot read the ledger {}", path.display());
+        if !path.try_exists().with_context(context)? {
+            return Ok(None);
         }
-        _ => Some(lock_and_open(state_dir)?.1),
-    })
+        if !is_backup(&path) {
+            match connect(&path, OpenFlags::empty()).with_context(context)? {
+                (_, 0) => return Ok(None),
+                (connection, VERSION) => return Ok(Some(connection)),
+                _ if is_served(&self.state_dir) => {
+                    bail!("{}: an older decisieve is running on it; stop that first", context())
+                }
+                _ => {}
+            }
+        }
+        Ok(Some(self.lock_and_open()?.1))
+    }
+
+    /// The same as [`Self::open_existing`], for a command that needs a ledger.
+    pub(super) fn open_required(&self) -> anyhow::Result<Connection> {
+        self.open_existing()?.with_context(|| {
+            format!(
+                "there is no ledger in {}; give the --state-dir of `serve` or of `work FOLDER`",
+                self.state_dir.display()
+            )
+        })
+    }
+
+    /// Writes a whole copy of the ledger to a new file, which only its owner can read.
+    pub fn back_up(&self, path: &Path) -> anyhow::Result<()> {
+        let ledger = self.open_required()?;
+        let write = || {
+            ensure!(!path.try_exists()?, "the file exists already");
+            let path = std::path::absolute(path)?;
+            let folder = path.parent().context("the path names no file")?;
+            let copy = NamedTempFile::new_in(folder)?;
+            let name = copy.path().to_str().context("the name of its folder is not UTF-8")?;
+            ledger.execute("VACUUM INTO ?", [name])?;
+            let mark = i32::from_be_bytes(BACKUP_MARK);
+            Connection::open(copy.path())?.pragma_update(None, "application_id", mark)?;
+            copy.as_file().sync_all()?;
+            copy.persist_noclobber(&path)?;
+            Ok(durable::sync_folder(folder)?)
+        };
+        write().context("cannot write the backup")
+    }
+
+    /// Replaces the ledger with a checked copy of a backup. If there was a ledger, returns the path
+    /// at which it is kept. A kill at any moment leaves the old ledger or the new one in place.
+    pub fn restore(&self, backup: &Path) -> anyhow::Result<Option<PathBuf>> {
+        let _lock =
+            self.lock()?.context("a coordinator is running on the ledger; stop it first")?;
+        let folder = folder_in(&self.state_dir);
+        let mut copy = NamedTempFile::new_in(&folder)?;
+        File::open(backup)
+            .and_then(|mut backup| io::copy(&mut backup, &mut copy))
+            .context("cannot copy the backup")?;
+        check_backup(copy.path(), self.kinds).context("the backup cannot be used")?;
+        copy.as_file().sync_all()?;
+
+        let path = self.path();
+        let mut kept = None;
+        if path.try_exists()? {
+            // Opening the old ledger rolls back a write that a kill cut short. The ledger may be
+            // too damaged for that, so its journal is kept with it.
+            if !is_backup(&path) {
+                connect(&path, OpenFlags::empty()).ok();
+            }
+            let mut names = (1..).map(|number| folder.join(format!("replaced-{number}.sqlite")));
+            let aside = names.find(|name| !name.exists()).expect("some number is free");
+            fs::hard_link(&path, &aside).or_else(|_| {
+                fs::copy(&path, &aside)?;
+                File::options().write(true).open(&aside)?.sync_all()
+            })?;
+            unless_missing(fs::rename(journal_of(&path), journal_of(&aside)))?;
+            kept = Some(aside);
+        }
+        unless_missing(fs::remove_file(journal_of(&path)))?;
+        durable::sync_folder(&folder)?;
+        copy.persist(&path)?;
+        durable::sync_folder(&folder)?;
+        Ok(kept)
+    }
+
+    /// Returns `None` if a coordinator holds the lock.
+    fn lock(&self) -> io::Result<Option<LockFile>> {
+        fs::create_dir_all(folder_in(&self.state_dir))?;
+        make_private(&folder_in(&self.state_dir), 0o700);
+        LockFile::take(&lock_path(&self.state_dir))
+    }
 }
 
-/// The same as [`open_existing`], for a command that needs a ledger.
-pub(super) fn open_required(state_dir: &Path) -> anyhow::Result<Connection> {
-    open_existing(state_dir)?.with_context(|| {
-        let folder = state_dir.display();
-        format!(
-            "there is no ledger in {folder}; give the --state-dir of `serve` or of `work FOLDER`"
-        )
-    })
+/// Checks that a file is an undamaged ledger, and upgrades it if it has an older version.
+fn check_backup(path: &Path, kinds: Kinds) -> anyhow::Result<()> {
+    let (mut connection, version) = connect(path, OpenFlags::empty())?;
+    connection.pragma_update(None, "journal_mode", "MEMORY")?;
+    let verdict: String = connection.value("PRAGMA integrity_check(1)", [])?;
+    ensure!(verdict == "ok", "it is damaged: {verdict}");
+    let sql = "SELECT count(*) FROM sqlite_schema WHERE name IN ('units', 'results', 'workers')";
+    ensure!(version > 0 && connection.value::<i64>(sql, [])? == 3, "it is not a ledger");
+    let transaction = connection.transaction()?;
+    if version < VERSION {
+        migration::upgrade(&transaction, version, kinds)?;
+    }
+    transaction.pragma_update(None, "application_id", 0)?;
+    Ok(transaction.commit()?)
 }
 
-/// Opens the file, and gives its version, which is 0 while it has no tables.
+/// Opens a ledger, and returns its version too. The version is 0 while the file has no tables.
 pub(super) fn connect(path: &Path, flags: OpenFlags) -> anyhow::Result<(Connection, i64)> {
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
@@ -99,7 +210,7 @@ pub(super) fn connect(path: &Path, flags: OpenFlags) -> anyhow::Result<(Connecti
         version <= VERSION,
         "it has format version {version}, and this decisieve reads {VERSION}; use a newer one"
     );
-    // With `temp_store` in memory, nothing depends on the room in another folder.
+    // With `temp_store` in memory, SQLite needs no free space outside the state folder.
     connection.execute_batch(
         "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY;",
@@ -108,20 +219,23 @@ pub(super) fn connect(path: &Path, flags: OpenFlags) -> anyhow::Result<(Connecti
     Ok((connection, version))
 }
 
-fn lock(path: &Path) -> anyhow::Result<File> {
-    let file = File::create(path)?;
-    // A coordinator that was just killed holds the lock a moment longer.
-    for _ in 0..50 {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-            result => return Ok(result.map(|()| file)?),
-        }
-    }
-    bail!("another coordinator is running on it; give another --state-dir")
+/// Reads the header directly, because SQLite would apply the journal before it read anything.
+fn is_backup(path: &Path) -> bool {
+    let mut header = [0; 72];
+    File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
+        && header[68..] == BACKUP_MARK
 }
 
-/// The ledger holds the workers' ids, with which anyone could speak for them. Some file systems
-/// have no modes to set.
+fn journal_of(ledger: &Path) -> PathBuf {
+    ledger.with_extension("sqlite-journal")
+}
+
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// The ledger holds the workers' ids, with which anyone could speak for those workers. A failure is
+/// ignored, because some file systems have no modes.
 #[cfg_attr(not(unix), allow(unused_variables))]
 fn make_private(path: &Path, mode: u32) {
     #[cfg(unix)]

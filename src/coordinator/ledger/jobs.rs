@@ -1,94 +1,95 @@
 //! Jobs. A job is a folder of units, and no two jobs share a unit or a result.
+//!
+//! A folder is recognised by its identity where the file system gives one. Otherwise it is
+//! recognised by its path or, once it has been moved, by the units in it.
 
 use std::path::Path;
 
 use anyhow::bail;
 use rusqlite::{Connection, Result, params};
 
-use super::{Statements, count};
+use super::database::{Database, Statements};
+use super::units::{UnitState, Units};
 use crate::coordinator::folder::{Folder, identity_of};
 use crate::coordinator::status::Job;
 use crate::coordinator::wire::UnitKey;
 use crate::work::Kinds;
 
-/// How many of a job's units are looked for in a folder that may be the job's own, moved.
+/// How many of a job's units are looked for in a folder, to see whether the folder is that job's.
 const SAMPLED_UNITS: i64 = 20;
 
 /// Every job, the latest first.
 pub(super) fn list(connection: &Connection) -> Result<Vec<Job>> {
-    connection.all("SELECT id, folder FROM jobs ORDER BY turn DESC", [], |row| {
-        Ok(Job { number: count(row, "id")?, folder: row.get("folder")? })
-    })
+    select(connection, "1", [])
+}
+
+fn select(
+    connection: &Connection,
+    condition: &str,
+    values: impl rusqlite::Params,
+) -> Result<Vec<Job>> {
+    let sql = format!("SELECT id, folder FROM jobs WHERE {condition} ORDER BY turn DESC");
+    connection.all(&sql, values, |row| Ok(Job { number: row.get(0)?, folder: row.get(1)? }))
 }
 
 /// Finds or adds the job of a folder, and makes it the latest.
-pub(super) fn begin(connection: &Connection, folder: &Folder) -> Result<i64> {
-    let (path, identity) = (folder.path().to_string_lossy(), identity_of(folder.path()));
-    let jobs = list(connection)?;
-    let mut found = with_identity(connection, &jobs, identity)?;
-    let is_known = found.is_some() || identity.is_none();
-    if found.is_none()
-        && let Some(job) = jobs.iter().find(|job| job.folder.as_deref() == Some(&path))
-    {
-        // A new folder in the old one's place goes on with its job only if they share a unit.
-        let [shared, sampled] = shared_units(connection, job, folder)?;
-        found = (is_known || shared > 0 || sampled == 0).then_some(job);
+pub(super) fn begin(connection: Connection, folder: &Folder) -> Result<Database> {
+    let jobs = list(&connection)?;
+    let id = recognise(&connection, &jobs, folder)?.unwrap_or(jobs.len() as i64 + 1);
+    let db = Database::new(connection, id);
+    let is_latest = jobs.first().is_some_and(|latest| latest.number == id);
+    if !is_latest {
+        // A lease in one job must not look like a lease in the next.
+        let transaction = db.unchecked_transaction()?;
+        Units(&db).end_all_leases()?;
+        transaction.commit()?;
     }
-    for job in &jobs {
-        if found.is_none() && has_moved_to(connection, job, folder)? {
-            found = Some(job);
+    let values = params![id, folder.path().to_string_lossy(), identity_of(folder.path())];
+    // If nothing has changed, nothing is written, so a coordinator can go on with a full disk.
+    if !is_latest || select(&db, "(id, folder, identity) IS (?, ?, ?)", values)?.is_empty() {
+        db.run(
+            "INSERT INTO jobs (id, folder, identity, turn)
+             VALUES (?1, ?2, ?3, (SELECT ifnull(max(turn), 0) + 1 FROM jobs))
+             ON CONFLICT (id) DO UPDATE SET folder = ?2, identity = ?3, turn = excluded.turn",
+            values,
+        )?;
+    }
+    Ok(db)
+}
+
+/// The number of the job that a folder holds, if the ledger has that job.
+fn recognise(connection: &Connection, jobs: &[Job], folder: &Folder) -> Result<Option<i64>> {
+    let identity = identity_of(folder.path());
+    if let Some(job) = select(connection, "identity = ?", [identity])?.first() {
+        return Ok(Some(job.number));
+    }
+    // A new folder in the place of a job's folder continues that job only if they share a unit.
+    if let Some(job) = select(connection, "folder = ?", [folder.path().to_string_lossy()])?.first()
+    {
+        let (found, sought) = look_for_units(connection, job, folder)?;
+        if identity.is_none() || found > 0 || sought == 0 {
+            return Ok(Some(job.number));
         }
     }
-    // A coordinator that goes on with its job can start on a full disk.
-    if is_known
-        && let Some(job) =
-            found.filter(|&job| *job == jobs[0] && job.folder.as_deref() == Some(&path))
-    {
-        return Ok(job.number.cast_signed());
+    // A job whose own folder is gone or unknown has moved here if most of its units are here.
+    for job in jobs.iter().filter(|job| !job.folder.iter().any(|own| Path::new(own).exists())) {
+        let (found, sought) = look_for_units(connection, job, folder)?;
+        if 2 * found > sought {
+            return Ok(Some(job.number));
+        }
     }
-    // A lease in one job must not look like a lease in the next.
-    connection.run(
-        "UPDATE units SET holder = NULL, state = iif(state = 'leased', 'waiting', state)
-         WHERE holder NOT NULL AND job IS NOT ?",
-        [found.map(|job| job.number.cast_signed())],
-    )?;
-    let id = found.map_or(jobs.len() as i64 + 1, |job| job.number.cast_signed());
-    connection.run(
-        "INSERT INTO jobs (id, folder, identity, turn) VALUES (?1, ?2, ?3, 0)
-         ON CONFLICT (id) DO UPDATE SET folder = ?2, identity = ?3",
-        params![id, path, identity],
-    )?;
-    connection.run("UPDATE jobs SET turn = (SELECT max(turn) + 1 FROM jobs) WHERE id = ?", [id])?;
-    Ok(id)
+    Ok(None)
 }
 
-fn with_identity<'a>(
-    connection: &Connection,
-    jobs: &'a [Job],
-    identity: Option<i64>,
-) -> Result<Option<&'a Job>> {
-    let ids: Vec<i64> = connection.column("SELECT id FROM jobs WHERE identity = ?", [identity])?;
-    Ok(jobs.iter().find(|job| ids.contains(&job.number.cast_signed())))
-}
-
-/// Whether a job's own folder is gone or unknown, and most of its units are in `folder`.
-fn has_moved_to(connection: &Connection, job: &Job, folder: &Folder) -> Result<bool> {
-    if job.folder.as_ref().is_some_and(|own| Path::new(own).exists()) {
-        return Ok(false);
-    }
-    let [shared, sampled] = shared_units(connection, job, folder)?;
-    Ok(2 * shared > sampled)
-}
-
-/// How many of a sample of a job's units are in `folder`, and the size of the sample.
-fn shared_units(connection: &Connection, job: &Job, folder: &Folder) -> Result<[usize; 2]> {
-    let sample = connection.all(
-        "SELECT name, sha256 FROM units WHERE job = ? AND state != 'removed' AND sha256 NOT NULL
-         ORDER BY lot LIMIT ?",
-        [job.number.cast_signed(), SAMPLED_UNITS],
+/// Looks for a random few of a job's units in `folder`. Returns how many were found and sought.
+fn look_for_units(connection: &Connection, job: &Job, folder: &Folder) -> Result<(usize, usize)> {
+    let sought = connection.all(
+        "SELECT name, sha256 FROM units WHERE job = ? AND state != ? AND sha256 NOT NULL
+         ORDER BY random() LIMIT ?",
+        params![job.number, UnitState::Removed, SAMPLED_UNITS],
         |row| Ok(UnitKey { name: row.get(0)?, sha256: row.get(1)? }),
     )?;
-    Ok([sample.iter().filter(|key| folder.text(key).is_ok()).count(), sample.len()])
+    Ok((sought.iter().filter(|key| folder.text(key).is_ok()).count(), sought.len()))
 }
 
 /// The job that a user names by its folder or its number, or else the latest, if there is any.
@@ -97,36 +98,32 @@ pub(super) fn choose(
     wanted: Option<&Path>,
 ) -> anyhow::Result<Option<i64>> {
     let jobs = list(connection)?;
-    let Some(wanted) = wanted else { return Ok(jobs.first().map(|job| job.number.cast_signed())) };
-    // The folder may be gone.
+    let Some(wanted) = wanted else { return Ok(jobs.first().map(|job| job.number)) };
+    // The folder may be gone, and then it has no canonical path.
     let path =
         dunce::canonicalize(wanted).or_else(|_| std::path::absolute(wanted)).unwrap_or_default();
-    let has_folder = |job: &&Job| job.folder.as_ref().is_some_and(|own| Path::new(own) == path);
-    let has_number = |job: &&Job| *wanted.as_os_str() == *job.number.to_string();
-    let named = with_identity(connection, &jobs, identity_of(&path))?;
-    let named = named.or_else(|| jobs.iter().find(has_folder));
-    let Some(job) = named.or_else(|| jobs.iter().find(has_number)) else {
+    let mut named = select(connection, "identity = ?", [identity_of(&path)])?;
+    named.extend(select(connection, "folder = ?", [path.to_string_lossy()])?);
+    named.extend(select(connection, "CAST(id AS TEXT) = ?", [wanted.to_string_lossy()])?);
+    let Some(job) = named.first() else {
+        // The message leaves out what the user typed, in case that was a token.
         let known = Vec::from_iter(jobs.iter().map(Job::to_string)).join(", ");
-        bail!("the ledger has no job {}; its jobs are: {known}", wanted.display())
+        bail!("the ledger has no job with that folder or number; its jobs are: {known}")
     };
-    Ok(Some(job.number.cast_signed()))
+    Ok(Some(job.number))
 }
 
-/// The folder of the job that [`choose`] gave for `wanted`, unless it is gone or a later job's.
-/// It is only for comparing files, so it knows no kind.
+/// The folder of the job `id`, which [`choose`] gave for `wanted`. Returns `None` if the folder is
+/// gone, or if a later job has taken its path. The folder can compare files, but not parse them.
 pub(super) fn folder_of(
     connection: &Connection,
     id: i64,
     wanted: Option<&Path>,
 ) -> Result<Option<Folder>> {
-    let jobs = list(connection)?;
-    let Some(place) = jobs.iter().position(|job| job.number.cast_signed() == id) else {
-        return Ok(None);
-    };
-    let stored = jobs[place].folder.as_ref();
-    let stored =
-        stored.filter(|&own| jobs[..place].iter().all(|job| job.folder.as_ref() != Some(own)));
+    let condition =
+        "id = ? AND turn = (SELECT max(turn) FROM jobs AS other WHERE other.folder = jobs.folder)";
+    let stored = select(connection, condition, [id])?.pop().and_then(|job| job.folder);
     let named = wanted.filter(|wanted| *wanted.as_os_str() != *id.to_string());
-    let path = named.or(stored.map(Path::new));
+    let path = named.or(stored.as_ref().map(Path::new));
     Ok(path.and_then(|path| Folder::open(path, Kinds(&[])).ok()))
 }

@@ -1,280 +1,289 @@
 //! Leases. They only keep workers from doing the same unit: a result is taken with or without one.
 
-use std::collections::HashSet;
-use std::time::Instant;
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
 
 use rusqlite::{Result, params};
 
-use super::workers::{Credential, Member};
-use super::{Event, Ledger, Statements};
+use super::checks::{Candidate, checks_for};
+use super::contacts::Contacts;
+use super::database::{Database, Event, Statements};
+use super::tally;
+use super::trust::TrustRules;
+use super::units::{Absences, UnitState, Units};
+use super::workers::{Member, Workers};
 use crate::coordinator::status::Trust;
 use crate::coordinator::wire::{
     LeaseReply, LeaseRequest, MAX_CAUSE_BYTES, MAX_UNITS, Refusal, UnitKey, clipped,
 };
 use crate::util::format::counted;
-use crate::work::Checksum;
 
-/// A reply takes no further unit once it holds this many bytes of them.
+/// A reply takes no further unit once its units have this many bytes.
 const REPLY_BYTES: i64 = 8 << 20;
 /// After this many lease terms without a sign of progress, a worker's units go to any worker that
 /// has nothing else to do. The first result counts, so a slow worker loses nothing.
-const STALLED_TERMS: u32 = 5;
+pub(super) const STALLED_TERMS: u32 = 5;
 
 const SUSPECT_NOTICE: &str = "a result of this worker was wrong, so each of its units is now \
     computed again, and it gets one at a time; check the machine with `decisieve selftest`";
-const COPY_NOTICE: &str = "another worker has the same id, so the two end each other's leases; \
-    stop this one, and delete the file worker-id in its state folder";
 
-/// A unit to lease: its row, its name, its SHA-256 and its size.
-pub(super) type Candidate = (i64, String, Checksum, i64);
-
+/// The ledger's answer to a lease request.
 #[derive(Default)]
 pub(crate) struct Grant {
-    /// The reply, but for its units. Its `all_done` does not yet allow for the folder.
+    /// The reply, still without its units. Its `all_done` ignores changes that no scan has seen.
     pub reply: LeaseReply,
+    /// The units that were leased. The caller reads their files into the reply.
     pub units: Vec<UnitKey>,
 }
 
-impl Ledger {
-    /// Answers a lease request, unless the worker is banned. `scanned` says whether a unit that
-    /// the ledger lacks is known not to be in the folder.
-    pub fn lease(
+/// Who holds which unit, and for how long.
+pub(super) struct Leases {
+    /// How long a silent worker keeps its leases.
+    pub term: Duration,
+    pub contacts: Contacts,
+    pub absences: Absences,
+}
+
+impl Leases {
+    pub fn new(term: Duration) -> Self {
+        Self { term, contacts: Contacts::new(), absences: Absences::default() }
+    }
+
+    /// Answers a lease request. `is_scanned` says whether the folder has been scanned, so that a
+    /// unit that the ledger lacks does not exist.
+    pub fn answer(
         &mut self,
+        db: &Database,
+        member: &Member,
         request: &LeaseRequest,
-        credential: Credential,
-        scanned: bool,
-    ) -> Result<Option<Grant>> {
-        let member = self.greet(&request.worker, credential)?;
-        if member.trust == Trust::Banned {
-            return Ok(None);
+        is_scanned: bool,
+    ) -> Result<Grant> {
+        let mut reply = LeaseReply { lease_seconds: self.term.as_secs_f64(), ..Default::default() };
+        if let Some(session) = &request.worker.session
+            && self.contacts.of(member.number).is_copy(session)
+        {
+            db.note(Event::Warning(format!(
+                "the worker {} has a copy of the state folder of worker number {}, and gets an id \
+                 of its own",
+                member.name, member.number
+            )));
+            reply.id_in_use = true;
+            return Ok(Grant { reply, units: Vec::new() });
         }
-        let lease_seconds = self.lease_time.as_secs_f64();
-        let mut reply = LeaseReply { lease_seconds, ..LeaseReply::default() };
-        let session = request.worker.session.as_ref();
-        if self.contacts.of(member.number).is_copy(session.unwrap_or(&member.name)) {
-            if session.is_some() {
-                self.events.push(Event::Warning(format!(
-                    "the worker {} has a copy of the state folder of worker number {}, and gets \
-                     an id of its own",
-                    member.name, member.number
-                )));
-                reply.id_in_use = true;
-                return Ok(Some(Grant { reply, units: Vec::new() }));
-            }
-            reply.message = Some(COPY_NOTICE.into());
-        }
-        self.hear_news(&member, request)?;
-        self.reconcile(&member, &request.held, scanned, &mut reply)?;
+        self.hear_news(db, member, request)?;
+        self.reconcile(db, member, &request.held, is_scanned, &mut reply)?;
         let mut want = request.want.min(MAX_UNITS);
-        if member.trust == Trust::Suspect {
+        if member.account.trust() == Trust::Suspect {
             reply.message = Some(SUSPECT_NOTICE.into());
-            want = want.min(usize::from(!self.has_unit_under_way(&member)?));
+            want = want.min(usize::from(!has_unit_under_way(db, member)?));
         }
-        let mut units = self.grant(&member, &request.kinds, want)?;
-        if units.is_empty() && want > 0 && self.end_stalled_leases(&member)? {
-            units = self.grant(&member, &request.kinds, want)?;
+        let tally = tally::read(db)?;
+        // The worker may list any number of kinds, but only the job's own are worth a query.
+        let kinds = tally.iter().map(|row| row.kind.as_str());
+        let kinds =
+            BTreeSet::from_iter(kinds.filter(|kind| request.kinds.iter().any(|it| it == kind)));
+        let mut units = self.grant(db, member, &kinds, want)?;
+        if units.is_empty() && want > 0 && self.end_stalled(db, member)? {
+            units = self.grant(db, member, &kinds, want)?;
         }
-        let is_left = self.describe_rest(&request.kinds, &mut reply)?;
-        let sql =
+        let is_work_left = describe_waiting(db, &request.kinds, &mut reply)?;
+        let others_hold =
             "SELECT 1 FROM units WHERE holder < ?1 UNION ALL SELECT 1 FROM units WHERE holder > ?1";
         reply.all_done = request.want > 0
             && units.is_empty()
-            && !is_left
-            && !self.connection.any(sql, [member.number])?;
-        Ok(Some(Grant { reply, units }))
+            && !is_work_left
+            && !db.any(others_hold, [member.number])?;
+        Ok(Grant { reply, units })
     }
 
     /// Takes in what a request says of the worker, its devices and the units that it refuses.
-    fn hear_news(&mut self, member: &Member, request: &LeaseRequest) -> Result<()> {
+    fn hear_news(&mut self, db: &Database, member: &Member, request: &LeaseRequest) -> Result<()> {
         let report = request.report.clone().clipped();
         if !report.devices.is_empty() {
-            self.note_devices(member.number, &report.devices.join(", "))?;
+            Workers(db).note_devices(member.number, &report.devices.join(", "))?;
         }
         let contact = self.contacts.of(member.number);
         contact.hear_report(report);
         contact.asked = (request.want > 0).then(Instant::now).or(contact.asked);
         for label in &request.distrusted {
-            self.recall_device(member, label)?;
+            TrustRules(db).recall_device(member, label)?;
         }
-        request.refused.iter().try_for_each(|refusal| self.refuse(member, refusal))
+        request.refused.iter().try_for_each(|refusal| refuse(db, member, refusal))
     }
 
-    /// Keeps a unit from the worker that refuses it. It counts as refused until another takes it.
-    fn refuse(&mut self, member: &Member, Refusal { name, sha256, cause }: &Refusal) -> Result<()> {
-        let unit = self.find_unit(name)?;
-        let Some(unit) = unit.filter(|unit| sha256.is_some_and(|sha256| unit.has_content(sha256)))
-        else {
-            return Ok(());
-        };
-        let sql = "INSERT OR IGNORE INTO refusals VALUES (?, ?)";
-        if self.connection.run(sql, [unit.id, member.number])? > 0 {
-            let cause = clipped(cause, MAX_CAUSE_BYTES);
-            let cause = format!("{name}.dat: {cause} (said by the worker {})", member.name);
-            self.events.push(Event::Error(format!("refused {cause}")));
-            let sql = "UPDATE units SET cause = ?, state = iif(state = 'waiting', 'refused', state)
-                       WHERE id = ? AND result IS NULL";
-            self.connection.run(sql, params![cause, unit.id])?;
-        }
-        self.end_lease(unit.id, member.number)
-    }
-
-    /// Makes the worker's leases what it says it holds, as far as those units are free.
+    /// Makes the worker's leases match the units that it says it holds, as far as those are free.
     fn reconcile(
         &mut self,
+        db: &Database,
         member: &Member,
         held: &[UnitKey],
-        scanned: bool,
+        is_scanned: bool,
         reply: &mut LeaseReply,
     ) -> Result<()> {
-        let sql = "SELECT id FROM units WHERE holder = ?";
-        let mut unclaimed =
-            HashSet::<i64>::from_iter(self.connection.column(sql, [member.number])?);
+        use UnitState::{Leased, Refused, Waiting};
+        let units = Units(db);
+        let mut unclaimed = HashSet::<i64>::from_iter(units.held_by(member.number)?);
         for UnitKey { name, sha256 } in held {
-            let Some(unit) = self.find_unit(name)? else {
-                reply.obsolete.extend(scanned.then(|| name.clone()));
+            let Some(unit) = units.find(name)? else {
+                reply.obsolete.extend(is_scanned.then(|| name.clone()));
                 continue;
             };
             let is_present = unit.has_content(*sha256);
-            if (is_present && unclaimed.contains(&unit.id)) || self.may_come_back(&unit) {
+            if (is_present && unclaimed.contains(&unit.id)) || self.absences.may_come_back(&unit) {
                 unclaimed.remove(&unit.id);
                 continue;
             }
-            match unit.state.as_str() {
-                "waiting" | "refused" if is_present && member.trust != Trust::Suspect => {
-                    self.assign(unit.id, member)?
+            match unit.state() {
+                Waiting | Refused if is_present && member.account.trust() != Trust::Suspect => {
+                    units.begin_lease(unit.id, member.number)?
                 }
-                "waiting" | "refused" | "leased" if is_present => {
-                    reply.reassigned.push(name.clone())
-                }
+                Waiting | Refused | Leased if is_present => reply.reassigned.push(name.clone()),
                 _ => reply.obsolete.push(name.clone()),
             }
         }
-        unclaimed.into_iter().try_for_each(|unit| self.end_lease(unit, member.number))
+        unclaimed.into_iter().try_for_each(|unit| units.end_lease(unit, member.number))
     }
 
-    /// Whether a worker holds a lease, or has a result that waits for its check.
-    fn has_unit_under_way(&self, member: &Member) -> Result<bool> {
-        self.connection.any(
-            "SELECT 1 FROM units WHERE holder = ?1 UNION ALL
-             SELECT 1 FROM results CROSS JOIN units ON units.id = unit AND result = results.id
-             WHERE worker = ?1 AND review IN ('probation', 'due', 'disputed') AND units.job = ?2",
-            [member.number, self.job],
-        )
-    }
-
-    /// A trusted worker gets checks first, since results wait on them. A new one gets them last.
-    fn grant(&mut self, member: &Member, kinds: &[String], want: usize) -> Result<Vec<UnitKey>> {
-        if want == 0 {
-            return Ok(Vec::new());
+    /// Leases up to `want` units. A trusted worker gets checks first, since results wait for them.
+    /// A new worker gets checks only if there is nothing else to do.
+    fn grant(
+        &mut self,
+        db: &Database,
+        member: &Member,
+        kinds: &BTreeSet<&str>,
+        want: usize,
+    ) -> Result<Vec<UnitKey>> {
+        let checks_at = |trust: Trust| -> Result<Vec<Candidate>> {
+            let mut checks = Vec::new();
+            for kind in kinds.iter().filter(|kind| member.account.trust_for(kind) == trust) {
+                checks.extend(checks_for(db, member, kind, want)?);
+            }
+            Ok(checks)
+        };
+        let mut candidates = checks_at(Trust::Trusted)?;
+        candidates.extend(unsearched(db, member, kinds, want)?);
+        if candidates.is_empty() {
+            candidates = checks_at(Trust::New)?;
         }
-        let kinds_json = serde_json::json!(kinds).to_string();
-        let mut candidates = Vec::new();
-        if member.trust == Trust::Trusted {
-            candidates = self.checks_for(member, &kinds_json, want)?;
-        }
-        candidates.extend(self.refused_by_others(member, &kinds_json, want)?);
-        candidates.extend(self.waiting(kinds, want)?);
-        if member.trust == Trust::New && candidates.is_empty() {
-            candidates = self.checks_for(member, &kinds_json, want)?;
-        }
-        let (mut units, mut total) = (Vec::new(), 0);
-        for (id, name, sha256, bytes) in candidates.into_iter().take(want) {
-            if total >= REPLY_BYTES {
+        let mut units = Vec::new();
+        let mut bytes = 0;
+        for candidate in candidates.into_iter().take(want) {
+            if bytes >= REPLY_BYTES {
                 break;
             }
-            self.assign(id, member)?;
-            self.rates.begin();
+            Units(db).begin_lease(candidate.id, member.number)?;
             self.contacts.of(member.number).progressed = Instant::now();
-            units.push(UnitKey { name, sha256 });
-            total += bytes;
+            bytes += candidate.bytes;
+            units.push(candidate.key);
         }
         Ok(units)
     }
 
-    /// The first waiting units of each kind, in the order in which they were first seen.
-    fn waiting(&self, kinds: &[String], most: usize) -> Result<Vec<Candidate>> {
-        let mut units: Vec<Candidate> = Vec::new();
-        for kind in HashSet::<&String>::from_iter(kinds) {
-            units.extend(self.connection.all(
-                "SELECT id, name, sha256, bytes FROM units INDEXED BY waiting_units
-                 WHERE job = ? AND kind = ? AND state = 'waiting' ORDER BY id LIMIT ?",
-                params![self.job, kind, most as i64],
-                |row| Candidate::try_from(row),
-            )?);
-        }
-        units.sort_by_key(|(id, ..)| *id);
-        Ok(units)
-    }
-
-    fn refused_by_others(
-        &self,
-        member: &Member,
-        kinds: &str,
-        most: usize,
-    ) -> Result<Vec<Candidate>> {
-        self.connection.all(
-            "SELECT id, name, sha256, bytes FROM units INDEXED BY refused_units
-             WHERE job = ? AND state = 'refused' AND kind IN (SELECT value FROM json_each(?))
-               AND sha256 NOT NULL
-               AND NOT EXISTS (SELECT 1 FROM refusals WHERE unit = id AND worker = ?)
-             LIMIT ?",
-            params![self.job, kinds, member.number, most as i64],
-            |row| row.try_into(),
-        )
-    }
-
-    fn assign(&self, unit: i64, member: &Member) -> Result<()> {
-        let sql = "UPDATE units SET holder = ?, state = iif(result IS NULL, 'leased', state) WHERE id = ?";
-        self.connection.run(sql, [member.number, unit]).map(drop)
-    }
-
-    /// Ends a worker's lease of a unit, if it has one.
-    pub(super) fn end_lease(&self, unit: i64, holder: i64) -> Result<()> {
-        self.connection.run(
-            "UPDATE units SET holder = NULL,
-                 state = iif(state != 'leased', state, iif(cause IS NULL, 'waiting', 'refused'))
-             WHERE id = ? AND holder = ?",
-            [unit, holder],
-        )?;
-        Ok(())
-    }
-
-    pub(super) fn end_leases_of(&self, holder: i64) -> Result<usize> {
-        let units = self.connection.column("SELECT id FROM units WHERE holder = ?", [holder])?;
-        units.iter().try_for_each(|&unit| self.end_lease(unit, holder)).map(|()| units.len())
-    }
-
-    /// Says whether there were any. A stalled worker takes back those that nobody else is given.
-    fn end_stalled_leases(&self, asking: &Member) -> Result<bool> {
-        let limit = self.lease_time.saturating_mul(STALLED_TERMS);
-        let mut stalled = self.holders()?;
+    /// Ends the leases of the other workers that have stalled, and says whether there were any.
+    /// A stalled worker gets a unit back at its next request, unless another worker has taken it.
+    fn end_stalled(&self, db: &Database, asking: &Member) -> Result<bool> {
+        let limit = self.term.saturating_mul(STALLED_TERMS);
+        let mut stalled = Units(db).holders()?;
         stalled.retain(|&holder| {
             let progressed = self.contacts.time(holder, |contact| contact.progressed);
             holder != asking.number && progressed.elapsed() > limit
         });
-        stalled.iter().try_for_each(|&holder| self.end_leases_of(holder).map(drop))?;
+        stalled.iter().try_for_each(|&holder| Units(db).end_leases_of(holder).map(drop))?;
         Ok(!stalled.is_empty())
     }
 
-    pub(super) fn expire_leases(&mut self, now: Instant) -> Result<()> {
-        for holder in self.holders()? {
+    /// Ends the leases of the workers that have been silent for a whole term at the time `now`.
+    pub fn expire(&self, db: &Database, now: Instant) -> Result<()> {
+        for holder in Units(db).holders()? {
             let heard = self.contacts.time(holder, |contact| contact.heard);
-            if now.duration_since(heard) > self.lease_time {
-                let leases = counted(self.end_leases_of(holder)? as u64, "lease");
-                let name = self.member(holder)?.name;
-                let line =
-                    format!("the worker {name} (number {holder}) is silent; expired: {leases}");
-                self.events.push(Event::Warning(line));
+            if now.duration_since(heard) > self.term {
+                let leases = counted(Units(db).end_leases_of(holder)? as u64, "lease");
+                let name = Workers(db).get(holder)?.name;
+                db.note(Event::Warning(format!(
+                    "the worker {name} (number {holder}) is silent; expired: {leases}"
+                )));
             }
         }
         Ok(())
     }
+}
 
-    pub fn end_all_leases(&mut self) -> Result<()> {
-        self.holders()?.into_iter().try_for_each(|holder| self.end_leases_of(holder).map(drop))
+/// Keeps a unit from the worker that refuses it. The unit counts as refused until another takes it.
+fn refuse(db: &Database, member: &Member, Refusal { name, sha256, cause }: &Refusal) -> Result<()> {
+    let unit = Units(db).find(name)?;
+    let Some(mut unit) = unit.filter(|unit| sha256.is_some_and(|sha256| unit.has_content(sha256)))
+    else {
+        return Ok(());
+    };
+    if db.run("INSERT OR IGNORE INTO refusals VALUES (?, ?)", [unit.id, member.number])? > 0 {
+        let cause = clipped(cause, MAX_CAUSE_BYTES);
+        let cause = format!("{name}.dat: {cause} (said by the worker {})", member.name);
+        db.note(Event::Error(format!("refused {cause}")));
+        unit.cause = unit.result.is_none().then_some(cause);
+        Units(db).save(&unit)?;
     }
+    Units(db).end_lease(unit.id, member.number)
+}
 
-    fn holders(&self) -> Result<Vec<i64>> {
-        self.connection.column("SELECT DISTINCT holder FROM units WHERE holder NOT NULL", [])
+/// Whether a worker holds a lease, or has a result in this job that waits for its check.
+fn has_unit_under_way(db: &Database, member: &Member) -> Result<bool> {
+    db.any(
+        "SELECT 1 FROM units WHERE holder = ?1 UNION ALL
+         SELECT 1 FROM results INDEXED BY held_back_results CROSS JOIN units ON units.id = unit
+         WHERE results.job = ?2 AND held_back AND worker = ?1 AND result = results.id",
+        [member.number, db.job],
+    )
+}
+
+/// Units without a result that a worker can take: first those that only other workers have refused,
+/// then the waiting ones in the order in which they were first seen.
+fn unsearched(
+    db: &Database,
+    member: &Member,
+    kinds: &BTreeSet<&str>,
+    most: usize,
+) -> Result<Vec<Candidate>> {
+    let mut refused = Vec::new();
+    let mut waiting = Vec::new();
+    for kind in kinds {
+        refused.extend(db.all(
+            "SELECT id, name, sha256, bytes FROM units INDEXED BY refused_units
+             WHERE job = ? AND kind = ? AND state = 'refused' AND sha256 NOT NULL
+               AND NOT EXISTS (SELECT 1 FROM refusals WHERE unit = id AND worker = ?)
+             LIMIT ?",
+            params![db.job, kind, member.number, most as i64],
+            |row| Candidate::try_from(row),
+        )?);
+        waiting.extend(db.all(
+            "SELECT id, name, sha256, bytes FROM units INDEXED BY waiting_units
+             WHERE job = ? AND kind = ? AND state = 'waiting' ORDER BY id LIMIT ?",
+            params![db.job, kind, most as i64],
+            |row| Candidate::try_from(row),
+        )?);
     }
+    waiting.sort_by_key(|unit| unit.id);
+    refused.extend(waiting);
+    Ok(refused)
+}
+
+/// Adds to a reply what is waiting for a worker that knows `kinds`. Returns whether any unit of the
+/// job is waiting or has a result that is held back.
+fn describe_waiting(db: &Database, kinds: &[String], reply: &mut LeaseReply) -> Result<bool> {
+    let tally = tally::read(db)?;
+    let mut unknown = 0;
+    for row in tally.iter().filter(|row| row.state == UnitState::Waiting) {
+        if kinds.contains(&row.kind) {
+            reply.waiting += row.count;
+            *reply.waiting_work.entry(row.kind.clone()).or_default() += row.work;
+        } else {
+            unknown += row.count;
+        }
+    }
+    if unknown > 0 && reply.waiting == 0 {
+        let units = counted(unknown, "unit");
+        reply
+            .message
+            .get_or_insert(format!("{units} left, of a kind that needs a newer decisieve"));
+    }
+    Ok(tally.iter().any(|row| matches!(row.state, UnitState::Waiting | UnitState::Unchecked)))
 }

@@ -1,68 +1,67 @@
-//! Upgrading a ledger of version 1. All that it holds becomes one job, whose folder is not known.
+//! Upgrading a ledger of version 1 or 2.
+//!
+//! The old tables are renamed, the new ones are made, and the rows are copied. Version 1 is first
+//! given views that look like the tables of version 2, so that one copy serves both.
 
 use rusqlite::{Connection, Result, Row, params};
 use serde_json::json;
 
-use super::results::compress;
-use super::status::LISTED;
-use super::trust::{COORDINATOR, FIRST_RUN, RUN_AFTER_ERROR, VOUCHED_FOR};
-use super::{Statements, counts};
-use crate::work::{Checksum, DEFAULT_KIND};
+use super::database::{Statements, counts};
+use super::results::{LISTED_HITS, StoredReport, first_hits};
+use crate::work::{Checksum, DEFAULT_KIND, Kinds};
 
 /// The caller holds a transaction.
-pub(super) fn upgrade(connection: &Connection) -> Result<()> {
-    let sql = "SELECT format('DROP %s %s', type, name) FROM sqlite_schema
-               WHERE type != 'table' AND sql NOT NULL";
-    for drop in connection.column::<String>(sql, [])? {
-        connection.execute_batch(&drop)?;
-    }
-    connection.execute_batch(
-        "DROP TABLE tally; DROP TABLE totals;
-         ALTER TABLE workers RENAME TO old_workers;
-         ALTER TABLE units RENAME TO old_units;
-         ALTER TABLE results RENAME TO old_results;",
-    )?;
+pub(super) fn upgrade(connection: &Connection, version: i64, kinds: Kinds) -> Result<()> {
+    drop_all(connection, "type != 'table' AND sql NOT NULL")?;
+    connection.execute_batch(match version {
+        1 => include_str!("migration/set_aside_1.sql"),
+        _ => include_str!("migration/set_aside_2.sql"),
+    })?;
     connection.execute_batch(include_str!("schema.sql"))?;
-    // The triggers work out the sums, and which units are done.
-    connection.execute_batch(&format!(
-        "INSERT INTO jobs (id, turn) VALUES (1, 1);
-         INSERT INTO accounts (id, owed, erred)
-         SELECT number,
-                CASE WHEN id IN ('', 'embedded') THEN {VOUCHED_FOR}
-                     WHEN mismatches > 0 THEN {RUN_AFTER_ERROR} ELSE {FIRST_RUN} END,
-                mismatches > 0
-         FROM old_workers;
-         INSERT INTO workers (number, credential, id, account, name)
-         SELECT number, -(id IN ('', 'embedded')), id, number, name FROM old_workers;
-         INSERT INTO contributions (job, worker, rejected, mismatches)
-         SELECT 1, number, rejected, mismatches FROM old_workers;
-         INSERT INTO units (id, job, name, state, kind, work, sha256, bytes, stamp, holder, cause)
-         SELECT id, 1, name, iif(state = 'done', 'waiting', state),
-                iif(sha256 IS NULL, '', '{DEFAULT_KIND}'),
-                iif(sha256 IS NULL OR state = 'removed', 0, NULL), sha256, bytes, stamp, holder, cause
-         FROM old_units;
-         INSERT INTO results (id, job, unit, unit_sha256, sha256, review, confirmer, released, worker,
-                              device, elapsed_ms, inspected, flagged, irreducible, hits, accepted_at)
-         SELECT id, 1, unit, unit_sha256, sha256, iif(review = 'checked', 'accepted', review),
-                iif(review = 'confirmed', {COORDINATOR}, NULL), 1, worker,
-                device, elapsed_ms, inspected, flagged, irreducible, hits, accepted_at
-         FROM old_results;"
-    ))?;
-    connection.all(
-        "SELECT id, unit_sha256, sha256, w_trace, w_norm, inspected, irreducible,
-                old_results.flagged AS flagged, old_results.hits AS hits,
-                polynomials.flagged AS packed, polynomials.hits AS lines
-         FROM old_results JOIN polynomials ON result = id",
-        [],
-        |row| store_report(connection, row),
-    )?;
-    connection.execute_batch(
-        "DROP TABLE old_workers; DROP TABLE old_units; DROP TABLE old_results; DROP TABLE polynomials",
-    )
+    connection.execute_batch(include_str!("migration/copy.sql"))?;
+    if version == 1 {
+        connection.all(
+            "SELECT id, unit_sha256, sha256, w_trace, w_norm, inspected, irreducible,
+                    old_1_results.flagged AS flagged, old_1_results.hits AS hits,
+                    old_1_polynomials.flagged AS packed, old_1_polynomials.hits AS lines
+             FROM old_1_results JOIN old_1_polynomials ON result = id",
+            [],
+            |row| store_report_of_version_1(connection, row),
+        )?;
+    }
+    derive_from_reports(connection, kinds)?;
+    connection.execute_batch(include_str!("migration/credits.sql"))?;
+    drop_all(connection, "type != 'index' AND name GLOB 'old_*'")
 }
 
-/// Stores the report that version 1 had taken apart. Any damage to it shows when it is exported.
-fn store_report(connection: &Connection, row: &Row) -> Result<()> {
+/// Drops the tables, views, indexes and triggers that meet an SQL condition on `sqlite_schema`.
+fn drop_all(connection: &Connection, condition: &str) -> Result<()> {
+    let sql =
+        format!("SELECT format('DROP %s %s;', type, name) FROM sqlite_schema WHERE {condition}");
+    connection.execute_batch(&connection.column::<String>(&sql, [])?.concat())
+}
+
+/// Reads two things from the stored reports: the kind of a result whose unit's file has changed
+/// since, and the first hits of a planned result, whose decics 0.2.0 computed with an overflow.
+fn derive_from_reports(connection: &Connection, kinds: Kinds) -> Result<()> {
+    let sql = "SELECT id FROM results WHERE kind = '' OR (kind != ? AND hits > 0)";
+    for id in connection.column::<i64>(sql, [DEFAULT_KIND])? {
+        let sql = "SELECT report FROM reports WHERE result = ?";
+        let report = connection.first(sql, [id], |row| row.get(0).map(StoredReport))?;
+        // A damaged report gets no hits here. `results` names it when it is exported.
+        let outcome = report.and_then(|report| report.outcome(kinds).ok());
+        let hits = outcome.as_ref().map(first_hits).unwrap_or_default();
+        connection.run("UPDATE reports SET first_hits = ? WHERE result = ?", params![hits, id])?;
+        if let Some(outcome) = outcome {
+            let values = params![outcome.kind().name(), id];
+            connection.run("UPDATE results SET kind = ? WHERE id = ?", values)?;
+        }
+    }
+    Ok(())
+}
+
+/// Stores a report whose parts version 1 kept in separate columns.
+fn store_report_of_version_1(connection: &Connection, row: &Row) -> Result<()> {
     let hits = Vec::from_iter(row.get_ref("lines")?.as_str()?.lines());
     let report = json!({
         "version": 1,
@@ -73,16 +72,19 @@ fn store_report(connection: &Connection, row: &Row) -> Result<()> {
         "hits": hits,
         "sha256": row.get::<_, Checksum>("sha256")?,
     });
-    let first_hits = hits[..hits.len().min(LISTED)].join("\n");
-    let values = params![row.get::<_, i64>("id")?, first_hits, compress(&report.to_string())];
+    let first_hits = hits[..hits.len().min(LISTED_HITS)].join("\n");
+    let StoredReport(report) = StoredReport::new(&report.to_string());
+    let values = params![row.get::<_, i64>("id")?, first_hits, report];
     connection.run("INSERT INTO reports VALUES (?, ?, ?)", values).map(drop)
 }
 
-/// Reads flagged polynomials of 11 numbers each. A number is stored as its difference from the same
-/// number of the polynomial before, modulo 2³², as a zigzag LEB128 integer.
+/// Reads the flagged polynomials of version 1, which have 11 numbers each. A number is stored as
+/// its difference from the same number of the previous polynomial, modulo 2³². The difference is a
+/// zigzag LEB128 integer: groups of 7 bits, lowest first, with the sign in the lowest bit.
 fn unpack(bytes: &[u8]) -> Vec<[i32; 11]> {
     const MORE: u8 = 0x80;
-    let (mut polynomials, mut numbers) = (Vec::new(), [0i32; 11]);
+    let mut polynomials = Vec::new();
+    let mut numbers = [0i32; 11];
     let columns = (0..numbers.len()).cycle();
     for (groups, column) in bytes.split_inclusive(|&byte| byte < MORE).zip(columns) {
         let code = groups.iter().rfold(0u32, |code, group| code << 7 | u32::from(group & !MORE));

@@ -2,181 +2,232 @@
 //!
 //! It uses a rollback journal, because a write-ahead log needs shared memory, which is not safe on
 //! NFS. [`LedgerHandle`] makes up for the slower commits by sharing each among many requests.
+//!
+//! | Part | What it owns |
+//! |---|---|
+//! | `units`, `results`, `workers`, `jobs` | Their tables |
+//! | `trust`, `uploads` | The rules that move results and accounts from state to state |
+//! | `leases` | The lease term, what each worker last said, and the files that are absent for now |
+//! | `checks`, `sampling` | The order of the coordinator's checks, and the budget of its samples |
+//! | `file`, `migration` | The file, its lock, its backups and its version |
 
 mod admin;
 mod checks;
 mod contacts;
+mod database;
 mod export;
 mod file;
 mod jobs;
 mod leases;
 mod migration;
 mod results;
+mod sampling;
 mod status;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod trust;
 mod units;
+mod uploads;
 mod workers;
 mod writer;
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, Result, Row, ToSql};
+use rusqlite::Result;
 
 pub(crate) use admin::Admin;
-pub(super) use checks::DueCheck;
+pub(super) use checks::{CheckFilter, CheckMethod, DueCheck};
 pub(crate) use export::{Export, StoredResult};
-pub(super) use file::{folder_in, is_in_use};
+pub(super) use file::folder_in;
+pub(crate) use file::{LedgerFile, is_served};
 pub(super) use leases::Grant;
-pub(super) use results::{CheckedResult, Rejection};
-pub(super) use status::stored_status;
-pub(super) use units::{ScannedFile, ScannedUnit};
+pub(super) use results::CheckedResult;
+pub(super) use uploads::Rejection;
 pub(super) use workers::Credential;
 pub(super) use writer::{LedgerHandle, Unavailable};
 
+use super::folder::ScannedFile;
 use super::rates::Rates;
-use crate::work::{Checksum, Counts};
-use contacts::Contacts;
+use super::status::{Status, Trust};
+use super::wire::{LeaseRequest, Receipt, Worker};
+use crate::engine::names_device;
+use crate::util::rate_limiter::RateLimiter;
+use checks::CheckQueue;
+use database::{Database, Event};
+use leases::Leases;
+use results::Results;
+use trust::TrustRules;
+use units::Units;
+use uploads::Upload;
+use workers::{Member, Workers};
 
-/// An open ledger, turned to one job.
+const JOINS_LOGGED_A_MINUTE: u32 = 100;
+
+/// The ledger of a running coordinator, for one job.
 pub(super) struct Ledger {
-    connection: Connection,
-    job: i64,
-    lease_time: Duration,
-    /// The ledger holds no deadline, so that setting the clock changes nothing. Silence is timed
-    /// here, and after a restart every lease has a full term.
-    contacts: Contacts,
-    /// For each unit whose file is missing or unreadable, when a worker first asked about it.
-    away_since: HashMap<i64, Instant>,
+    db: Database,
+    leases: Leases,
+    checks: CheckQueue,
     rates: Rates,
-    /// What the open transaction has done. It is announced only after the commit.
-    events: Vec<Event>,
+    joins: RateLimiter,
 }
 
-enum Event {
-    Joined(String),
-    Warning(String),
-    Error(String),
-    Accepted { worker: i64, kind: &'static str, inspected: u64, work: u64, estimate: Option<f64> },
+/// The outcome of a sample that the coordinator has searched.
+pub(super) struct SearchedSample {
+    pub result: i64,
+    pub agrees: bool,
+    pub device: String,
+    /// The work that the sample repeated, and the time that it took.
+    pub work: f64,
+    pub time: Duration,
 }
 
 impl Ledger {
-    fn new(connection: Connection, job: i64, lease_time: Duration) -> Self {
+    fn new(db: Database, lease_time: Duration) -> Self {
         Self {
-            connection,
-            job,
-            lease_time,
-            contacts: Contacts::new(),
-            away_since: HashMap::new(),
+            db,
+            leases: Leases::new(lease_time),
+            checks: CheckQueue::new(),
             rates: Rates::new(),
-            events: Vec::new(),
+            joins: RateLimiter::new(JOINS_LOGGED_A_MINUTE, JOINS_LOGGED_A_MINUTE),
         }
     }
 
-    /// Logs and counts what a transaction did, once it is on disk.
-    fn announce(&mut self) {
-        for event in self.events.drain(..) {
-            match event {
-                Event::Joined(line) => {
-                    self.contacts.joins.log(line, |line| tracing::info!("{line}"))
-                }
-                Event::Warning(line) => tracing::warn!("{line}"),
-                Event::Error(line) => tracing::error!("{line}"),
-                Event::Accepted { worker, kind, inspected, work, estimate } => {
-                    self.rates.add(kind, inspected, work, estimate);
-                    self.contacts.of(worker).add_work(kind, work);
+    pub fn units(&self) -> Units<'_> {
+        Units(&self.db)
+    }
+
+    pub fn results(&self) -> Results<'_> {
+        Results(&self.db)
+    }
+
+    pub fn workers(&self) -> Workers<'_> {
+        Workers(&self.db)
+    }
+
+    pub fn trust(&self) -> TrustRules<'_> {
+        TrustRules(&self.db)
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        status::read(&self.db, &self.leases, &self.rates)
+    }
+
+    /// Records the files that a scan has read, and says whether any was new or changed.
+    pub fn record_files(&mut self, files: &[ScannedFile]) -> Result<bool> {
+        let mut has_changed = false;
+        for file in files {
+            if let Some(unit) = self.units().record(file)? {
+                has_changed = true;
+                if file.unit.is_ok() {
+                    self.leases.absences.0.remove(&unit.id);
                 }
             }
         }
-    }
-}
-
-/// Short forms for the statements, each of which is compiled once.
-trait Statements {
-    fn run(&self, sql: &str, values: impl Params) -> Result<usize>;
-
-    fn all<T>(
-        &self,
-        sql: &str,
-        values: impl Params,
-        read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>>;
-
-    fn first<T>(
-        &self,
-        sql: &str,
-        values: impl Params,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>>;
-
-    /// The first column of every row.
-    fn column<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Vec<T>> {
-        self.all(sql, values, |row| row.get(0))
+        Ok(has_changed)
     }
 
-    /// The first column of a query that always gives a row.
-    fn value<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<T> {
-        self.first(sql, values, |row| row.get(0))?.ok_or(rusqlite::Error::QueryReturnedNoRows)
+    /// Answers a lease request, unless the worker is banned. `is_scanned` says whether the folder
+    /// has been scanned, so that a unit that the ledger lacks does not exist.
+    pub fn lease(
+        &mut self,
+        request: &LeaseRequest,
+        credential: Credential,
+        is_scanned: bool,
+    ) -> Result<Option<Grant>> {
+        let Some(member) = self.admit(&request.worker, credential)? else { return Ok(None) };
+        let grant = self.leases.answer(&self.db, &member, request, is_scanned)?;
+        if !grant.units.is_empty() {
+            self.rates.note_lease();
+        }
+        Ok(Some(grant))
     }
 
-    /// Whether a query gives any row.
-    fn any(&self, sql: &str, values: impl Params) -> Result<bool> {
-        Ok(self.first(sql, values, |_| Ok(()))?.is_some())
+    /// Returns a receipt for each result of an upload, unless the worker is banned.
+    /// `recomputed_share` is the value of `--recompute`, if the user gave one.
+    pub fn take_upload(
+        &mut self,
+        (worker, credential): (&Worker, Credential),
+        results: Vec<Result<CheckedResult, Rejection>>,
+        recomputed_share: Option<f64>,
+        is_scanned: bool,
+    ) -> Result<Option<Vec<Receipt>>> {
+        let Some(Member { number, .. }) = self.admit(worker, credential)? else { return Ok(None) };
+        self.leases.contacts.of(number).progressed = Instant::now();
+        let absences = &mut self.leases.absences;
+        let mut upload = Upload { db: &self.db, absences, recomputed_share, is_scanned };
+        results
+            .into_iter()
+            .map(|result| upload.take(number, result))
+            .collect::<Result<_>>()
+            .map(Some)
     }
-}
 
-impl Statements for Connection {
-    fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
-        self.prepare_cached(sql)?.execute(values)
+    /// Finds or adds a worker, and renews its leases. Returns `None` if the worker is banned.
+    fn admit(&mut self, worker: &Worker, credential: Credential) -> Result<Option<Member>> {
+        let (member, is_new) = self.workers().register(worker, credential)?;
+        let Member { name, number, .. } = &member;
+        if self.leases.contacts.get(*number).is_none() && !member.is_local {
+            let verb = if is_new { "has joined" } else { "is back" };
+            self.db.note(Event::Joined(format!("the worker {name} (number {number}) {verb}")));
+        }
+        self.leases.contacts.of(*number).heard = Instant::now();
+        Ok((member.account.trust() != Trust::Banned).then_some(member))
     }
 
-    fn all<T>(
-        &self,
-        sql: &str,
-        values: impl Params,
-        read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.prepare_cached(sql)?.query_map(values, read)?.collect()
+    /// The check that the coordinator should make next.
+    pub fn next_check(&mut self, filter: &CheckFilter) -> Result<Option<DueCheck>> {
+        self.checks.next(&self.db, &self.leases.contacts, filter)
     }
 
-    fn first<T>(
-        &self,
-        sql: &str,
-        values: impl Params,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.prepare_cached(sql)?.query_row(values, read).optional()
+    /// Whether a result still waits for a check. It goes on waiting while its unit may come back.
+    pub fn awaits_check(&mut self, check: &DueCheck) -> Result<bool> {
+        let Some(result) = self.results().get(check.result)? else { return Ok(false) };
+        let unit = self.units().get(result.unit)?;
+        Ok(result.review.is_held_back()
+            && (unit.has_content(check.key.sha256) || self.leases.absences.may_come_back(&unit)))
     }
-}
 
-/// A column that counts something. A sum past 2⁶³ has become a float, and saturates.
-fn count(row: &Row, column: &str) -> Result<u64> {
-    Ok(match row.get_ref(column)? {
-        ValueRef::Real(large) => large as u64,
-        whole => whole.as_i64()?.max(0).cast_unsigned(),
-    })
-}
-
-fn counts(row: &Row) -> Result<Counts> {
-    Ok(Counts {
-        inspected: count(row, "inspected")?,
-        flagged: count(row, "flagged")?,
-        irreducible: count(row, "irreducible")?,
-        hits: count(row, "hits")?,
-    })
-}
-
-impl ToSql for Checksum {
-    fn to_sql(&self, slot: Assign) -> Result<()> {
-        self.0.to_sql(slot)
+    /// Confirms a unit's result with the coordinator's own, or replaces it.
+    pub fn take_own_result(&mut self, own: &CheckedResult) -> Result<()> {
+        if self.names_faulty_device(&own.device)? {
+            return Ok(());
+        }
+        uploads::take_own_result(&self.db, own)
     }
-}
 
-impl FromSql for Checksum {
-    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        FromSql::column_result(value).map(Self)
+    pub fn take_sample(&mut self, sample: &SearchedSample) -> Result<()> {
+        self.checks.sampling.charge(sample.work, sample.time);
+        if self.names_faulty_device(&sample.device)? {
+            return Ok(());
+        }
+        self.trust().take_sample(sample.result, sample.agrees)
+    }
+
+    /// Whether any of these devices of the coordinator has erred, so that its search proves nothing.
+    fn names_faulty_device(&self, devices: &str) -> Result<bool> {
+        Ok(self.trust().faulty_devices()?.iter().any(|label| names_device(devices, label)))
+    }
+
+    /// Logs and counts what a transaction did, once the transaction is on disk.
+    fn announce(&mut self) {
+        for event in self.db.take_events() {
+            match event {
+                Event::Joined(line) => {
+                    if let Some(line) = self.joins.admit(line) {
+                        tracing::info!("{line}");
+                    }
+                }
+                Event::Warning(line) => tracing::warn!("{line}"),
+                Event::Error(line) => tracing::error!("{line}"),
+                Event::Stored(result) => {
+                    self.rates.add(result.kind, result.inspected, result.work, result.estimate);
+                    if result.has_witnesses {
+                        self.checks.sampling.add(&result);
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,296 +1,298 @@
-//! Taking uploaded results into the ledger, and comparing two results of one unit.
+//! The table of results, and the review that says how far each result has been checked.
 
 use std::io::Write;
-use std::time::Instant;
 
-use flate2::{Compression, write::ZlibEncoder};
-use rusqlite::{Result, params};
+use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
+use rusqlite::{Params, Result, params};
 
-use super::status::LISTED;
-use super::trust::COORDINATOR;
-use super::workers::{Credential, Member};
-use super::{Event, Ledger, Statements};
-use crate::coordinator::status::Trust;
-use crate::coordinator::wire::{Receipt, Submission, UnitKey, Worker};
-use crate::work::{Checksum, Counts, Outcome};
+use super::database::{Database, Statements, stored_as_word};
+use super::units::{UnitResult, Units};
+use crate::coordinator::wire::{Submission, UnitKey};
+use crate::work::{Checksum, Counts, Evidence, Kinds, Outcome};
+
+/// How many hits the status lists, and so how many of each result are stored as text.
+pub(super) const LISTED_HITS: usize = 100;
+/// The `confirmer` of a result that the coordinator computed itself.
+pub(super) const COORDINATOR: i64 = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Review {
+    /// Held back until its worker is trusted for its kind.
+    Probation,
+    /// Held back until the coordinator has searched one part of the unit and got the same.
+    AwaitsSample,
+    /// Held back until the whole unit has been searched again.
+    Due,
+    /// Held back, because another result differs or the administrator doubts it.
+    Disputed,
+    /// Exported on the word of one trusted worker.
+    Accepted,
+    /// Exported, because the coordinator or a worker of another party got the same.
+    Confirmed,
+    /// It is wrong, or it rested on a worker or a device that has erred. This review is final.
+    Withdrawn,
+}
+
+stored_as_word!(Review {
+    Probation = "probation",
+    AwaitsSample = "awaits_sample",
+    Due = "due",
+    Disputed = "disputed",
+    Accepted = "accepted",
+    Confirmed = "confirmed",
+    Withdrawn = "withdrawn",
+});
+
+stored_as_word!(Evidence {
+    NoWitnesses = "no_witnesses",
+    TooFew = "too_few",
+    Low = "low",
+    Enough = "enough",
+});
+
+impl Review {
+    pub fn is_exported(self) -> bool {
+        matches!(self, Self::Accepted | Self::Confirmed)
+    }
+
+    pub fn is_held_back(self) -> bool {
+        !self.is_exported() && self != Self::Withdrawn
+    }
+}
+
+/// How much a result shows of the search behind it.
+#[derive(Clone, Copy)]
+pub(super) struct WorkShown {
+    pub evidence: Evidence,
+    /// Whether it lists so little that a worker could give it without searching.
+    pub is_empty: bool,
+}
+
+impl WorkShown {
+    /// Whether a sample is a fair test of the result, because every part of the unit lists a few
+    /// witnesses.
+    pub fn has_witnesses(self) -> bool {
+        matches!(self.evidence, Evidence::Low | Evidence::Enough)
+    }
+}
 
 /// A result that agrees with itself, and that its unit does not contradict, ready to be stored.
 pub(crate) struct CheckedResult {
     pub key: UnitKey,
     pub sha256: Checksum,
-    /// Why it was not checked against its unit, if it was not. Then it is never stored.
+    /// If it could not be checked against its unit, the reason. Such a result is never stored.
     pub skipped: Option<String>,
-    kind: &'static str,
-    counts: Counts,
-    work: u64,
-    device: String,
-    elapsed_ms: u32,
+    pub(super) kind: &'static str,
+    pub(super) shown: WorkShown,
+    pub(super) counts: Counts,
+    pub(super) work: u64,
+    pub(super) device: String,
+    pub(super) elapsed_ms: u32,
     first_hits: String,
-    report: Vec<u8>,
+    report: StoredReport,
 }
 
 impl CheckedResult {
-    pub fn new<R>(submission: Submission<R>, outcome: &Outcome) -> Self {
-        let first_hits = Vec::from_iter(outcome.hits().take(LISTED).map(|hit| hit.to_string()));
+    pub fn new<R>(submission: Submission<R>, outcome: &Outcome, evidence: Evidence) -> Self {
+        let is_empty = match evidence {
+            Evidence::NoWitnesses => outcome.flagged().next().is_none(),
+            Evidence::TooFew => outcome.counters().iter().all(|(_, count)| count == 0),
+            Evidence::Low | Evidence::Enough => false,
+        };
         Self {
             key: UnitKey { name: submission.name, sha256: outcome.unit_checksum() },
             sha256: outcome.checksum(),
             skipped: None,
             kind: outcome.kind().name(),
+            shown: WorkShown { evidence, is_empty },
             counts: outcome.counts(),
             work: outcome.work(),
             device: submission.device,
             elapsed_ms: submission.elapsed_ms,
-            first_hits: first_hits.join("\n"),
-            report: compress(&outcome.report_text()),
+            first_hits: first_hits(outcome),
+            report: StoredReport::new(&outcome.report_text()),
         }
     }
 }
 
-pub(super) fn compress(report: &str) -> Vec<u8> {
-    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(report.as_bytes()).and_then(|()| encoder.finish()).expect("memory takes all")
+/// The hits of a result that the status can list, one on each line.
+pub(super) fn first_hits(outcome: &Outcome) -> String {
+    Vec::from_iter(outcome.hit_texts().take(LISTED_HITS)).join("\n")
 }
 
-/// Why an uploaded result failed its checks.
-pub(crate) struct Rejection {
-    pub cause: String,
-    /// Whether the result was false, and not merely unreadable.
-    pub proves_error: bool,
-}
+/// The JSON of a result's report, compressed with zlib.
+pub(crate) struct StoredReport(pub(super) Vec<u8>);
 
-/// The result that a unit has.
-struct Standing {
-    id: i64,
-    unit: i64,
-    sha256: Checksum,
-    is_confirmed: bool,
-    /// Whether the coordinator has computed it, which no worker's word outweighs.
-    is_certain: bool,
-}
-
-impl Ledger {
-    /// Gives a receipt for each result of an upload, unless the worker is banned. `share` of the
-    /// new results are drawn to be computed again. `scanned` is as for [`Ledger::lease`].
-    pub fn take_upload(
-        &mut self,
-        (worker, credential): (&Worker, Credential),
-        results: Vec<std::result::Result<CheckedResult, Rejection>>,
-        share: f64,
-        scanned: bool,
-    ) -> Result<Option<Vec<Receipt>>> {
-        let Member { number, trust, .. } = self.greet(worker, credential)?;
-        if trust == Trust::Banned {
-            return Ok(None);
-        }
-        self.contacts.of(number).progressed = Instant::now();
-        let take = |result| {
-            // Each result may change the worker's trust.
-            let member = self.member(number)?;
-            let receipt = match result {
-                Ok(result) => self.take_result(&member, &result, share, scanned)?,
-                Err(Rejection { cause, proves_error }) => {
-                    if proves_error {
-                        self.distrust(&member, "sent a false result")?;
-                    }
-                    Receipt::Rejected { cause }
-                }
-            };
-            if matches!(receipt, Receipt::Rejected { .. }) {
-                let sql =
-                    "UPDATE contributions SET rejected = rejected + 1 WHERE job = ? AND worker = ?";
-                self.connection.run(sql, [self.job, number])?;
-            }
-            Ok(receipt)
-        };
-        results.into_iter().map(take).collect::<Result<_>>().map(Some)
+impl StoredReport {
+    pub(super) fn new(json: &str) -> Self {
+        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+        let bytes = encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish());
+        Self(bytes.expect("writing to memory does not fail"))
     }
 
-    fn take_result(
-        &mut self,
-        by: &Member,
-        result: &CheckedResult,
-        share: f64,
-        scanned: bool,
-    ) -> Result<Receipt> {
-        let UnitKey { name, sha256 } = &result.key;
-        let standing = self.standing(&result.key)?;
-        if let Some(standing) = &standing
-            && (standing.sha256 == result.sha256 || result.skipped.is_none())
-        {
-            return self.compare(by, result, standing);
-        }
-        let unit = self.find_unit(name)?;
-        let present = unit.as_ref().filter(|unit| unit.has_content(*sha256));
-        Ok(match (&result.skipped, present) {
-            (None, Some(unit)) => {
-                let review = match by.trust {
-                    _ if fastrand::f64() < share => "due",
-                    Trust::Trusted => "accepted",
-                    _ => "probation",
-                };
-                self.insert(unit.id, by.number, result, review)?;
-                let CheckedResult { kind, work, counts: Counts { inspected, .. }, .. } = *result;
-                let (worker, estimate) = (by.number, unit.estimate);
-                self.events.push(Event::Accepted { worker, kind, inspected, work, estimate });
-                accepted(result)
-            }
-            (None, None) => {
-                Receipt::Later { cause: format!("{name}: the folder is still being read") }
-            }
-            (Some(_), None)
-                if scanned && !unit.as_ref().is_some_and(|unit| self.may_come_back(unit)) =>
-            {
-                let cause = format!("{name}: the folder has no unit with this name and checksum");
-                Receipt::Rejected { cause }
-            }
-            // The file is away, or the ledger and the folder disagree until the next scan.
-            (Some(cause), _) => Receipt::Later { cause: cause.clone() },
+    pub fn outcome(&self, kinds: Kinds) -> anyhow::Result<Outcome> {
+        Ok(kinds.read_report(&std::io::read_to_string(ZlibDecoder::new(&self.0[..]))?)?)
+    }
+}
+
+/// A stored result, without its content.
+pub(super) struct ResultRow {
+    pub id: i64,
+    pub unit: i64,
+    pub sha256: Checksum,
+    pub kind: String,
+    pub shown: WorkShown,
+    pub review: Review,
+    pub confirmer: Option<i64>,
+    /// How many samples have agreed with it.
+    pub samples: i64,
+    pub worker: i64,
+    pub device: String,
+}
+
+/// The table of results.
+#[derive(Clone, Copy)]
+pub(in crate::coordinator) struct Results<'a>(pub(super) &'a Database);
+
+impl Results<'_> {
+    /// The results that are not withdrawn and meet an SQL condition.
+    pub(super) fn standing(self, condition: &str, values: impl Params) -> Result<Vec<ResultRow>> {
+        let sql = format!(
+            "SELECT id, unit, sha256, kind, evidence, empty, review, confirmer, samples, worker, device
+             FROM standing WHERE {condition}"
+        );
+        self.0.all(&sql, values, |row| {
+            Ok(ResultRow {
+                id: row.get(0)?,
+                unit: row.get(1)?,
+                sha256: row.get(2)?,
+                kind: row.get(3)?,
+                shown: WorkShown { evidence: row.get(4)?, is_empty: row.get(5)? },
+                review: row.get(6)?,
+                confirmer: row.get(7)?,
+                samples: row.get(8)?,
+                worker: row.get(9)?,
+                device: row.get(10)?,
+            })
         })
     }
 
-    /// Takes a further result of a unit as a check of the standing one.
-    fn compare(&mut self, by: &Member, new: &CheckedResult, old: &Standing) -> Result<Receipt> {
-        let (name, agrees) = (&new.key.name, new.sha256 == old.sha256);
-        let rejected = Receipt::Rejected {
-            cause: format!("{name}: the result differs from the recomputed one"),
-        };
-        let later = Receipt::Later {
-            cause: format!("{name}: another result differs, so the unit is being recomputed"),
-        };
-        if agrees && old.is_confirmed {
-            return Ok(accepted(new));
-        }
-        if old.is_certain {
-            return self.blame(by.number, old.unit, new.sha256).map(|()| rejected);
-        }
-        self.end_lease(old.unit, by.number)?;
-        let (own, others): (Vec<_>, Vec<_>) =
-            self.answers(old.id)?.into_iter().partition(|(member, _)| member.is_same_party(by));
-        if own.iter().any(|(_, sha256)| *sha256 == new.sha256) {
-            // A repeated upload is no further evidence.
-            return Ok(match (agrees, old.is_confirmed) {
-                (true, _) => accepted(new),
-                (_, true) => rejected,
-                _ => later,
-            });
-        }
-        self.add_check(old.id, by.number, new)?;
-        let backers = others.iter().filter(|(_, sha256)| *sha256 == new.sha256).count();
-        let has_majority = backers > 0 && 2 * backers >= others.len();
-        if by.trust == Trust::Trusted && own.is_empty() && has_majority {
-            return self.decide(old, new, by.number).map(|()| accepted(new));
-        }
-        if !agrees {
-            self.set_review(old.id, "disputed")?;
-        }
-        if !own.is_empty() {
-            self.distrust(by, &format!("gave two different results for {name}"))?;
-        }
-        Ok(if agrees { accepted(new) } else { later })
+    /// The result with this id, unless it is withdrawn.
+    pub(super) fn get(self, id: i64) -> Result<Option<ResultRow>> {
+        Ok(self.standing("id = ?", [id])?.pop())
     }
 
-    /// Confirms a unit's result with the coordinator's own, or replaces it.
-    pub fn take_own_result(&mut self, own: &CheckedResult) -> Result<()> {
-        let Some(old) = self.standing(&own.key)? else { return Ok(()) };
-        self.decide(&old, own, COORDINATOR)?;
-        let sql = "UPDATE results SET own_device = ? WHERE unit = ? AND unit_sha256 = ?
-                   AND review != 'withdrawn'";
-        self.connection.run(sql, params![own.device, old.unit, own.key.sha256]).map(drop)
+    /// The standing result of a unit.
+    pub(super) fn of_unit(self, key: &UnitKey) -> Result<Option<ResultRow>> {
+        let condition =
+            "unit = (SELECT id FROM units WHERE job = ? AND name = ?) AND unit_sha256 = ?";
+        Ok(self.standing(condition, params![self.0.job, key.name, key.sha256])?.pop())
     }
 
-    /// Makes `right` the unit's confirmed result.
-    fn decide(&mut self, old: &Standing, right: &CheckedResult, confirmer: i64) -> Result<()> {
-        if right.sha256 == old.sha256 {
-            return self.confirm(old.id, confirmer);
+    /// A worker's results, in every job, that have one of these reviews. They are in a secret order.
+    pub(super) fn of_worker(self, worker: i64, reviews: &[Review]) -> Result<Vec<ResultRow>> {
+        let mut results = Vec::new();
+        for review in reviews {
+            let condition = "worker = ? AND review = ? ORDER BY lot";
+            results.extend(self.standing(condition, params![worker, review])?);
         }
-        let author = match confirmer {
-            COORDINATOR => self.greet(&Worker::local("", "coordinator"), Credential::Local)?.number,
-            worker => worker,
-        };
-        self.set_review(old.id, "withdrawn")?;
-        let new = self.insert(old.unit, author, right, "due")?;
-        // The old result and its checks become checks of the new one, to be blamed or credited.
-        self.connection.run(
-            "INSERT OR IGNORE INTO checks
-             SELECT ?2, worker, sha256, device FROM results WHERE id = ?1 UNION ALL
-             SELECT ?2, worker, sha256, device FROM checks WHERE result = ?1",
-            [old.id, new],
-        )?;
-        self.confirm(new, confirmer)
+        Ok(results)
     }
 
-    /// Who has computed a result's unit, its own worker included, and what each got.
-    fn answers(&self, result: i64) -> Result<Vec<(Member, Checksum)>> {
-        self.connection.all(
-            "SELECT worker, sha256 FROM results WHERE id = ?1 UNION
-             SELECT worker, sha256 FROM checks WHERE result = ?1",
-            [result],
-            |row| Ok((self.member(row.get(0)?)?, row.get(1)?)),
-        )
+    /// Whether the standing result of a unit has this checksum.
+    pub fn contains(self, key: &UnitKey, sha256: Checksum) -> Result<bool> {
+        Ok(self.of_unit(key)?.is_some_and(|result| result.sha256 == sha256))
     }
 
-    fn add_check(&mut self, result: i64, worker: i64, check: &CheckedResult) -> Result<()> {
-        let values = params![result, worker, check.sha256, check.device];
-        self.connection.run("INSERT INTO checks VALUES (?, ?, ?, ?)", values)?;
-        self.contacts.of(worker).add_work(check.kind, check.work);
-        Ok(())
+    pub fn report(self, id: i64) -> Result<StoredReport> {
+        self.0.value("SELECT report FROM reports WHERE result = ?", [id]).map(StoredReport)
     }
 
-    /// Whether the result with this checksum stands for a unit.
-    pub fn has_result(&self, key: &UnitKey, sha256: Checksum) -> Result<bool> {
-        Ok(self.standing(key)?.is_some_and(|standing| standing.sha256 == sha256))
-    }
-
-    fn standing(&self, key: &UnitKey) -> Result<Option<Standing>> {
-        self.connection.first(
-            "SELECT standing.id, unit, standing.sha256, review = 'confirmed', confirmer IS ?
-             FROM units JOIN standing ON unit = units.id
-             WHERE units.job = ? AND name = ? AND unit_sha256 = ?",
-            params![COORDINATOR, self.job, key.name, key.sha256],
-            |row| {
-                let (id, unit, sha256, is_confirmed, by_coordinator): (_, _, _, bool, bool) =
-                    row.try_into()?;
-                let is_certain = is_confirmed && by_coordinator;
-                Ok(Standing { id, unit, sha256, is_confirmed, is_certain })
-            },
-        )
-    }
-
-    fn insert(&self, unit: i64, worker: i64, result: &CheckedResult, review: &str) -> Result<i64> {
-        let CheckedResult { key, sha256, device, elapsed_ms, counts, .. } = result;
-        let [inspected, flagged, irreducible, hits] =
-            [counts.inspected, counts.flagged, counts.irreducible, counts.hits]
-                .map(|count| i64::try_from(count).unwrap_or(i64::MAX));
-        self.connection.run(
-            "INSERT INTO results (job, unit, unit_sha256, sha256, review, released, worker, device,
-                                  elapsed_ms, inspected, flagged, irreducible, hits)
-             VALUES (?, ?, ?, ?, ?, ?5 = 'accepted', ?, ?, ?, ?, ?, ?, ?)",
+    /// Stores a result of a unit that has no standing one, and returns its id.
+    pub(super) fn insert(
+        self,
+        unit: i64,
+        worker: i64,
+        result: &CheckedResult,
+        review: Review,
+    ) -> Result<i64> {
+        let stored = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
+        self.0.run(
+            "INSERT INTO results (job, unit, unit_sha256, sha256, kind, evidence, empty, review,
+                                  released, worker, device, elapsed_ms,
+                                  inspected, flagged, irreducible, hits)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                self.job,
+                self.0.job,
                 unit,
-                key.sha256,
-                sha256,
+                result.key.sha256,
+                result.sha256,
+                result.kind,
+                result.shown.evidence,
+                result.shown.is_empty,
                 review,
+                review.is_exported(),
                 worker,
-                device,
-                elapsed_ms,
-                inspected,
-                flagged,
-                irreducible,
-                hits
+                result.device,
+                result.elapsed_ms,
+                stored(result.counts.inspected),
+                stored(result.counts.flagged),
+                stored(result.counts.irreducible),
+                stored(result.counts.hits)
             ],
         )?;
-        let id = self.connection.last_insert_rowid();
-        let values = params![id, result.first_hits, result.report];
-        self.connection.run("INSERT INTO reports VALUES (?, ?, ?)", values)?;
-        if self.contacts.get(worker).is_none_or(|contact| contact.report.devices.is_empty()) {
-            self.note_devices(worker, device)?;
+        let id = self.0.last_insert_rowid();
+        let values = params![id, result.first_hits, result.report.0];
+        self.0.run("INSERT INTO reports VALUES (?, ?, ?)", values)?;
+        // A worker need not report its devices, so the status falls back on those of a result.
+        let sql = "UPDATE workers SET devices = ? WHERE number = ? AND devices IS NULL";
+        self.0.run(sql, params![result.device, worker])?;
+        let mut unit = Units(self.0).get(unit)?;
+        if unit.has_content(result.key.sha256) {
+            unit.result = Some(UnitResult { id, is_held_back: review.is_held_back() });
+            unit.holder = None;
+            unit.cause = None;
+            Units(self.0).save(&unit)?;
         }
         Ok(id)
     }
-}
 
-fn accepted(result: &CheckedResult) -> Receipt {
-    Receipt::Accepted { name: result.key.name.clone(), sha256: result.sha256 }
+    /// Changes the review of a result that is not withdrawn, and the state of its unit with it. If
+    /// the result is withdrawn now, a worker that was checking it keeps its lease of the unit.
+    pub(super) fn set_review(self, id: i64, review: Review) -> Result<()> {
+        let changed_units = self.0.column(
+            "UPDATE results SET review = ?2, released = released OR ?3
+             WHERE id = ?1 AND review NOT IN (?2, ?4) RETURNING unit",
+            params![id, review, review.is_exported(), Review::Withdrawn],
+        )?;
+        for unit in changed_units {
+            let mut unit = Units(self.0).get(unit)?;
+            if unit.result.is_some_and(|result| result.id == id) {
+                let result = UnitResult { id, is_held_back: review.is_held_back() };
+                unit.result = (review != Review::Withdrawn).then_some(result);
+                Units(self.0).save(&unit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each worker that has searched a result's unit, its own worker included, with its checksum.
+    pub(super) fn answers(self, id: i64) -> Result<Vec<(i64, Checksum)>> {
+        self.0.all(
+            "SELECT worker, sha256 FROM results WHERE id = ?1 UNION
+             SELECT worker, sha256 FROM checks WHERE result = ?1",
+            [id],
+            |row| row.try_into(),
+        )
+    }
+
+    /// The results with which a worker's checks agreed, each with the device that made the check.
+    pub(super) fn agreeing_checks(self, worker: i64) -> Result<Vec<(i64, String)>> {
+        self.0.all(
+            "SELECT result, checks.device FROM checks CROSS JOIN results ON id = result
+             WHERE checks.worker = ? AND checks.sha256 = results.sha256",
+            [worker],
+            |row| row.try_into(),
+        )
+    }
 }

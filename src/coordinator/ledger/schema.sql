@@ -1,27 +1,39 @@
--- Version 2 of the ledger. A result is never deleted.
+-- Version 3 of the ledger. A result is never deleted.
+--
+-- The program decides every change of state. The triggers at the end only keep sums up to date.
+-- A table that is made IF NOT EXISTS is the same in version 2, and an upgrade leaves it in place.
 
 CREATE TABLE jobs (
     id          INTEGER PRIMARY KEY,
     folder      TEXT,                       -- NULL if version 1 did not record it
-    identity    INTEGER,                    -- of the folder itself, if its file system gives one
-    turn        INTEGER NOT NULL,           -- the highest is the latest job
-    -- The triggers below keep these sums. The four counts are of the units in the folder.
-    confirmed   INTEGER NOT NULL DEFAULT 0,
+    identity    INTEGER,                    -- recognises the folder after it has been moved
+    turn        INTEGER NOT NULL,           -- the job with the highest turn is the latest
+    confirmed   INTEGER NOT NULL DEFAULT 0, -- how many results were computed twice
+    sampled     INTEGER NOT NULL DEFAULT 0, -- how many results agreed with a sample
+    -- The sums of the results' counts, over the units that are now in the folder.
     inspected   INTEGER NOT NULL DEFAULT 0,
     flagged     INTEGER NOT NULL DEFAULT 0,
     irreducible INTEGER NOT NULL DEFAULT 0,
     hits        INTEGER NOT NULL DEFAULT 0
 );
 
--- Whoever is trusted or not: all the holders of an issued token, or else one worker.
+-- Trust belongs to an account: all the holders of an issued token, or else one worker.
 CREATE TABLE accounts (
     id      INTEGER PRIMARY KEY,
-    name    TEXT UNIQUE,                    -- of its issued token
+    name    TEXT UNIQUE,                    -- the name of its issued token
     token   BLOB UNIQUE,                    -- that token's SHA-256; NULL once it is revoked
-    owed    INTEGER NOT NULL,               -- confirmations still needed; trusted from 0 down
+    vouched INTEGER NOT NULL DEFAULT 0,     -- trusted for every kind, without any credit
     erred   INTEGER NOT NULL DEFAULT 0,
     banned  INTEGER NOT NULL DEFAULT 0
 );
+
+-- How many checks have agreed with an account's results of one kind, since its last error.
+CREATE TABLE credits (
+    account INTEGER,
+    kind    TEXT,
+    count   INTEGER NOT NULL,
+    PRIMARY KEY (account, kind)
+) WITHOUT ROWID;
 
 CREATE TABLE workers (
     number     INTEGER PRIMARY KEY,
@@ -34,6 +46,9 @@ CREATE TABLE workers (
     UNIQUE (credential, id)
 );
 CREATE INDEX workers_by_account ON workers (account);
+
+-- The coordinator's own devices that have given a wrong answer. It does not use them again.
+CREATE TABLE faulty_devices (label TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- What a worker has done for a job. The last two columns are sums over its standing results.
 CREATE TABLE contributions (
@@ -50,28 +65,30 @@ CREATE TABLE units (
     id      INTEGER PRIMARY KEY,
     job     INTEGER NOT NULL,
     name    TEXT NOT NULL,
-    state   TEXT NOT NULL,                  -- waiting, leased, unchecked, done, refused or removed
-    kind    TEXT NOT NULL,                  -- '' if the file is no unit
-    heading TEXT NOT NULL DEFAULT '',       -- the group in which progress counts it
+    state   TEXT NOT NULL,                  -- see UnitState in units.rs
+    kind    TEXT NOT NULL,                  -- '' if the file is not a valid unit
+    heading TEXT NOT NULL DEFAULT '',       -- the group under which the status counts it
     work    REAL,                           -- its estimated work; NULL until that is known
-    sha256  BLOB,                           -- NULL if the file is no unit
+    sha256  BLOB,                           -- NULL if the file is not a valid unit
     bytes   INTEGER,
     stamp   INTEGER,                        -- NULL makes the next scan read the file
     holder  INTEGER,                        -- the number of the worker that has its lease
-    result  INTEGER,                        -- while unchecked or done
+    result  INTEGER,                        -- set while the state is unchecked or done
     cause   TEXT,                           -- why it was last refused
-    lot     INTEGER NOT NULL DEFAULT (random() >> 32),  -- a secret order, in which checks are made
     UNIQUE (job, name)
 );
 CREATE INDEX waiting_units ON units (job, kind, id) WHERE state = 'waiting';
-CREATE INDEX unchecked_units ON units (job, lot) WHERE state = 'unchecked';
 CREATE INDEX refused_units ON units (job, name) WHERE state = 'refused';
 CREATE INDEX removed_units ON units (job, name) WHERE state = 'removed';
 CREATE INDEX held_units ON units (holder) WHERE holder NOT NULL;
 CREATE INDEX unestimated_units ON units (job) WHERE work IS NULL;
 
 -- The workers that could not search a unit, and are not offered it again.
-CREATE TABLE refusals (unit INTEGER, worker INTEGER, PRIMARY KEY (unit, worker)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS refusals (
+    unit   INTEGER,
+    worker INTEGER,
+    PRIMARY KEY (unit, worker)
+) WITHOUT ROWID;
 
 CREATE TABLE results (
     id          INTEGER PRIMARY KEY,
@@ -79,10 +96,14 @@ CREATE TABLE results (
     unit        INTEGER NOT NULL,
     unit_sha256 BLOB NOT NULL,
     sha256      BLOB NOT NULL,
-    review      TEXT NOT NULL,              -- trust.rs explains the six values
+    kind        TEXT NOT NULL,
+    evidence    TEXT NOT NULL,              -- no_witnesses, too_few, low or enough
+    empty       INTEGER NOT NULL,           -- whether anyone could give it without searching
+    review      TEXT NOT NULL,              -- see Review in results.rs
     confirmer   INTEGER,                    -- a worker's number, or 0 for the coordinator
-    own_device  TEXT,                       -- on which the coordinator computed it
-    released    INTEGER NOT NULL,           -- whether it could ever be exported
+    own_device  TEXT,                       -- the device on which the coordinator computed it
+    samples     INTEGER NOT NULL DEFAULT 0, -- how many samples have agreed with it
+    released    INTEGER NOT NULL,           -- whether it could be exported at any time
     worker      INTEGER NOT NULL,
     device      TEXT NOT NULL,
     elapsed_ms  INTEGER NOT NULL,
@@ -91,25 +112,30 @@ CREATE TABLE results (
     irreducible INTEGER NOT NULL,
     hits        INTEGER NOT NULL,
     accepted_at INTEGER NOT NULL DEFAULT (unixepoch()),
-    unchecked   INTEGER AS (review IN ('probation', 'due', 'disputed'))
+    lot         INTEGER NOT NULL DEFAULT (random() >> 32),  -- the secret order of the checks
+    held_back   INTEGER AS (review IN ('probation', 'awaits_sample', 'due', 'disputed')),
+    -- Whether it is exported and has witnesses, and the coordinator has searched none of its unit.
+    unsampled   INTEGER AS (review IN ('accepted', 'confirmed') AND evidence != 'no_witnesses'
+                            AND samples = 0 AND confirmer IS NOT 0)
 );
 -- This index makes it impossible to count a unit twice.
 CREATE UNIQUE INDEX one_result_a_unit ON results (unit, unit_sha256) WHERE review != 'withdrawn';
 CREATE INDEX withdrawn_results ON results (unit) WHERE review = 'withdrawn';
-CREATE INDEX disputed_results ON results (job) WHERE review = 'disputed';
-CREATE INDEX results_by_worker ON results (worker, review, flagged > 0);
+CREATE INDEX held_back_results ON results (job, review, lot) WHERE held_back;
+CREATE INDEX unsampled_results ON results (job, lot) WHERE unsampled;
+CREATE INDEX results_by_worker ON results (worker, review);
 CREATE INDEX results_by_confirmer ON results (confirmer) WHERE confirmer NOT NULL;
 CREATE INDEX results_with_hits ON results (job, id) WHERE hits > 0;
 
--- These are kept apart, so that `results` can be read without their bulk.
-CREATE TABLE reports (
+-- The content of the results is large, so it is kept out of the table that most queries read.
+CREATE TABLE IF NOT EXISTS reports (
     result     INTEGER PRIMARY KEY,
-    first_hits TEXT NOT NULL,               -- a line each, for the status
+    first_hits TEXT NOT NULL,               -- one hit on each line, for the status
     report     BLOB NOT NULL                -- JSON, compressed with zlib
 );
 
--- What other computations of a result's unit gave.
-CREATE TABLE checks (
+-- The checksums that other workers got when they searched a result's unit.
+CREATE TABLE IF NOT EXISTS checks (
     result INTEGER,
     worker INTEGER,
     sha256 BLOB,
@@ -119,7 +145,7 @@ CREATE TABLE checks (
 CREATE INDEX checks_by_worker ON checks (worker);
 
 -- The wrong results that have been counted as mismatches, so that none counts twice.
-CREATE TABLE mismatches (
+CREATE TABLE IF NOT EXISTS mismatches (
     worker INTEGER,
     unit   INTEGER,
     sha256 BLOB,
@@ -128,27 +154,27 @@ CREATE TABLE mismatches (
 
 CREATE VIEW standing AS SELECT * FROM results WHERE review != 'withdrawn';
 
--- Sums over the units, so that the status never reads them all.
+-- Sums over the units, so that the status never has to read them all.
 CREATE TABLE tally (
     job       INTEGER,
     kind      TEXT,
     heading   TEXT,
     state     TEXT,
     count     INTEGER NOT NULL,
-    estimated INTEGER NOT NULL,             -- how many of them `work` covers
+    estimated INTEGER NOT NULL,             -- how many of these units have an estimate in `work`
     work      REAL NOT NULL,
     PRIMARY KEY (job, kind, heading, state)
 ) WITHOUT ROWID;
 
-CREATE TRIGGER unit_added AFTER INSERT ON units BEGIN
+CREATE TRIGGER sum_new_unit AFTER INSERT ON units BEGIN
     INSERT INTO tally
     VALUES (new.job, new.kind, new.heading, new.state, 1, new.work NOT NULL, ifnull(new.work, 0))
     ON CONFLICT DO UPDATE SET
         count = count + 1, estimated = estimated + excluded.estimated, work = work + excluded.work;
 END;
 
-CREATE TRIGGER unit_changed AFTER UPDATE OF state, kind, heading, work ON units BEGIN
-    -- The sum starts afresh with each empty row, so that rounding errors do not pile up.
+CREATE TRIGGER sum_changed_unit AFTER UPDATE OF state, kind, heading, work ON units BEGIN
+    -- The sum of work returns to exactly 0 with its last unit, so rounding errors do not pile up.
     UPDATE tally SET
         count = count - 1,
         estimated = estimated - (old.work NOT NULL),
@@ -160,49 +186,33 @@ CREATE TRIGGER unit_changed AFTER UPDATE OF state, kind, heading, work ON units 
         count = count + 1, estimated = estimated + excluded.estimated, work = work + excluded.work;
 END;
 
-CREATE TRIGGER unit_lost_result AFTER UPDATE OF result ON units WHEN old.result NOT NULL BEGIN
+CREATE TRIGGER sum_counts AFTER UPDATE OF result ON units WHEN old.result IS NOT new.result BEGIN
     UPDATE jobs SET (inspected, flagged, irreducible, hits) = (
         SELECT jobs.inspected - inspected, jobs.flagged - flagged,
                jobs.irreducible - irreducible, jobs.hits - hits
         FROM results WHERE id = old.result)
-    WHERE id = old.job;
-END;
-
-CREATE TRIGGER unit_got_result AFTER UPDATE OF result ON units WHEN new.result NOT NULL BEGIN
+    WHERE id = old.job AND old.result NOT NULL;
     UPDATE jobs SET (inspected, flagged, irreducible, hits) = (
         SELECT jobs.inspected + inspected, jobs.flagged + flagged,
                jobs.irreducible + irreducible, jobs.hits + hits
         FROM results WHERE id = new.result)
-    WHERE id = new.job;
+    WHERE id = new.job AND new.result NOT NULL;
 END;
 
-CREATE TRIGGER result_added AFTER INSERT ON results WHEN new.review != 'withdrawn' BEGIN
+CREATE TRIGGER sum_new_result AFTER INSERT ON results WHEN new.review != 'withdrawn' BEGIN
     UPDATE jobs SET confirmed = confirmed + 1 WHERE id = new.job AND new.review = 'confirmed';
     UPDATE contributions SET results = results + 1, inspected = inspected + new.inspected
     WHERE job = new.job AND worker = new.worker;
-    UPDATE units
-    SET state = iif(new.unchecked, 'unchecked', 'done'), result = new.id, holder = NULL, cause = NULL
-    WHERE id = new.unit AND sha256 = new.unit_sha256 AND state != 'removed';
 END;
 
-CREATE TRIGGER result_reviewed AFTER UPDATE OF review ON results
-WHEN new.review != 'withdrawn' BEGIN
-    UPDATE jobs SET confirmed = confirmed + (new.review = 'confirmed') - (old.review = 'confirmed')
+CREATE TRIGGER sum_changed_result AFTER UPDATE OF review, samples ON results
+WHEN old.review != 'withdrawn' BEGIN
+    UPDATE jobs SET
+        confirmed = confirmed + (new.review = 'confirmed') - (old.review = 'confirmed'),
+        sampled = sampled + (new.samples > 0 AND new.review != 'withdrawn') - (old.samples > 0)
     WHERE id = new.job;
-    UPDATE results SET released = 1 WHERE id = new.id AND NOT released AND NOT new.unchecked;
-    UPDATE units
-    SET state = iif(new.unchecked, 'unchecked', 'done'), holder = iif(new.unchecked, holder, NULL)
-    WHERE id = new.unit AND result = new.id;
-END;
-
-CREATE TRIGGER result_withdrawn AFTER UPDATE OF review ON results
-WHEN new.review = 'withdrawn' AND old.review != 'withdrawn' BEGIN
-    UPDATE jobs SET confirmed = confirmed - 1 WHERE id = old.job AND old.review = 'confirmed';
     UPDATE contributions SET results = results - 1, inspected = inspected - old.inspected
-    WHERE job = old.job AND worker = old.worker;
-    -- A worker that was checking the result goes on with the unit.
-    UPDATE units SET state = iif(holder IS NULL, 'waiting', 'leased'), result = NULL
-    WHERE id = old.unit AND result = old.id;
+    WHERE job = old.job AND worker = old.worker AND new.review = 'withdrawn';
 END;
 
-PRAGMA user_version = 2;
+PRAGMA user_version = 3;

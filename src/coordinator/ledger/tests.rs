@@ -1,24 +1,31 @@
 //! Trust and leases on toy units, with no coordinator to compute anything unasked.
 
+use std::ops::Range;
+
+use rusqlite::Connection;
 use serde_json::{Value, json};
 
+use super::database::Statements;
 use super::*;
-use crate::coordinator::status::Trust;
-use crate::coordinator::wire::{LeaseReply, Receipt, Submission, Worker};
-use crate::work::toy;
+use crate::coordinator::folder::ScannedUnit;
+use crate::coordinator::wire::{LeaseReply, Submission, UnitKey};
+use crate::work::Evidence::{self, Enough, Low, NoWitnesses, TooFew};
+use crate::work::{Checksum, toy};
 
 const TERM: Duration = Duration::from_secs(60);
 const RIGHT: &[i32] = &[0, 1, 4];
 const WRONG: &[i32] = &[0, 1];
 const SHA256: Checksum = Checksum([7; 32]);
+/// The work of every toy result.
+const WORK: u64 = 5;
 
-/// Its units are named 0, 1, 2…
+/// A ledger whose units are named 0, 1, 2…
 fn ledger_of(units: usize) -> Ledger {
     let connection = Connection::open_in_memory().unwrap();
     connection.execute_batch(include_str!("schema.sql")).unwrap();
     connection.execute_batch("INSERT INTO jobs (id, turn) VALUES (1, 1)").unwrap();
-    let mut ledger = Ledger::new(connection, 1, TERM);
-    ledger.record(&Vec::from_iter((0..units).map(file))).unwrap();
+    let mut ledger = Ledger::new(Database::new(connection, 1), TERM);
+    ledger.record_files(&Vec::from_iter((0..units).map(file))).unwrap();
     ledger
 }
 
@@ -29,29 +36,46 @@ fn file(unit: usize) -> ScannedFile {
 }
 
 fn result(unit: impl ToString, device: &str, squares: &[i32]) -> CheckedResult {
-    let (name, device) = (unit.to_string(), device.into());
-    let submission = Submission { name, device, elapsed_ms: 1, report: () };
-    CheckedResult::new(submission, &toy::outcome(SHA256, 5, squares))
+    result_with(NoWitnesses, unit, device, squares)
+}
+
+fn result_with(
+    evidence: Evidence,
+    unit: impl ToString,
+    device: &str,
+    squares: &[i32],
+) -> CheckedResult {
+    let name = unit.to_string();
+    let submission = Submission { name, device: device.into(), elapsed_ms: 0, report: () };
+    CheckedResult::new(submission, &toy::outcome(SHA256, WORK, squares), evidence)
 }
 
 impl Ledger {
-    fn send(&mut self, by: (&str, Credential), results: Vec<CheckedResult>) -> Vec<Receipt> {
+    fn send(
+        &mut self,
+        (id, credential): (&str, Credential),
+        results: Vec<CheckedResult>,
+    ) -> Vec<Receipt> {
         let results = results.into_iter().map(Ok).collect();
-        let receipts = self.take_upload((&Worker::local(by.0, by.0), by.1), results, 0.0, true);
+        let receipts =
+            self.take_upload((&Worker::local(id, id), credential), results, Some(0.0), true);
         self.announce();
         receipts.unwrap().unwrap()
     }
 
-    fn deliver(
+    fn deliver(&mut self, id: &str, units: Range<usize>, squares: &[i32]) -> Vec<Receipt> {
+        self.deliver_with(NoWitnesses, id, units, squares)
+    }
+
+    fn deliver_with(
         &mut self,
+        evidence: Evidence,
         id: &str,
-        units: std::ops::Range<usize>,
+        units: Range<usize>,
         squares: &[i32],
     ) -> Vec<Receipt> {
-        self.send(
-            (id, Credential::Shared),
-            units.map(|unit| result(unit, "cpu", squares)).collect(),
-        )
+        let results = units.map(|unit| result_with(evidence, unit, "cpu", squares));
+        self.send((id, Credential::Shared), results.collect())
     }
 
     fn ask(&mut self, id: &str, mut request: Value) -> (Vec<String>, LeaseReply) {
@@ -62,27 +86,69 @@ impl Ledger {
         (grant.units.into_iter().map(|unit| unit.name).collect(), grant.reply)
     }
 
-    /// Lets the coordinator make up to `most` checks, and counts them.
+    /// Lets the coordinator make up to `most` checks of results that are held back, and counts them.
+    /// Its own search finds `squares`.
     fn recompute(&mut self, most: usize, squares: &[i32]) -> usize {
-        let check = |_: &usize| {
-            let due = self.next_check(true).unwrap();
-            due.map(|due| self.take_own_result(&result(due.key.name, "own", squares)).unwrap())
-                .is_some()
-        };
-        (0..most).take_while(check).count()
+        (0..most).take_while(|_| self.check(false, squares).is_some()).count()
+    }
+
+    /// Makes the next check, if one is due. A sample is a hundredth of its unit and takes a second.
+    fn check(&mut self, samples_at_random: bool, squares: &[i32]) -> Option<DueCheck> {
+        let filter = CheckFilter { samples_at_random, ..CheckFilter::default() };
+        let check = self.next_check(&filter).unwrap()?;
+        let own = result(&check.key.name, "own", squares);
+        match check.method {
+            CheckMethod::Whole => self.take_own_result(&own),
+            CheckMethod::Sample => self.take_sample(&SearchedSample {
+                result: check.result,
+                agrees: self.results().contains(&check.key, own.sha256).unwrap(),
+                device: "own".into(),
+                work: WORK as f64 / 100.0,
+                time: Duration::from_secs(1),
+            }),
+        }
+        .unwrap();
+        Some(check)
+    }
+
+    /// Makes all the checks that hold results back, and counts the samples and the whole units.
+    fn samples_and_wholes(&mut self, squares: &[i32]) -> [usize; 2] {
+        let checks = Vec::from_iter(std::iter::from_fn(|| self.check(false, squares)));
+        [CheckMethod::Sample, CheckMethod::Whole]
+            .map(|method| checks.iter().filter(|check| check.method == method).count())
     }
 
     fn vouch_for(&mut self, id: &str) {
-        let member = self.greet(&Worker::local(id, id), Credential::Shared).unwrap();
-        self.set_owed(member.account, trust::VOUCHED_FOR).unwrap();
+        let member = self.admit(&Worker::local(id, id), Credential::Shared).unwrap().unwrap();
+        let vouch = |account: &mut workers::Account| account.is_vouched_for = true;
+        self.trust().change_account(member.account.id, vouch).unwrap();
+    }
+
+    /// Moves all that has been heard from workers 1 and 2 into the past. Returns `false` if the
+    /// system's clock does not reach back that far, as on Windows just after a boot.
+    fn backdate_contacts(&mut self, age: Duration) -> bool {
+        let Some(past) = Instant::now().checked_sub(age) else {
+            println!("skipped: the clock does not reach back {age:?}");
+            return false;
+        };
+        self.leases.contacts.listening_since = past;
+        for worker in [1, 2] {
+            self.leases.contacts.of(worker).heard = past;
+            self.leases.contacts.of(worker).progressed = past;
+        }
+        true
     }
 
     fn trust_of(&self, name: &str) -> Trust {
         self.status().unwrap().workers.iter().find(|worker| worker.name == name).unwrap().trust
     }
 
+    /// How many results are exported. The units' states must say the same.
     fn exported(&self) -> i64 {
-        self.connection.value("SELECT count(*) FROM standing WHERE NOT unchecked", []).unwrap()
+        let count = self.db.value("SELECT count(*) FROM standing WHERE NOT held_back", []).unwrap();
+        let status = self.status().unwrap();
+        assert_eq!(count, (status.units.done - status.recomputed.due) as i64);
+        count
     }
 }
 
@@ -143,7 +209,7 @@ fn the_coordinator_leaves_checks_to_a_trusted_worker_that_asks_for_work() {
     ledger.vouch_for("old");
     ledger.deliver("new", 1..3, RIGHT);
     let (units, _) = ledger.ask("old", json!({"want": 1}));
-    assert!(units != ["0"] && ledger.next_check(false).unwrap().is_none());
+    assert!(units != ["0"] && ledger.check(false, RIGHT).is_none());
     ledger.deliver("old", 1..3, RIGHT);
     assert_eq!(ledger.exported(), 2);
 }
@@ -152,8 +218,8 @@ fn the_coordinator_leaves_checks_to_a_trusted_worker_that_asks_for_work() {
 fn holders_of_one_token_share_its_trust_and_cannot_confirm_each_other() {
     let mut ledger = ledger_of(2);
     ledger
-        .connection
-        .execute_batch("INSERT INTO accounts (id, name, owed) VALUES (9, 'lab', 0)")
+        .db
+        .execute_batch("INSERT INTO accounts (id, name, vouched) VALUES (9, 'lab', 1)")
         .unwrap();
     let token = Credential::Issued(9);
     for id in ["one", "another"] {
@@ -226,9 +292,14 @@ fn the_trust_that_a_faulty_device_of_the_coordinator_gave_is_taken_back() {
     ledger.deliver("worker", 0..10, RIGHT);
     ledger.recompute(10, RIGHT);
     ledger.deliver("worker", 10..11, RIGHT);
-    ledger.recall_own_device("another").unwrap();
+    ledger.trust().recall_own_device("another").unwrap();
     assert_eq!(ledger.exported(), 11);
-    ledger.recall_own_device("own").unwrap();
+    ledger.trust().recall_own_device("own").unwrap();
+    assert_eq!((ledger.trust_of("worker"), ledger.exported()), (Trust::New, 0));
+
+    // From now on, that device neither confirms a result nor overrules one.
+    ledger.recompute(5, RIGHT);
+    ledger.recompute(5, WRONG);
     assert_eq!((ledger.trust_of("worker"), ledger.exported()), (Trust::New, 0));
 }
 
@@ -247,10 +318,12 @@ fn a_renewal_keeps_a_lease_that_would_have_expired() {
     let mut ledger = ledger_of(2);
     let (lost, _) = ledger.ask("silent", json!({"want": 1}));
     ledger.ask("busy", json!({"want": 1}));
-    std::thread::sleep(Duration::from_millis(2));
-    let between = Instant::now();
+    if !ledger.backdate_contacts(2 * TERM) {
+        return;
+    }
     ledger.ask("busy", json!({"want": 0, "held": held(&["1"])}));
-    ledger.expire_leases(between + TERM).unwrap();
+    let renewed = ledger.leases.contacts.of(2).heard;
+    ledger.leases.expire(&ledger.db, renewed).unwrap();
     assert_eq!(ledger.ask("third", json!({"want": 2})).0, lost);
 }
 
@@ -259,8 +332,9 @@ fn a_unit_is_taken_from_a_stalled_worker_but_not_from_one_that_progresses() {
     let mut ledger = ledger_of(2);
     ledger.ask("paused", json!({"want": 1}));
     ledger.ask("slow", json!({"want": 1}));
-    ledger.lease_time = Duration::from_millis(200);
-    std::thread::sleep(Duration::from_millis(1010));
+    if !ledger.backdate_contacts((leases::STALLED_TERMS + 1) * TERM) {
+        return;
+    }
     ledger.ask("paused", json!({"want": 0, "held": held(&["0"])}));
     ledger.ask("slow", json!({"want": 0, "held": held(&["1"]), "report": {"progress": 0.1}}));
     assert_eq!(ledger.ask("idle", json!({"want": 2})).0, ["0"]);
@@ -272,29 +346,211 @@ fn a_file_that_is_away_keeps_its_lease_for_a_while() {
     let mut ledger = ledger_of(2);
     ledger.ask("worker", json!({"want": 2}));
     let renewal = json!({"want": 0, "held": held(&["0", "1"])});
-    ledger.remove(&["0".into()]).unwrap();
-    ledger.record(&[ScannedFile { unit: Err("half written".into()), ..file(1) }]).unwrap();
+    ledger.units().remove(&["0".into()]).unwrap();
+    ledger
+        .record_files(&[ScannedFile { unit: Err(anyhow::anyhow!("half written")), ..file(1) }])
+        .unwrap();
     let (_, reply) = ledger.ask("worker", renewal.clone());
     assert!(reply.obsolete.is_empty() && reply.reassigned.is_empty());
-    ledger.record(&[file(1)]).unwrap();
+    ledger.record_files(&[file(1)]).unwrap();
     let (units, reply) = ledger.ask("other", json!({"want": 2}));
     assert!(units.is_empty() && !reply.all_done);
     let Some(long_ago) = Instant::now().checked_sub(2 * TERM) else { return };
-    ledger.away_since.values_mut().for_each(|since| *since = long_ago);
+    ledger.leases.absences.0.values_mut().for_each(|since| *since = long_ago);
     assert_eq!(ledger.ask("worker", renewal).1.obsolete, ["0"]);
 }
 
 #[test]
 fn progress_and_time_left_are_weighed_by_estimated_work() {
     let mut ledger = ledger_of(4);
-    let key =
-        |unit: usize| crate::coordinator::wire::UnitKey { name: unit.to_string(), sha256: SHA256 };
+    let key = |unit: usize| UnitKey { name: unit.to_string(), sha256: SHA256 };
     // The last unit has no estimate yet, and counts as the mean.
-    ledger.record_estimates(&[(key(0), 1e3), (key(1), 1e3), (key(2), 3e9 - 2e3)]).unwrap();
+    ledger.units().record_estimates(&[(key(0), 1e3), (key(1), 1e3), (key(2), 3e9 - 2e3)]).unwrap();
     ledger.deliver("worker", 0..2, RIGHT);
     let status = ledger.status().unwrap();
     assert!((status.fraction / 5e-7 - 1.0).abs() < 1e-9, "{}", status.fraction);
     assert!(status.seconds_left > Some(1e6), "{:?}", status.seconds_left);
     let groups = status.groups.iter().map(|group| (group.name.as_str(), group.done, group.total));
     assert_eq!(Vec::from_iter(groups), [("group 0", 1, 2), ("group 1", 1, 2)]);
+}
+
+#[test]
+fn ten_samples_end_a_probation_and_release_its_backlog_without_a_whole_search() {
+    let mut ledger = ledger_of(100);
+    ledger.deliver_with(Enough, "new", 0..100, RIGHT);
+    assert_eq!((ledger.recompute(9, RIGHT), ledger.exported()), (9, 0));
+    assert_eq!(ledger.samples_and_wholes(RIGHT), [1, 0]);
+    assert_eq!((ledger.trust_of("new"), ledger.exported()), (Trust::Trusted, 100));
+    assert!(ledger.ask("new", json!({"want": 1})).1.all_done);
+}
+
+#[test]
+fn a_job_of_one_unit_is_sampled_ten_times_and_not_searched_again() {
+    let mut ledger = ledger_of(1);
+    ledger.deliver_with(Enough, "new", 0..1, RIGHT);
+    assert_eq!((ledger.samples_and_wholes(RIGHT), ledger.exported()), ([10, 0], 1));
+}
+
+#[test]
+fn each_kind_of_evidence_from_a_trusted_worker_gets_its_own_check() {
+    for (evidence, squares, exported, checks) in [
+        (Enough, RIGHT, 1, [0, 0]),
+        (Enough, &[], 1, [0, 0]),
+        (Low, RIGHT, 0, [1, 0]),
+        (TooFew, RIGHT, 0, [0, 1]),
+        (NoWitnesses, RIGHT, 1, [0, 0]),
+        (NoWitnesses, &[], 0, [0, 1]),
+    ] {
+        let mut ledger = ledger_of(1);
+        ledger.vouch_for("worker");
+        ledger.deliver_with(evidence, "worker", 0..1, squares);
+        assert_eq!(ledger.exported(), exported, "{evidence:?}");
+        assert_eq!((ledger.samples_and_wholes(squares), ledger.exported()), (checks, 1));
+    }
+}
+
+#[test]
+fn the_end_of_a_probation_releases_no_result_that_lacks_evidence() {
+    let mut ledger = ledger_of(4);
+    for (unit, evidence) in [Enough, Low, TooFew].into_iter().enumerate() {
+        ledger.deliver_with(evidence, "worker", unit..unit + 1, RIGHT);
+    }
+    ledger.deliver("worker", 3..4, &[]);
+    ledger.vouch_for("worker");
+    assert_eq!(ledger.exported(), 1);
+}
+
+#[test]
+fn by_default_only_results_without_witnesses_are_drawn_for_a_whole_search() {
+    let drawn = |evidence, share| {
+        let mut ledger = ledger_of(3000);
+        ledger.vouch_for("card");
+        let results = (0..3000).map(|unit| Ok(result_with(evidence, unit, "cpu", RIGHT)));
+        let card = Worker::local("card", "card");
+        ledger.take_upload((&card, Credential::Shared), results.collect(), share, true).unwrap();
+        3000 - ledger.exported()
+    };
+    // 30 are expected, and a count outside this range has a chance below 1e-10.
+    assert!((2..80).contains(&drawn(NoWitnesses, None)));
+    assert_eq!([drawn(Enough, None), drawn(Enough, Some(1.0))], [0, 3000]);
+}
+
+#[test]
+fn a_sample_that_differs_is_a_proof_of_error() {
+    let mut ledger = ledger_of(30);
+    ledger.vouch_for("cheat");
+    ledger.deliver_with(Enough, "cheat", 0..30, WRONG);
+    assert_eq!(ledger.exported(), 30);
+    assert_eq!(ledger.check(true, RIGHT).unwrap().method, CheckMethod::Sample);
+    let status = ledger.status().unwrap();
+    assert_eq!((status.recomputed.mismatches, status.units.waiting), (1, 30));
+    assert_eq!((ledger.trust_of("cheat"), ledger.exported()), (Trust::Suspect, 0));
+}
+
+#[test]
+fn random_samples_keep_to_their_budget_and_hold_up_nothing() {
+    let mut ledger = ledger_of(50);
+    ledger.vouch_for("worker");
+    ledger.deliver_with(Enough, "worker", 0..50, RIGHT);
+    assert!(ledger.ask("worker", json!({"want": 1})).1.all_done);
+    // Each sample here is a tenth of a unit, so 1% of the work pays for five. The first three
+    // seconds beyond that are free.
+    let filter = CheckFilter { samples_at_random: true, ..CheckFilter::default() };
+    while let Some(DueCheck { result, .. }) = ledger.next_check(&filter).unwrap() {
+        let work = WORK as f64 / 9.99;
+        let time = Duration::from_secs(1);
+        let sample = SearchedSample { result, agrees: true, device: "own".into(), work, time };
+        ledger.take_sample(&sample).unwrap();
+    }
+    assert_eq!(ledger.status().unwrap().sampled, 5 + 3);
+}
+
+#[test]
+fn a_slow_coordinator_samples_the_latest_results_of_each_worker_in_turn() {
+    let mut ledger = ledger_of(300);
+    ["fast", "slow"].into_iter().for_each(|id| ledger.vouch_for(id));
+    for start in [0, 100, 200] {
+        ledger.deliver_with(Enough, "fast", start..start + 99, RIGHT);
+        ledger.deliver_with(Enough, "slow", start + 99..start + 100, RIGHT);
+        let [first, second] =
+            [(); 2].map(|()| ledger.check(true, RIGHT).unwrap().key.name.parse::<usize>().unwrap());
+        assert!((start..start + 99).contains(&first) && second == start + 99);
+    }
+}
+
+#[test]
+fn two_new_workers_confirm_each_other_only_where_the_result_shows_its_work() {
+    for (evidence, exported) in [(Enough, 10), (Low, 0), (TooFew, 0), (NoWitnesses, 0)] {
+        let mut ledger = ledger_of(10);
+        for id in ["first", "first", "second"] {
+            assert_eq!(ledger.exported(), 0);
+            ledger.deliver_with(evidence, id, 0..10, RIGHT);
+        }
+        assert_eq!(ledger.exported(), exported, "{evidence:?}");
+        let trust = if exported > 0 { Trust::Trusted } else { Trust::New };
+        assert_eq!(["first", "second"].map(|id| ledger.trust_of(id)), [trust; 2]);
+    }
+}
+
+#[test]
+fn a_sample_exposes_two_workers_that_confirmed_the_same_lie() {
+    for (evidence, is_vouched_for, exported) in [(Enough, false, 20), (TooFew, true, 0)] {
+        let mut ledger = ledger_of(20);
+        for id in ["liar", "alias"] {
+            if is_vouched_for {
+                ledger.vouch_for(id);
+            }
+            ledger.deliver_with(evidence, id, 0..20, WRONG);
+        }
+        assert_eq!(ledger.exported(), exported);
+        assert_eq!(ledger.check(true, RIGHT).unwrap().method, CheckMethod::Sample);
+        assert_eq!(["liar", "alias"].map(|id| ledger.trust_of(id)), [Trust::Suspect; 2]);
+        assert_eq!((ledger.exported(), ledger.status().unwrap().units.waiting), (0, 20));
+    }
+}
+
+#[test]
+fn trust_is_earned_for_one_kind_only() {
+    let mut ledger = ledger_of(12);
+    ledger.deliver_with(Enough, "worker", 0..10, RIGHT);
+    ledger.recompute(10, RIGHT);
+    let mut of_another_kind = result(10, "cpu", RIGHT);
+    of_another_kind.kind = "another";
+    ledger.send(("worker", Credential::Shared), vec![of_another_kind, result(11, "cpu", RIGHT)]);
+    assert_eq!((ledger.exported(), ledger.status().unwrap().recomputed.due), (11, 1));
+    assert_eq!(ledger.status().unwrap().workers[0].trusted_kinds, ["toy"]);
+}
+
+#[test]
+fn the_samples_of_a_faulty_device_of_the_coordinator_are_taken_back() {
+    let mut ledger = ledger_of(3);
+    ledger.vouch_for("old");
+    ledger.deliver_with(Low, "old", 0..1, RIGHT);
+    ledger.deliver_with(Enough, "new", 1..3, RIGHT);
+    assert_eq!((ledger.samples_and_wholes(RIGHT), ledger.exported()), ([11, 0], 3));
+    ledger.trust().recall_own_device("own").unwrap();
+    assert_eq!((ledger.trust_of("new"), ledger.exported()), (Trust::New, 0));
+    assert_eq!(ledger.status().unwrap().sampled, 0);
+}
+
+#[test]
+fn the_trust_of_the_local_worker_cannot_be_claimed_over_the_network() {
+    let mut ledger = ledger_of(2);
+    ledger.send(("embedded", Credential::Local), vec![result_with(TooFew, 0, "cpu", &[])]);
+    assert_eq!((ledger.exported(), ledger.samples_and_wholes(&[])), (1, [0, 0]));
+    ledger.deliver_with(Enough, "embedded", 1..2, RIGHT);
+    assert_eq!(ledger.exported(), 1);
+}
+
+#[test]
+fn a_long_search_is_interrupted_only_for_a_much_shorter_unit() {
+    let mut ledger = ledger_of(2);
+    let key = |unit: usize| UnitKey { name: unit.to_string(), sha256: SHA256 };
+    ledger.units().record_estimates(&[(key(0), 100.0), (key(1), 10.0)]).unwrap();
+    ledger.deliver("new", 0..2, RIGHT);
+    let mut next_below = |work| {
+        let filter = CheckFilter { max_work: [("toy", work)].into(), ..CheckFilter::default() };
+        ledger.next_check(&filter).unwrap().map(|check| check.key)
+    };
+    assert_eq!([next_below(50.0), next_below(5.0)], [Some(key(1)), None]);
 }

@@ -1,242 +1,319 @@
-//! How an account earns and loses trust. The method is BOINC's adaptive replication.
+//! The rules by which results are held back or exported, and accounts earn and lose trust.
 //!
-//! A result's review is one of these:
+//! The method is BOINC's adaptive replication, with samples in place of whole units where a result
+//! has witnesses. An account earns credit for a kind whenever a check agrees with one of its
+//! results, and a proof of error takes all its credit away.
 //!
-//! | Review | Meaning | Exported |
-//! |---|---|---|
-//! | `probation` | Its worker is not trusted yet. | No |
-//! | `due` | It was drawn to be computed again. | No |
-//! | `disputed` | Another result differs, or an administrator doubts it. | No |
-//! | `accepted` | It rests on the word of one trusted worker. | Yes |
-//! | `confirmed` | The coordinator, or a trusted worker of another party, got the same. | Yes |
-//! | `withdrawn` | It is wrong, or rested on a worker or a device that has erred. | No |
-//!
-//! Only the trusted can confirm, so all trust goes back to the coordinator's own results, and no
-//! number of new ids that tell the same lie can earn any.
+//! Without witnesses, only the coordinator and trusted workers can confirm a result, so no number
+//! of new ids that tell the same lie can earn trust. With enough witnesses, two new workers can
+//! confirm each other, because the witnesses show real work and the result can still be sampled.
 
 use rusqlite::{Result, params};
 
-use super::workers::Member;
-use super::{Event, Ledger, Statements};
+use super::database::{Database, Event, Statements};
+use super::results::{COORDINATOR, ResultRow, Results, Review, WorkShown};
+use super::units::Units;
+use super::workers::{Account, Member, Workers};
 use crate::coordinator::status::Trust;
 use crate::coordinator::wire::MAX_NAME_BYTES;
 use crate::engine::names_device;
 use crate::util::format::counted;
-use crate::work::Checksum;
+use crate::work::{Checksum, Evidence};
 
-/// The confirmed results that earn a new account trust. BOINC also asks for ten.
-pub(super) const FIRST_RUN: i64 = 10;
-/// The same for an account that has erred, whose fault may show only now and then.
-pub(super) const RUN_AFTER_ERROR: i64 = 100;
-/// What an account owes that needs no confirmations. No loss of credit brings it to 0.
-pub(super) const VOUCHED_FOR: i64 = -(1 << 60);
-/// How many results from its probation are still computed again once an account is trusted. The
-/// others are only sampled, since a card delivers thousands while one thread checks ten.
-const CHECKED_AFTER_PROBATION: i64 = 20;
-/// The `confirmer` of a result that the coordinator computed itself.
-pub(super) const COORDINATOR: i64 = 0;
+/// When a worker's probation ends, this many of its waiting results without witnesses are still
+/// computed again. Checking them all would take too long: a card delivers thousands of results
+/// while one thread checks ten.
+const CHECKED_AFTER_PROBATION: usize = 20;
 
-/// Whether a list of devices names a label, or may have before it was cut to fit.
+/// The review of a result that no second search has confirmed.
+pub(super) fn unconfirmed_review(trust: Trust, shown: WorkShown, is_sampled: bool) -> Review {
+    match trust {
+        _ if shown.is_empty || shown.evidence == Evidence::TooFew => Review::Due,
+        Trust::Suspect | Trust::Banned => Review::Due,
+        Trust::New => Review::Probation,
+        Trust::Trusted if shown.evidence == Evidence::Low && !is_sampled => Review::AwaitsSample,
+        Trust::Trusted => Review::Accepted,
+    }
+}
+
+/// The review of a result that a second search has confirmed. Two workers that both skip the search
+/// agree on a result with too few witnesses, so such a result must also pass a sample.
+fn confirmed_review(result: &ResultRow, confirmer: i64) -> Review {
+    let is_too_few = result.shown.evidence == Evidence::TooFew;
+    let needs_sample = is_too_few && confirmer != COORDINATOR && result.samples == 0;
+    if needs_sample { Review::AwaitsSample } else { Review::Confirmed }
+}
+
+/// Whether a list of devices names a label, or may have named it before the list was cut to fit.
 fn may_name(devices: &str, label: &str) -> bool {
     names_device(devices, label) || devices.len() + char::MAX.len_utf8() > MAX_NAME_BYTES
 }
 
-impl Ledger {
-    pub(super) fn set_review(&self, result: i64, review: &str) -> Result<()> {
-        let sql =
-            "UPDATE results SET review = ?2 WHERE id = ?1 AND review NOT IN (?2, 'withdrawn')";
-        self.connection.run(sql, params![result, review]).map(drop)
-    }
+/// Applies the rules of trust to the tables of results and accounts.
+#[derive(Clone, Copy)]
+pub(in crate::coordinator) struct TrustRules<'a>(pub(super) &'a Database);
 
+impl TrustRules<'_> {
     /// Confirms a result, credits all who gave it, and blames all who gave another.
-    pub(super) fn confirm(&mut self, result: i64, confirmer: i64) -> Result<()> {
-        let sql = "SELECT confirmer NOT NULL FROM results WHERE id = ?";
-        let is_credited: bool = self.connection.value(sql, [result])?;
-        let sql = "UPDATE results SET review = 'confirmed', confirmer = ? WHERE id = ?";
-        self.connection.run(sql, [confirmer, result])?;
-        let dissenters: Vec<(i64, i64, Checksum)> = self.connection.all(
-            "SELECT checks.worker, unit, checks.sha256 FROM checks JOIN results ON id = result
-             WHERE result = ? AND checks.sha256 != results.sha256",
-            [result],
-            |row| row.try_into(),
-        )?;
-        if !is_credited {
-            self.credit(result, confirmer, 1)?;
+    pub(super) fn confirm(self, id: i64, confirmer: i64) -> Result<()> {
+        let Some(result) = Results(self.0).get(id)? else { return Ok(()) };
+        self.0.run("UPDATE results SET confirmer = ? WHERE id = ?", [confirmer, id])?;
+        Results(self.0).set_review(id, confirmed_review(&result, confirmer))?;
+        let answers = Results(self.0).answers(id)?;
+        if result.confirmer.is_none() {
+            self.credit_confirmation(&result, confirmer, 1)?;
         }
-        dissenters.into_iter().try_for_each(|(worker, unit, wrong)| self.blame(worker, unit, wrong))
+        let mut wrong = answers.into_iter().filter(|(_, sha256)| *sha256 != result.sha256);
+        wrong.try_for_each(|(worker, sha256)| self.blame(worker, result.unit, sha256))
     }
 
-    /// Gives or takes back the credit for a result. One that lists nothing earns none, since a
-    /// worker that does not search at all would get it right too.
-    fn credit(&mut self, result: i64, confirmer: i64, amount: i64) -> Result<()> {
-        let accounts = self.connection.column(
-            "SELECT DISTINCT account FROM results CROSS JOIN workers
-             WHERE results.id = ?1 AND flagged > 0 AND number != ?2 AND number IN (
-                 SELECT results.worker UNION
-                 SELECT worker FROM checks WHERE result = ?1 AND sha256 = results.sha256)",
-            [result, confirmer],
-        )?;
-        for account in accounts {
-            let sql = "SELECT owed FROM accounts WHERE id = ?";
-            self.set_owed(account, self.connection.value::<i64>(sql, [account])? - amount)?;
+    /// Takes back a confirmation, if `confirmer` gave it, and the credit that it earned others.
+    fn unconfirm(self, id: i64, confirmer: i64) -> Result<()> {
+        let result = Results(self.0).get(id)?;
+        let Some(result) = result.filter(|result| result.confirmer == Some(confirmer)) else {
+            return Ok(());
+        };
+        self.0.run("UPDATE results SET confirmer = NULL WHERE id = ?", [id])?;
+        let review = match Workers(self.0).get(result.worker)?.account.trust_for(&result.kind) {
+            _ if result.review == Review::Disputed => Review::Disputed,
+            // Only the confirmation had saved this result when its worker erred.
+            Trust::Suspect | Trust::Banned => Review::Withdrawn,
+            Trust::New | Trust::Trusted => Review::Due,
+        };
+        Results(self.0).set_review(id, review)?;
+        self.credit_confirmation(&result, confirmer, -1)
+    }
+
+    /// Adds `amount` to the credit of each account that gave a result. The confirmer shares in the
+    /// credit only if the result has enough witnesses, where the confirmer may be a new worker.
+    fn credit_confirmation(self, result: &ResultRow, confirmer: i64, amount: i64) -> Result<()> {
+        let mut accounts = Vec::new();
+        for (worker, sha256) in Results(self.0).answers(result.id)? {
+            let earns = worker != confirmer || result.shown.evidence == Evidence::Enough;
+            if earns && sha256 == result.sha256 {
+                accounts.push(Workers(self.0).get(worker)?.account.id);
+            }
+        }
+        accounts.sort_unstable();
+        accounts.dedup();
+        accounts.into_iter().try_for_each(|account| self.credit(account, result, amount))
+    }
+
+    /// An empty result earns no credit, since a worker that does not search would get it right too.
+    fn credit(self, account: i64, result: &ResultRow, amount: i64) -> Result<()> {
+        if result.shown.is_empty {
+            return Ok(());
+        }
+        self.change_account(account, |account| {
+            *account.credits.entry(result.kind.clone()).or_default() += amount;
+        })
+    }
+
+    /// Acts on a sample that the coordinator has searched. A sample that differs proves the result
+    /// wrong, and with it every worker that gave the same result.
+    pub(super) fn take_sample(self, id: i64, agrees: bool) -> Result<()> {
+        let Some(mut result) = Results(self.0).get(id)? else { return Ok(()) };
+        if !agrees {
+            Results(self.0).set_review(id, Review::Withdrawn)?;
+            let answers = Results(self.0).answers(id)?;
+            let mut wrong = answers.into_iter().filter(|(_, sha256)| *sha256 == result.sha256);
+            return wrong.try_for_each(|(worker, sha256)| self.blame(worker, result.unit, sha256));
+        }
+        result.samples += 1;
+        // With a new lot, the next sample of a worker on probation tests another of its results.
+        let sql = "UPDATE results SET samples = ?, lot = random() >> 32 WHERE id = ?";
+        self.0.run(sql, [result.samples, id])?;
+        let account = Workers(self.0).get(result.worker)?.account;
+        if result.review == Review::AwaitsSample {
+            self.review_again(&result, &account)?;
+        }
+        self.credit(account.id, &result, 1)
+    }
+
+    /// Gives a result the review that follows from its confirmer, its samples and its worker's trust.
+    fn review_again(self, result: &ResultRow, author: &Account) -> Result<()> {
+        let review = match result.confirmer {
+            Some(confirmer) => confirmed_review(result, confirmer),
+            None => {
+                unconfirmed_review(author.trust_for(&result.kind), result.shown, result.samples > 0)
+            }
+        };
+        Results(self.0).set_review(result.id, review)
+    }
+
+    /// Changes an account. If it thereby gains or loses trust for a kind, its results follow.
+    pub(super) fn change_account(self, id: i64, change: impl FnOnce(&mut Account)) -> Result<()> {
+        let before = Workers(self.0).account(id)?;
+        let mut after = before.clone();
+        change(&mut after);
+        Workers(self.0).save_account(&after)?;
+        if after.is_trusted_beyond(&before) {
+            self.end_probation(&after)?;
+        }
+        if before.is_trusted_beyond(&after) {
+            self.resume_probation(&after, |kind| {
+                before.is_trusted_for(kind) && !after.is_trusted_for(kind)
+            })?;
         }
         Ok(())
     }
 
-    /// Sets what an account owes, and does what follows if that begins or ends its trust.
-    pub(super) fn set_owed(&mut self, account: i64, owed: i64) -> Result<()> {
-        let sql = "SELECT 1 FROM accounts WHERE id = ? AND owed <= 0 AND NOT banned";
-        let was_trusted = self.connection.any(sql, [account])?;
-        self.connection.run("UPDATE accounts SET owed = ? WHERE id = ?", [owed, account])?;
-        match (was_trusted, self.connection.any(sql, [account])?) {
-            (false, true) => self.end_probation(account),
-            (true, false) => self.resume_probation(account),
-            _ => Ok(()),
+    /// Releases an account's waiting results of the kinds for which it is now trusted. The checks
+    /// that it made on probation count as confirmations from now on.
+    fn end_probation(self, account: &Account) -> Result<()> {
+        let results = Results(self.0);
+        let workers = Workers(self.0).of_account(account.id)?;
+        let mut to_check = CHECKED_AFTER_PROBATION;
+        for &worker in &workers {
+            let waiting = results.of_worker(worker, &[Review::Probation])?;
+            for result in waiting.iter().filter(|result| account.is_trusted_for(&result.kind)) {
+                if to_check > 0 && !result.shown.has_witnesses() {
+                    to_check -= 1;
+                    results.set_review(result.id, Review::Due)?;
+                } else {
+                    self.review_again(result, account)?;
+                }
+            }
         }
-    }
-
-    fn end_probation(&mut self, account: i64) -> Result<()> {
-        self.connection.run(
-            "UPDATE results SET review = 'due' WHERE id IN (
-                 SELECT results.id FROM workers
-                 CROSS JOIN results ON worker = number AND review = 'probation'
-                 CROSS JOIN units ON units.id = unit AND result = results.id
-                 WHERE account = ? ORDER BY lot LIMIT ?)",
-            [account, CHECKED_AFTER_PROBATION],
-        )?;
-        for worker in self.workers_of(account)? {
-            let sql =
-                "UPDATE results SET review = 'accepted' WHERE worker = ? AND review = 'probation'";
-            self.connection.run(sql, [worker])?;
-            // The checks that it made on probation count from now on.
-            for result in self.agreeing_checks(worker)?.into_iter().map(|(result, _)| result) {
-                let sql = "SELECT 1 FROM results
-                           WHERE id = ? AND review IN ('probation', 'due', 'accepted')";
-                if self.connection.any(sql, [result])?
-                    && self.member(worker)?.trust == Trust::Trusted
+        for worker in workers {
+            for (id, _) in results.agreeing_checks(worker)? {
+                // Each confirmation may change other results, and this account's trust.
+                if let Some(result) = results.get(id)?
+                    && result.confirmer.is_none()
+                    && result.review != Review::Disputed
+                    && Workers(self.0).account(account.id)?.is_trusted_for(&result.kind)
                 {
-                    self.confirm(result, worker)?;
+                    self.confirm(id, worker)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// The account's trust rested on confirmations that have been taken back.
-    fn resume_probation(&mut self, account: i64) -> Result<()> {
-        for worker in self.workers_of(account)? {
-            let sql =
-                "UPDATE results SET review = 'probation' WHERE worker = ? AND review = 'accepted'";
-            self.connection.run(sql, [worker])?;
-            let sql = "SELECT id FROM standing WHERE confirmer = ?";
-            for result in self.connection.column(sql, [worker])? {
-                self.unconfirm(result, worker)?;
+    /// Holds back an account's results of the kinds for which it has lost its trust, and takes back
+    /// its confirmations of those kinds.
+    fn resume_probation(self, account: &Account, is_lost: impl Fn(&str) -> bool) -> Result<()> {
+        let results = Results(self.0);
+        for worker in Workers(self.0).of_account(account.id)? {
+            let released = results.of_worker(worker, &[Review::Accepted, Review::AwaitsSample])?;
+            for result in released.iter().filter(|result| is_lost(&result.kind)) {
+                self.review_again(result, account)?;
+            }
+            let confirmed = results.standing("confirmer = ?", [worker])?;
+            for result in confirmed.iter().filter(|result| is_lost(&result.kind)) {
+                self.unconfirm(result.id, worker)?;
             }
         }
         Ok(())
     }
 
-    /// Takes back a confirmation, if this worker gave it, and the credit that it earned others.
-    fn unconfirm(&mut self, result: i64, confirmer: i64) -> Result<()> {
-        let sql = "UPDATE results SET confirmer = NULL, review = iif(unchecked, review, 'due')
-                   WHERE id = ? AND confirmer = ? AND review != 'withdrawn'";
-        match self.connection.run(sql, [result, confirmer])? {
-            0 => Ok(()),
-            _ => self.credit(result, confirmer, -1),
-        }
-    }
-
-    /// The results with which a worker's checks agreed, and the devices that made those checks.
-    fn agreeing_checks(&self, worker: i64) -> Result<Vec<(i64, String)>> {
-        self.connection.all(
-            "SELECT result, checks.device FROM checks CROSS JOIN results ON id = result
-             WHERE checks.worker = ? AND checks.sha256 = results.sha256",
-            [worker],
-            |row| row.try_into(),
-        )
-    }
-
-    fn drop_check(&mut self, result: i64, worker: i64) -> Result<()> {
+    /// Forgets a worker's agreeing check of a result, and any confirmation that rests on the check.
+    fn drop_check(self, result: i64, worker: i64) -> Result<()> {
+        self.unconfirm(result, worker)?;
         let sql = "DELETE FROM checks WHERE result = ?1 AND worker = ?2
                    AND sha256 = (SELECT sha256 FROM results WHERE id = ?1)";
-        self.connection.run(sql, [result, worker])?;
-        self.unconfirm(result, worker)
+        self.0.run(sql, [result, worker]).map(drop)
     }
 
-    /// Counts a wrong result of a unit against its worker, unless it has been counted.
-    pub(super) fn blame(&mut self, worker: i64, unit: i64, wrong: Checksum) -> Result<()> {
+    /// Counts a wrong result of a unit against its worker, unless it has been counted already.
+    pub(super) fn blame(self, worker: i64, unit: i64, wrong: Checksum) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO mismatches VALUES (?, ?, ?)";
-        if self.connection.run(sql, params![worker, unit, wrong])? == 0 {
+        if self.0.run(sql, params![worker, unit, wrong])? == 0 {
             return Ok(());
         }
         let sql = "UPDATE contributions SET mismatches = mismatches + 1
                    WHERE worker = ? AND job = (SELECT job FROM units WHERE id = ?)";
-        self.connection.run(sql, [worker, unit])?;
-        let name: String = self.connection.value("SELECT name FROM units WHERE id = ?", [unit])?;
-        self.distrust(&self.member(worker)?, &format!("gave a wrong result for {name}"))
+        self.0.run(sql, [worker, unit])?;
+        let error = format!("gave a wrong result for {}", Units(self.0).get(unit)?.name);
+        self.distrust(&Workers(self.0).get(worker)?, &error)
     }
 
     /// Acts on a proof that a worker has erred. `error` says what the worker did.
-    pub(super) fn distrust(&mut self, member: &Member, error: &str) -> Result<()> {
-        let withdrawn = counted(self.withdraw_word(member.account)? as u64, "other result");
+    pub(super) fn distrust(self, member: &Member, error: &str) -> Result<()> {
+        let reviews = [Review::Probation, Review::AwaitsSample, Review::Due, Review::Accepted];
+        let withdrawn = self.withdraw_work(member.account.id, &reviews)?;
+        let withdrawn = counted(withdrawn as u64, "other result");
         let mut line = format!("the worker {} {error}; withdrawn: {withdrawn}", member.name);
-        // The user's own worker has nobody to check it but the coordinator's one thread.
+        // The worker of `work FOLDER` stays trusted, since only one CPU thread could check it.
         if !member.is_local {
-            self.connection.run("UPDATE accounts SET erred = 1 WHERE id = ?", [member.account])?;
-            self.set_owed(member.account, RUN_AFTER_ERROR)?;
+            self.change_account(member.account.id, |account| {
+                account.forfeit_trust();
+                account.has_erred = true;
+            })?;
             line +=
                 &format!("; all that worker number {} sends is now computed again", member.number);
         }
-        self.events.push(Event::Error(line));
+        self.0.note(Event::Error(line));
         Ok(())
     }
 
-    /// Withdraws the results that rest on an account's word alone, and counts them. Its leases
-    /// end, and its checks no longer count. Its results that are due stay to be computed again.
-    pub(super) fn withdraw_word(&mut self, account: i64) -> Result<usize> {
+    /// Withdraws an account's results that have one of these reviews, and counts them. The
+    /// account's leases end, and its checks no longer count.
+    pub(super) fn withdraw_work(self, account: i64, reviews: &[Review]) -> Result<usize> {
+        let results = Results(self.0);
         let mut withdrawn = 0;
-        for worker in self.workers_of(account)? {
-            self.end_leases_of(worker)?;
-            let sql = "UPDATE results SET review = 'withdrawn'
-                       WHERE worker = ? AND review IN ('probation', 'accepted')";
-            withdrawn += self.connection.run(sql, [worker])?;
-            for (result, _) in self.agreeing_checks(worker)? {
+        for worker in Workers(self.0).of_account(account)? {
+            Units(self.0).end_leases_of(worker)?;
+            for result in results.of_worker(worker, reviews)? {
+                results.set_review(result.id, Review::Withdrawn)?;
+                withdrawn += 1;
+            }
+            for (result, _) in results.agreeing_checks(worker)? {
                 self.drop_check(result, worker)?;
             }
         }
         Ok(withdrawn)
     }
 
-    /// Has all that one of the coordinator's own devices confirmed computed again.
-    pub fn recall_own_device(&mut self, label: &str) -> Result<()> {
-        let sql = "SELECT id, own_device FROM standing WHERE confirmer = ? AND own_device NOT NULL";
-        let results: Vec<(i64, String)> =
-            self.connection.all(sql, [COORDINATOR], |row| row.try_into())?;
-        let mut results = results.iter().filter(|(_, devices)| may_name(devices, label));
-        results.try_for_each(|(result, _)| self.unconfirm(*result, COORDINATOR))
+    /// Withdraws what rests on a device that its own worker has set aside for a wrong answer.
+    pub(super) fn recall_device(self, member: &Member, label: &str) -> Result<()> {
+        let results = Results(self.0);
+        let condition = "worker = ? AND review != ?";
+        let mut tainted = results.standing(condition, params![member.number, Review::Confirmed])?;
+        tainted.retain(|result| may_name(&result.device, label));
+        for result in &tainted {
+            results.set_review(result.id, Review::Withdrawn)?;
+        }
+        for (result, devices) in results.agreeing_checks(member.number)? {
+            if may_name(&devices, label) {
+                self.drop_check(result, member.number)?;
+            }
+        }
+        self.0.note(Event::Warning(format!(
+            "the worker {} has set {label} aside for a wrong answer; withdrawn, to be computed \
+             again: {}",
+            member.name,
+            counted(tainted.len() as u64, "result")
+        )));
+        Ok(())
     }
 
-    /// Withdraws what rests on a device that its own worker has set aside for a wrong answer.
-    pub(super) fn recall_device(&mut self, member: &Member, label: &str) -> Result<()> {
-        let is_named = |(_, devices): &(i64, String)| may_name(devices, label);
-        let mut results: Vec<(i64, String)> = self.connection.all(
-            "SELECT id, device FROM results
-             WHERE worker = ? AND review IN ('probation', 'due', 'disputed', 'accepted')",
-            [member.number],
-            |row| row.try_into(),
-        )?;
-        results.retain(is_named);
-        for (result, _) in &results {
-            self.set_review(*result, "withdrawn")?;
+    /// The labels of the coordinator's own devices that have given a wrong answer.
+    pub fn faulty_devices(self) -> Result<Vec<String>> {
+        self.0.column("SELECT label FROM faulty_devices", [])
+    }
+
+    /// Records that one of the coordinator's own devices gave a wrong answer, and takes back what
+    /// that device confirmed. Samples are cheap to repeat, so those of every device are taken back.
+    pub fn recall_own_device(self, label: &str) -> Result<()> {
+        self.0.run("INSERT OR IGNORE INTO faulty_devices VALUES (?)", [label])?;
+        let sql = "SELECT id, own_device FROM standing WHERE confirmer = ? AND own_device NOT NULL";
+        let confirmed: Vec<(i64, String)> = self.0.all(sql, [COORDINATOR], |row| row.try_into())?;
+        for (result, devices) in confirmed {
+            if may_name(&devices, label) {
+                self.unconfirm(result, COORDINATOR)?;
+            }
         }
-        for (result, _) in self.agreeing_checks(member.number)?.into_iter().filter(is_named) {
-            self.drop_check(result, member.number)?;
+        for id in self.0.column("SELECT id FROM standing WHERE samples > 0", [])? {
+            let Some(mut result) = Results(self.0).get(id)? else { continue };
+            let samples = std::mem::take(&mut result.samples);
+            self.0.run("UPDATE results SET samples = 0 WHERE id = ?", [id])?;
+            let author = Workers(self.0).get(result.worker)?;
+            if result.review.is_exported() && !author.is_local {
+                self.review_again(&result, &author.account)?;
+            }
+            self.credit(author.account.id, &result, -samples)?;
         }
-        let (name, withdrawn) = (&member.name, counted(results.len() as u64, "result"));
-        self.events.push(Event::Warning(format!(
-            "the worker {name} has set {label} aside for a wrong answer; withdrawn, to be computed \
-             again: {withdrawn}"
-        )));
         Ok(())
     }
 }

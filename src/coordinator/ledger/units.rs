@@ -1,180 +1,299 @@
-//! The ledger's record of the job's folder.
+//! The ledger's record of the job's folder: each unit's file, state, lease and result.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Result, params};
+use rusqlite::{Params, Result, params};
 
-use super::{Event, Ledger, Statements};
+use super::database::{Database, Event, Statements, stored_as_word};
+use crate::coordinator::folder::ScannedFile;
 use crate::coordinator::wire::UnitKey;
 use crate::work::Checksum;
 
 /// How long work goes on with a unit whose file is missing or unreadable, as it is for a moment
 /// while an editor or a copy replaces it.
-const AWAY_TIMEOUT: Duration = Duration::from_secs(60);
+const ABSENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A file, as a scan found it.
-pub(crate) struct ScannedFile {
-    pub name: String,
-    pub stamp: Option<i64>,
-    /// An error gives the file, the place and the cause.
-    pub unit: std::result::Result<ScannedUnit, String>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum UnitState {
+    Waiting,
+    Leased,
+    /// It has a result that is held back.
+    Unchecked,
+    /// It has a result that is exported.
+    Done,
+    /// Its file is not a valid unit, or a worker could not search it.
+    Refused,
+    /// Its file has left the folder.
+    Removed,
 }
 
-pub(crate) struct ScannedUnit {
-    pub sha256: Checksum,
-    pub bytes: usize,
-    pub kind: &'static str,
-    pub group: Option<String>,
-}
+stored_as_word!(UnitState {
+    Waiting = "waiting",
+    Leased = "leased",
+    Unchecked = "unchecked",
+    Done = "done",
+    Refused = "refused",
+    Removed = "removed",
+});
 
-/// A row of `units`.
+/// The facts about a unit from which its state follows. [`Units::save`] stores changes to them.
 pub(super) struct UnitRow {
     pub id: i64,
-    pub state: String,
+    pub name: String,
     pub estimate: Option<f64>,
+    /// The number of the worker that has its lease.
+    pub holder: Option<i64>,
+    pub result: Option<UnitResult>,
+    /// Why it was last refused.
+    pub cause: Option<String>,
     sha256: Option<Checksum>,
+    is_removed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct UnitResult {
+    pub id: i64,
+    pub is_held_back: bool,
 }
 
 impl UnitRow {
-    /// Whether the folder has the file, with this content.
+    pub fn state(&self) -> UnitState {
+        match self.result {
+            _ if self.is_removed => UnitState::Removed,
+            _ if self.sha256.is_none() => UnitState::Refused,
+            Some(UnitResult { is_held_back: true, .. }) => UnitState::Unchecked,
+            Some(_) => UnitState::Done,
+            None if self.holder.is_some() => UnitState::Leased,
+            None if self.cause.is_some() => UnitState::Refused,
+            None => UnitState::Waiting,
+        }
+    }
+
+    /// Whether the folder has the unit's file, with this content.
     pub fn has_content(&self, sha256: Checksum) -> bool {
-        self.state != "removed" && self.sha256 == Some(sha256)
+        !self.is_removed && self.sha256 == Some(sha256)
     }
 }
 
-impl Ledger {
-    pub(super) fn find_unit(&self, name: &str) -> Result<Option<UnitRow>> {
-        let sql = "SELECT id, state, work, sha256 FROM units WHERE job = ? AND name = ?";
-        self.connection.first(sql, params![self.job, name], |row| {
-            let (id, state, estimate, sha256) = row.try_into()?;
-            Ok(UnitRow { id, state, estimate, sha256 })
+/// The table of units.
+#[derive(Clone, Copy)]
+pub(in crate::coordinator) struct Units<'a>(pub(super) &'a Database);
+
+impl Units<'_> {
+    fn select(self, condition: &str, values: impl Params) -> Result<Vec<UnitRow>> {
+        let columns = "id, name, work, holder, result, cause, sha256, state";
+        self.0.all(&format!("SELECT {columns} FROM units WHERE {condition}"), values, |row| {
+            let (id, name, estimate, holder, result, cause, sha256, state) = row.try_into()?;
+            let is_held_back = UnitState::Unchecked == state;
+            let result = Option::map(result, |id| UnitResult { id, is_held_back });
+            let is_removed = UnitState::Removed == state;
+            Ok(UnitRow { id, name, estimate, holder, result, cause, sha256, is_removed })
         })
     }
 
-    /// Whether a unit's file is away, but not yet for [`AWAY_TIMEOUT`] since it was first missed.
-    pub(super) fn may_come_back(&mut self, unit: &UnitRow) -> bool {
-        (unit.state == "removed" || unit.sha256.is_none())
-            && self.away_since.entry(unit.id).or_insert_with(Instant::now).elapsed() < AWAY_TIMEOUT
+    pub(super) fn get(self, id: i64) -> Result<UnitRow> {
+        self.select("id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)
     }
 
-    /// The next names that are thought to be in the folder, in order, with their stamps.
-    pub fn stamps_after(&self, name: &str, most: usize) -> Result<Vec<(String, Option<i64>)>> {
-        self.connection.all(
-            "SELECT name, stamp FROM units WHERE job = ? AND name > ? AND state != 'removed'
+    pub(super) fn find(self, name: &str) -> Result<Option<UnitRow>> {
+        Ok(self.select("job = ? AND name = ?", params![self.0.job, name])?.pop())
+    }
+
+    /// Stores a unit's lease, result and refusal, with the state that follows from them. A unit
+    /// that is done needs no lease.
+    pub(super) fn save(self, unit: &UnitRow) -> Result<()> {
+        let state = unit.state();
+        let holder = unit.holder.filter(|_| state != UnitState::Done);
+        let result = unit.result.map(|result| result.id);
+        let sql = "UPDATE units SET state = ?, holder = ?, result = ?, cause = ? WHERE id = ?";
+        self.0.run(sql, params![state, holder, result, unit.cause, unit.id]).map(drop)
+    }
+
+    /// The units whose leases a worker holds.
+    pub(super) fn held_by(self, worker: i64) -> Result<Vec<i64>> {
+        self.0.column("SELECT id FROM units WHERE holder = ?", [worker])
+    }
+
+    /// The workers that hold any lease.
+    pub(super) fn holders(self) -> Result<Vec<i64>> {
+        self.0.column("SELECT DISTINCT holder FROM units WHERE holder NOT NULL", [])
+    }
+
+    pub(super) fn begin_lease(self, unit: i64, worker: i64) -> Result<()> {
+        self.save(&UnitRow { holder: Some(worker), ..self.get(unit)? })
+    }
+
+    /// Ends a worker's lease of a unit, if that worker has it.
+    pub(super) fn end_lease(self, unit: i64, worker: i64) -> Result<()> {
+        let unit = self.get(unit)?;
+        if unit.holder != Some(worker) {
+            return Ok(());
+        }
+        self.save(&UnitRow { holder: None, ..unit })
+    }
+
+    /// Ends all of a worker's leases, and counts them.
+    pub(super) fn end_leases_of(self, worker: i64) -> Result<usize> {
+        let units = self.held_by(worker)?;
+        units.iter().try_for_each(|&unit| self.end_lease(unit, worker))?;
+        Ok(units.len())
+    }
+
+    pub fn end_all_leases(self) -> Result<()> {
+        self.holders()?.into_iter().try_for_each(|worker| self.end_leases_of(worker).map(drop))
+    }
+
+    /// The names after `name` that the folder had at the last scan, in order, with their stamps.
+    pub fn stamps_after(self, name: &str, most: usize) -> Result<Vec<(String, Option<i64>)>> {
+        self.0.all(
+            "SELECT name, stamp FROM units WHERE job = ? AND name > ? AND state != ?
              ORDER BY name LIMIT ?",
-            params![self.job, name, most as i64],
+            params![self.0.job, name, UnitState::Removed, most as i64],
             |row| row.try_into(),
         )
     }
 
-    /// Takes units out of the work, until a scan finds them again. Their results and leases stay.
-    pub fn remove(&mut self, names: &[String]) -> Result<()> {
-        names.iter().try_for_each(|name| {
-            let sql = "UPDATE units
-                       SET state = 'removed', stamp = NULL, work = 0, result = NULL, cause = NULL
-                       WHERE job = ? AND name = ?";
-            self.connection.run(sql, params![self.job, name]).map(drop)
-        })
+    /// Takes units out of the job until a scan finds them again. Their results and leases stay.
+    pub fn remove(self, names: &[String]) -> Result<()> {
+        let sql = "UPDATE units SET state = ?, stamp = NULL, work = 0, result = NULL, cause = NULL
+                   WHERE job = ? AND name = ?";
+        let remove =
+            |name| self.0.run(sql, params![UnitState::Removed, self.0.job, name]).map(drop);
+        names.iter().try_for_each(remove)
     }
 
-    /// Has a refused unit, or all of them, read and offered again. It returns how many.
-    pub fn forget_refusals(&mut self, name: Option<&str>) -> Result<usize> {
-        self.connection.run(
+    /// Has one refused unit, or all of them, read and offered again. Returns how many there were.
+    pub fn forget_refusals(self, name: Option<&str>) -> Result<usize> {
+        self.0.run(
             "DELETE FROM refusals WHERE EXISTS (
                  SELECT 1 FROM units WHERE id = unit AND job = ?1 AND name = ifnull(?2, name))",
-            params![self.job, name],
+            params![self.0.job, name],
         )?;
-        self.connection.run(
+        // An invalid file counts as removed until the next scan has read it again.
+        self.0.run(
             "UPDATE units INDEXED BY refused_units
-             SET state = iif(sha256 IS NULL, 'removed', 'waiting'), stamp = NULL, cause = NULL
+             SET state = iif(sha256 IS NULL, ?3, ?4), stamp = NULL, cause = NULL
              WHERE job = ?1 AND state = 'refused' AND name = ifnull(?2, name)",
-            params![self.job, name],
+            params![self.0.job, name, UnitState::Removed, UnitState::Waiting],
         )
     }
 
-    /// Records what a scan has read, and says whether any of it was new.
-    pub fn record(&mut self, files: &[ScannedFile]) -> Result<bool> {
-        files.iter().try_fold(false, |changed, file| Ok(self.record_one(file)? | changed))
-    }
-
-    fn record_one(&mut self, ScannedFile { name, stamp, unit }: &ScannedFile) -> Result<bool> {
-        let (unit, cause) = (unit.as_ref().ok(), unit.as_ref().err());
-        let sha256 = unit.map(|unit| unit.sha256);
-        // A lease outlasts the file's absence, but not a change to another unit.
-        let known: Option<(i64, bool, Option<i64>, bool)> = self.connection.first(
-            "SELECT id,
-                    state != 'removed' AND sha256 IS ?3 AND (?3 NOTNULL OR cause IS ?4),
-                    iif(sha256 != ?3, NULL, holder),
-                    EXISTS (SELECT 1 FROM standing
-                            WHERE unit = units.id AND unit_sha256 = units.sha256)
-             FROM units WHERE job = ?1 AND name = ?2",
-            params![self.job, name, sha256, cause],
-            |row| row.try_into(),
-        )?;
-        let (id, is_same, holder, was_done) = known.unwrap_or_default();
-        if is_same {
+    /// Records a file that a scan has read. Returns the unit's row if the file is new or changed.
+    pub(super) fn record(self, file: &ScannedFile) -> Result<Option<UnitRow>> {
+        let content = file.unit.as_ref().ok();
+        let sha256 = content.map(|content| content.sha256);
+        let cause = file.unit.as_ref().err().map(|error| format!("{error:#}"));
+        let old = self.find(&file.name)?;
+        if let Some(old) = &old
+            && !old.is_removed
+            && old.sha256 == sha256
+            && (sha256.is_some() || old.cause == cause)
+        {
             let sql = "UPDATE units SET stamp = ?2 WHERE id = ?1 AND stamp IS NOT ?2";
-            return self.connection.run(sql, params![id, stamp]).map(|_| false);
+            return self.0.run(sql, params![old.id, file.stamp]).map(|_| None);
         }
-        let mut result: Option<(i64, bool)> = None;
-        if known.is_some() {
-            let sql = "SELECT id, unchecked FROM standing WHERE unit = ? AND unit_sha256 = ?";
-            result = self.connection.first(sql, params![id, sha256], |row| row.try_into())?;
-            self.connection.run("DELETE FROM refusals WHERE unit = ?", [id])?;
-        }
-        let (state, holder) = match result {
-            _ if cause.is_some() => ("refused", holder),
-            Some((_, true)) => ("unchecked", holder),
-            Some((_, false)) => ("done", None),
-            None => (if holder.is_some() { "leased" } else { "waiting" }, holder),
+
+        let mut unit = UnitRow {
+            id: 0,
+            name: file.name.clone(),
+            estimate: cause.as_ref().map(|_| 0.0),
+            holder: None,
+            result: None,
+            cause,
+            sha256,
+            is_removed: false,
         };
-        self.connection.run(
+        if let Some(old) = old {
+            // A lease outlasts the file's absence, but not a change to another unit.
+            let is_another_unit = old.sha256.zip(sha256).is_some_and(|(old, new)| old != new);
+            unit.result = self.result_for(old.id, sha256)?;
+            unit.holder =
+                old.holder.filter(|_| !is_another_unit && unit.state() != UnitState::Done);
+            self.0.run("DELETE FROM refusals WHERE unit = ?", [old.id])?;
+            if unit.state() == UnitState::Waiting && self.result_for(old.id, old.sha256)?.is_some()
+            {
+                self.0.note(Event::Warning(format!(
+                    "{}.dat has changed since it was done, so it will be done again",
+                    file.name
+                )));
+            }
+        }
+        unit.id = self.0.value(
             "INSERT INTO units (job, name, state, sha256, bytes, stamp, cause, kind, heading, work)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
              ON CONFLICT (job, name) DO UPDATE
              SET state = ?3, sha256 = ?4, bytes = ?5, stamp = ?6, cause = ?7, kind = ?8,
-                 heading = ?9, work = ?10, result = ?11, holder = ?12",
+                 heading = ?9, work = ?10, result = ?11, holder = ?12
+             RETURNING id",
             params![
-                self.job,
-                name,
-                state,
+                self.0.job,
+                unit.name,
+                unit.state(),
                 sha256,
-                unit.map(|unit| unit.bytes as i64),
-                stamp,
-                cause,
-                unit.map_or("", |unit| unit.kind),
-                unit.and_then(|unit| unit.group.as_deref()).unwrap_or_default(),
-                cause.map(|_| 0.0),
-                result.map(|(id, _)| id),
-                holder
+                content.map(|content| content.bytes as i64),
+                file.stamp,
+                unit.cause,
+                content.map_or("", |content| content.kind),
+                content.and_then(|content| content.group.as_deref()).unwrap_or_default(),
+                unit.estimate,
+                unit.result.map(|result| result.id),
+                unit.holder
             ],
         )?;
-        match cause {
-            Some(cause) => self.events.push(Event::Error(format!("refused {cause}"))),
-            None => drop(self.away_since.remove(&id)),
+        if let Some(cause) = &unit.cause {
+            self.0.note(Event::Error(format!("refused {cause}")));
         }
-        if was_done && state == "waiting" {
-            let line =
-                format!("{name}.dat has changed since it was done, so it will be done again");
-            self.events.push(Event::Warning(line));
-        }
-        Ok(true)
+        Ok(Some(unit))
+    }
+
+    /// The standing result of a unit for the time when its file had this content.
+    fn result_for(self, unit: i64, sha256: Option<Checksum>) -> Result<Option<UnitResult>> {
+        let sql = "SELECT id, held_back FROM standing WHERE unit = ? AND unit_sha256 = ?";
+        self.0.first(sql, params![unit, sha256], |row| {
+            Ok(UnitResult { id: row.get(0)?, is_held_back: row.get(1)? })
+        })
     }
 
     /// Some of the units whose work has not been estimated.
-    pub fn unestimated(&self, most: usize) -> Result<Vec<UnitKey>> {
-        self.connection.all(
+    pub fn unestimated(self, most: usize) -> Result<Vec<UnitKey>> {
+        self.0.all(
             "SELECT name, sha256 FROM units INDEXED BY unestimated_units
              WHERE job = ? AND work IS NULL LIMIT ?",
-            [self.job, most as i64],
+            [self.0.job, most as i64],
             |row| Ok(UnitKey { name: row.get(0)?, sha256: row.get(1)? }),
         )
     }
 
-    pub fn record_estimates(&mut self, estimates: &[(UnitKey, f64)]) -> Result<()> {
+    pub fn record_estimates(self, estimates: &[(UnitKey, f64)]) -> Result<()> {
         let sql = "UPDATE units SET work = ? WHERE job = ? AND name = ? AND sha256 = ?";
         estimates.iter().try_for_each(|(key, work)| {
-            self.connection.run(sql, params![work, self.job, key.name, key.sha256]).map(drop)
+            self.0.run(sql, params![work, self.0.job, key.name, key.sha256]).map(drop)
         })
+    }
+
+    /// The units that have left the folder with a result that is withdrawn or was never checked.
+    pub(super) fn missing(self) -> Result<Vec<String>> {
+        self.0.column(
+            "SELECT name FROM units INDEXED BY removed_units
+             WHERE job = ? AND state = 'removed' AND ifnull(
+                 (SELECT held_back FROM standing WHERE unit = units.id AND unit_sha256 = units.sha256),
+                 EXISTS (SELECT 1 FROM results WHERE review = 'withdrawn' AND unit = units.id
+                                                 AND unit_sha256 = units.sha256))
+             ORDER BY name",
+            [self.0.job],
+        )
+    }
+}
+
+/// For each unit whose file is missing or unreadable, the time when the file was first missed.
+#[derive(Default)]
+pub(super) struct Absences(pub HashMap<i64, Instant>);
+
+impl Absences {
+    /// Whether a unit's file is absent, but not yet for [`ABSENCE_TIMEOUT`].
+    pub fn may_come_back(&mut self, unit: &UnitRow) -> bool {
+        (unit.is_removed || unit.sha256.is_none())
+            && self.0.entry(unit.id).or_insert_with(Instant::now).elapsed() < ABSENCE_TIMEOUT
     }
 }

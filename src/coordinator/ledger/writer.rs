@@ -4,8 +4,7 @@
 //! If it fails, as on a full disk, none of them happened and their callers are told to try again.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
@@ -15,13 +14,15 @@ use anyhow::Context;
 use rusqlite::OpenFlags;
 use tokio::sync::oneshot;
 
-use super::{Ledger, file, jobs};
+use super::file::{self, LedgerFile};
+use super::{Ledger, jobs};
 use crate::coordinator::folder::Folder;
+use crate::util::lock_file::LockFile;
 
-/// How often leases are looked at for expiry.
+/// How often expired leases are looked for.
 const TICK: Duration = Duration::from_millis(500);
 
-/// The request changed nothing, and may succeed later.
+/// The ledger or the disk cannot be used now. The request changed nothing, and may succeed later.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Unavailable(String);
@@ -41,15 +42,16 @@ enum Message {
     Write(Operation),
 }
 
-/// A handle to the thread, which ends with the last of them.
+/// A handle to the ledger's thread. The thread ends when the last handle is dropped.
 #[derive(Clone)]
 pub(crate) struct LedgerHandle {
-    // This is dropped first, since the thread runs until its inbox closes.
+    // This field must be dropped before `_thread`, since the thread runs until its inbox closes.
     inbox: mpsc::Sender<Message>,
     problem: Problem,
     _thread: Arc<Joined>,
 }
 
+/// A thread that is joined when this is dropped.
 struct Joined(Option<JoinHandle<()>>);
 
 impl Drop for Joined {
@@ -58,7 +60,7 @@ impl Drop for Joined {
     }
 }
 
-/// The latest failure, until a write succeeds.
+/// The message of the ledger's latest failure. It is cleared when a write succeeds.
 #[derive(Clone, Default)]
 struct Problem(Arc<Mutex<Option<String>>>);
 
@@ -72,7 +74,7 @@ impl Problem {
     }
 }
 
-/// An answer on its way. The operation runs whether or not anyone waits for it.
+/// The future answer to an operation. The operation runs whether or not anyone waits for it.
 pub(crate) struct Answer<T>(oneshot::Receiver<T>, Problem);
 
 impl<T> Answer<T> {
@@ -80,24 +82,24 @@ impl<T> Answer<T> {
         self.0.await.map_err(|_| self.1.unavailable())
     }
 
-    /// The same, for a plain thread.
+    /// The same as [`Self::get`], for a thread that may block.
     pub fn wait(self) -> Result<T, Unavailable> {
         self.0.blocking_recv().map_err(|_| self.1.unavailable())
     }
 }
 
 impl LedgerHandle {
-    /// Locks the ledger, and turns it to the job of `folder`.
+    /// Locks the ledger, finds or adds the job of `folder`, and starts the ledger's thread.
     pub(in crate::coordinator) fn start(
-        state_dir: &Path,
+        file: &LedgerFile,
         folder: &Folder,
         lease_time: Duration,
     ) -> anyhow::Result<Self> {
-        let path = file::path_in(state_dir);
-        let (lock, connection) = file::lock_and_open(state_dir)?;
-        let job = jobs::begin(&connection, folder)
+        let path = file.path();
+        let (lock, connection) = file.lock_and_open()?;
+        let db = jobs::begin(connection, folder)
             .with_context(|| format!("cannot use the ledger {}", path.display()))?;
-        let ledger = Ledger::new(connection, job, lease_time);
+        let ledger = Ledger::new(db, lease_time);
         let (inbox, messages) = mpsc::channel();
         let problem = Problem::default();
         let writer = WriterThread { ledger, path, problem: problem.clone(), _lock: lock };
@@ -128,7 +130,7 @@ impl LedgerHandle {
         let (sender, receiver) = oneshot::channel();
         let problem = self.problem.clone();
         let message = kind(Box::new(move |ledger| {
-            // The error is noted before `sender` is dropped, which is what tells the caller to look.
+            // Dropping `sender` wakes the caller, who then reads the error. So it is noted first.
             let value = operation(ledger).inspect_err(|error| problem.note(error))?;
             Ok(Box::new(move || drop(sender.send(value))))
         }));
@@ -160,10 +162,12 @@ struct WriterThread {
     ledger: Ledger,
     path: PathBuf,
     problem: Problem,
-    _lock: File,
+    _lock: LockFile,
 }
 
 impl WriterThread {
+    /// Takes all the messages that are waiting. It answers the reads at once, and then runs the
+    /// writes together. Once in every [`TICK`], the same transaction also ends expired leases.
     fn run(mut self, messages: &mpsc::Receiver<Message>) {
         let mut next_tick = Instant::now();
         loop {
@@ -203,38 +207,38 @@ impl WriterThread {
             }
             Err(error) => {
                 self.problem.note(&error);
-                self.ledger.connection.execute_batch("ROLLBACK").ok();
+                self.ledger.db.execute_batch("ROLLBACK").ok();
                 // A connection that was opened on a read-only disk would stay read-only.
                 if let Ok((connection, _)) = file::connect(&self.path, OpenFlags::empty()) {
-                    self.ledger.connection = connection;
+                    self.ledger.db.connection = connection;
                 }
-                // Workers could not renew meanwhile.
-                self.ledger.contacts.listening_since = Instant::now();
-                self.ledger.events.clear();
+                // Workers could not renew their leases during the failure, so it is not their silence.
+                self.ledger.leases.contacts.listening_since = Instant::now();
+                self.ledger.db.take_events();
             }
         }
     }
 
-    /// Returns whether anything changed. What it leaves in the two lists is dropped by the caller, after
-    /// the failure has been noted.
+    /// Runs the writes in one transaction, and returns whether anything changed. After a failure,
+    /// the caller notes the error before it drops `answers`, because that wakes those who wait.
     fn transact(
         &mut self,
         writes: &mut Vec<Operation>,
         answers: &mut Vec<SendAnswer>,
         expire: bool,
     ) -> rusqlite::Result<bool> {
-        let before = self.ledger.connection.total_changes();
+        let before = self.ledger.db.total_changes();
         // An administrator's command may be writing too, and only an immediate lock waits for it.
         let begin = if writes.is_empty() { "BEGIN" } else { "BEGIN IMMEDIATE" };
-        self.ledger.connection.execute_batch(begin)?;
+        self.ledger.db.execute_batch(begin)?;
         for operation in writes.drain(..) {
             answers.push(operation(&mut self.ledger)?);
         }
         // Expiry comes last, so that a renewal that was waiting in the inbox counts.
         if expire {
-            self.ledger.expire_leases(Instant::now())?;
+            self.ledger.leases.expire(&self.ledger.db, Instant::now())?;
         }
-        self.ledger.connection.execute_batch("COMMIT")?;
-        Ok(self.ledger.connection.total_changes() > before)
+        self.ledger.db.execute_batch("COMMIT")?;
+        Ok(self.ledger.db.total_changes() > before)
     }
 }

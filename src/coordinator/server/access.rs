@@ -1,7 +1,6 @@
 //! Who may make a request. One rule covers every route.
 
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::{Extension, Request, State};
@@ -13,18 +12,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
 use super::{ApiError, Server};
-use crate::coordinator::Admin;
-use crate::coordinator::ledger::Credential;
-use crate::coordinator::log_limit::LogLimit;
+use crate::coordinator::ledger::{Admin, Credential, LedgerFile};
 use crate::source::http::is_loopback;
+use crate::util::rate_limiter::RateLimiter;
 use crate::work::Checksum;
 
 const REFUSALS_LOGGED_A_MINUTE: u32 = 10;
 
 /// Whether other machines could reach the address while the ledger has issued no token, so that
 /// the coordinator must be given a shared one.
-pub(crate) fn needs_token(address: SocketAddr, state_dir: &Path) -> bool {
-    let tokens = || Admin::open(state_dir, None)?.tokens();
+pub(crate) fn needs_token(address: SocketAddr, ledger: &LedgerFile) -> bool {
+    let tokens = || Admin::open(ledger, None)?.tokens();
     !is_local(address) && !tokens().is_ok_and(|tokens| !tokens.is_empty())
 }
 
@@ -35,11 +33,11 @@ fn is_local(address: SocketAddr) -> bool {
 /// The hashes of the tokens that the ledger does not hold.
 pub(super) struct Access {
     shared: Option<Checksum>,
-    /// This one is for `status` on the state folder, and can only read.
+    /// The token with which `status` asks, on the state folder. It can only read.
     reader: Checksum,
     /// Whether programs on this machine need no token, for as long as none has been issued.
     is_open: bool,
-    refusals: Mutex<LogLimit>,
+    refusals: Mutex<RateLimiter>,
 }
 
 impl Access {
@@ -48,7 +46,7 @@ impl Access {
             shared: shared.map(|token| Checksum::of(token.as_bytes())),
             reader: Checksum::of(reader.as_bytes()),
             is_open: shared.is_none() && is_local(address),
-            refusals: LogLimit::new(REFUSALS_LOGGED_A_MINUTE).into(),
+            refusals: RateLimiter::new(REFUSALS_LOGGED_A_MINUTE, REFUSALS_LOGGED_A_MINUTE).into(),
         }
     }
 }
@@ -58,14 +56,16 @@ async fn admit(
     method: &Method,
     headers: &HeaderMap,
 ) -> Result<Credential, ApiError> {
-    let (access, given) = (&server.access, token_in(headers));
+    let access = &server.access;
+    let given = token_in(headers);
     let matches = |wanted: Checksum| given.is_some_and(|given| wanted.0.ct_eq(&given.0).into());
     if access.shared.is_some_and(matches) || (method == Method::GET && matches(access.reader)) {
         return Ok(Credential::Shared);
     }
-    // The ledger is asked each time, so that a token is issued or revoked at once.
+    // The ledger is asked each time, so that issuing or revoking a token takes effect at once.
     let asked = server.coordinator.ledger.read(move |ledger| {
-        Ok((given.map_or(Ok(None), |token| ledger.account_of(token))?, ledger.has_tokens()?))
+        let account = given.map_or(Ok(None), |token| ledger.workers().account_with_token(token))?;
+        Ok((account, ledger.workers().has_tokens()?))
     });
     let (account, has_tokens) = asked.get().await?;
     let (status, cause) = match (account, access.is_open && !has_tokens) {
@@ -86,7 +86,8 @@ async fn admit(
     Err(ApiError::new(status, cause))
 }
 
-/// A web page can point a name of its own at 127.0.0.1, but cannot hide that name.
+/// Whether the `Host` header names this machine. A web page can point a name of its own at
+/// 127.0.0.1 (DNS rebinding), but its requests then carry that name.
 fn names_this_machine(headers: &HeaderMap) -> bool {
     headers.get(header::HOST).is_none_or(|host| {
         Authority::try_from(host.as_bytes()).is_ok_and(|host| is_loopback(host.host()))
@@ -112,20 +113,23 @@ pub(super) async fn guard(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (method, headers) = (request.method().clone(), request.headers().clone());
+    let method = request.method().clone();
+    let headers = request.headers().clone();
     let mut response = match admit(&server, &method, &headers).await {
         Ok(credential) => {
             request.extensions_mut().insert(credential);
             next.run(request).await
         }
         Err(error) => {
-            // A browser's first request has no token, and is no news.
+            // A browser's first request never has a token, so it is not worth logging.
             let has_tried = method != Method::GET || headers.contains_key(header::AUTHORIZATION);
             if error.0 == StatusCode::UNAUTHORIZED && has_tried {
                 let line = format!("refused a request from {}: {}", peer.ip(), error.1);
                 let mut limit =
                     server.access.refusals.lock().unwrap_or_else(PoisonError::into_inner);
-                limit.log(line, |line| tracing::warn!("{line}"));
+                if let Some(line) = limit.admit(line) {
+                    tracing::warn!("{line}");
+                }
             }
             error.into_response()
         }
@@ -148,7 +152,8 @@ mod tests {
     #[test]
     fn only_loopback_goes_without_a_token() {
         let folder = tempfile::tempdir().unwrap();
-        let allowed = |address: &str| !needs_token(address.parse().unwrap(), folder.path());
+        let ledger = LedgerFile::new(folder.path(), crate::work::toy::KINDS);
+        let allowed = |address: &str| !needs_token(address.parse().unwrap(), &ledger);
         for address in ["127.0.0.1:1", "127.3.2.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
             assert!(allowed(address), "{address}");
         }

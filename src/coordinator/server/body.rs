@@ -1,18 +1,18 @@
-//! Reading a request's body, within limits on its size, its silences and the memory of all.
+//! Reading a request's body, with limits on how long it may stall and on the memory that all bodies
+//! take together. A layer of the router limits its size.
 //!
 //! A large body goes to disk as it arrives, and takes memory only once it is whole. So no peer,
 //! however slow, holds up another.
 
 use std::fs::File;
-use std::future::poll_fn;
 use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::block_in_place;
 
@@ -31,8 +31,8 @@ pub(super) struct Bodies {
     oversize: Arc<Semaphore>,
 }
 
-/// A whole body. It has its part of the budget until it is dropped.
-pub(super) struct Received {
+/// A body in memory. It holds its part of the budget until it is dropped.
+pub(super) struct WholeBody {
     pub bytes: Bytes,
     _permit: Option<OwnedSemaphorePermit>,
 }
@@ -48,7 +48,7 @@ impl Bodies {
         &self,
         request: Request,
         pieces: Option<&PieceFile>,
-    ) -> Result<Received, ApiError> {
+    ) -> Result<WholeBody, ApiError> {
         let own = self.read_own(request).await?;
         let Some(pieces) = pieces else { return Ok(own) };
         drop(own);
@@ -57,7 +57,7 @@ impl Bodies {
         Ok(joined)
     }
 
-    async fn read_own(&self, request: Request) -> Result<Received, ApiError> {
+    async fn read_own(&self, request: Request) -> Result<WholeBody, ApiError> {
         // Requiring JSON forces a CORS preflight, which blocks CSRF.
         let kind = request.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let kind = kind.and_then(|kind| kind.split(';').next()).unwrap_or_default();
@@ -66,11 +66,9 @@ impl Bodies {
             return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
         }
         let mut body = request.into_body();
-        check_size(body.size_hint().lower())?;
-        let (mut bytes, mut size, mut file) = (Vec::new(), 0, None::<File>);
+        let mut bytes = Vec::new();
+        let mut file: Option<File> = None;
         while let Some(chunk) = next_chunk(&mut body).await? {
-            size += chunk.len() as u64;
-            check_size(size)?;
             bytes.extend_from_slice(&chunk);
             if bytes.len() > SMALL_BYTES {
                 block_in_place(|| {
@@ -80,13 +78,13 @@ impl Bodies {
             }
         }
         let Some(mut file) = file else {
-            return Ok(Received { bytes: bytes.into(), _permit: None });
+            return Ok(WholeBody { bytes: bytes.into(), _permit: None });
         };
         block_in_place(|| file.write_all(&std::mem::take(&mut bytes)))?;
         self.load(file).await
     }
 
-    async fn load(&self, mut file: File) -> Result<Received, ApiError> {
+    async fn load(&self, mut file: File) -> Result<WholeBody, ApiError> {
         let size = file.metadata()?.len();
         let permit = match size > MAX_REQUEST_BYTES as u64 {
             true => self.oversize.clone().acquire_owned().await,
@@ -94,26 +92,22 @@ impl Bodies {
         };
         let mut bytes = Vec::new();
         block_in_place(|| file.rewind().and_then(|()| file.read_to_end(&mut bytes)))?;
-        Ok(Received { bytes: bytes.into(), _permit: permit.ok() })
+        Ok(WholeBody { bytes: bytes.into(), _permit: permit.ok() })
     }
 }
 
-fn check_size(bytes: u64) -> Result<(), ApiError> {
-    if bytes <= MAX_REQUEST_BYTES as u64 {
-        return Ok(());
-    }
+pub(super) fn too_large() -> ApiError {
     let cause = format!("the request is past the limit of {} MiB", MAX_REQUEST_BYTES >> 20);
-    Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, cause))
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, cause)
 }
 
 async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, ApiError> {
-    let frame = poll_fn(|context| Pin::new(&mut *body).poll_frame(context));
-    match tokio::time::timeout(SILENCE_TIMEOUT, frame).await {
-        Ok(None) => Ok(None),
-        Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-        Ok(Some(Err(_))) => {
-            Err(ApiError::new(StatusCode::BAD_REQUEST, "the request was cut short"))
-        }
-        Err(_) => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request has stalled")),
+    let frame = tokio::time::timeout(SILENCE_TIMEOUT, body.frame()).await;
+    let frame =
+        frame.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request has stalled"))?;
+    match frame.transpose().map_err(axum::Error::into_inner) {
+        Ok(frame) => Ok(frame.map(|frame| frame.into_data().unwrap_or_default())),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(_) => Err(ApiError::new(StatusCode::BAD_REQUEST, "the request was cut short")),
     }
 }

@@ -1,4 +1,4 @@
-//! The status, for Prometheus. What a withdrawn result can lower is a gauge.
+//! The status, for Prometheus. A number that a withdrawn result can lower is a gauge.
 
 use crate::coordinator::status::{Status, Trust, WorkerStatus};
 use crate::util::prometheus::{Metrics, labels};
@@ -26,7 +26,12 @@ pub(super) fn render(status: &Status) -> String {
         ("polynomials_per_second", "Accepted, over the last minute.", rate.polynomials),
         ("recomputations_due", "Results waiting to be recomputed.", recomputed.due as f64),
         ("recomputations_total", "Results that were recomputed.", recomputed.confirmed as f64),
-        ("mismatches_total", "Results found wrong by that.", recomputed.mismatches as f64),
+        (
+            "sampled_results",
+            "Results of which a random part was recomputed.",
+            status.sampled as f64,
+        ),
+        ("mismatches_total", "Results that a check proved wrong.", recomputed.mismatches as f64),
         ("scanning", "1 while changes to the folder are being read.", status.scanning.into()),
         ("healthy", "0 if the ledger or the folder fails.", status.problem.is_none().into()),
     ] {

@@ -25,6 +25,7 @@ use serde_json::value::RawValue;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinSet, block_in_place};
+use tower_http::limit::RequestBodyLimitLayer;
 
 use access::Access;
 pub(crate) use access::needs_token;
@@ -41,11 +42,12 @@ use crate::util::prometheus;
 
 /// How long a peer may be silent, between requests or within one.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
-/// This limit ends a peer that never reads its reply. Any other connects again and repeats its request.
+/// A connection is closed after this long, which gets rid of a peer that never reads its reply. A
+/// working peer connects again and repeats its request.
 const CONNECTION_LIFE: Duration = Duration::from_secs(3600);
-/// Further peers wait to be accepted.
+/// Peers beyond this number wait to be accepted.
 const MAX_CONNECTIONS: usize = 4096;
-/// A connection's buffer, and so the limit on a request's headers.
+/// The size of a connection's buffer, and so the limit on a request's headers.
 const BUFFER_BYTES: usize = 32 << 10;
 
 /// A coordinator, and what its routes share.
@@ -63,7 +65,8 @@ impl Server {
         mut address: SocketAddr,
         shared_token: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let (token, state_dir) = (random_word()?, &coordinator.state_dir);
+        let token = random_word()?;
+        let state_dir = &coordinator.state_dir;
         let access = Access::new(address, shared_token, &token);
         match address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
@@ -77,7 +80,8 @@ impl Server {
             );
         }
         let folder = ledger::folder_in(state_dir);
-        let (pieces, bodies) = (Pieces::new(folder.join("pieces")), Bodies::new(folder));
+        let pieces = Pieces::new(folder.join("pieces"));
+        let bodies = Bodies::new(folder);
         Ok(Self { coordinator, access, bodies, pieces })
     }
 
@@ -88,7 +92,8 @@ impl Server {
         http.timer(TokioTimer::new())
             .header_read_timeout(SILENCE_TIMEOUT)
             .max_buf_size(BUFFER_BYTES);
-        let (mut connections, room) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        let mut connections = JoinSet::new();
+        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
             let place = room.clone().acquire_owned().await;
             let (stream, peer) = Listener::accept(&mut listener).await;
@@ -126,6 +131,12 @@ fn routes(server: Arc<Server>) -> Router {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes no {method}"))
         })
         .fallback(unknown)
+        .layer(RequestBodyLimitLayer::new(wire::MAX_REQUEST_BYTES))
+        // That layer answers in plain text, and the protocol gives every error as JSON.
+        .layer(middleware::map_response(async |response: Response| match response.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => body::too_large().into_response(),
+            _ => response,
+        }))
         .layer(middleware::from_fn_with_state(server.clone(), access::guard))
         .with_state(server)
 }
@@ -174,7 +185,7 @@ async fn upload(
     worker.version = version;
     let received = |json: &RawValue| Received::Json(body.bytes.slice_ref(json.get().as_bytes()));
     let results = results.into_iter().map(received).collect();
-    // The upload has a task of its own, so that it is seen through even if the peer hangs up.
+    // The upload has a task of its own, so that it is completed even if the peer hangs up.
     let taken = tokio::spawn(async move {
         let _within_budget = body;
         server.coordinator.upload(UploadRequest { worker, results }, credential).await
@@ -190,7 +201,7 @@ fn version_in(headers: &HeaderMap) -> Option<String> {
     Some(wire::clipped(version, wire::MAX_NAME_BYTES))
 }
 
-/// The answer to a request that changed nothing.
+/// The answer to a request that failed, and so changed nothing.
 #[derive(Debug)]
 struct ApiError(StatusCode, String);
 
@@ -215,7 +226,9 @@ impl From<Unavailable> for ApiError {
 impl From<RequestError> for ApiError {
     fn from(error: RequestError) -> Self {
         match error {
-            RequestError::Invalid(cause) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, cause),
+            RequestError::NoId | RequestError::LongName => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, error)
+            }
             RequestError::Banned => Self::new(StatusCode::FORBIDDEN, error),
             RequestError::Unavailable(error) => error.into(),
         }

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::coordinator::status::{Rate, Status, Trust, WorkerStatus};
+use crate::coordinator::status::{Status, Throughput, Trust, WorkerStatus};
 use crate::util::format::{counted, duration, grouped, magnitude};
 use crate::work::Kinds;
 
@@ -46,6 +46,7 @@ fn progress(status: &Status) -> Markup {
         ("Leased", units.leased),
         ("Waiting for a check", recomputed.due),
         ("Computed twice", recomputed.confirmed),
+        ("Sampled", status.sampled),
         ("Hits", polynomials.hits),
     ];
     // Not every kind of unit has these counts.
@@ -84,10 +85,10 @@ fn groups(status: &Status) -> Markup {
     }
 }
 
-/// The plot has a bar for each step of the history.
+/// A plot of the rate, with a bar for each step of the history.
 fn plot(status: &Status, kinds: Kinds) -> Markup {
     let history = &status.history;
-    let (measure, value): (_, fn(&Rate) -> f64) = match status.polynomials.inspected {
+    let (measure, value): (_, fn(&Throughput) -> f64) = match status.polynomials.inspected {
         0 => ("units a second", |rate| rate.units),
         _ => ("polynomials a second", |rate| rate.polynomials),
     };
@@ -176,7 +177,8 @@ fn refusals(status: &Status) -> Markup {
     }
 }
 
-/// A table with a text for each of some units. They are the `which` of `all`.
+/// A table with one row of text for each unit. If `all` is more than the number of rows, it adds a
+/// note such as "The latest 100 of 2,000", where `which` is "latest".
 fn list(id: &str, head: &str, rows: &[[&String; 2]], (which, all): (&str, u64)) -> Markup {
     html! {
         @if all > rows.len() as u64 {

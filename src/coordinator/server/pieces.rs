@@ -24,7 +24,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 pub(super) struct Pieces {
     folder: PathBuf,
-    /// This is held while a piece is added, since a repeated one may overtake the first.
+    /// This lock is held while a piece is added, since a repeat of the piece may arrive meanwhile.
     appending: Mutex<()>,
 }
 
@@ -64,7 +64,8 @@ impl Pieces {
         Self { folder, appending: Mutex::default() }
     }
 
-    /// The holder of one token cannot touch the pieces of another's request.
+    /// The file for the pieces of a request. Its name includes the credential, so the holder of one
+    /// token cannot touch the pieces of another's request.
     pub fn file(&self, credential: Credential, name: &str) -> Result<PieceFile, ApiError> {
         let sha256 = Checksum::try_from(name.to_owned()).map_err(invalid)?;
         Ok(PieceFile {

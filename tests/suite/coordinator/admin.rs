@@ -1,4 +1,4 @@
-//! The administrator's orders, and what the log and the status say of workers.
+//! The administrator's commands, and what the log and the status say of workers.
 
 use std::fs;
 
@@ -62,7 +62,10 @@ fn a_result_in_doubt_is_held_back_until_it_is_computed_again() {
     let site = Site::with_units(["a", "b"]);
     site.trusted(&site.serve(&[]), "faulty").deliver(&[incomplete("a"), right("b")]);
     let unknown = ran(&mut site.command(&["admin", "recompute", "a", "c"]));
-    assert!(unknown.stderr.contains("no unit c") && site.results().len() == 2, "{unknown:?}");
+    assert!(
+        unknown.stderr.contains("unit 2 of the 2 given") && site.results().len() == 2,
+        "{unknown:?}"
+    );
     assert!(site.admin(&["recompute", "out/a.out"]).starts_with("1 result "));
     assert_eq!(each(&site.results(), "name"), ["b"]);
     site.serve(&[]).until("/recomputed/mismatches", 1);
@@ -92,9 +95,133 @@ fn a_backup_of_a_running_ledger_restores_its_results() {
     worker.deliver(&[right("b")]);
     let again = ran(&mut site.command(&["admin", "backup", "copy's.sqlite"]));
     assert!(again.code == Some(1) && again.stderr.contains("exists already"), "{again:?}");
+    let running = ran(&mut site.command(&["admin", "restore", "copy's.sqlite"]));
+    assert!(running.code == Some(1) && running.stderr.contains("stop it first"), "{running:?}");
     drop(server);
-    fs::rename(site.path("copy's.sqlite"), site.path("state/coordinator/ledger.sqlite")).unwrap();
+    assert!(site.admin(&["restore", "copy's.sqlite"]).contains("replaced-1.sqlite"));
     assert_eq!(each(&site.results(), "name"), ["a"]);
+    assert!(site.admin(&["restore", "state/coordinator/replaced-1.sqlite"]).contains("replaced-2"));
+    assert_eq!(each(&site.results(), "name"), ["a", "b"]);
+}
+
+/// A site whose backup `copy` has the result `a`. Its ledger has `b` too, and is as a kill in the
+/// middle of a write leaves it: partly overwritten, with the old pages in the journal.
+fn killed_in_a_write() -> Site {
+    let site = Site::with_units(["a", "b"]);
+    let server = site.serve(&[]);
+    let worker = site.trusted(&server, "worker");
+    worker.deliver(&[right("a")]);
+    site.admin(&["backup", "copy"]);
+    worker.deliver(&[right("b")]);
+    drop(server);
+    let ledger = site.ledger();
+    ledger
+        .execute_batch("BEGIN; DELETE FROM results; DELETE FROM reports; DELETE FROM units")
+        .unwrap();
+    ledger.cache_flush().unwrap();
+    let paths =
+        ["", "-journal"].map(|end| site.path(&format!("state/coordinator/ledger.sqlite{end}")));
+    let contents = paths.each_ref().map(|path| fs::read(path).unwrap());
+    assert!(contents[1].starts_with(&[0xd9, 0xd5, 0x05, 0xf9]), "the journal is hot");
+    drop(ledger);
+    paths.iter().zip(contents).for_each(|(path, content)| fs::write(path, content).unwrap());
+    site
+}
+
+#[test]
+fn the_journal_of_a_killed_coordinator_does_not_damage_a_restored_backup() {
+    let site = killed_in_a_write();
+    site.admin(&["restore", "copy"]);
+    assert_eq!(each(&site.results(), "name"), ["a"]);
+    site.admin(&["restore", "state/coordinator/replaced-1.sqlite"]);
+    assert_eq!(each(&site.results(), "name"), ["a", "b"], "the old ledger was kept whole");
+
+    let site = killed_in_a_write();
+    fs::copy(site.path("copy"), site.path("state/coordinator/ledger.sqlite")).unwrap();
+    assert_eq!(each(&site.results(), "name"), ["a"], "a backup may also be copied by hand");
+}
+
+#[test]
+fn a_bad_backup_is_refused_and_a_good_one_replaces_a_damaged_ledger() {
+    let site = Site::with_units(["a"]);
+    site.trusted(&site.serve(&[]), "worker").deliver(&[right("a")]);
+    site.admin(&["backup", "copy"]);
+    let copy = fs::read(site.path("copy")).unwrap();
+    let mut overwritten = copy.clone();
+    overwritten[copy.len() / 2..].fill(0xff);
+    for bad in [&b""[..], &b"Not a ledger. ".repeat(100), &copy[..copy.len() / 2], &overwritten] {
+        site.replace("bad", bad);
+        let refused = ran(&mut site.command(&["admin", "restore", "bad"]));
+        assert!(refused.code == Some(1) && refused.stderr.contains("backup cannot"), "{refused:?}");
+        assert_eq!(site.results().len(), 1);
+    }
+    site.replace("state/coordinator/ledger.sqlite", "Damaged. ".repeat(100));
+    site.admin(&["restore", "copy"]);
+    assert_eq!(site.results().len(), 1);
+    assert!(
+        fs::read(site.path("state/coordinator/replaced-1.sqlite")).unwrap().starts_with(b"Damaged")
+    );
+}
+
+#[test]
+fn a_command_that_could_mean_two_accounts_is_refused() {
+    let site = Site::with_units(["a"]);
+    site.admin(&["issue", "lab"]);
+    let server = site.start(site.serve_command(&[]).env("DECISIEVE_TOKEN", "shared"));
+    for name in ["2", "lab"] {
+        Worker::new(&server, name).with_token("shared").lease(0, &[]);
+    }
+    for command in ["ban", "unban", "trust", "recompute --worker"] {
+        for who in ["2", "lab"] {
+            let words =
+                Vec::from_iter(["admin"].into_iter().chain(command.split(' ')).chain([who]));
+            let refused = ran(&mut site.command(&words));
+            assert!(refused.code == Some(1) && refused.stderr.contains("several"), "{refused:?}");
+        }
+    }
+    site.admin(&["trust", "token:lab"]);
+    site.admin(&["ban", "number:2"]);
+    assert_eq!(site.admin(&["tokens"]), "lab: valid, trusted, 0 workers");
+    let status: serde_json::Value =
+        serde_json::from_str(&ran(&mut site.command(&["status", "--json"])).stdout).unwrap();
+    assert_eq!(each(status["workers"].as_array().unwrap(), "trust"), ["new", "banned"]);
+}
+
+#[test]
+fn no_command_repeats_a_misplaced_token() {
+    let site = Site::with_units(["a"]);
+    drop(site.serve(&[]));
+    let issued = site.admin(&["issue", "lab"]);
+    for token in [&issued, "the-shared-secret"] {
+        for line in [
+            "?",
+            "issue ?",
+            "issue new ?",
+            "revoke ?",
+            "revoke lab ?",
+            "tokens ?",
+            "ban ?",
+            "ban lab ?",
+            "unban ?",
+            "trust ?",
+            "trust token:?",
+            "recompute ?",
+            "recompute --worker ?",
+            "recompute a --job ?",
+            "retry ?",
+            "reset-devices ?",
+            "backup copy ?",
+            "restore ?",
+        ] {
+            let line = format!("admin --state-dir state {line}").replace('?', token);
+            let mut command = crate::process::decisieve();
+            command.current_dir(site.path("")).env("DECISIEVE_TOKEN", "the-shared-secret");
+            let refused = ran(command.args(line.split(' ')));
+            assert!(matches!(refused.code, Some(1 | 2)), "{line}: {refused:?}");
+            assert!(!(refused.stdout + &refused.stderr).contains(token), "{line}");
+        }
+    }
+    assert_eq!(site.admin(&["tokens"]), "lab: valid, new, 0 workers");
 }
 
 #[test]

@@ -12,7 +12,8 @@ fn assert_receipts_outlast(kills: usize) {
     let names = Vec::from_iter((0..3 * kills + 3).map(|number| format!("unit{number:03}")));
     let site = Site::with_units(&names);
     let mut random = fastrand::Rng::with_seed(6);
-    let (mut receipted, mut span) = (BTreeSet::new(), Duration::from_millis(10));
+    let mut receipted = BTreeSet::new();
+    let mut span = Duration::from_millis(10);
     site.trusted(&site.serve(&[]), "worker");
     for _ in 0..kills {
         let server = site.serve(&[]);
@@ -71,7 +72,7 @@ fn while_the_ledger_cannot_be_written_no_receipt_is_given() {
     };
     let worker = site.trusted(&server, "worker");
     worker.deliver(&[right("a")]);
-    // The first stops the journal. With the second, the commit fails partway through the ledger.
+    // With the first limit, the journal cannot be written. With the second, the commit fails partway.
     for bytes in [0, 60_000] {
         limit_files(Some(bytes));
         server.http.send(&worker.upload_request(&[right("b")])).assert_denied(503, "its ledger");

@@ -121,7 +121,8 @@ fn what_keeps_it_from_starting_is_named() {
         assert!(failure.code == Some(code) && failure.stderr.contains(cause), "{failure:?}");
     };
     let server = site.serve(&[]);
-    let (free, taken) = ("--listen=127.0.0.1:0", format!("--listen={}", server.http.0));
+    let free = "--listen=127.0.0.1:0";
+    let taken = format!("--listen={}", server.http.0);
     assert_fails(&["serve", "missing", free], 1, "cannot read the folder missing");
     assert_fails(&["serve", "units", &taken], 1, "cannot listen on 127.0.0.1:");
     assert_fails(&["serve", "units", free], 1, "another coordinator is running");
@@ -129,8 +130,8 @@ fn what_keeps_it_from_starting_is_named() {
     assert_fails(&["serve", "units", free, "--lease-time", "0"], 2, "a second or more");
     drop(server);
     let ledger = rusqlite::Connection::open(site.path("state/coordinator/ledger.sqlite"));
-    ledger.unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
-    assert_fails(&["serve", "units", free], 1, "format version 3");
+    ledger.unwrap().execute_batch("PRAGMA user_version = 4").unwrap();
+    assert_fails(&["serve", "units", free], 1, "format version 4");
     site.replace("state/coordinator/ledger.sqlite", "Not a ledger. ".repeat(100));
     assert_fails(&["serve", "units", free], 1, "ledger.sqlite: file is not a database");
 }

@@ -33,9 +33,10 @@ impl Response {
 pub struct Endpoint(pub SocketAddr);
 
 impl Endpoint {
-    /// A request with a JSON body, as text that a test may alter. `line` is as `GET /metrics`.
+    /// A request with a JSON body, as text that a test may alter. `line` is, for example, `GET /metrics`.
     pub fn request(self, line: &str, body: &str) -> String {
-        let (host, length) = (self.0, body.len());
+        let host = self.0;
+        let length = body.len();
         format!(
             "{line} HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json\r\n\
              Content-Length: {length}\r\n\r\n{body}"

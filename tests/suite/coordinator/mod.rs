@@ -1,9 +1,10 @@
-//! `serve`, `results` and `admin`. The workers here are made by hand, from `docs/internals/protocol.md`.
+//! `serve`, `results` and `admin`. Most workers here are simulated, following `docs/internals/protocol.md`.
 
 mod access;
 mod admin;
 #[cfg(unix)]
 mod browser;
+mod cheating;
 mod faults;
 mod folder;
 mod http;

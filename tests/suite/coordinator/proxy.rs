@@ -73,7 +73,7 @@ fn trouble_on_the_way_is_named_and_fails_no_task() {
         ("forbidden", "403", "403 Forbidden"),
         ("down", "502", "502 Bad Gateway"),
     ];
-    // While the file of a trouble exists, uploads meet it. Afterwards they must fit in pairs.
+    // While the file of a trouble exists, uploads meet it. Afterwards a batch must go in pieces.
     let mut directives = "default_type text/html; client_max_body_size 5000; set $trouble none;
          if ($uri ~ results) { set $trouble trouble; }"
         .to_owned();

@@ -17,7 +17,8 @@ fn recomputing_confirms_a_right_result_and_replaces_a_wrong_one() {
     let server = site.serve(&["--recompute", "100%"]);
     Worker::new(&server, "sound").deliver(&[right("a")]);
     let miscounted = altered("c", |report| report["counts"]["inspected"] = json!(4632));
-    Worker::new(&server, "faulty").deliver(&[incomplete("b"), miscounted]);
+    Worker::new(&server, "faulty").deliver(&[incomplete("b")]);
+    Worker::new(&server, "miscounting").deliver(&[miscounted]);
     let status = server.until("/recomputed", json!({"due": 0, "confirmed": 3, "mismatches": 2}));
     assert_eq!(status["polynomials"]["flagged"], 3 * 42);
     assert_all_right(&site, 3);
@@ -31,7 +32,7 @@ fn recomputing_confirms_a_right_result_and_replaces_a_wrong_one() {
 fn the_share_is_kept_to() {
     let names = Vec::from_iter((0..200).map(|number| format!("unit{number}")));
     let results = Vec::from_iter(names.iter().map(|name| right(name)));
-    // 50 are expected, and a count outside this range has a chance below 1e-9.
+    // At a quarter, 50 are expected, and a count outside this range has a chance below 1e-9.
     for (share, expected) in [("0%", 0..=0), ("0.25", 13..=92)] {
         let site = Site::with_units(&names);
         let server = site.serve(&["--recompute", share]);
@@ -112,14 +113,13 @@ fn a_long_unit_holds_up_no_other_check_and_keeps_the_job_open() {
     let long = "x^2 - 5\n[5]\n[Mat([[5, [1, 2]~, 2, 1, [1, 2; 2, -1]], 2]), 95367431640625, \
                 [[0, 0]~, [0, 0]~, [0, 0]~, [0, 0]~, [1, 1]~]]\n";
     site.put("long", long);
-    let server = site.serve(&[]);
+    let server = site.serve(&["--log-level", "debug"]);
     let first = Worker::new(&server, "first");
     first.deliver(&[altered("long", |report| {
         (report["unit_sha256"], report["flagged"]) = (sha256(long).into(), json!([]));
         report["field"] = json!({"w_trace": -1, "w_norm": -1});
     })]);
-    // By now the coordinator has begun it.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    eventually("the long search", || site.log().contains("searching all of long").then_some(()));
     Worker::new(&server, "second").deliver(&[incomplete("short")]);
     let status = server.until("/recomputed", json!({"due": 1, "confirmed": 1, "mismatches": 1}));
     assert!(status["finished"] == false && first.lease(1, &[])["all_done"] == false);
@@ -132,9 +132,49 @@ fn a_long_unit_holds_up_no_other_check_and_keeps_the_job_open() {
 }
 
 #[test]
+fn an_empty_result_of_a_trusted_worker_is_searched_again_before_it_is_exported() {
+    let site = Site::with_units(["a"]);
+    let server = site.serve(&[]);
+    let empty = altered("a", |report| report["flagged"] = json!([]));
+    site.trusted(&server, "lazy").deliver(&[empty]);
+    assert!(site.results().iter().all(|result| result["worker"] == "coordinator"));
+    server.until("/recomputed/mismatches", 1);
+    assert_all_right(&site, 1);
+}
+
+/// Records in a new ledger that the coordinator's CPU has given a wrong answer.
+fn mark_own_cpu_faulty(site: &Site) {
+    // The coordinator's result for a unit of another site names the device.
+    let other = Site::with_units(["a"]);
+    let server = other.serve(&[]);
+    Worker::new(&server, "faulty").deliver(&[incomplete("a")]);
+    let result = eventually("the coordinator's result", || other.results().pop());
+    drop(site.serve(&[]));
+    let label = result["device"].as_str().unwrap();
+    site.ledger().execute("INSERT INTO faulty_devices VALUES (?)", [label]).unwrap();
+}
+
+#[test]
+fn a_device_of_the_coordinator_that_erred_is_not_used_until_it_is_reset() {
+    let site = Site::with_units(["a"]);
+    mark_own_cpu_faulty(&site);
+    let server = site.serve(&[]);
+    Worker::new(&server, "worker").deliver(&[right("a")]);
+    eventually("a warning", || site.log().contains("CPU has given a wrong answer").then_some(()));
+    assert!(server.status()["problem"].as_str().unwrap().contains("admin reset-devices"));
+    assert!(site.results().is_empty());
+    assert_eq!(site.admin(&["reset-devices"]), "The coordinator may use 1 device again.");
+    assert_eq!(server.until("/recomputed/confirmed", 1)["problem"], json!(null));
+}
+
+#[test]
 fn a_kill_does_not_spare_a_result_its_recomputation() {
     let site = Site::with_units(["a"]);
-    Worker::new(&site.serve(&["--recompute", "1"]), "faulty").deliver(&[incomplete("a")]);
+    // Without a device, the first coordinator cannot make the check before it is killed.
+    mark_own_cpu_faulty(&site);
+    site.trusted(&site.serve(&["--recompute", "1"]), "faulty").deliver(&[incomplete("a")]);
+    site.admin(&["reset-devices"]);
+    assert!(site.results().is_empty());
     site.serve(&[]).until("/recomputed/mismatches", 1);
     assert_all_right(&site, 1);
 }

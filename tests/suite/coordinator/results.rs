@@ -15,10 +15,32 @@ fn result_files_are_the_known_ones_and_what_is_missing_is_counted() {
     let server = site.serve(&[]);
     site.trusted(&server, "worker").deliver(&[right("a b.c")]);
     let export = ran(&mut site.command(&["results", "--out", "new/folder"]));
-    assert!(export.code == Some(0) && export.stderr.contains("no result yet: 1"), "{export:?}");
+    assert!(export.code == Some(3) && export.stderr.contains("no result yet: 1"), "{export:?}");
     assert_eq!(site.path("new/folder").read_dir().unwrap().count(), 1);
     let file = fs::read_to_string(site.path("new/folder/a b.c.out")).unwrap();
     assert_eq!(timeless(&file), known_result(&sample()));
+}
+
+#[test]
+fn the_exit_status_is_3_until_every_unit_has_an_exported_result() {
+    let site = Site::with_units(["a"]);
+    let code = || ran(&mut site.command(&["results", "--json"])).code;
+    let server = site.serve(&[]);
+    assert_eq!(code(), Some(3), "a unit is waiting");
+    site.trusted(&server, "worker").deliver(&[right("a")]);
+    assert_eq!(code(), Some(0));
+    site.put("bad", "no unit");
+    server.until("/units/refused", 1);
+    assert_eq!(code(), Some(3), "a unit is refused");
+    fs::remove_file(site.path("units/bad.dat")).unwrap();
+    server.until("/units/refused", 0);
+    drop(server);
+    assert_eq!(code(), Some(0));
+    site.put("a", sample_text() + "\n");
+    assert_eq!(code(), Some(3), "a unit has changed since the last scan");
+    site.put("a", sample_text());
+    site.admin(&["recompute", "a"]);
+    assert_eq!(code(), Some(3), "a result is held back");
 }
 
 #[test]
@@ -27,7 +49,8 @@ fn a_line_of_json_holds_the_whole_result() {
     let site = Site::with_units(&names);
     let results = Vec::from_iter(names.iter().rev().map(|name| right(name)));
     site.trusted(&site.serve(&[]), "worker").deliver(&results);
-    let (lines, sent) = (site.results(), right(""));
+    let lines = site.results();
+    let sent = right("");
     assert_eq!(each(&lines, "name"), names);
     let known = known_result(&sample());
     let expected = json!({

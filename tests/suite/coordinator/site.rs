@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::http::Endpoint;
 use super::worker::Worker;
-use crate::process::{Running, decisieve, eventually, stdout_of};
+use crate::process::{Running, decisieve, eventually, ran, stdout_of};
 use crate::testing::repository;
 
 /// The unit whose upload is recorded.
@@ -23,7 +23,7 @@ pub fn sample_text() -> String {
 pub struct Site(tempfile::TempDir);
 
 impl Site {
-    /// It has a copy of the sample under each name.
+    /// A site whose folder has a copy of the sample unit under each name.
     pub fn with_units(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let site = Self(tempfile::tempdir().unwrap());
         fs::create_dir(site.path("units")).unwrap();
@@ -85,7 +85,7 @@ impl Site {
         worker
     }
 
-    /// What an order that must succeed prints.
+    /// The output of an `admin` command that must succeed.
     pub fn admin(&self, order: &[&str]) -> String {
         stdout_of(&mut self.command(&[&["admin"], order].concat())).trim().into()
     }
@@ -99,14 +99,20 @@ impl Site {
         work
     }
 
+    /// The ledger's file, opened past the program.
+    pub fn ledger(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("state/coordinator/ledger.sqlite")).unwrap()
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()
     }
 
-    /// The lines of `results --json`.
+    /// The lines of `results --json`, whether or not the job is complete.
     pub fn results(&self) -> Vec<Value> {
-        let lines = stdout_of(&mut self.command(&["results", "--json"]));
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        let export = ran(&mut self.command(&["results", "--json"]));
+        assert!(matches!(export.code, Some(0 | 3)), "{export:?}");
+        export.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 
@@ -118,7 +124,7 @@ impl Drop for Site {
     }
 }
 
-/// Dropping it is a `kill -9`.
+/// A running `serve`. Dropping it kills the process, as `kill -9` does.
 pub struct Server {
     pub http: Endpoint,
     #[cfg_attr(windows, allow(dead_code))]

@@ -56,7 +56,7 @@ fn workers_of_one_name_have_numbers_and_one_that_is_not_heard_is_marked() {
     let text = stdout_of(&mut site.command(&["status"]));
     assert!(text.contains("#1 host: silent") && text.contains("#2 host: in contact"), "{text}");
     let ambiguous = ran(&mut site.command(&["admin", "ban", "host"]));
-    assert!(ambiguous.stderr.contains("several workers are named host"), "{ambiguous:?}");
+    assert!(ambiguous.stderr.contains("could mean several workers"), "{ambiguous:?}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::http::finish;
 use super::site::{Site, each};
-use super::worker::{Worker, altered, right, sha256, witnesses};
+use super::worker::{Worker, altered, flagged_quintics, right, sha256};
 
 #[test]
 fn the_recorded_upload_has_the_documented_checksum() {
@@ -32,8 +32,8 @@ fn a_result_counts_once_however_often_it_comes() {
     assert_eq!(each(&site.results(), "name"), ["a"]);
 }
 
-/// Uploads each result between two right ones, and checks that it alone is rejected. If it is
-/// false, the worker's other results are withdrawn; if it is only unreadable or of no unit, not.
+/// Uploads each result between two right ones, and checks that it alone is rejected. A false
+/// result makes its worker suspect. One that is only unreadable, or belongs to no unit, does not.
 fn assert_rejected(cases: &[(Value, &str)]) {
     let site = Site::with_units(["a", "b", "c"]);
     let server = site.serve(&[]);
@@ -82,15 +82,16 @@ fn a_false_result_is_rejected_though_its_checksum_fits() {
     };
     let regraded = |from: i32, to: i32| {
         altered("a", |report| {
-            witnesses(report).iter_mut().find(|witness| witness[10] == from).unwrap()[10] =
+            flagged_quintics(report).iter_mut().find(|quintic| quintic[10] == from).unwrap()[10] =
                 to.into();
         })
     };
     let repeated = altered("a", |report| {
-        let list = witnesses(report);
+        let list = flagged_quintics(report);
         list.push(list.last().unwrap().clone());
     });
-    let (misplaced, misgraded) = ("is not in the unit's search", "does not pass exactly the tests");
+    let misplaced = "is not in the unit's search";
+    let misgraded = "does not pass exactly the tests";
     assert_rejected(&[
         (regraded(2, 3), misgraded),
         (regraded(3, 2), misgraded),
@@ -98,7 +99,7 @@ fn a_false_result_is_rejected_though_its_checksum_fits() {
         (set("/flagged/0/2", json!(16)), misplaced),
         (set("/flagged/0", json!([0, 0, 0, 0, 0, 0, 0, 0, i32::MIN, i32::MAX, 1])), misplaced),
         (repeated, misplaced),
-        (altered("a", |report| witnesses(report).swap(0, 1)), misplaced),
+        (altered("a", |report| flagged_quintics(report).swap(0, 1)), misplaced),
         (set("/field/w_norm", json!(1)), "another field"),
         (set("/counts/inspected", json!(u64::MAX)), "no unit has that many"),
         (set("/unit_sha256", sha256("another unit").into()), "no unit with this name and checksum"),
@@ -117,7 +118,8 @@ fn a_large_result_is_spared_its_check_only_if_it_is_stored() {
         [result]
     };
     (0..2).for_each(|_| worker.deliver(&large(right("a"))));
-    let receipts = worker.upload(&large(altered("a", |report| witnesses(report).swap(0, 1))));
+    let receipts =
+        worker.upload(&large(altered("a", |report| flagged_quintics(report).swap(0, 1))));
     assert_eq!(each(&receipts, "status"), ["rejected"]);
 }
 

@@ -56,7 +56,7 @@ impl Worker {
         self.request("POST /v1/results", &json!({"worker": self.who, "results": results}))
     }
 
-    /// The receipts.
+    /// Uploads results, and returns their receipts.
     pub fn upload(&self, results: &[Value]) -> Vec<Value> {
         let reply = self.http.send(&self.upload_request(results)).json();
         reply["receipts"].as_array().unwrap().clone()
@@ -82,7 +82,7 @@ pub fn right(name: &str) -> Value {
 
 /// A result that only recomputing shows to be wrong: it lacks a flagged polynomial.
 pub fn incomplete(name: &str) -> Value {
-    altered(name, |report| drop(witnesses(report).pop()))
+    altered(name, |report| drop(flagged_quintics(report).pop()))
 }
 
 /// A changed result, whose counts, hits and checksum are made to fit the change.
@@ -91,8 +91,8 @@ pub fn altered(name: &str, change: impl FnOnce(&mut Value)) -> Value {
     let report = &mut result["report"];
     change(report);
     let [flagged, irreducible, hits] = [1, 2, 3].map(|tests| passing(report, tests));
-    let (inspected, lengths) =
-        (report["counts"]["inspected"].take(), [flagged.len(), irreducible.len(), hits.len()]);
+    let inspected = report["counts"]["inspected"].take();
+    let lengths = [flagged.len(), irreducible.len(), hits.len()];
     let mut lines = vec![
         "decisieve result 1".into(),
         report["unit_sha256"].as_str().unwrap().into(),
@@ -107,21 +107,21 @@ pub fn altered(name: &str, change: impl FnOnce(&mut Value)) -> Value {
     result
 }
 
-pub fn witnesses(report: &mut Value) -> &mut Vec<Value> {
+pub fn flagged_quintics(report: &mut Value) -> &mut Vec<Value> {
     report["flagged"].as_array_mut().unwrap()
 }
 
-/// The decics of a report that are said to pass so many tests.
+/// The decics of a report that are said to pass at least this many tests.
 pub fn passing(report: &Value, tests: i128) -> Vec<String> {
     let field = ["w_trace", "w_norm"].map(|key| report["field"][key].as_i64().unwrap().into());
-    let witnesses: Vec<[i128; 11]> = serde_json::from_value(report["flagged"].clone()).unwrap();
-    let witnesses = witnesses.iter().filter(|witness| witness[10] >= tests);
-    witnesses.map(|witness| decic(field, witness).to_string()).collect()
+    let quintics: Vec<[i128; 11]> = serde_json::from_value(report["flagged"].clone()).unwrap();
+    let quintics = quintics.iter().filter(|quintic| quintic[10] >= tests);
+    quintics.map(|quintic| decic(field, quintic).to_string()).collect()
 }
 
-/// g·ḡ. With g = u + v·w, that is u² + Tr(w)·u·v + Norm(w)·v².
-fn decic([trace, norm]: [i128; 2], witness: &[i128; 11]) -> Decic {
-    let g = [&[1, 0], &witness[..10]].concat();
+/// The decic g·ḡ of a quintic g. With g = u + v·w, that is u² + Tr(w)·u·v + Norm(w)·v².
+fn decic([trace, norm]: [i128; 2], quintic: &[i128; 11]) -> Decic {
+    let g = [&[1, 0], &quintic[..10]].concat();
     let mut f = [0; 11];
     for (i, a) in g.chunks(2).enumerate() {
         for (j, b) in g.chunks(2).enumerate() {

@@ -150,7 +150,9 @@ impl Rig {
 
     /// The names of the units whose results the ledger in a state folder has.
     pub fn accepted(&self, state: &str) -> Vec<String> {
-        let lines = stdout_of(self.results(state).arg("--json"));
+        let export = crate::process::ran(self.results(state).arg("--json"));
+        assert!(matches!(export.code, Some(0 | 3)), "{export:?}");
+        let lines = export.stdout;
         let name = |line| serde_json::from_str::<Value>(line).unwrap()["name"].take();
         lines.lines().map(|line| name(line).as_str().unwrap().to_owned()).collect()
     }
@@ -162,7 +164,7 @@ impl Rig {
         units.retain(|unit| unit.with_extension("out").exists());
         // A running coordinator holds a new worker's results back until it has checked them.
         eventually("the checks", || (self.accepted(state).len() >= units.len()).then_some(()));
-        stdout_of(self.results(state).args(["--out", "results"]));
+        crate::process::ran(self.results(state).args(["--out", "results"]));
         for unit in &units {
             let result = self.path("results").join(unit.with_extension("out").file_name().unwrap());
             let result = fs::read_to_string(result).unwrap_or_default();

@@ -1,0 +1,84 @@
+//! Drawing exported results for the coordinator to sample, within a budget.
+//!
+//! The workers take turns. On a worker's turn, one result is drawn at random from those that it has
+//! sent since its last turn. So a worker that begins to cheat is caught soon, even if the
+//! coordinator is too slow to sample every result. When every worker has had its turn, older
+//! results are drawn in their secret order.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use rusqlite::Result;
+
+use super::database::{Database, NewResult, Statements};
+
+/// The share of the results' work that samples may repeat. A sample of a large unit is 1/128 of it,
+/// so this is enough to sample every large unit.
+const WORK_SHARE: f64 = 0.01;
+/// A sample is a larger share of a small unit, but it takes little time. So beyond the budget of
+/// work, samples may take this much time, and [`TIME_SHARE`] of the time that the workers took.
+const FIRST_TIME: Duration = Duration::from_secs(3);
+const TIME_SHARE: f64 = 0.005;
+
+pub(super) struct Sampling {
+    turns: VecDeque<Turn>,
+    /// The work that samples may still repeat. Only one kind has witnesses, so one sum is enough.
+    work_left: f64,
+    time_left: Duration,
+}
+
+/// A worker that has sent results since its last turn.
+struct Turn {
+    worker: i64,
+    /// How many results it has sent, and the id of one of them, each with the same chance.
+    sent: u64,
+    drawn: i64,
+}
+
+impl Sampling {
+    pub fn new() -> Self {
+        Self { turns: VecDeque::new(), work_left: 0.0, time_left: FIRST_TIME }
+    }
+
+    /// Enters a new result with witnesses in the draw, and adds its share to the budget.
+    pub fn add(&mut self, result: &NewResult) {
+        self.work_left += WORK_SHARE * result.work as f64;
+        self.time_left += Duration::from_millis(result.elapsed_ms.into()).mul_f64(TIME_SHARE);
+        match self.turns.iter_mut().find(|turn| turn.worker == result.worker) {
+            Some(turn) => {
+                turn.sent += 1;
+                if fastrand::u64(..turn.sent) == 0 {
+                    turn.drawn = result.id;
+                }
+            }
+            None => self.turns.push_back(Turn { worker: result.worker, sent: 1, drawn: result.id }),
+        }
+    }
+
+    /// Takes the cost of a sample from the budget of work, or from that of time if no work is left.
+    pub fn charge(&mut self, work: f64, time: Duration) {
+        if self.work_left > 0.0 || self.time_left.is_zero() {
+            self.work_left -= work;
+        } else {
+            self.time_left = self.time_left.saturating_sub(time);
+        }
+    }
+
+    /// The id of the next result to sample, unless the budget is spent or no result is left.
+    pub fn draw(&mut self, db: &Database) -> Result<Option<i64>> {
+        if self.work_left <= 0.0 && self.time_left.is_zero() {
+            return Ok(None);
+        }
+        while let Some(Turn { drawn, .. }) = self.turns.pop_front() {
+            let sql = "SELECT 1 FROM results CROSS JOIN units ON units.id = unit
+                       WHERE results.id = ? AND unsampled AND result = results.id";
+            if db.any(sql, [drawn])? {
+                return Ok(Some(drawn));
+            }
+        }
+        let sql = "SELECT results.id FROM results INDEXED BY unsampled_results
+                   CROSS JOIN units ON units.id = unit
+                   WHERE results.job = ? AND unsampled AND result = results.id ORDER BY lot LIMIT 1";
+        db.first(sql, [db.job], |row| row.get(0))
+    }
+}

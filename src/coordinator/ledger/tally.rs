@@ -1,0 +1,33 @@
+//! The job's units, counted by kind, group and state. Reading them costs the same for any job size.
+
+use rusqlite::{Result, params};
+
+use super::database::{Database, Statements, count};
+use super::units::UnitState;
+
+/// The units of one kind and group that are in one state.
+pub(super) struct Tally {
+    pub kind: String,
+    pub group: String,
+    pub state: UnitState,
+    pub count: u64,
+    /// Their estimated work. A unit with no estimate yet counts as the mean of its kind.
+    pub work: f64,
+}
+
+/// The tallies of the units that are in the folder.
+pub(super) fn read(db: &Database) -> Result<Vec<Tally>> {
+    db.all(
+        "SELECT kind, heading, state, count, work + (count - estimated)
+                * ifnull(sum(work) OVER same_kind / sum(estimated) OVER same_kind, 1)
+         FROM tally WHERE job = ? AND count > 0 AND state != ?
+         WINDOW same_kind AS (PARTITION BY kind)",
+        params![db.job, UnitState::Removed],
+        |row| {
+            let count = count(row, "count")?;
+            // A unit with nothing to search is still a step of the job.
+            let work = row.get::<_, f64>(4)?.max(count as f64);
+            Ok(Tally { kind: row.get(0)?, group: row.get(1)?, state: row.get(2)?, count, work })
+        },
+    )
+}
