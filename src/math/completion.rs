@@ -2,7 +2,7 @@
 //! index of a quintic's order by Newton polygons.
 //!
 //! An element is written x + y·θ, modulo a power of p. If P is ramified, θ is a uniformiser. If P is
-//! inert, θ is w. If p splits, the completion is that of the rationals, and y is 0.
+//! inert, θ is w. If p splits, the completion is the field of p-adic numbers, and y is 0.
 
 use num_bigint::BigInt;
 use num_integer::Integer;
@@ -14,17 +14,19 @@ use super::{Element, Field, PrimeIdeal};
 /// An integer of a completion. Its components are below 2³⁰ + 2¹¹ in size.
 pub(crate) type LocalInteger = Element<i64>;
 
-/// The number of a class of the completion's elements modulo squares. It is below 16, and its
-/// lowest bit is the parity of the valuation. The class of a product is the XOR of the factors'.
+/// A square class of the completion, numbered below 16. The lowest bit of the number is the parity of
+/// the valuation. The class of a product is the XOR of the classes of its factors.
 pub(crate) type LocalClass = u8;
 
-/// Roots modulo P are looked for by trial, among at most this many residues.
+/// Roots modulo P are found by trying every residue, and only if the residue field has at most this
+/// many elements.
 const MOST_RESIDUES: i64 = 1024;
 
 /// A power of p, prepared for a test of divisibility by one multiplication.
 #[derive(Clone, Copy)]
 struct Power {
-    /// The inverse of the power's odd part modulo 2⁶⁴, and the number of its factors 2.
+    /// `inverse` is the inverse of the power's odd part modulo 2⁶⁴, and `twos` is the exponent of 2
+    /// in the power.
     inverse: u64,
     twos: u32,
     largest_quotient: u64,
@@ -62,11 +64,11 @@ pub(crate) struct Completion {
     reciprocal: f64,
     /// The powers of p, from 1 up to `modulus`.
     powers: Vec<Power>,
-    /// The equation of θ.
+    /// The trace and the norm of θ, which define the multiplication.
     ring: Field,
-    /// The element w of K.
+    /// The image in the completion of the generator w of O_K.
     w: LocalInteger,
-    /// The classes of the units, by [`Self::unit_number`].
+    /// The square class of each unit, indexed by [`Self::unit_number`].
     unit_classes: Vec<LocalClass>,
     class_of_p: LocalClass,
 }
@@ -97,15 +99,15 @@ impl Completion {
         };
         completion.unit_classes = completion.classify_units();
         if ideal.splitting == Splitting::Ramified {
-            // The unit θ²/p is in the class of p.
+            // The unit θ²/p is in the same square class as p, so its class gives the class of p.
             let unit = Element::new(-i64::from(ring.w_norm) / p, i64::from(ring.w_trace) / p);
             completion.class_of_p = completion.unit_classes[completion.unit_number(unit)];
         }
         completion
     }
 
-    /// A number that decides a unit's class: its residue modulo 8 if p = 2, and else its residue
-    /// modulo P, or that of its norm if P is inert.
+    /// A number that decides a unit's square class. If p = 2, it encodes the unit's residue modulo 8.
+    /// Otherwise it is the unit's residue modulo P, or the residue of the unit's norm if P is inert.
     fn unit_number(&self, unit: LocalInteger) -> usize {
         let p = self.p;
         let number = match self.ideal.splitting {
@@ -122,8 +124,9 @@ impl Completion {
             (1..self.p).for_each(|root| classes[(root * root % self.p) as usize] = 0);
             return classes;
         }
-        // The squares get the class 0. Each unit that has no class yet then gets a new bit, and so do
-        // its products with all the units that have one.
+        // First give the squares the class 0. Then, while some unit has no class, choose a new bit
+        // for it. Its product with each unit that already has a class gets that class plus the new
+        // bit.
         let rows = if self.ideal.splitting == Splitting::Split { 1 } else { 8 };
         let residues = (0..8 * rows).map(|number| Element::new(number % 8, number / 8));
         let units: Vec<_> = residues.filter(|&a| !self.is_in_power(a, 1)).collect();
@@ -172,13 +175,15 @@ impl Completion {
         if self.p == 2 { 2 * self.ideal.ramification() + 1 } else { 1 }
     }
 
-    /// Brings components below 2⁶²·1.5 down to the size of a [`LocalInteger`].
+    /// Reduces components of up to 2⁶²·1.5 modulo the power of p, to the size that a [`LocalInteger`]
+    /// allows.
     #[inline(always)]
     pub fn reduce(&self, a: Element<i64>) -> LocalInteger {
         Element::new(self.reduce_integer(a.x), self.reduce_integer(a.y))
     }
 
-    /// The quotient errs by less than 1 + 2⁻¹⁹, and its product with the modulus is below 2⁶³.
+    /// Reduces n modulo `self.modulus`, with a quotient that is computed in floating point. That
+    /// quotient errs by less than 1 + 2⁻¹⁹, and its product with the modulus is below 2⁶³.
     #[inline(always)]
     fn reduce_integer(&self, n: i64) -> i64 {
         n.wrapping_sub(((n as f64 * self.reciprocal) as i64).wrapping_mul(self.modulus))
@@ -194,7 +199,8 @@ impl Completion {
         self.mul_add(a, b, Element::new(0, 0))
     }
 
-    /// a·b + c. No sum passes 2⁶², since the norm of θ is below 2³¹ and its trace below 2¹².
+    /// Computes a·b + c. No intermediate sum exceeds 2⁶², since the norm of θ is below 2³¹ and its
+    /// trace is below 2¹².
     #[inline(always)]
     pub fn mul_add(&self, a: LocalInteger, b: LocalInteger, c: LocalInteger) -> LocalInteger {
         let yy = self.reduce_integer(a.y * b.y);
@@ -212,7 +218,8 @@ impl Completion {
         self.powers[for_x as usize].divides(a.x) && self.powers[for_y as usize].divides(a.y)
     }
 
-    /// v(a), or `limit` if that is less. The limit is at most [`Self::precision`].
+    /// The valuation of `a`, or `limit` if that is less, found by binary search. The limit must be at
+    /// most [`Self::precision`].
     #[inline(always)]
     pub fn valuation(&self, a: LocalInteger, limit: u32) -> u32 {
         let mut at_least = 0;
@@ -224,7 +231,8 @@ impl Completion {
         at_least
     }
 
-    /// The valuation and the square class of `a`, unless too few of its digits are known.
+    /// The valuation and the square class of `a`, or `None` if the precision is too low to determine
+    /// the class.
     pub fn classify(&self, a: LocalInteger) -> Option<(u32, LocalClass)> {
         let valuation = self.valuation(a, self.precision());
         if valuation + self.square_digits() > self.precision() {
@@ -246,9 +254,11 @@ impl Completion {
         ))
     }
 
-    /// The square class of an integer of K, unless its valuation is too large to tell.
+    /// The square class of an integer of K with components of 128 bits, or `None` if its valuation is
+    /// too large for the precision to determine the class.
     pub fn class_of_word(&self, a: Element<i128>) -> Option<LocalClass> {
-        // The parts of 32 bits are put together by Horner's rule, which spares a long division.
+        // Each component is reduced 32 bits at a time by Horner's rule, which avoids a slow division
+        // of 128 bits.
         let residue = |n: i128| {
             let parts = [n >> 64, n >> 32, n].map(|part| i64::from(part as u32));
             parts.iter().fold(self.reduce_integer((n >> 96) as i64), |high, part| {
@@ -267,8 +277,8 @@ impl Completion {
         })
     }
 
-    /// The repeated roots of g modulo P, if the residue field is small enough to try all of it. The
-    /// leading coefficient of g comes first.
+    /// The repeated roots of g modulo P, found by trying every residue. The list is empty if the
+    /// residue field is too large for that. The leading coefficient of g comes first.
     pub fn repeated_roots(&self, g: &[LocalInteger; 6]) -> Vec<LocalInteger> {
         let is_repeated = |&root: &LocalInteger| {
             let mut slope = Element::new(0, 0);
@@ -283,12 +293,15 @@ impl Completion {
         (0..count.unwrap_or(0)).map(|number| self.residue(number)).filter(is_repeated).collect()
     }
 
-    /// The index of every quintic whose coefficients are those of g modulo P to the exponents
-    /// `digits`, which are at least 1. `roots` are g's [`Self::repeated_roots`].
+    /// A bound on the local index that holds for every quintic whose coefficient k agrees with `g[k]`
+    /// modulo P to the power `digits[k]`. Each of those powers must be at least 1. `roots` are the
+    /// [`Self::repeated_roots`] of g.
     ///
-    /// This is Ore's theorem. At each repeated root, the lattice points on or under the Newton
-    /// polygon add to the index. They are all of it if no side has a lattice point between its
-    /// ends. A quintic with a repeated root has no room for a repeated factor of degree 2.
+    /// This is Ore's theorem. For each repeated root, the loop shifts g to that root, bounds the
+    /// valuations of the coefficients, and counts the lattice points on or under their Newton
+    /// polygon. The total is a lower bound on the index. It is the exact index if no side of a
+    /// polygon has a lattice point between its ends. A quintic with a repeated root has no room for a
+    /// repeated irreducible factor of degree 2, so the roots account for the whole index.
     pub fn index(
         &self,
         g: &[LocalInteger; 6],
@@ -297,7 +310,8 @@ impl Completion {
     ) -> LocalIndex {
         let mut index = LocalIndex { least: 0, is_exact: !roots.is_empty() };
         for &root in roots {
-            // For each power of x in g(x + root): a lower bound on the valuation, and whether it is exact.
+            // For each power of x in g(x + root), `heights` holds a lower bound on the valuation of
+            // its coefficient, and whether that bound is exact.
             let mut heights = [(0, true); 6];
             let mut shifted = *g;
             for (power, height) in heights.iter_mut().enumerate().take(5) {
@@ -312,7 +326,8 @@ impl Completion {
             let multiplicity = heights.iter().position(|height| height.0 == 0).unwrap_or(5);
             index.is_exact &= heights[0].1;
             for power in 1..multiplicity {
-                // The lowest chord over this power, in sixtieths, which every width divides.
+                // Find the height of the lowest chord that passes over this power. Heights are
+                // counted in sixtieths, since the width of every chord divides 60.
                 let chord = |left: usize, right: usize| {
                     let sum = heights[left].0 as usize * (right - power)
                         + heights[right].0 as usize * (power - left);
@@ -331,7 +346,8 @@ impl Completion {
     }
 }
 
-/// The root of w's equation modulo a power of p that is `root` modulo p, by Hensel's lemma.
+/// Lifts `root`, a root of the minimal polynomial of w modulo p, to a root modulo `modulus` by
+/// Hensel's lemma. `modulus` is a power of p.
 fn lifted_root(field: Field, mut root: i64, p: i64, modulus: i64) -> i64 {
     let trace = i64::from(field.w_trace);
     let inverse_slope = (2 * root - trace).rem_euclid(p).extended_gcd(&p).x;

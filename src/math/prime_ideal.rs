@@ -24,7 +24,8 @@ pub(crate) struct PrimeIdeal {
 }
 
 impl PrimeIdeal {
-    /// The one or two primes above p, in order of `w_residue`. The time grows as p does.
+    /// The one or two primes above p, in order of `w_residue`. This tries every residue, so the time
+    /// is proportional to p.
     pub fn above(field: Field, p: u32) -> Vec<Self> {
         let ideal = |splitting, w_residue| Self { field, p, splitting, w_residue };
         let equation = |w: i64| w * (w - i64::from(field.w_trace)) + i64::from(field.w_norm);
@@ -36,7 +37,7 @@ impl PrimeIdeal {
         }
     }
 
-    /// v(p), which is 2 if p ramifies in K.
+    /// The ramification index v(p), which is 2 if p ramifies in K and otherwise 1.
     pub fn ramification(self) -> u32 {
         1 + u32::from(self.splitting == Splitting::Ramified)
     }
@@ -46,7 +47,7 @@ impl PrimeIdeal {
         1 + u32::from(self.splitting == Splitting::Inert)
     }
 
-    /// Pᵏ as a lattice, or `None` if its entries pass `i32`.
+    /// The power Pᵏ as a lattice, or `None` if its entries do not fit in `i32`.
     pub fn power(self, k: u32) -> Option<Lattice> {
         let generator = match self.splitting {
             Splitting::Inert => Element::new(0, 0),
@@ -61,9 +62,10 @@ impl PrimeIdeal {
         self.p.pow(self.degree())
     }
 
-    /// An integer of the square class of `a` whose valuation is 2 less. v(a) must be at least 2.
+    /// Returns an integer in the same square class as `a`, whose valuation at P is 2 less than that
+    /// of `a`. The valuation of `a` must be at least 2.
     pub fn without_square(self, a: &Element<BigInt>) -> Element<BigInt> {
-        // This element over p has the valuation −1 at P, and no other pole.
+        // `factor`/p has the valuation −1 at P, and is integral at every other prime.
         let factor = match self.splitting {
             Splitting::Inert => Element::new(1, 0),
             _ => self.field.conjugate(Element::new(-(self.w_residue as i32), 1)),

@@ -1,9 +1,10 @@
 //! The index of O_K[α] in the maximal order at one prime p, by Zassenhaus's Round 2.
 //!
 //! Let I be the radical of p in an order. By the theorem of Pohst and Zassenhaus, the order is
-//! maximal at p exactly when the ring of multipliers of I is no larger. Otherwise that ring takes
-//! its place. An order is held as its multiplication table modulo a power of p. A step needs the
-//! table modulo p², and costs it two digits.
+//! maximal at p exactly when the ring of multipliers of I is no larger than the order. Otherwise that
+//! ring replaces the order, and the step is repeated. An order is held as its multiplication table
+//! modulo a power of p. Each step needs the table modulo p², and loses two p-adic digits of the
+//! table's precision.
 
 use std::array::from_fn;
 
@@ -21,7 +22,9 @@ type Vector<T = i64> = [T; RANK];
 /// Whether p has exactly this exponent in the index of O_K[x]/(g) in its maximal order. The prime
 /// p is below 1,024, and disc g ≠ 0.
 pub(crate) fn index_has_exponent(field: Field, g: &Quintic, p: u32, exponent: u32) -> bool {
-    // Entries below 2⁶⁴ leave room for a coefficient of g and the norm of w, or for 1000·p³.
+    // First try `i128`, with as many digits as keep the table's entries below 2⁶⁴. That leaves room
+    // to multiply an entry by a coefficient of g and the norm of w, or by 1000·p³. If those digits
+    // run out, start again in big integers.
     RingOrder::<i128>::new(field, g, p, u64::MAX.ilog(p.into()))
         .has_index(exponent)
         .or_else(|| RingOrder::<BigInt>::new(field, g, p, 2 * exponent + 2).has_index(exponent))
@@ -36,13 +39,15 @@ struct RingOrder<T> {
 }
 
 impl<T: Ring + Integer + ToPrimitive> RingOrder<T> {
-    /// O_K[α], on the basis 1, w, α, w·α, …, w·α⁴.
+    /// Builds the order O_K[α], with the basis 1, w, α, w·α, …, w·α⁴.
     fn new(field: Field, g: &Quintic, p: u32, digits: u32) -> Self {
         let modulus = num_traits::pow(T::from(p as i32), digits as usize);
         let reduced = |a: Element<T>| Element::new(a.x % modulus.clone(), a.y % modulus.clone());
         let a = g.coefficients::<T>();
         let constant = |n| Element::new(n, 0).widen::<T>();
         let mut powers: Vec<[Element<T>; 5]> = vec![from_fn(|k| constant(i32::from(k == 0)))];
+        // Write α⁰ … α⁸ in the basis 1, α, …, α⁴ over O_K. Each power is α times the one before,
+        // reduced by g(α) = 0.
         for n in 0..8 {
             let last = &powers[n];
             powers.push(from_fn(|k| {
@@ -59,7 +64,10 @@ impl<T: Ring + Integer + ToPrimitive> RingOrder<T> {
         Self { p: p.into(), digits, table }
     }
 
-    /// Whether the index in the maximal order has this exponent, or `None` if the digits run out.
+    /// Whether p has this exponent in the index of this order in the maximal order, or `None` if the
+    /// digits run out. Each round finds the ring of multipliers, and subtracts what the order gains
+    /// from the exponent. The loop stops when the order is maximal, or has gained more than the
+    /// exponent.
     fn has_index(mut self, mut exponent: u32) -> Option<bool> {
         while self.digits >= 2 {
             let multipliers = self.residues().multipliers();
@@ -80,7 +88,7 @@ impl<T: Ring + Integer + ToPrimitive> RingOrder<T> {
         RingOrder { p: self.p, digits: 2, table: self.table.iter().map(row).collect() }
     }
 
-    /// The order that this one and the elements u/p span, for u in `multipliers`.
+    /// The larger order that is spanned by this order and the elements u/p, for u in `multipliers`.
     fn enlarged(&self, multipliers: &Subspace) -> Self {
         let p = T::from(self.p as i32);
         let modulus = num_traits::pow(p.clone(), self.digits as usize - 2);
@@ -96,7 +104,8 @@ impl<T: Ring + Integer + ToPrimitive> RingOrder<T> {
         Self { p: self.p, digits: self.digits - 2, table }
     }
 
-    /// a·b, not reduced. The coordinates of a and b are at most p in size.
+    /// The product a·b, not reduced modulo the power of p. The coordinates of a and b must be at most
+    /// p in absolute value.
     fn product(&self, a: &Vector, b: &Vector) -> Vector<T> {
         let mut sum: Vector<T> = from_fn(|_| T::zero());
         for (&a, row) in a.iter().zip(&self.table).filter(|(a, _)| **a != 0) {
@@ -111,7 +120,8 @@ impl<T: Ring + Integer + ToPrimitive> RingOrder<T> {
 }
 
 impl RingOrder<i64> {
-    /// The nilpotent elements modulo p. They are the kernel of the linear map a → a^(p⁴).
+    /// The radical of p, as the subspace of nilpotent elements modulo p. That subspace is the kernel
+    /// of the linear map a → a^(p⁴), so the code builds the matrix of a → a^p and squares it twice.
     fn radical(&self) -> Subspace {
         let times = |a: &Vector, b: &Vector| self.product(a, b).map(|c| c % self.p);
         let mut map: Vector<Vector> = from_fn(|i| {
@@ -127,7 +137,8 @@ impl RingOrder<i64> {
         Subspace::kernel(map.map(Vec::from), self.p)
     }
 
-    /// The elements u, modulo p, for which u·I lies in p·I.
+    /// The subspace of the elements u, modulo p, for which u·I lies in p·I, where I is the radical of
+    /// p.
     fn multipliers(&self) -> Subspace {
         let radical = self.radical();
         let basis: Vector<Vector> =
@@ -140,12 +151,14 @@ impl RingOrder<i64> {
     }
 }
 
-/// A subspace of the order modulo p, in reduced echelon form. Entry k is the vector that has its
-/// pivot at k, if there is one.
+/// A subspace of the order modulo p, given by a basis in reduced echelon form. Entry k is the basis
+/// vector that has its pivot at position k, if there is such a vector.
 struct Subspace(Vector<Option<Vector>>);
 
 impl Subspace {
-    /// The combinations of `rows` that are 0 modulo p.
+    /// The subspace of the linear combinations of `rows` that are 0 modulo p. The loop appends a unit
+    /// vector to each row and does Gauss-Jordan elimination. The rows whose pivots fall in the
+    /// appended columns then give a basis of the kernel.
     fn kernel(mut rows: Vector<Vec<i64>>, p: i64) -> Self {
         let width = rows[0].len();
         for (i, row) in rows.iter_mut().enumerate() {
@@ -171,8 +184,9 @@ impl Subspace {
         }))
     }
 
-    /// p times the coordinates of v, on the basis that has the subspace's vectors at their pivots
-    /// and p times a unit vector at every other place.
+    /// Returns p times the coordinates of v in a basis of the lattice that this subspace and p
+    /// generate. Basis vector k is the subspace's vector with its pivot at k, or p times the k-th
+    /// unit vector if there is no such pivot.
     fn coordinates_times_p<T: Ring>(&self, v: Vector<T>, p: i64) -> Vector<T> {
         from_fn(|k| {
             if self.0[k].is_some() {

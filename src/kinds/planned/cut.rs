@@ -7,25 +7,30 @@ use super::sieve::{self, FamilyCost, WitnessCounts};
 use super::unit::PlannedUnit;
 use crate::math::factors;
 
-/// The least and the most seconds of a core for a part. Each part has a few witnesses, so smaller
-/// parts make those dearer for a worker, and larger parts make a check dearer.
+/// The least and the most time that one part should take, in seconds of one core. Each part has a few
+/// witnesses, so smaller parts make a worker spend more on witnesses. Larger parts make it cost more
+/// to check a result by searching one part again.
 const PART_SECONDS: [f64; 2] = [0.1, 4.0];
-/// About how many parts a unit has, so that searching one again costs under 1% of the unit.
+/// The approximate number of parts in a unit. With this many, searching one part again costs under 1%
+/// of the unit.
 const PARTS_IN_UNIT: f64 = 128.0;
-/// The witnesses that a part should have, and those of a family that is a single part.
+/// The number of witnesses that each part should have, and the number that a family should have if it
+/// consists of a single part.
 const WITNESSES_IN_PART: f64 = 4.0;
 const WITNESSES_IN_FAMILY: f64 = 16.0;
-/// The share of a family's cost that its witnesses may add. The few that let a small family show its
-/// work at all may add the second share, and the seconds that follow. If even those cost more, the
-/// family gets none, and is checked by searching it again.
+/// The shares of a family's cost that finding its witnesses may add. The first share is the usual
+/// limit. The second, larger share applies when there are only the few witnesses that a small family
+/// needs to show its work at all. `FREE_WITNESS_SECONDS` is allowed on top of either share. If even
+/// those few witnesses cost more, the family gets none, and is checked by searching it again.
 const WITNESS_COST_SHARES: [f64; 2] = [0.01, 0.3];
 const FREE_WITNESS_SECONDS: f64 = 0.01;
-/// The values of a2, and of (a2, a3), that each value of a digit should have at least. With fewer, the
-/// parts would differ too much in their work.
+/// The least number of pairs (a1, a2) for each value of the first digit of a part's number, and the
+/// least number of triples (a1, a2, a3) for each value of the first two digits. With fewer, the parts
+/// would differ too much in their work.
 const LEAST_PAIRS: f64 = 256.0;
 const LEAST_TRIPLES: f64 = 256.0;
 
-/// How a family is cut.
+/// The way in which a family is cut into parts and units, with the depth of its witnesses.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cut {
     pub rule: Rule,
@@ -39,10 +44,11 @@ pub(crate) struct Cut {
 impl Cut {
     pub fn of(family: &Family) -> Self {
         let cost = sieve::cost(family, None);
-        // A costlier family gets larger parts, so that its units stay few.
+        // A costlier family gets larger parts, so that the number of its units stays small.
         let part_seconds = (cost.seconds.sqrt() / 64.0).clamp(PART_SECONDS[0], PART_SECONDS[1]);
         let wanted_parts = cost.seconds / part_seconds;
-        // One step of the depth can take both primes above p, and so leaves a fifth of the witnesses.
+        // Raising the depth by one step can add both primes above some p, which leaves only about a
+        // fifth of the witnesses. So any count below five times the minimum gets the larger share.
         let counts = WitnessCounts::of(family);
         let is_affordable = |&depth: &u32| {
             let share =
@@ -59,7 +65,8 @@ impl Cut {
         Self { rule, depth, units, seconds: cost.seconds }
     }
 
-    /// The unit with this index. The units' ranges differ in length by at most one part.
+    /// Builds the unit with this index. The units of a family differ by at most one in their number
+    /// of parts.
     pub fn unit(&self, family: &Family, index: u64) -> PlannedUnit {
         let start = |index: u64| {
             (u128::from(self.rule.count()) * u128::from(index) / u128::from(self.units)) as u64
@@ -69,16 +76,18 @@ impl Cut {
     }
 }
 
-/// A rule with at most this many parts, and nearly that many. The earlier digits take as much as they
-/// can, since they spare a part the most listing.
+/// Chooses a rule that makes at most `parts` parts, and nearly that many. The radices of the earlier
+/// digits are made as large as possible, since those digits save a part the most listing.
 fn rule_for(family: &Family, cost: FamilyCost, parts: f64) -> Rule {
-    // A radix is a prime outside S and above 5, or 1, so that it deals every congruence class evenly.
+    // Each radix is either 1 or a prime above 5 and outside S, so that every congruence class is
+    // spread evenly over the values of the digit.
     let primes = family.primes();
     let radix = |most: f64| {
         let is_usable = |&n: &u32| factors(n.into()) == [(n.into(), 1)] && !primes.contains(&n);
         (7..=most.min(2e6) as u32).rfind(is_usable).unwrap_or(1)
     };
-    // The earlier radices leave the later ones either nothing, or enough to be rounded finely.
+    // An earlier radix either takes all the parts that are left to make, or leaves a factor of at
+    // least 30 to the later radices, so that rounding those down to primes loses little.
     let share =
         |left: f64, most: f64| radix(if most >= left { left } else { most.min(left / 30.0) });
     let of_a2 = share(parts, cost.pairs / LEAST_PAIRS);

@@ -11,10 +11,11 @@ use crate::math::factors;
 
 /// The most primes that S may have.
 pub(crate) const MAX_PRIMES: usize = 3;
-/// The primes of S are below this.
+/// Every prime of S is below this limit.
 pub(crate) const PRIME_LIMIT: u32 = 1000;
 
-/// The size limit is widened by 2⁻²⁰ of itself, so that no size equals it.
+/// The size limit is multiplied by 1 + 2⁻²⁰, so that no size can equal it exactly. This constant is
+/// the 20.
 pub(crate) const MARGIN_BITS: u32 = 20;
 
 /// Checks that p can be a prime of S.
@@ -36,7 +37,8 @@ pub(crate) fn check_prime(p: u32) -> Result<(), String> {
 pub(crate) struct Scale(pub u32);
 
 impl Scale {
-    /// The only scale that proves a table complete.
+    /// The scale 1, which searches up to Martinet's full bound. It is the only scale that proves a
+    /// table complete.
     pub const FULL: Self = Self(1000);
 
     pub fn to_f64(self) -> f64 {
@@ -67,12 +69,13 @@ impl fmt::Display for Scale {
     }
 }
 
-/// B, the norm of the relative discriminant, as its primes in order with their exponents above 0.
+/// B, the norm of the relative discriminant, as pairs of a prime and its exponent. The primes are in
+/// increasing order, and every exponent is positive.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct DiscriminantNorm(pub Vec<(u32, u32)>);
 
 impl DiscriminantNorm {
-    /// The B of a target.
+    /// Computes B, the norm of the relative discriminant that the target describes.
     pub fn of(target: &Target) -> Self {
         let primes = target.exponents.iter().filter(|(_, c)| *c > 0).map(|(ideal, _)| ideal.p);
         let mut factors: Vec<_> = primes.map(|p| (p, target.norm_exponent(p))).collect();
@@ -130,18 +133,19 @@ impl fmt::Display for DiscriminantNorm {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Family {
     pub subfield: Subfield,
-    /// B.
+    /// The norm B of the relative discriminant of L over K.
     pub norm: DiscriminantNorm,
     pub scale: Scale,
 }
 
 impl Family {
-    /// S: the primes of B·d, in increasing order.
+    /// Returns the set S, which is the primes of B·d, in increasing order.
     pub fn primes(&self) -> Vec<u32> {
         self.norm.primes_with(self.subfield)
     }
 
-    /// Checks that a unit may have this family's D and B.
+    /// Checks that this family's D and B are allowed in a unit: their primes are within the limits,
+    /// and each exponent in B is one that a field can have.
     pub fn check_primes(&self) -> Result<(), String> {
         let primes = self.primes();
         primes.iter().try_for_each(|&p| check_prime(p))?;
@@ -159,14 +163,16 @@ impl Family {
         })
     }
 
-    /// The targets with this B that a square class fits, in a fixed order. There may be none.
+    /// The targets that have this family's B and that at least one square class fits, in a fixed
+    /// order. There may be none.
     pub fn targets(&self) -> Vec<Target> {
         let is_of_norm = |p, exponent| exponent == self.norm.exponent(p);
         Target::all(self.subfield.field(), &self.primes(), is_of_norm)
     }
 
-    /// scale·C·(1 + 2⁻²⁰), within a relative error of 2⁻⁴⁵. It takes only products, quotients and
-    /// square roots, which every machine rounds alike.
+    /// The size limit scale·C·(1 + 2⁻²⁰), where C is Martinet's bound, with a relative error of at
+    /// most 2⁻⁴⁵. It is computed only with products, quotients and square roots, which every machine
+    /// rounds alike.
     pub fn size_limit(&self) -> f64 {
         let factors = self.norm.0.iter().flat_map(|&(p, exponent)| (0..exponent).map(move |_| p));
         let b: f64 = factors.map(f64::from).product();
@@ -178,8 +184,9 @@ impl Family {
     /// Whether every coefficient of every quintic within the limit is below 2²⁶ in both
     /// embeddings. Only such a family is searched, so components fit `i32`.
     pub fn has_small_coefficients(&self) -> bool {
-        // The mean of the roots' |z|² bounds |a5| by the inequality of the means, and a1 … a4 by
-        // Maclaurin's. The roots' own mean is −a1/5, and 1350^(5/2) < 2²⁶.
+        // The mean of |z|² over the roots bounds |a5| by the inequality of the means, and a1 … a4 by
+        // Maclaurin's inequality. That mean is |a1/5|² plus at most a fifth of the size. If it is at
+        // most 1350, the coefficients are small enough, since 1350^(5/2) < 2²⁶.
         let mean = 0.4 * (1.0 + f64::from(self.subfield.radicand()).abs().sqrt());
         mean * mean + self.size_limit() / 5.0 <= 1350.0
     }

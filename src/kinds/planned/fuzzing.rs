@@ -1,4 +1,4 @@
-//! This kind's part of [`crate::fuzzing`].
+//! The fuzz target for the planned kind of unit, which [`crate::fuzzing`] uses.
 
 use std::time::Duration;
 
@@ -9,8 +9,9 @@ use super::unit::PlannedUnit;
 use crate::tables::plan::Primes;
 use crate::work::{Checksum, Kind, PartialResult};
 
-/// A planned unit, result file or report, or a list of primes. What is accepted is written and read
-/// again unchanged, and the exact tests take any quintic of a result.
+/// Parses the bytes as a planned unit, a result file, a report and a list of primes. Whatever is
+/// accepted must be unchanged when it is written and read again, and the exact tests must not panic
+/// on any quintic of a result.
 pub fn planned(bytes: &[u8]) {
     let Ok(text) = str::from_utf8(bytes) else { return };
     if let Ok(primes) = text.parse::<Primes>() {
@@ -20,7 +21,7 @@ pub fn planned(bytes: &[u8]) {
         assert_eq!(PlannedUnit::parse(&unit.text(), unit.sha256), Ok(unit));
     }
     Planned.read_report(text).ok();
-    // A result has no check digits, so a fuzzer reaches every D and B through it.
+    // A result file has no check digits, so by parsing results a fuzzer can reach every D and B.
     let Ok(ResultFile { result, .. }) = ResultFile::parse(text) else { return };
     result.check().ok();
     let records = result.quintics.iter().map(|g| record(g, Find::Hit)).collect();

@@ -6,11 +6,11 @@ use crate::work::UnitError;
 /// The latest version of the unit file, the result file and the report. Version 1 has no witnesses.
 pub(super) const LATEST_VERSION: u32 = 2;
 
-/// The lines that are not blank, without the spaces around them.
+/// A reader of a file's lines. It skips blank lines, and trims the spaces around each line.
 pub(super) struct Lines<'a> {
     text: &'a str,
     rest: &'a str,
-    /// The version in the title.
+    /// The format version that the title line gives.
     pub version: u32,
 }
 
@@ -41,7 +41,7 @@ impl<'a> Lines<'a> {
         Err(lines.error(cause))
     }
 
-    /// The next line, which is empty at the end of the file.
+    /// Returns the next line without consuming it. At the end of the file, the line is empty.
     pub fn peek(&self) -> &'a str {
         self.rest.split(['\n', '\r']).next().unwrap_or_default().trim_end()
     }
@@ -50,7 +50,8 @@ impl<'a> Lines<'a> {
         self.rest = self.rest[self.peek().len()..].trim_start();
     }
 
-    /// Reads the line `name = VALUE`. An error of `parse` is placed at the value.
+    /// Reads the line `name = VALUE` and parses the value. If `parse` fails, the error points at the
+    /// line and column of the value.
     pub fn value<T>(
         &mut self,
         name: &str,
@@ -72,7 +73,7 @@ impl<'a> Lines<'a> {
         if self.rest.is_empty() { Ok(()) } else { Err(self.error("expected the end of the file")) }
     }
 
-    /// An error at the start of the next line.
+    /// Makes an error that points at the start of the next unread line.
     pub fn error(&self, cause: impl Into<String>) -> UnitError {
         UnitError::after(&self.text.as_bytes()[..self.text.len() - self.rest.len()], cause)
     }

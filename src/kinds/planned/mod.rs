@@ -1,8 +1,9 @@
 //! The planned search: from a set of primes S to every field L of degree 10 that has a quadratic
 //! subfield K and is unramified outside S. `docs/tables.md` shows its use.
 //!
-//! A unit is a part of a family, and there is one family for each K and each possible discriminant.
-//! The [`sieve`] narrows a unit to a few quintics, and the [`exact`] tests decide on those.
+//! A unit is a range of parts of a family, and there is one family for each K and each possible
+//! discriminant. The [`sieve`] narrows a unit to a few quintics, and the [`exact`] tests decide which
+//! of them belong in the result.
 
 pub(crate) mod cut;
 pub(crate) mod exact;
@@ -31,14 +32,15 @@ use crate::work::{
 use outcome::ResultFile;
 use unit::PlannedUnit;
 
-/// The first two make the test of a device. One has an imaginary K and small planes. The other has a
-/// real K, large planes, and planes on which everything survives.
+/// Small units with known results. The first two are used to test a device. The first has an
+/// imaginary K and small planes. The second has a real K, large planes, and planes on which every
+/// point survives.
 static SAMPLES: [KnownUnit; 7] = known_units!("planned/units":
     "planned_imaginary_tiny", "planned_sqrt5_wild", "planned_real_tiny", "planned_sqrt77_rational",
     "planned_sqrt-11_two_primes", "planned_gauss_wild", "planned_gauss_2_3",
 );
 
-/// Thin parts of large families of S = {2, 5}.
+/// The units of the benchmark. Each is a small share of a large family with S = {2, 5}.
 static BENCHMARK: [KnownUnit; 4] = known_units!("planned/bench":
     "planned_sqrt-10", "planned_sqrt10", "planned_sqrt2", "planned_sqrt-10_small_planes",
 );

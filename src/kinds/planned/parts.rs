@@ -1,24 +1,25 @@
-//! Dealing the quintics of a family into parts. The rules belong to the unit's format, which
+//! The rules that assign each quintic of a family to a part. They belong to the unit's format, which
 //! `docs/formats.md` defines, so they never change.
 //!
-//! One triple (a1, a2, a3) can hold minutes of work, so both rules cut its a4 into blocks.
+//! One triple (a1, a2, a3) can hold minutes of work, so both rules cut its values of a4 into blocks.
 
 use std::fmt;
 use std::ops::RangeInclusive;
 
 use crate::math::{Element, Quintic};
 
-/// The values of x(a4) and of y(a4) in a block. The block (0, 0) is centred on 0.
+/// The number of values of x(a4), and of y(a4), in one block. The block (0, 0) is centred on a4 = 0.
 pub(super) const BLOCK_SIDES: [i64; 2] = [2048, 512];
 
-/// How a family is dealt into parts.
+/// A rule that assigns each quintic of a family to a part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Rule {
-    /// The rule of version 1, with this many parts. A part must hash every triple to find its own.
+    /// The rule of version 1, with this many parts. The search of a part must hash every triple
+    /// (a1, a2, a3) of the family to find the blocks that belong to it.
     Hashed(u32),
-    /// The rule of version 2. A part's number has three digits with these radices, of which a2
-    /// decides the first, a3 the second and the block of a4 the third. So a part visits only its own
-    /// coefficients.
+    /// The rule of version 2. A part's number has three digits with these radices. a2 decides the
+    /// first digit, a3 the second, and the block of a4 the third. So the search of a part visits only
+    /// the coefficients that belong to that part.
     Digits([u32; 3]),
 }
 
@@ -45,7 +46,8 @@ impl Rule {
         })
     }
 
-    /// The digit of the coefficient that follows `earlier`, which starts with a1.
+    /// The function that gives the digit of the next coefficient, once the coefficients `earlier` are
+    /// fixed. `earlier` starts with a1.
     fn digit(self, earlier: &[Element]) -> Digit {
         let radix = i64::from(self.radices()[earlier.len() - 1]);
         let stride = match self {
@@ -79,15 +81,15 @@ pub(crate) struct Digit {
 }
 
 impl Digit {
-    /// The digit is x + stride·y + offset, modulo the radix. The stride is below 0.62·2³², so the sum
-    /// fits for any components of 32 bits.
+    /// The digit of the element x + y·w, which is x + stride·y + offset modulo the radix. The stride
+    /// is below 0.62·2³², so the sum fits `i64` for any components of 32 bits.
     #[inline(always)]
     pub fn of(self, a: Element<i64>) -> i64 {
         (a.x + self.stride * a.y + self.offset).rem_euclid(self.radix)
     }
 }
 
-/// The values of one digit that a range of parts has, once the earlier digits are fixed.
+/// The range of values that one digit takes in a unit's parts, once the earlier digits are fixed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OwnDigits {
     pub digit: Digit,
@@ -96,7 +98,7 @@ pub(crate) struct OwnDigits {
 }
 
 impl OwnDigits {
-    /// Whether every value of the digit is among them.
+    /// Whether the range holds every possible value of the digit.
     pub fn is_whole(self) -> bool {
         self.last - self.first + 1 == self.digit.radix
     }
@@ -106,17 +108,21 @@ impl OwnDigits {
         self.is_whole() || (self.first..=self.last).contains(&self.digit.of(a))
     }
 
-    /// A quick test that no point of the rectangle with these corners has one of the digits. It may
-    /// say `false` of a rectangle that has none.
+    /// Returns `true` only if no point of the rectangle with these corners has its digit in the
+    /// range. The test is quick but not complete: it may return `false` although no point has such a
+    /// digit.
     pub fn surely_misses(self, [low, high]: [Element<i64>; 2]) -> bool {
         let start = self.digit.of(low);
         let end = start + (high.x - low.x) + self.digit.stride * (high.y - low.y);
         end < self.first || (start > self.last && end < self.first + self.digit.radix)
     }
 
-    /// The runs of x from `low` to `high` that have one of the digits in the row y, in order.
+    /// The runs of consecutive x, from `low` to `high` in the row y, whose digit is in the range. The
+    /// runs come in increasing order.
     #[inline(always)]
     pub fn runs(self, y: i64, [low, high]: [i64; 2]) -> impl Iterator<Item = RangeInclusive<i64>> {
+        // Find the end of the first run that reaches `low`. The later runs follow at intervals of the
+        // radix, and each is clipped to the range from `low` to `high`.
         let (length, period, end) = match self.is_whole() {
             true => (high - low, i64::MAX, high),
             false => {
@@ -130,7 +136,7 @@ impl OwnDigits {
     }
 }
 
-/// The parts of a unit: a range of those that a rule makes.
+/// The parts of a unit, which are a range of consecutive parts under one rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Parts {
     pub rule: Rule,
@@ -140,7 +146,7 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    /// One part.
+    /// The range that consists of a single part.
     pub fn single(rule: Rule, part: u64) -> Self {
         Self { rule, first: part, last: part }
     }
@@ -149,7 +155,7 @@ impl Parts {
         self.last - self.first + 1
     }
 
-    /// The share of the family that the parts hold on average.
+    /// The share of the family's quintics that these parts are expected to hold.
     pub fn share(self) -> f64 {
         self.len() as f64 / self.rule.count() as f64
     }
@@ -158,8 +164,8 @@ impl Parts {
         (self.first..=self.last).contains(&self.rule.part_of(g))
     }
 
-    /// The digits that the coefficient after `earlier` has in these parts. The coefficients of
-    /// `earlier`, which starts with a1, must have digits of these parts.
+    /// The range of digits that the next coefficient after `earlier` must have for a quintic to lie
+    /// in these parts. `earlier` starts with a1, and its own digits must already fit these parts.
     pub(super) fn own_digits(self, earlier: &[Element]) -> OwnDigits {
         let level = earlier.len() - 1;
         let radices = self.rule.radices().map(u64::from);

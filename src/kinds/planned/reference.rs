@@ -1,12 +1,14 @@
-//! The plain reference: every lattice point within crude bounds goes to the exact decision.
+//! The plainest search, for use in tests. It gives every lattice point within crude bounds to the
+//! exact decision.
 //!
-//! It knows no targets, classes, regions or sieve, so it suits only small families. Let t be Σ|z|²
-//! over the centred roots of one embedding, and p2 … p5 the centred coefficients. Then:
+//! This search uses no targets, classes, regions or sieve, so it suits only small families. Let t be
+//! Σ|z|² over the centred roots of one embedding, and p2 … p5 the centred coefficients. Then:
 //!
 //! - |p2| ≤ t/2 and |p3| ≤ t^(3/2)/3, because they are the power sums −s2/2 and −s3/3.
 //! - |p4| ≤ t²/5 and |p5| ≤ (t/5)^(5/2), by Maclaurin's inequality.
 //!
-//! So each coefficient bounds t from below, and the two embeddings' t add up to the size.
+//! So each coefficient gives a lower bound on t, and the values of t in the two embeddings add up to
+//! the size.
 
 use super::exact::{Find, UnitDecider};
 use super::family::Family;
@@ -44,14 +46,16 @@ pub(crate) fn search(unit: &PlannedUnit, a1: Element, a2: Element) -> Vec<(Quint
 fn next_coefficients(family: &Family, known: &[Element]) -> Vec<Element> {
     let field = family.subfield.field();
     let k = known.len() + 1;
-    // Centring the known terms gives p2 … p_(k−1), and p_k without its term a_k.
+    // Centring the polynomial with only the known coefficients gives p2 … p_(k−1) exactly, and gives
+    // p_k − a_k.
     let mut p = [Element::new(0.0, 0.0); 6];
     p[0].x = 1.0;
     known.iter().zip(&mut p[1..]).for_each(|(a, p)| *p = a.widen());
     let p = shifted(field, p, Element::new(-p[1].x / 5.0, -p[1].y / 5.0));
     let root_d = (field.d() as f64).sqrt();
     let trace = f64::from(field.w_trace);
-    // The least t of each embedding. Taking 0.001 from each size covers the rounding.
+    // `least` gives the least t in each embedding that this value of p_i allows. Taking 0.001 from
+    // each absolute value covers the rounding.
     let least = |i: usize, p: Element<f64>| {
         let along = p.x + p.y * trace / 2.0;
         let across = p.y * root_d / 2.0;

@@ -15,7 +15,7 @@ use crate::work::Decic;
 pub(crate) struct Subfield(i32);
 
 impl Subfield {
-    /// The subfield with this D, or else why there is none.
+    /// The subfield with this D. The error says why D does not give a usable quadratic field.
     pub fn new(radicand: i64) -> Result<Self, String> {
         let Some(small) = i32::try_from(radicand).ok().filter(|d| d.unsigned_abs() < 1 << 30)
         else {
@@ -38,7 +38,7 @@ impl Subfield {
         all
     }
 
-    /// The subfields' D, as `-1, 5 and -2`.
+    /// Lists the D of each subfield for a message, such as `-1, 5 and -2`.
     pub fn list(subfields: &[Self]) -> String {
         let names: Vec<_> = subfields.iter().map(Self::to_string).collect();
         match &names[..] {
@@ -49,7 +49,7 @@ impl Subfield {
         }
     }
 
-    /// D.
+    /// Returns the squarefree integer D for which K = Q(√D).
     pub fn radicand(self) -> i32 {
         self.0
     }
@@ -73,7 +73,8 @@ impl Subfield {
         Element::new(index / 3, 0) + self.field().root_of_radicand().times(index % 3)
     }
 
-    /// Whether g is the normalised form of its root, or one of the forms that tie.
+    /// Whether g is normalised, as `docs/formats.md` defines it. Shifting, negating and conjugating a
+    /// root always leads to a normalised quintic, and in the case of a tie to more than one.
     pub fn is_normalised(self, g: &Quintic) -> bool {
         let [a1, a2, a3, ..] = g.0;
         let Some(index) = (0..9).find(|index| self.a1_at(*index) == a1) else {
@@ -82,9 +83,9 @@ impl Subfield {
         (index / 3 * (index % 3) != 0 || a2.y >= 0) && (index != 0 || (a3.y, a3.x) >= (0, 0))
     }
 
-    /// A decic with the same field as g. That is g·ḡ, unless g is rational and the product is a
-    /// square: then g(x + w) takes g's place. With |D| < 2¹⁵ and components of 32 bits, the
-    /// coefficients stay below 2¹²⁵.
+    /// A polynomial of degree 10 over Q that defines the same field as g. It is usually g·ḡ. If g is
+    /// rational, that product would be a square, so g(x + w) is used in place of g. With |D| < 2¹⁵
+    /// and components of 32 bits, the coefficients stay below 2¹²⁵.
     pub fn decic(self, g: &Quintic) -> Decic {
         let is_rational = g.0.iter().all(|a| a.y == 0);
         let shift = Element::new(0, i128::from(is_rational));

@@ -6,19 +6,21 @@ use crate::math::samples::samples;
 use crate::math::{Element, Quintic, shifted};
 use crate::testing::pari;
 
-/// A normalised quintic. Many are wildly ramified, reducible, rational or of large index.
+/// A normalised quintic with PARI's facts about it. Many of the cases are wildly ramified, reducible,
+/// rational or of large index.
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
     pub subfield: Subfield,
     pub g: Quintic,
     /// The part of B that is made of primes below 1,000, or `None` if g is reducible.
     pub norm: Option<DiscriminantNorm>,
-    /// Whether that part is all of B.
+    /// Whether `norm` is all of B, so that B has no prime above 1,000.
     pub is_whole_norm: bool,
     pub size: f64,
 }
 
-/// `facts` prints a size and B's factors, in which 0 marks a reducible g.
+/// The PARI function `facts` prints the size of a quintic and the factors of its B. For a reducible
+/// quintic, it prints the factor 0.
 const PARI_FUNCTIONS: &str = "
 {facts(D, c) = my(P = quadpoly(if(D % 4 == 1, D, 4 * D), y), B = [[0, 0]], f, Q, k, t);
     my(g = Pol(concat(1, [c[2 * i - 1] + c[2 * i] * y | i <- [1..5]])));
@@ -31,11 +33,12 @@ const PARI_FUNCTIONS: &str = "
     printf(\"[%.9f, %s]\\n\", t, B);}
 ";
 
-/// `count` cases, or `None` without PARI.
+/// Returns `count` random cases, or `None` if PARI is not installed.
 pub(crate) fn cases(seed: u64, count: usize) -> Option<Vec<Case>> {
     let quintics = samples(seed).filter_map(|sample| {
         let subfield = Subfield::new(sample.field.radicand()).ok()?;
-        // The samples' w is PARI's, or its negative.
+        // The generator w of a sample is either PARI's w or its negative. In the second case, y
+        // changes sign.
         let sign = if sample.field.w_trace < 0 { -1 } else { 1 };
         let is_small =
             |(a, k): (&Element, u32)| a.x.unsigned_abs().max(a.y.unsigned_abs()) < 7u32.pow(k);
@@ -57,7 +60,7 @@ pub(crate) fn cases(seed: u64, count: usize) -> Option<Vec<Case>> {
     Some(quintics.into_iter().zip(answers.lines()).map(case).collect())
 }
 
-/// A normalised form of the quintic with these lower coefficients.
+/// A normalised form of the monic quintic whose coefficients a1 … a5 are `lower`.
 fn normalised(subfield: Subfield, lower: [Element; 5]) -> Quintic {
     let field = subfield.field();
     let mirrored = |a: [Element; 5]| [-a[0], a[1], -a[2], a[3], -a[4]];

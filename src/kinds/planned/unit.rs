@@ -16,10 +16,11 @@ use crate::work::{
     Checksum, Evidence, InvalidResult, Outcome, Sample, Search, Unit, UnitContent, UnitError,
 };
 
-/// A unit that is expected to have more witnesses is refused. Its result would take 50 MB.
+/// A unit that is expected to have more witnesses than this is refused. Its result would take at
+/// least 50 MB.
 const MOST_WITNESSES: f64 = 1e6;
 
-/// Why a family without [`Family::has_small_coefficients`] is refused.
+/// The error message for a family that fails [`Family::has_small_coefficients`].
 pub(crate) const LARGE_COEFFICIENTS: &str =
     "the quintics' coefficients would be past the limit of 2^26";
 
@@ -28,14 +29,16 @@ pub(crate) const LARGE_COEFFICIENTS: &str =
 pub(crate) struct PlannedUnit {
     pub family: Family,
     pub parts: Parts,
-    /// The largest norm of the primes at which a witness is tested. A unit of version 1 has none.
+    /// A witness must agree with a square class at every prime of K whose norm is at most this depth.
+    /// It is `None` for a unit of version 1, which has no witnesses.
     pub depth: Option<u32>,
     /// The SHA-256 of the file.
     pub sha256: Checksum,
 }
 
 impl PlannedUnit {
-    /// The unit as `plan` writes it. Parts by [`Rule::Digits`] go with a depth, and the others without.
+    /// Builds a unit with the checksum of the file that `plan` writes for it. A depth must be given
+    /// if the parts use [`Rule::Digits`], and must not be given otherwise.
     pub fn new(family: Family, parts: Parts, depth: Option<u32>) -> Self {
         assert_eq!(
             matches!(parts.rule, Rule::Digits(_)),
@@ -46,24 +49,25 @@ impl PlannedUnit {
         Self { sha256: Checksum::of(unit.text().as_bytes()), ..unit }
     }
 
-    /// The version of its format, and of its result's.
+    /// The version of the unit's format, which is also the version of its result's format.
     pub fn version(&self) -> u32 {
         if self.depth.is_some() { 2 } else { 1 }
     }
 
-    /// The unit as the engine takes it.
+    /// Wraps this unit in the type that the engine takes for every kind of unit.
     pub fn into_unit(self) -> Unit {
         Unit::new(&Planned, self.sha256, Arc::new(self))
     }
 
-    /// Whether its SHA-256 is that of its text, with any line ends and with or without a BOM.
+    /// Whether the unit's file is exactly what `plan` writes, judged by its SHA-256. The file may
+    /// have LF or CRLF line ends, and may start with a byte order mark.
     pub fn is_as_planned(&self) -> bool {
         let texts = [self.text(), self.text().replace('\n', "\r\n")];
         let mut saved = texts.iter().flat_map(|text| [text.clone(), format!("\u{feff}{text}")]);
         saved.any(|text| Checksum::of(text.as_bytes()) == self.sha256)
     }
 
-    /// The text of its file.
+    /// The text of the unit's file.
     pub fn text(&self) -> String {
         format!(
             "decisieve planned unit {}\n{}check = {}\n",
@@ -135,12 +139,13 @@ impl PlannedUnit {
         Ok(Self { family, parts, depth: Some(depth), sha256 })
     }
 
-    /// A changed digit would give another valid unit. These digits show that, and a cut file too.
+    /// The value of the unit's `check` line. Without it, a changed digit or a file that is cut short
+    /// could read as another valid unit.
     fn check_digits(&self) -> String {
         hex::encode(&Checksum::of(self.lines().as_bytes()).0[..4])
     }
 
-    /// The name of its file, without `.dat`, such as `D-10_B2p4_5p14_128to255of707`.
+    /// The name of the unit's file, without `.dat`, such as `D-10_B2p4_5p14_128to255of707`.
     pub fn name(&self) -> String {
         let Self { family: Family { subfield, norm, scale }, parts, .. } = self;
         let norm = norm.to_string().replace('^', "p").replace('*', "_");
@@ -152,12 +157,12 @@ impl PlannedUnit {
         format!("D{subfield}_B{norm}{scale}_{:0width$}{last}of{count}", parts.first)
     }
 
-    /// Its share of the family's points.
+    /// The estimated number of points in the unit, which is its share of the family's points.
     pub fn points(&self) -> f64 {
         sieve::points(&self.family) * self.parts.share()
     }
 
-    /// About how many witnesses its result lists.
+    /// The expected number of witnesses in the unit's result.
     pub fn expected_witnesses(&self) -> f64 {
         self.depth
             .map_or(0.0, |depth| WitnessCounts::of(&self.family).at(depth) * self.parts.share())

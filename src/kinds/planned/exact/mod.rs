@@ -1,8 +1,9 @@
-//! The exact decision whether a quintic belongs to a family. `docs/internals/planned-tests.md` has
-//! the argument.
+//! Decides exactly whether a quintic belongs to a family. `docs/internals/planned-tests.md` shows why
+//! the decision is right.
 //!
-//! Nearly all that a sieve leaves is too large, reducible or ramified outside S. So quick proofs of
-//! those come first, and the full tests in big integers meet little but the true finds.
+//! Nearly every quintic that the sieve leaves is too large, reducible or ramified outside S. So quick
+//! proofs of those three faults come first, and the full tests in big integers run on little but the
+//! true hits.
 
 mod precise;
 mod roots;
@@ -35,7 +36,8 @@ pub(crate) enum Rejection {
     NoLocalSquare,
 }
 
-/// The exact tests for one unit: of its hits, and in version 2 of its witnesses too.
+/// The exact tests for one unit. They decide whether a quintic is a hit and, for a unit of version 2,
+/// whether it is a witness.
 pub(crate) struct UnitDecider {
     hits: Decider,
     witnesses: Option<WitnessDecider>,
@@ -49,7 +51,8 @@ impl UnitDecider {
         }
     }
 
-    /// Decides what g is to the unit, whatever its part, and names a reason if it is nothing.
+    /// Decides whether g is a hit or a witness, and returns the reason if it is neither. This does
+    /// not check that g lies in one of the unit's parts.
     pub fn decide(&self, g: &Quintic) -> Result<Find, Rejection> {
         match &self.witnesses {
             Some(witnesses) => witnesses.decide(&self.hits, g),
@@ -58,7 +61,8 @@ impl UnitDecider {
     }
 }
 
-/// The exact tests for the hits of one family, which must have small coefficients.
+/// The exact tests for the hits of one family. The family must satisfy
+/// [`Family::has_small_coefficients`].
 pub(crate) struct Decider {
     family: Family,
     field: Field,
@@ -99,7 +103,7 @@ impl Decider {
         })
     }
 
-    /// The test of the size alone, for a normalised g.
+    /// Checks only that the size of g is within the limit. g must be normalised.
     fn check_size(&self, g: &Quintic) -> Result<(), Rejection> {
         let is_within = Roots::new(self.field, g).is_within(self.size_limit);
         require(
@@ -108,8 +112,9 @@ impl Decider {
         )
     }
 
-    /// The full test that |disc L| = B·d⁵. The order O_K[α] has the discriminant Norm(disc g)·d⁵, so B
-    /// is right at p exactly when the index of that order makes up the difference.
+    /// The full test that |disc L| = B·d⁵. The order O_K[α] has the discriminant Norm(disc g)·d⁵. So
+    /// B is right at p exactly when the exponent of p in Norm(disc g) exceeds its exponent in B by
+    /// twice its exponent in the index of that order.
     fn has_right_discriminant(&self, g: &Quintic, checked: &CheckedQuintic) -> bool {
         let norm = self.field.norm(checked.discriminant()).into_parts().1;
         let is_right_at = |&p: &u32| {

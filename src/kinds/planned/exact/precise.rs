@@ -1,8 +1,8 @@
-//! The size of a quintic against its limit, in as many bits as that takes.
+//! Compares the size of a quintic with the size limit, using as many bits of precision as that takes.
 //!
 //! This is the method of [`super::roots`] in fixed point, with every bound rounded outwards. Five
 //! times a size is an algebraic integer, and five times the limit is not, because of its factor
-//! 1 + 2⁻²⁰. So the two differ, and enough bits tell them apart.
+//! 1 + 2⁻²⁰. So a size never equals the limit, and enough bits always show which is larger.
 
 use std::array::from_fn;
 
@@ -19,7 +19,8 @@ pub(super) fn is_within_limit(family: &Family, g: &Quintic) -> bool {
     let h = centred(field, g);
     let mut precisions = std::iter::successors(Some(64), |bits| Some(2 * bits));
     let decided = precisions.find_map(|bits: usize| {
-        // The eighth power of 25·limit·4^bits is this numerator over this denominator.
+        // `numerator / denominator` is the eighth power of 25·limit·4^bits, so its 16th root is the
+        // greatest length that the vector of the roots of h may have, in fixed point.
         let scale = BigInt::from(family.scale.0) * 50 * ((1 << MARGIN_BITS) + 1);
         let numerator = ((scale as BigInt) << (2 * bits)).pow(8)
             * BigInt::from(family.norm.value())
@@ -27,7 +28,8 @@ pub(super) fn is_within_limit(family: &Family, g: &Quintic) -> bool {
         let denominator = (BigInt::from(1000) << MARGIN_BITS as usize).pow(8) * 25;
         let longest = (numerator / denominator as BigInt).nth_root(16);
         let mut embeddings = [1, -1].map(|sign| Iteration::new(field, &h, sign, bits));
-        // Towards a repeated root, a step gains only a third of a bit.
+        // Near a repeated root, one step of the iteration gains only a third of a bit. So four steps
+        // are allowed for each bit.
         (0..4 * bits).find_map(|_| {
             let [(first, first_error), (second, second_error)] =
                 [embeddings[0].step()?, embeddings[1].step()?];
@@ -39,10 +41,11 @@ pub(super) fn is_within_limit(family: &Family, g: &Quintic) -> bool {
     decided.expect("the precision has no end")
 }
 
-/// Durand and Kerner's iteration in one embedding. Numbers count units of 2^−`bits`.
+/// Durand and Kerner's iteration for the roots of the centred quintic h in one embedding of K. All
+/// numbers are in fixed point, in units of 2^−`bits`.
 struct Iteration {
     bits: usize,
-    /// Each coefficient of h, and a bound on its error.
+    /// The coefficients of h in this embedding, each with a bound on its rounding error.
     coefficients: [(Complex<BigInt>, BigInt); 6],
     points: [Complex<BigInt>; 5],
 }
@@ -59,17 +62,20 @@ impl Iteration {
             };
             (value, c.y.abs().into())
         });
-        // Each precision starts elsewhere, so that no unlucky start is repeated.
+        // The starting points depend on the precision, so that an unlucky start is not repeated.
         let start = |n: i32, offset: usize| BigInt::from(n + offset as i32) << bits;
         let points = START.map(|(x, y)| Complex::new(start(x, bits.ilog2() as usize), start(y, 0)));
         Self { bits, coefficients, points }
     }
 
-    /// Σ|z|² over the points, and a bound on their distance from the roots. The points then move
-    /// on. It gives `None` if two of them coincide.
+    /// Returns Σ|z|² over the current points, and a bound on their distance from the roots. It also
+    /// moves the points by one step of the iteration. Returns `None` if two of the points coincide.
     fn step(&mut self) -> Option<(BigInt, BigInt)> {
         let z = self.points.clone();
         let mut corrections = BigInt::ZERO;
+        // For each point, evaluate h by Horner's rule with a bound on the error, and divide by the
+        // product of the differences from the other points. That quotient is Weierstrass's
+        // correction. Its size adds to the bound on the distance, and subtracting it moves the point.
         for (i, point) in self.points.iter_mut().enumerate() {
             let length = z[i].re.abs() + z[i].im.abs();
             let mut value = Complex::new(BigInt::from(1), BigInt::ZERO);

@@ -9,19 +9,20 @@ use std::array::from_fn;
 
 use crate::math::{Complex, Element, Field, Quintic, divides, shifted};
 
-/// The Euclidean distance from the five points to the five roots is at most this times Σ|W|,
+/// The Euclidean distance from the five points to the five roots is at most this factor times Σ|W|,
 /// since 23 > 10·√5.
 pub(super) const DISTANCE_FACTOR: i32 = 23;
 
-/// Starting points near the unit circle, with no symmetry for the iteration to be caught in.
+/// The starting points of the iteration, in hundredths. They lie near the unit circle, and have no
+/// symmetry in which the iteration could be caught.
 pub(super) const START: [(i32, i32); 5] = [(97, 26), (9, 108), (-88, 41), (-63, -84), (47, -79)];
 
-/// This bounds the rounding error of Horner's rule, relative to the sum of the terms' sizes. Fewer
-/// than 40 roundings of 2⁻⁵³ enter.
+/// A bound on the rounding error of Horner's rule, relative to the sum of the terms' absolute values.
+/// The error comes from fewer than 40 roundings, each of at most 2⁻⁵³.
 const ROUNDING: f64 = 1.0 / (1u64 << 46) as f64;
 
-/// The coefficients of h = 5⁵·g((x − a1)/5), whose roots 5·α + a1 have the sum 0. For a normalised
-/// g over a subfield that can be searched, |a1| < 2⁹, and all stays below 2⁸⁰.
+/// The coefficients of h = 5⁵·g((x − a1)/5), whose roots 5·α + a1 have the sum 0. For a normalised g
+/// over a subfield that can be searched, |a1| < 2⁹, so every intermediate value stays below 2⁸⁰.
 pub(super) fn centred(field: Field, g: &Quintic) -> [Element<i128>; 6] {
     let a = g.coefficients::<i128>();
     shifted(field, from_fn(|k| a[k].times(5i32.pow(k as u32))), -a[1])
@@ -30,7 +31,7 @@ pub(super) fn centred(field: Field, g: &Quintic) -> [Element<i128>; 6] {
 /// The roots of the centred quintic in the two embeddings of K.
 pub(super) struct Roots {
     field: Field,
-    /// The two values of w.
+    /// The value of the generator w of O_K in each of the two embeddings.
     w: [Complex; 2],
     points: [[Complex; 5]; 2],
     /// A bound on the Euclidean distance from the ten points to the ten roots. It may be NaN.
@@ -64,7 +65,8 @@ impl Roots {
         ((length - longest).abs() > margin).then_some(length < longest)
     }
 
-    /// Whether some of the roots round to a factor of g, which an exact division confirms.
+    /// Whether one or two of the approximate roots give a linear or quadratic factor of g. The
+    /// factor's coefficients are rounded to integers of K, and an exact division confirms it.
     pub fn show_a_factor(&self, g: &Quintic) -> bool {
         let a1 = g.0[0].widen::<f64>();
         let [first, second]: [[_; 5]; 2] =
@@ -83,8 +85,9 @@ impl Roots {
             || quadratics.any(|h| divides(self.field, &h, g))
     }
 
-    /// The integer of K whose two embeddings are close to a and b, if its components are below
-    /// 2¹². With such a divisor and |D| < 2¹⁵, a division stays below 2¹²⁷.
+    /// The integer of K whose two embeddings are close to a and b, if there is one with components
+    /// below 2¹². With that bound and |D| < 2¹⁵, the trial division of g by a factor stays below
+    /// 2¹²⁷.
     fn integer_near(&self, a: Complex, b: Complex) -> Option<Element<i128>> {
         let whole = |t: f64| {
             let n = (t + 0.5f64.copysign(t)) as i32;
@@ -99,10 +102,12 @@ impl Roots {
     }
 }
 
-/// The roots of h by the iteration of Durand and Kerner, and a bound on their distance from the
-/// true ones. `sizes` bound the terms from which h's coefficients were rounded.
+/// Approximates the roots of h by the iteration of Durand and Kerner, and returns them with a bound
+/// on their distance from the true roots. For each coefficient of h, `sizes` bounds the sum of the
+/// sizes of the terms from which it was computed, and so its rounding error.
 fn solve(h: &[Complex; 6], sizes: &[f64; 6]) -> ([Complex; 5], f64) {
-    // Any start will do. This one is near the roots' size, by square roots alone.
+    // The error bound holds for any starting points. This radius is near the size of the roots, and
+    // takes only square roots to compute.
     let radius = (2.0 * h[2].norm().sqrt() + h[4].norm().sqrt().sqrt()).sqrt() / 2.0
         + (sizes[5].sqrt().sqrt() + 1.0) / 2.0;
     let mut z = START.map(|(x, y)| Complex::new(f64::from(x), f64::from(y)).scaled(radius * 0.01));

@@ -1,4 +1,5 @@
-//! The full tests are held to PARI, and the quick decision to the full tests.
+//! These tests compare the full exact tests with PARI, and the decision that takes shortcuts with the
+//! full tests.
 
 use num_bigint::BigUint;
 
@@ -8,7 +9,7 @@ use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::testing::{Case, cases};
 use crate::math::discriminant;
 
-/// The decision without any shortcut.
+/// Decides whether g is a hit of the family, without taking any shortcut.
 fn accepts_plainly(family: &Family, g: &Quintic) -> bool {
     let decider = Decider::new(family);
     let is_field = |checked: CheckedQuintic| {
@@ -25,7 +26,7 @@ fn family(radicand: i64, norm: &[(u32, u32)], scale: u32) -> Family {
     Family { subfield, norm, scale: Scale(scale) }
 }
 
-/// B with the exponent of p moved by `step`, if it stays at 0 or above.
+/// Returns B with `step` added to the exponent of p, or `None` if that exponent would be negative.
 fn moved(norm: &DiscriminantNorm, p: u32, step: i32) -> Option<DiscriminantNorm> {
     let mut factors: Vec<_> = norm.0.iter().copied().filter(|factor| factor.0 != p).collect();
     factors.extend(Some((p, norm.exponent(p).checked_add_signed(step)?)).filter(|f| f.1 > 0));
@@ -38,7 +39,8 @@ fn assert_decisions_agree_with_pari(seed: u64, count: usize) {
     let [mut accepted, mut rational, mut reducible, mut ramified_elsewhere] = [0; 4];
     for case @ Case { subfield, g, norm, is_whole_norm, size } in &cases {
         let decide = |norm: DiscriminantNorm, steps_above: u32| {
-            // Scales above 1 let every quintic be tried just within the limit, and just past it.
+            // The test uses scales above 1 too, so that every quintic can be tried both just within
+            // the limit and just past it.
             let mut family = Family { subfield: *subfield, norm, scale: Scale(1) };
             family.scale = Scale((size / family.size_limit()) as u32 + steps_above);
             let accepts = Decider::new(&family).decide(g).is_ok();
@@ -46,7 +48,8 @@ fn assert_decisions_agree_with_pari(seed: u64, count: usize) {
             accepts
         };
         let Some(norm) = norm else {
-            // S takes the small primes of disc g, so that nothing but the factor can reject g.
+            // g is reducible here. Put the small primes of disc g into S, so that only its factor can
+            // be the reason to reject g.
             let disc = subfield.field().norm(discriminant(subfield.field(), g)).into_parts().1;
             let small = crate::math::small_primes().take(30).filter(|_| disc != BigUint::ZERO);
             let factors = small.map(|p| (p, divide_out(disc.clone(), &p.into()).0 as u32));

@@ -10,7 +10,7 @@ use crate::math::{
     is_square, real_signs, small_primes,
 };
 
-/// What a quintic is to a unit that lists witnesses.
+/// The two kinds of quintic that a unit's result lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Find {
     Hit,
@@ -21,15 +21,17 @@ pub(crate) enum Find {
 pub(super) struct WitnessDecider {
     /// The completions at the primes above S, and then at the other primes up to the depth.
     completions: Vec<Completion>,
-    /// The classes σ of K(S, 2) that the family's targets have. There are at most 16 for each of at most
-    /// eight choices of the parities at split primes.
+    /// The classes σ of K(S, 2) that the family's targets have. At most 16 classes share the same
+    /// parities of their valuations, and the split primes allow at most eight choices of parities. So
+    /// there are at most 128 classes.
     classes: Vec<Element<BigInt>>,
-    /// The classes that have each pair of signs, and each square class of each completion.
+    /// For each pair of signs at the real places, the set of the σ that have those signs. Likewise,
+    /// `by_local_class` holds for each completion and each of its square classes the σ in that class.
     by_signs: [ClassSet; 4],
     by_local_class: Vec<[ClassSet; 16]>,
 }
 
-/// Some of [`WitnessDecider::classes`], with a bit for each.
+/// A subset of [`WitnessDecider::classes`], with one bit for each class.
 type ClassSet = u128;
 
 /// The primes of K outside S whose norm is at most `depth`, in order of the rational prime.
@@ -49,7 +51,8 @@ impl WitnessDecider {
         let above_s = primes.iter().flat_map(|&p| PrimeIdeal::above(field, p));
         let ideals = above_s.chain(primes_to_depth(field, &primes, depth));
         let completions: Vec<_> = ideals.map(Completion::new).collect();
-        // Targets with the same parities share their classes.
+        // Targets whose exponents have the same parities have the same classes, so remove the
+        // duplicates.
         let mut elements: Vec<_> =
             family.targets().into_iter().flat_map(|target| target.square_classes).collect();
         elements.sort();
@@ -65,7 +68,8 @@ impl WitnessDecider {
         Self { completions, classes: elements, by_signs, by_local_class }
     }
 
-    /// Those of the `fitting` classes that agree with `class_at` in each completion where it has an answer.
+    /// Narrows the set `fitting` to the classes σ that agree with `class_at` in every completion for
+    /// which `class_at` gives an answer. Returns an error if no class is left.
     fn locally_fitting(
         &self,
         fitting: ClassSet,
@@ -88,7 +92,8 @@ impl WitnessDecider {
         require(family.subfield.is_normalised(g), Rejection::NotNormalised)?;
         let small = checks.small_discriminant(g);
         if let Some(disc) = small {
-            // Nearly all that a sieve leaves fails here, with no big integer.
+            // Nearly every quintic that the sieve leaves fails this test, which needs no big
+            // integers.
             self.locally_fitting(ClassSet::MAX, |completion| completion.class_of_word(disc))?;
         }
         let disc = small.map_or_else(|| discriminant(*field, g), Element::widen);

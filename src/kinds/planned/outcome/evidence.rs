@@ -1,4 +1,5 @@
-//! What a result's witnesses say of the work behind it, and the part that is searched again to test it.
+//! Judges from a result's witnesses whether the whole unit was searched, and chooses a part to search
+//! again as a check of the result.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +11,18 @@ use crate::kinds::planned::sieve;
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::work::{Evidence, Sample};
 
-/// A unit that is expected to have fewer witnesses cannot show its work by them.
+/// If a unit is expected to have fewer witnesses than this, their number cannot show that the unit
+/// was searched.
 const LEAST_EXPECTED: f64 = 8.0;
-/// A count below this share of the estimate is low. The estimate of a large family errs by less.
+/// A number of witnesses below this share of the expected number counts as low. For a large family,
+/// the error of the estimate is too small to explain such a shortfall.
 const LOW_SHARE: f64 = 0.6;
-/// A count is also low if more than this share of the parts have no witness. An honest unit of the
-/// plan has about a tenth of that, and one whose worker skipped half of the parts has half.
+/// The number of witnesses also counts as low if more than this share of the parts have no witness.
+/// In an honest result the share of such parts is about a tenth of this limit. If the worker skipped
+/// half of the parts, it is a half.
 const MOST_EMPTY_SHARE: f64 = 0.4;
-/// A sample of a unit of version 1 should take about this many seconds of a core, unless that makes it
-/// a smaller share of the unit than the second number.
+/// A sample of a unit of version 1 should take about this many seconds of one core, but is never a
+/// smaller share of the unit than `LEAST_SAMPLE_SHARE`.
 const SAMPLE_SECONDS: f64 = 0.5;
 const LEAST_SAMPLE_SHARE: f64 = 1.0 / 128.0;
 
@@ -28,7 +32,8 @@ impl PlannedResult {
         self.witnesses.iter().map(|g| self.unit.parts.rule.part_of(g)).collect()
     }
 
-    /// A result with fewer witnesses than parts has too few, since a sample would seldom meet one.
+    /// Judges whether the witnesses show that the unit was searched. A result with fewer witnesses
+    /// than parts has too few, since a sampled part would seldom contain a witness.
     pub fn evidence(&self) -> Evidence {
         if self.unit.depth.is_none() {
             return Evidence::NoWitnesses;
@@ -46,7 +51,8 @@ impl PlannedResult {
         }
     }
 
-    /// A random part, with what this result claims for it.
+    /// Chooses a random part to search again, and returns it with the checksum that its result must
+    /// have if this result is right.
     pub fn sample(&self, rng: &mut Rng) -> Sample {
         let parts = match self.unit.parts.rule {
             Rule::Digits(_) => self.random_part(rng),
@@ -62,8 +68,9 @@ impl PlannedResult {
         }
     }
 
-    /// Half of the time this looks for a part that is said to be empty, which catches a worker that
-    /// skips parts. Otherwise it takes any part, which catches one that stops early in each.
+    /// Chooses one of the unit's parts. Half of the time it looks for a part in which the result
+    /// lists no witness, which catches a worker that skips parts. Otherwise it takes any part, which
+    /// catches a worker that stops early in each part.
     fn random_part(&self, rng: &mut Rng) -> Parts {
         let Parts { rule, first, last } = self.unit.parts;
         let with_witnesses = self.parts_with_witnesses();
@@ -73,7 +80,9 @@ impl PlannedResult {
         Parts::single(rule, empty.unwrap_or_else(|| rng.u64(first..=last)))
     }
 
-    /// Under the rule of version 1, part I of N is made of the parts I + k·N of any multiple of N.
+    /// Chooses a random piece of the single part of a unit of version 1. Under that version's rule,
+    /// part I of N is the union of the parts I + k·N of M·N, for k below M. So one of those smaller
+    /// parts serves as the sample.
     fn random_share_of_part(&self, count: u32, rng: &mut Rng) -> Parts {
         let seconds = sieve::cost(&self.unit.family, None).seconds / f64::from(count);
         let shares = (seconds / SAMPLE_SECONDS).min(1.0 / LEAST_SAMPLE_SHARE) as u32;

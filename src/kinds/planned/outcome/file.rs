@@ -10,7 +10,8 @@ use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Quintic;
 use crate::work::{Checksum, UnitError};
 
-/// The names of the lines that count the two lists. Version 1 has only the first.
+/// The names of the two lines that give the lengths of the lists of hits and of witnesses. Version 1
+/// has only the first line.
 const LIST_NAMES: [&str; 2] = ["quintics", "witnesses"];
 
 pub(super) fn write(result: &PlannedResult, unit: Checksum) -> String {
@@ -26,11 +27,11 @@ pub(super) fn write(result: &PlannedResult, unit: Checksum) -> String {
     text
 }
 
-/// A result file that has all its lines. Whether they are true is another matter.
+/// A result file that was parsed completely. Its contents have not been checked, and may be false.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ResultFile {
     pub result: PlannedResult,
-    /// The lengths that it claims for its two lists.
+    /// The numbers of hits and of witnesses that the file states.
     counts: [usize; 2],
 }
 
@@ -70,7 +71,7 @@ impl ResultFile {
         Ok(())
     }
 
-    /// A sentence for each way in which this file is not `truth`.
+    /// Compares this file with the right result `truth`, and returns a sentence for each difference.
     pub(super) fn differences(&self, truth: &PlannedResult) -> Vec<String> {
         let unit = &self.result.unit;
         if *unit != truth.unit {

@@ -20,7 +20,8 @@ use crate::work::{
     Checksum, Counters, Decic, HITS, Outcome, OutcomeContent, PartialResult, Record,
 };
 
-/// A quintic as a checkpoint stores it: its ten components, then 1 if it is a witness, then 0.
+/// Encodes a quintic for a checkpoint: its ten components, then 1 for a witness or 0 for a hit, and
+/// then an unused 0.
 pub(crate) fn record(g: &Quintic, find: Find) -> Record {
     let mut record = [0; _];
     record[..10].copy_from_slice(&<[i32; 10]>::from(*g));
@@ -28,7 +29,8 @@ pub(crate) fn record(g: &Quintic, find: Find) -> Record {
     record
 }
 
-/// The outcome from what all the batches found, in any order and perhaps more than once.
+/// Builds the unit's outcome from the records of all its batches. The records may be in any order,
+/// and may repeat.
 pub(crate) fn finish(unit: &PlannedUnit, found: PartialResult) -> Outcome {
     let [quintics, witnesses] = [0, 1].map(|is_witness| {
         let records = found.records.iter().filter(|record| record[10] == is_witness);
@@ -38,7 +40,7 @@ pub(crate) fn finish(unit: &PlannedUnit, found: PartialResult) -> Outcome {
     PlannedResult { unit: unit.clone(), quintics, witnesses }.into_outcome()
 }
 
-/// A proof that a result is wrong.
+/// A fault that proves a result wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ResultFault {
     #[error("the quintic {0} is repeated or out of order")]
@@ -59,7 +61,7 @@ pub(crate) enum ResultFault {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PlannedResult {
     pub unit: PlannedUnit,
-    /// The hits.
+    /// The quintics that are claimed to be hits.
     pub quintics: Vec<Quintic>,
     /// The witnesses. A unit of version 1 has none.
     pub witnesses: Vec<Quintic>,
@@ -87,7 +89,8 @@ impl PlannedResult {
         Ok(())
     }
 
-    /// Checks that every hit and every witness belongs in the unit's result. Some may still be missing.
+    /// Checks that every listed hit and witness belongs in the unit's result. This cannot tell
+    /// whether any hit or witness is missing.
     pub fn check(&self) -> Result<(), ResultFault> {
         self.check_order_and_part()?;
         let of_hits = UnitDecider::new(&self.unit.family, None);
@@ -111,7 +114,8 @@ impl OutcomeContent for PlannedResult {
         Counters::from_iter([(HITS, self.quintics.len() as u64)])
     }
 
-    /// The unit's points follow from the unit alone, so no device or worker has a say in them.
+    /// Returns the unit's points. They are computed from the unit alone, so no device or worker can
+    /// influence the work that is credited.
     fn work(&self) -> u64 {
         self.unit.points().ceil() as u64
     }

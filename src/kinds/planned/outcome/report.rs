@@ -1,4 +1,4 @@
-//! A planned result as JSON, in which it is stored and sent.
+//! The JSON form of a planned result, which is used to store the result and to send it.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ struct PlannedReport {
     /// The unit's text as `plan` writes it, so that a report can be read without its unit.
     unit: String,
     quintics: Vec<Quintic>,
-    /// Version 1 has no witnesses.
+    /// The witnesses. This field is left out in version 1, which has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     witnesses: Option<Vec<Quintic>>,
     /// The SHA-256 of the result file.
@@ -37,7 +37,8 @@ pub(super) fn write(result: &PlannedResult, unit_sha256: Checksum, sha256: Check
     serde_json::to_string(&report).expect("numbers and strings can be serialised")
 }
 
-/// What was reported, if its checksum agrees. This does not show that it is the right result.
+/// Reads a report, and checks that its checksum matches its content. This does not show that it is
+/// the right result.
 pub(crate) fn read(json: &str) -> Result<Outcome, InvalidResult> {
     #[derive(Deserialize)]
     struct Versioned {

@@ -1,4 +1,4 @@
-//! The formats of a result, and the checks that a coordinator makes of one.
+//! Tests of the formats of a result, and of the checks that a coordinator makes on a result.
 
 use super::*;
 use crate::kinds::ALL;
@@ -8,7 +8,8 @@ use crate::kinds::planned::subfield::Subfield;
 use crate::testing::pari;
 use crate::work::{InvalidResult, Unit};
 
-/// x⁵ − w, x⁵ + w and x⁵ − 2 over Q(√5). The first two give x¹⁰ ∓ x⁵ − 1, with B = 5¹⁰.
+/// These three constants are the quintics x⁵ − w, x⁵ + w and x⁵ − 2 over Q(√5). The first two give
+/// the decics x¹⁰ ∓ x⁵ − 1, with B = 5¹⁰.
 const UNIT_ROOT: [i32; 10] = [0, 0, 0, 0, 0, 0, 0, 0, 0, -1];
 const NEGATIVE: [i32; 10] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 1];
 const RATIONAL: [i32; 10] = [0, 0, 0, 0, 0, 0, 0, 0, -2, 0];

@@ -1,4 +1,4 @@
-//! The plane sieve as a search that the engine can drive.
+//! Adapts the plane sieve to the engine's `Search` and `Batch` traits.
 
 use std::sync::Arc;
 
@@ -20,13 +20,15 @@ use crate::work::{
     timed,
 };
 
-/// A CPU's batch takes about 50 ms, and its patches stay in a second-level cache.
+/// The capacity of a batch on a CPU. Such a batch takes about 50 ms, and its patches stay in a
+/// second-level cache.
 const CPU_CAPACITY: Capacity = Capacity { listing: 2e7, sieving: 4e7, bytes: 1 << 19 };
 const REFERENCE_CAPACITY: Capacity = Capacity { listing: 2e7, sieving: 1e8, bytes: 1 << 16 };
-/// A GPU's volume for each nanosecond of [`Costs::GPU`].
+/// The engine measures a GPU's batches by their volume. This is the volume that corresponds to one
+/// nanosecond of estimated cost under [`Costs::GPU`].
 const VOLUME_PER_COST: f64 = 25.0;
 
-/// Computes what the batches of a unit share.
+/// Prepares the search of a unit, by computing the data that all its batches share.
 pub(crate) fn prepare(unit: Arc<PlannedUnit>) -> Arc<dyn Search> {
     let layout = Layout::new(&unit);
     Arc::new(PlaneSearch {
@@ -47,7 +49,8 @@ struct PlaneSearch {
 }
 
 impl Search for PlaneSearch {
-    /// A search with no a2 still has one item, so that it has a batch.
+    /// A search that has no value of a2 is still given one item, so that the engine runs one batch
+    /// for it.
     fn whole(&self) -> Slice {
         Position::before(0)..Position::before(self.layout.items.max(1).into())
     }
@@ -92,7 +95,8 @@ struct PlaneBatch {
 }
 
 impl PlaneBatch {
-    /// The quintics that the device and the special planes leave. One may come twice.
+    /// Checks the device's answer, and returns the quintics that survive the sieve or the test of the
+    /// special planes. A quintic may be listed twice.
     fn quintics(
         &mut self,
         audit: bool,
@@ -108,7 +112,9 @@ impl PlaneBatch {
             refusal => {
                 let sieved =
                     timed(&mut seconds.exact_tests, || cpu::sieve(self.terms.isa, search, listing));
-                // A GPU's strips and a CPU's hold other points beyond the regions, but not many more.
+                // The GPU gave no list of survivors, so the host has sieved the batch itself. A GPU
+                // and a CPU sieve different extra points beyond the regions, but not many. So if the
+                // GPU's list truly overflowed, the host must find many survivors too.
                 let is_true = matches!(refusal, gpu::Answer::TooLarge)
                     || sieved.survivors.len() > gpu::SURVIVORS / 64;
                 WrongAnswer::unless(is_true, "it counted more survivors than there are")?;
@@ -198,7 +204,7 @@ impl Batch for PlaneBatch {
         let PlaneSearch { unit, decider, points, .. } = &*self.search;
         let records = timed(&mut profile.stage_seconds.exact_tests, || {
             let finds = quintics.iter().filter_map(|g| Some((g, decider.decide(g).ok()?)));
-            // A device that errs may give a quintic of another part.
+            // A faulty device may return a quintic of another part, so each find's part is checked.
             finds.filter(|(g, _)| unit.parts.holds(g)).map(|(g, find)| record(g, find)).collect()
         });
         Ok(PartialResult { work: (self.share * points).round() as u64, records })

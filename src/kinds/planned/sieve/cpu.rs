@@ -1,8 +1,9 @@
 //! The plane sieve on a CPU.
 //!
 //! The loops here run over short arrays of a fixed length, and are inlined into [`Lanes::run`], so
-//! the compiler turns them into the vector instructions of each instruction set. Their arithmetic
-//! wraps only to spare the checks: the records state the bounds that keep it exact.
+//! the compiler turns them into the vector instructions of each instruction set. They use wrapping
+//! arithmetic only to avoid overflow checks. The comments in `records.rs` state the bounds that keep
+//! that arithmetic exact.
 
 use super::patterns::{self, Pattern};
 use super::places::{Residues, quartic};
@@ -12,19 +13,21 @@ use super::target_search::TargetSearch;
 use crate::device::lanes::{Lanes, Shifts};
 use crate::device::{Isa, with_lanes};
 
-/// The columns of a strip, which are the bits of a word.
+/// The number of columns in a strip. Each column is one bit of a word.
 const STRIP_COLUMNS: i32 = 64;
-/// The rows that are sieved together, and the rows after which the patterns are rotated afresh.
+/// `ROWS` rows are sieved together. After each band of `BAND_ROWS` rows, the rotation of the patterns
+/// is computed afresh.
 const ROWS: usize = 8;
 const BAND_ROWS: usize = 64;
-/// The places without patterns at which a point is tested together.
+/// The number of places without patterns at which one point is tested side by side.
 const PLACES: usize = 8;
 
-/// What sieving a listing gave.
+/// The survivors of a listing, with counts of the work that was done.
 #[derive(Default)]
 pub(super) struct Sieved {
     pub survivors: Vec<Survivor>,
-    /// The planes, and the points of their strips. A GPU does not count the points.
+    /// The number of planes that were sieved, and the number of points in their strips. A GPU does
+    /// not count the points.
     pub planes: u64,
     pub points: u64,
 }
@@ -41,7 +44,8 @@ pub(super) fn sieve(isa: Isa, search: &TargetSearch, listing: &Listing) -> Sieve
     sieve.sieved
 }
 
-/// Some places that have no patterns.
+/// The constants of up to eight places without patterns, arranged so that a point can be tested at
+/// all of them side by side. `first` is the index of the first of these places.
 struct PlaceGroup {
     first: usize,
     primes: [f64; PLACES],
@@ -53,9 +57,11 @@ struct PlaceGroup {
 struct Sieve<'a> {
     search: &'a TargetSearch,
     tables: Vec<&'static [Pattern]>,
-    /// The patterns of the current coset at each place. That of the residue p4 is the word 2·p4.
+    /// For each place, the patterns of the current coset. The pattern for the residue p4 is the word
+    /// with the index 2·p4.
     of_coset: PerPattern<&'static [u64; 128]>,
-    /// For each group of rows in a band, the shifts that rotate each pattern to those rows.
+    /// For each group of `ROWS` rows in a band, the shifts that rotate each pattern from the band's
+    /// first row to each row of the group.
     rotations: Vec<PerPattern<Shifts>>,
     groups: Vec<PlaceGroup>,
     sieved: Sieved,
@@ -64,7 +70,8 @@ struct Sieve<'a> {
 /// The least and the greatest value of one coordinate at each level.
 type Spans = [[f32; LEVELS]; 2];
 
-/// `f32::max` and `f32::min` without their care for NaN, which takes three more instructions.
+/// Returns the larger of two floats. This and `smaller` are `f32::max` and `f32::min` without the
+/// handling of NaN, which takes three more instructions.
 #[inline(always)]
 fn larger(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
@@ -75,14 +82,16 @@ fn smaller(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-/// Maps the bits of floats to integers of the same order, and back. The compiler finds the greatest of
-/// some integers with vectors, but that of floats one at a time.
+/// Maps the bits of a float to an integer so that the order is kept. Applying the map twice gives the
+/// bits back. The compiler uses vectors to find the greatest of several integers, but would compare
+/// floats one at a time.
 #[inline(always)]
 fn ordered(bits: i32) -> i32 {
     bits ^ (bits >> 31 & i32::MAX)
 }
 
-/// The first and the last whole number in the union of the intervals that are not empty.
+/// The first and the last integer of the least interval that holds all the non-empty intervals of the
+/// levels.
 #[inline(always)]
 fn whole_range([lows, highs]: Spans) -> [i32; 2] {
     let mut least = i32::MAX;
@@ -148,8 +157,11 @@ impl<'a> Sieve<'a> {
 
     /// Cuts the region of a plane into strips of 64 columns, and sieves the rows that each strip has.
     ///
-    /// The region has a part for each run of the first coordinate and each of the second. A part is a
-    /// union of rectangles in the coordinates, and all of them are worked on side by side.
+    /// The region has one part for each pair of a run of the first coordinate and a run of the
+    /// second, where a run is an interval in which disc g can have the right sign. A part is a union
+    /// of rectangles, one for each level. For each part, the loop clips all the rectangles to the
+    /// runs side by side, finds the columns and rows that they cover, and sieves those columns strip
+    /// by strip.
     #[inline(always)]
     fn sieve_plane(&mut self, lanes: impl Lanes, plane: &Plane) {
         let steps = &self.search.steps;
@@ -212,7 +224,9 @@ impl<'a> Sieve<'a> {
         self.sieved.planes += 1;
     }
 
-    /// The rows in which a strip meets the rectangles, whose own `rows` are given.
+    /// The first and the last row in which the strip of the columns `first` to `last` meets any
+    /// rectangle. `spans` holds the coordinates of the rectangles, and `rows` the rows that each
+    /// covers.
     #[inline(always)]
     fn strip_rows(&self, spans: &[Spans; 2], rows: &Spans, [first, last]: [i32; 2]) -> [i32; 2] {
         let mut rows = *rows;
@@ -227,7 +241,8 @@ impl<'a> Sieve<'a> {
         whole_range(rows)
     }
 
-    /// The plane's pattern at each place, and the bit of the pattern for the plane's own point.
+    /// Returns the plane's pattern at each place, and the index of the bit in each pattern that
+    /// belongs to the plane's point in column 0 and row 0.
     #[inline(always)]
     fn patterns_of(&self, plane: &Plane) -> (PerPattern<u64>, PerPattern) {
         let steps = &self.search.steps.patterns;
@@ -258,9 +273,11 @@ impl<'a> Sieve<'a> {
 
     /// Sieves a strip by patterns, and tests the points that are left at the other places.
     ///
-    /// A pattern has the period p, so two shifts rotate it to any bit. It is rotated to the first
-    /// point of each band of 64 rows. Each row of the band then rotates it by an amount that all
-    /// bands share, and the union of the rotated patterns is the row's rejected columns.
+    /// A pattern has the period p, so two shifts rotate it to start at any bit. For each band of 64
+    /// rows, the loop first rotates every pattern to the band's first point. Each row of the band
+    /// then rotates the patterns further, by amounts that are the same for all bands. The union of
+    /// the rotated patterns marks the row's rejected columns, and each column that is left is tested
+    /// singly.
     #[inline(always)]
     fn sieve_strip(
         &mut self,
@@ -311,7 +328,9 @@ impl<'a> Sieve<'a> {
         }
     }
 
-    /// Tests one point at the places that have no patterns, eight places side by side.
+    /// Tests one point at the places that have no patterns, eight places side by side. At each place,
+    /// the loop reduces the coefficients, centres the quintic, and evaluates disc g as a quartic in
+    /// p5. It stops as soon as a group of places rejects the point.
     #[inline(always)]
     fn passes_other_places(&self, plane: &Plane, a5: [i32; 2]) -> bool {
         let [a1, a2, a3] = plane.patch.triple;

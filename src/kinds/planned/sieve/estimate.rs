@@ -1,6 +1,8 @@
-//! The points of a family, its cost, and the choice of classes that makes the cost least.
+//! Estimates the points and the cost of a family, and chooses the classes and tables that make the
+//! cost least.
 //!
-//! Only sums, products, quotients and square roots are used, so every machine gets the same bits.
+//! The estimates use only sums, products, quotients and square roots, so every machine computes
+//! exactly the same values.
 
 use std::sync::Arc;
 
@@ -16,18 +18,22 @@ use crate::kinds::planned::family::Family;
 use crate::kinds::planned::target::Target;
 use crate::math::{Completion, Element, LocalClass, PrimeIdeal, real_signs};
 
-/// What differs between an imaginary K and a real one. Volumes are for the unit of size, which is
-/// C/2 or C, and for a lattice of d = 4 or 1.
+/// The constants of the estimate that differ between an imaginary K and a real one. The volumes
+/// assume that the roots are scaled so that C/2 is 1 for an imaginary K and C is 1 for a real K,
+/// where C is the size limit. They also assume the lattice of d = 4 or of d = 1, respectively.
 struct Model {
-    /// The volumes of the (a2, …, a5) within the limit, and of the (a2) and (a2, a3) that are listed.
+    /// `points` is the volume of the (a2, …, a5) within the size limit. `pairs` and `triples` are the
+    /// volumes of the a2 and of the (a2, a3) that the search lists.
     points: f64,
     pairs: f64,
     triples: f64,
-    /// The area of the true region of a5, over the planes that are listed.
+    /// The area of the values of a5 that are truly within the size limit, averaged over the planes
+    /// that are listed.
     plane_area: f64,
-    /// The nanoseconds for listing a triple.
+    /// The cost of listing one triple, in nanoseconds.
     triple_cost: f64,
-    /// The points that are sieved for each true one, in the smallest planes and in the largest.
+    /// The number of points that are sieved for each point within the size limit: first in the
+    /// smallest planes, then in the largest.
     looseness: [f64; 2],
 }
 
@@ -48,35 +54,39 @@ const REAL: Model = Model {
     looseness: [5.0, 1.5],
 };
 
-/// The nanoseconds for preparing a target, for each pair, for each class that is solved for, and for
-/// each coset of a4.
+/// These four constants are the costs, in nanoseconds, of preparing a target, of listing one pair
+/// (a1, a2), of solving for one class, and of listing one coset of a4.
 const TARGET_COST: f64 = 1e6;
 const PAIR_COST: f64 = 2000.0;
 const SOLVED_COST: f64 = 200.0;
 const COSET_COST: f64 = 15.0;
-/// The nanoseconds for each cell of a table's proofs.
+/// The cost, in nanoseconds, of each cell that is examined while a table's entries are proved.
 const PROOF_COST: f64 = 3000.0;
-/// A table's cost counts this many times, since a GPU makes the sieve quicker but not the proofs.
+/// The cost of a table is multiplied by this weight, since a GPU speeds up the sieve but not the
+/// proofs of the table.
 const TABLE_WEIGHT: f64 = 2.0;
-/// No table may cost more, since each process proves its tables anew.
+/// No table may cost more than this many nanoseconds, since each process proves its tables anew.
 const MOST_TABLE_COST: f64 = 8e9;
-/// No table is considered for a target that costs less, since estimating one takes milliseconds.
+/// No table is considered for a target that costs fewer nanoseconds than this, since just estimating
+/// a table takes milliseconds.
 const LEAST_COST_FOR_TABLES: f64 = 1.5e8;
-/// The values of a4 that a device looks at for each one that has planes.
+/// The average number of values of a4 that a device examines for each value that has planes.
 const CANDIDATES_PER_PLANE: f64 = 3.0;
-/// The digits that a table may take, in order of their cost.
+/// The choices of `[earlier, last]` in a table's [`Digits`], in order of their cost.
 const TABLE_DIGITS: [[u32; 2]; 6] = [[0, 0], [0, 1], [1, 0], [1, 1], [2, 2], [2, 3]];
 
-/// What is expected of a target.
+/// The estimated cost and size of the search of one target.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Forecast {
-    /// The nanoseconds of one core, without the tables, and those of the tables.
+    /// `cost` is the time of the search without proving its tables, and `table_cost` is the time of
+    /// proving them. Both are in nanoseconds of one core.
     pub cost: f64,
     table_cost: f64,
-    /// How many (a1, a2) and (a1, a2, a3) are listed.
+    /// The estimated numbers of pairs (a1, a2) and of triples (a1, a2, a3) that are listed.
     pub pairs: f64,
     pub triples: f64,
-    /// The planes for each a4 in one class, over all square classes, and the points of a plane.
+    /// `planes_per_class` is the average number of planes that one a4 of one congruence class has,
+    /// summed over the square classes. `in_plane` is the number of points that are sieved in a plane.
     pub planes_per_class: f64,
     pub in_plane: f64,
     /// The share of the sieved points that passes at every place.
@@ -89,10 +99,11 @@ impl Forecast {
     }
 }
 
-/// A family's lattice and limit.
+/// Converts the scaled volumes of a [`Model`] into numbers of lattice points, for one family's field
+/// and size limit.
 struct Volumes {
     model: &'static Model,
-    /// The lattice points of a2, a3, a4 and a5 for each unit of scaled area.
+    /// For each of a2, a3, a4 and a5, the number of its lattice points in one unit of scaled area.
     lattice: [f64; 4],
 }
 
@@ -118,7 +129,7 @@ fn power(base: u32, exponent: u32) -> f64 {
     (0..exponent).map(|_| f64::from(base)).product()
 }
 
-/// The density of all the primes together, summed over a1.
+/// The density of the classes of all the primes together, summed over the nine values of a1.
 fn joined<'a>(classes: impl Iterator<Item = &'a PrimeClasses> + Clone) -> Density {
     let sum = |part: fn(Density) -> f64| {
         let of_a1 =
@@ -128,20 +139,21 @@ fn joined<'a>(classes: impl Iterator<Item = &'a PrimeClasses> + Clone) -> Densit
     Density { pairs: sum(|d| d.pairs), triples: sum(|d| d.triples), points: sum(|d| d.points) }
 }
 
-/// The share of the quintics whose discriminant has the signs of this square class. At a real place,
-/// 70% of them have a positive one.
+/// The share of the quintics whose discriminant has the signs of this square class. At each real
+/// place, 70% of the quintics have a positive discriminant.
 pub(super) fn sign_share(family: &Family, class: &Element<BigInt>) -> f64 {
     let field = family.subfield.field();
     [[1.0; 4], [0.49, 0.21, 0.21, 0.09]][usize::from(field.is_real())]
         [usize::from(real_signs(field, class))]
 }
 
-/// What a search uses at one prime.
+/// The congruence classes, and perhaps the table of square classes, that a search uses at one prime.
 #[derive(Clone)]
 pub(super) struct Choice {
     pub prime: LocalPrime,
     pub table: Option<Arc<LocalTable>>,
-    /// The class in the completion of each of the target's square classes.
+    /// For each of the target's square classes σ, the square class of σ in the completion at this
+    /// prime.
     pub local_classes: Vec<LocalClass>,
 }
 
@@ -155,7 +167,7 @@ impl Choice {
         [2, 3].map(|k| power(self.prime.ideal.norm(), self.prime.classes.exponents()[k]))
     }
 
-    /// The cells of a table with these digits.
+    /// The number of cells that a table with these digits would have.
     fn cells(&self, Digits { earlier, last }: Digits) -> f64 {
         let q = self.prime.ideal.norm();
         let [a4_norm, a5_norm] = self.class_norms();
@@ -163,7 +175,8 @@ impl Choice {
         density * a4_norm * a4_norm * a4_norm * a5_norm * power(q, 3 * earlier + last)
     }
 
-    /// The digits that a table can take here. A device looks a residue of a4 up in an array.
+    /// The choices of digits that a table can have at this prime. A device looks the residue of a4 up
+    /// in an array, so the modulus of a4 must stay small.
     fn possible_digits(&self) -> impl Iterator<Item = Digits> {
         let q = self.prime.ideal.norm();
         let is_possible = move |digits: &Digits| {
@@ -179,7 +192,7 @@ impl Choice {
     }
 }
 
-/// How one target is searched.
+/// The choices that were made for the search of one target, with its estimated cost.
 pub(super) struct TargetChoices {
     /// The square classes that disc g can have.
     pub square_classes: Vec<Element<BigInt>>,
@@ -196,6 +209,9 @@ struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
+    /// Estimates the cost of searching the target with these choices. It adds the cost of listing the
+    /// pairs, triples and cosets to the cost of sieving the planes of each square class. The cost of
+    /// proving the tables is kept apart.
     fn forecast(&self, choices: &[Choice]) -> Forecast {
         let model = self.volumes.model;
         let [a2s, a3s, _, a5s] = self.volumes.lattice;
@@ -254,8 +270,9 @@ impl Chooser<'_> {
         }
     }
 
-    /// Whether a device can take these choices. The limit on the moduli keeps the components of the
-    /// steps of a4 and a5 below 2²¹. The limit on the cuts bounds the planes of one a4.
+    /// Whether a device can run a search with these choices. The limit on the moduli keeps the
+    /// components of the steps of a4 and a5 below 2²¹. `cuts` is the number of planes into which the
+    /// tables cut one class, so its limit bounds the planes of one a4.
     fn is_possible(&self, choices: &[Choice]) -> bool {
         let cuts =
             choices.iter().map(|choice| power(choice.prime.ideal.norm(), choice.extra_digits()));
@@ -270,7 +287,8 @@ impl Chooser<'_> {
             && choices.iter().filter(|choice| choice.table.is_some()).count() <= MAX_TABLES
     }
 
-    /// Puts `other` in the place of the choice at `index` if that lowers the cost.
+    /// Replaces the choice at `index` by `other`, if a device can run the result and it lowers the
+    /// cost.
     fn try_choice(&self, best: &mut TargetChoices, index: usize, other: Choice) {
         let earlier = std::mem::replace(&mut best.choices[index], other);
         let forecast = self.is_possible(&best.choices).then(|| self.forecast(&best.choices));
@@ -280,7 +298,8 @@ impl Chooser<'_> {
         }
     }
 
-    /// Tries the tables at one prime, which keeps its classes.
+    /// Tries each possible table at the prime with this index, and keeps a table if it lowers the
+    /// cost. The congruence classes at that prime are not changed.
     fn try_tables(&self, best: &mut TargetChoices, index: usize) {
         let plain = Choice { table: None, ..best.choices[index].clone() };
         for digits in plain.possible_digits() {
@@ -326,7 +345,8 @@ pub(super) fn choose(family: &Family, target: &Target, depth: u32) -> TargetChoi
     let choices: Vec<_> = above_s.chain(outside).map(ignored).collect();
     let forecast = chooser.forecast(&choices);
     let mut best = TargetChoices { square_classes, choices, forecast };
-    // The first round takes the finest classes, which the second may coarsen.
+    // Try the classes at each prime in two rounds. The first round tries only the finest classes. The
+    // second also tries coarser ones, now that the other primes have their classes.
     for most in [1, usize::MAX] {
         for (index, &(ideal, c)) in target.exponents.iter().enumerate() {
             for classes in PrimeClasses::choices(subfield, ideal, c).into_iter().take(most) {
@@ -336,7 +356,8 @@ pub(super) fn choose(family: &Family, target: &Target, depth: u32) -> TargetChoi
             }
         }
     }
-    // A table at one prime changes what the others are worth, so the primes of S get a second round.
+    // Choosing a table at one prime changes what tables at the other primes would save. So the primes
+    // above S are tried first, and then again together with the primes outside S.
     for count in [target.exponents.len(), best.choices.len()] {
         (0..count).for_each(|index| chooser.try_tables(&mut best, index));
     }
@@ -346,7 +367,8 @@ pub(super) fn choose(family: &Family, target: &Target, depth: u32) -> TargetChoi
     best
 }
 
-/// The finest classes of a target at each of its primes, and the points that they hold.
+/// Returns the finest classes of a target at each of its primes, and the estimated number of points
+/// in those classes within the size limit.
 pub(super) fn finest_classes(family: &Family, target: &Target) -> (Vec<LocalPrime>, f64) {
     let subfield = family.subfield;
     let finest = |&(ideal, c): &(PrimeIdeal, u32)| {
@@ -366,18 +388,18 @@ pub(crate) fn points(family: &Family) -> f64 {
     family.targets().iter().fold(0.0, |sum, target| sum + finest_classes(family, target).1)
 }
 
-/// What the search of a family is estimated to take.
+/// The estimated time and size of the search of a family.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct FamilyCost {
-    /// The seconds of one core.
+    /// The estimated time on one core, in seconds.
     pub seconds: f64,
-    /// How many (a1, a2) and (a1, a2, a3) the costliest target has.
+    /// The numbers of pairs (a1, a2) and of triples (a1, a2, a3) in the costliest target.
     pub pairs: f64,
     pub triples: f64,
 }
 
-/// What a family takes if its witnesses have this depth. The estimate is seldom off by more than a
-/// factor of 3.
+/// Estimates the cost of searching a family whose witnesses have this depth. A depth of `None` means
+/// that there are no witnesses. The estimate is seldom off by more than a factor of 3.
 pub(crate) fn cost(family: &Family, depth: Option<u32>) -> FamilyCost {
     let targets = family.targets().into_iter();
     let targets = targets.filter(|target| !target.possible_square_classes().is_empty());

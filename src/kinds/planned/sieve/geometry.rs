@@ -1,4 +1,5 @@
-//! K in the plane, centred coefficients, and the bounds on them that need no roots.
+//! Embeds K in the real plane, centres the coefficients of a quintic, and gives the bounds on those
+//! coefficients that can be computed without finding roots.
 //!
 //! An element of K is a point with two coordinates: its real and imaginary parts, or its two real
 //! embeddings. The roots are scaled so that the size limit reads t ≤ 1 if K is imaginary and
@@ -10,10 +11,11 @@ use crate::math::{Element, Field, floor};
 
 /// The factor c in |p_k| ≤ c·t^(k/2), rounded up, for k from 2 to 5.
 const FACTORS: [f64; 4] = [0.5, 0.2982, 0.1125, 0.017_89];
-/// What every scaled bound is widened by. Double precision errs by less than a quarter of it.
+/// Every scaled bound is widened by this margin. The rounding error of double precision is less than
+/// a quarter of the margin.
 const MARGIN: f64 = 1.0 / (1 << 19) as f64;
 
-/// A point of the plane.
+/// A point of the real plane, which stands for an element of K.
 pub(super) type Point = [f64; 2];
 
 /// Rounds x up, for |x| < 2⁵¹.
@@ -22,7 +24,7 @@ pub(super) fn ceil(x: f64) -> i64 {
     -floor(-x)
 }
 
-/// a/n.
+/// Divides both components of `a` by n, in floating point.
 #[inline(always)]
 pub(super) fn over(a: Wide, n: f64) -> Element<f64> {
     Element::new(a.x as f64 / n, a.y as f64 / n)
@@ -33,7 +35,7 @@ pub(super) fn over(a: Wide, n: f64) -> Element<f64> {
 pub(super) struct Window(pub [[f64; 2]; 2]);
 
 impl Window {
-    /// The common part, if there is one.
+    /// The intersection of two windows, or `None` if it has no area.
     pub fn meet(self, other: Self) -> Option<Self> {
         let side = |i: usize| [self.0[i][0].max(other.0[i][0]), self.0[i][1].min(other.0[i][1])];
         Some(Self([side(0), side(1)])).filter(|met| met.0.iter().all(|[low, high]| low < high))
@@ -56,8 +58,9 @@ impl Window {
     }
 }
 
-/// The centred coefficients of a triple (a1, a2, a3), times the powers of 5 that make them whole:
-/// 5²·p2, 5³·p3, 5⁴·(p4 − a4) and 5⁵·(p5 − a5 + a1·a4/5).
+/// Centres a quintic that starts with the triple (a1, a2, a3). Returns the terms of p2 … p5 that
+/// depend only on the triple, times the powers of 5 that make them integers: 5²·p2, 5³·p3,
+/// k4 = 5⁴·(p4 − a4) and k5 = 5⁵·(p5 − a5 + a1·a4/5).
 pub(super) fn centred(field: Field, triple: [Element; 3]) -> [Wide; 4] {
     let [a1, a2, a3] = triple.map(Element::widen::<i64>);
     let square = field.mul(a1, a1);
@@ -70,10 +73,11 @@ pub(super) fn centred(field: Field, triple: [Element; 3]) -> [Wide; 4] {
     ]
 }
 
-/// The map from one coefficient a_k to the scaled p_k, when the earlier ones are fixed.
+/// The affine map from the coefficient a_k to the scaled centred coefficient p_k, when the earlier
+/// coefficients are fixed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Embedding {
-    /// The images of 0, and of a step in x and in y.
+    /// `origin` is the image of 0, and `steps` are the changes of the image when x, or y, grows by 1.
     origin: Point,
     pub steps: [Point; 2],
 }
@@ -87,7 +91,7 @@ impl Embedding {
         [at(0), at(1)]
     }
 
-    /// The element whose image is `point`, less `origin`.
+    /// Finds the element whose image is `point`, and returns that element minus `origin`.
     pub fn preimage(&self, point: Point, origin: Wide) -> Element<f64> {
         let [x, y] = self.steps;
         let start = self.image(origin);
@@ -99,7 +103,7 @@ impl Embedding {
         )
     }
 
-    /// The area for each integer of K.
+    /// The area of one cell of the lattice that the images of the integers of K form.
     pub fn cell_area(&self) -> f64 {
         self.determinant().abs()
     }
@@ -108,7 +112,8 @@ impl Embedding {
         self.steps[0][0] * self.steps[1][1] - self.steps[0][1] * self.steps[1][0]
     }
 
-    /// The corners of the least rectangle of integers that holds those whose images are in `window`.
+    /// The two corners of the least rectangle of components (x, y) that holds every integer of K
+    /// whose image is in `window`.
     pub fn corners(&self, window: Window) -> [Wide; 2] {
         let ([x, y], inverse) = (self.steps, 1.0 / self.determinant());
         let centre = window.centre();
@@ -123,8 +128,8 @@ impl Embedding {
         [Element::new(xs[0], ys[0]), Element::new(xs[1], ys[1])]
     }
 
-    /// The least and the greatest x of the integers with this y whose images are in `window`. The y
-    /// must be between those of [`Embedding::corners`].
+    /// The least and the greatest x for which x + y·w has its image in `window`. The row y must lie
+    /// between the rows of the two [`Embedding::corners`] of the window.
     #[inline(always)]
     pub fn columns(&self, window: Window, y: i64) -> [i64; 2] {
         let start = self.image(Element::new(0, y));
@@ -136,7 +141,7 @@ impl Embedding {
         [ceil(ends[0] / step[0]), floor(ends[1] / step[0])]
     }
 
-    /// The least window that holds the images of a rectangle of integers, with the margin.
+    /// The least window that holds the images of a rectangle of integers, widened by [`MARGIN`].
     pub fn window(&self, [first, last]: [Wide; 2]) -> Window {
         let start = self.image(first);
         let sides = over(last - first, 1.0);
@@ -152,7 +157,7 @@ impl Embedding {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Basis {
     pub steps: [Wide; 2],
-    /// The columns and the rows that lead to 1, and to w.
+    /// The coordinates of 1, and of w, in this basis, as fractional numbers of columns and rows.
     inverse: [[f64; 2]; 2],
 }
 
@@ -171,7 +176,7 @@ impl Basis {
         Element::new(a.x * column + b.x * row, a.y * column + b.y * row)
     }
 
-    /// The columns and the rows that lead to `a`, as fractions.
+    /// The coordinates of `a` in this basis, as fractional numbers of columns and rows.
     #[inline(always)]
     pub fn coordinates(&self, a: Element<f64>) -> [f64; 2] {
         let [one, w] = self.inverse;
@@ -186,12 +191,12 @@ impl Basis {
     }
 }
 
-/// The embeddings and the scale of one family.
+/// The embedding of K in the plane, and the scaling of the roots, for one family.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Geometry {
     pub field: Field,
     pub is_real: bool,
-    /// The point of w.
+    /// The two coordinates of the generator w of O_K.
     w: Point,
     /// The factors that scale p2 … p5.
     scales: [f64; 4],
@@ -204,27 +209,29 @@ impl Geometry {
         let trace = f64::from(field.w_trace) / 2.0;
         let root = (field.d() as f64).sqrt() / 2.0;
         let w = if is_real { [trace + root, trace - root] } else { [trace, root] };
-        // A unit of at least 1 keeps the margins above the errors of double precision.
+        // Keeping the scaling divisor `unit` at 1 or more keeps the margins above the rounding errors
+        // of double precision.
         let unit = (family.size_limit() / if is_real { 1.0 } else { 2.0 }).max(1.0);
         let step = 1.0 / unit.sqrt();
         let scales = [1.0 / unit, step / unit, 1.0 / (unit * unit), step / (unit * unit)];
         Self { field, is_real, w, scales }
     }
 
-    /// The scaled point of a p_k.
+    /// Maps `a`, a value of the centred coefficient p_k, to its scaled point in the plane.
     pub fn point(&self, k: usize, a: Element<f64>) -> Point {
         let second = if self.is_real { a.x } else { 0.0 };
         [a.x + a.y * self.w[0], second + a.y * self.w[1]].map(|value| value * self.scales[k - 2])
     }
 
-    /// The map for a_k, where p_k = a_k + `offset`/5ᵏ.
+    /// The map from a_k to the scaled p_k, where p_k = a_k + `offset`/5ᵏ.
     pub fn embedding(&self, k: usize, offset: Wide) -> Embedding {
         let steps = [Element::new(1.0, 0.0), Element::new(0.0, 1.0)].map(|a| self.point(k, a));
         Embedding { origin: self.point(k, over(offset, f64::from(5u32.pow(k as u32)))), steps }
     }
 
-    /// Lower bounds on t in each embedding, from the scaled p2 and p3. By Schoenberg's inequality,
-    /// twice, t is at least 10/3 of the same sum for g″, which Cardano's formula gives.
+    /// Lower bounds on t in each embedding, from the scaled p2 and p3. Applying Schoenberg's
+    /// inequality twice shows that t is at least 10/3 times Σ|z|² over the roots of g″. Cardano's
+    /// formula gives that sum.
     pub fn least_t(&self, p2: Point, p3: Point) -> Point {
         let least = |[a, b]: Point, [c, d]: Point| {
             // The roots of g″ are u + v with u·v = −p2/10 and u³ + v³ = −p3/10.
@@ -243,18 +250,21 @@ impl Geometry {
         }
     }
 
-    /// The same from p2 alone. It rounds alike on every machine, as the numbering needs.
+    /// Lower bounds on t in each embedding, from the scaled p2 alone. The computation rounds alike on
+    /// every machine, as it must because the numbering of positions depends on it.
     pub fn least_t_of_pair(&self, [a, b]: Point) -> Point {
         let sizes = if self.is_real { [a.abs(), b.abs()] } else { [(a * a + b * b).sqrt(); 2] };
         sizes.map(|size| (2.0 * size - MARGIN).max(0.0))
     }
 
-    /// What the limit leaves over these lower bounds. No quintic is left if that is negative.
+    /// The size limit 1 minus the least size that these lower bounds on t allow. If the result is
+    /// negative, no quintic with these bounds is within the limit.
     pub fn slack(&self, least_t: Point) -> f64 {
         1.0 - least_t[0] - if self.is_real { least_t[1] } else { 0.0 }
     }
 
-    /// The window that holds the scaled p_k, given lower bounds on t that leave some slack.
+    /// The window that holds the scaled p_k, given lower bounds on t for which [`Self::slack`] is not
+    /// negative.
     pub fn window(&self, k: usize, least_t: Point) -> Window {
         Window(least_t.map(|least| {
             let t = least + self.slack(least_t);
@@ -264,7 +274,9 @@ impl Geometry {
         }))
     }
 
-    /// A basis of an ideal whose points are short and nearly at right angles, the shorter first.
+    /// A basis of an ideal whose two vectors are short and nearly at right angles in the plane, with
+    /// the shorter first. The loop is Lagrange's reduction: it subtracts the nearest multiple of the
+    /// short vector from the long one, and swaps the two until that gives no shorter vector.
     pub fn reduced_basis(&self, ideal: Modulus) -> Basis {
         let dot = |a: Wide, b: Wide| {
             let a = self.point(2, over(a, 1.0));

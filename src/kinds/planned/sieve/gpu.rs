@@ -1,4 +1,5 @@
-//! The plane sieve on a GPU: its program, the host's call, and the launcher that answers it.
+//! The plane sieve on a GPU. This file has the GPU program, the function with which the host calls
+//! that program, and the launcher that runs the kernels for each call.
 
 use std::ops::Range;
 
@@ -30,16 +31,19 @@ pub(crate) static PROGRAM: GpuProgram = GpuProgram {
     launcher: |queue, shape| Box::new(PlaneLauncher { queue, shape, patterns: 0 }),
 };
 
-/// A batch is full at this many bytes, which leaves room for one more patch.
+/// A batch is full when its listing has this many bytes. That leaves room in a call for one more
+/// patch.
 pub(super) const BYTES: usize = 3 << 20;
-/// The survivors that a call can list. A batch seldom has a hundredth as many.
+/// The most survivors that one call can list. A batch seldom has a hundredth as many.
 pub(super) const SURVIVORS: usize = 1 << 18;
-/// The planes that one launch can list, at 16 bytes each.
+/// The most planes that one launch can list. Each takes 16 bytes.
 const PLANES: u32 = 1 << 22;
-/// The most work-groups of the sieve for each compute unit. Each takes planes until none is left.
+/// The most work-groups of the sieve kernel for each compute unit. Each work-group keeps taking
+/// planes from the list until none is left.
 const GROUPS_PER_UNIT: u32 = 64;
 
-// The buffers of one slot, in the order of the kernels' parameters. The first nine are a call's arrays.
+// The indices of the buffers of one slot, in the order of the kernels' parameters. The buffers 0 to 8
+// hold the input arrays of a call.
 const PATTERNS: usize = 9;
 const COUNTS: usize = 10;
 const PLANE_LIST: usize = 11;
@@ -50,10 +54,10 @@ const _: () = assert!(size_of::<Steps>() == 2360 && size_of::<Patch>() == 304);
 const _: () =
     assert!(size_of::<Coset>() == 48 && size_of::<Side>() == 160 && size_of::<Place>() == 148);
 
-/// What a device made of a batch.
+/// The outcome of giving a batch to a device.
 pub(super) enum Answer {
     Sieved(Sieved),
-    /// The listing is more than a call takes.
+    /// The listing has more bytes than one call to the GPU can carry.
     TooLarge,
     /// The GPU counted more survivors than its list holds.
     Overflowed,
@@ -84,7 +88,7 @@ pub(super) fn sieve(
 struct PlaneLauncher {
     queue: Queue,
     shape: Shape,
-    /// How many patterns of the tables the device holds.
+    /// The number of patterns that have been uploaded to the device so far.
     patterns: usize,
 }
 
@@ -103,15 +107,16 @@ impl PlaneLauncher {
                 }
             }
             self.queue.upload(PATTERNS, &all)?;
-            // The download waits until the upload has read `all`.
+            // Fetch one byte, because a download waits until the upload has finished reading `all`.
             self.queue.fetch::<u8>(PATTERNS, 1, &mut Vec::new())?;
             self.patterns = all.len();
         }
         Ok(())
     }
 
-    /// Lists and sieves the planes of each range of candidates. `counts` has the survivors so far, and
-    /// gets two numbers for each range after that: its planes, and its candidates that found no room.
+    /// Lists and sieves the planes of each range of candidates. `counts[0]` is the running count of
+    /// survivors. On return it is followed by two numbers for each range: the number of its planes,
+    /// and the number of its candidates whose planes did not fit in the list.
     fn launch(
         &mut self,
         ranges: &[Range<u32>],
@@ -143,8 +148,9 @@ impl PlaneLauncher {
 }
 
 impl Launcher for PlaneLauncher {
-    /// The candidates are cut into ranges whose planes should fit the list. A range that has more is
-    /// not sieved, and is tried again in halves.
+    /// Sieves one batch. The candidates are cut into ranges whose planes are expected to fit in the
+    /// list of planes. If the planes of a range do not fit, that range is not sieved. It is halved,
+    /// and both halves are tried in the next round.
     fn call(&mut self, _: u32, input: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
         let &[steps, _, _, _, patches, _, _, _, _, sizes] = input else {
             bail!("the call does not have the ten arrays of a batch");
@@ -155,7 +161,8 @@ impl Launcher for PlaneLauncher {
             self.queue.reserve::<u32>(buffer, 1)?;
             self.queue.upload(buffer, bytes)?;
         }
-        // One candidate has at most 2¹⁶ planes.
+        // One candidate has at most 2¹⁶ planes, so a list of that size has room for any single
+        // candidate.
         let most_planes = expected_planes.clamp(1 << 16, PLANES).next_power_of_two();
         self.queue.reserve::<[u32; 4]>(PLANE_LIST, most_planes as usize)?;
         self.queue.reserve::<Survivor>(SURVIVOR_LIST, SURVIVORS)?;

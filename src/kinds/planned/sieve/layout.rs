@@ -1,8 +1,9 @@
 //! The order of a unit's search: by target, a1, a2, a3 and a4.
 //!
-//! An item is one value of a2, for one target and one a1. Every a2 of a rectangle is an item, whether
-//! or not it is in the classes and the unit's parts, so nothing has to be listed in advance. A
-//! position within an item is a [`Key`]. All of this rounds alike on every machine.
+//! An item is one value of a2, for one target and one a1. Every a2 in a bounding rectangle is an
+//! item, whether or not it is in the classes and the unit's parts, so nothing has to be listed in
+//! advance. A position within an item is a [`Key`]. The items and keys are computed with operations
+//! that round alike on every machine.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -16,12 +17,14 @@ use crate::kinds::planned::unit::PlannedUnit;
 use crate::math::Element;
 use crate::work::{Checksum, Position};
 
-/// This must change whenever a [`Key`] or an item gets another meaning in a way that
-/// [`Layout::numbering`] cannot see. A test pins both.
+/// This version must change whenever the meaning of a [`Key`] or an item changes in a way that the
+/// hash in [`Layout::numbering`] does not cover. A test pins both the numbering and the meaning of a
+/// position.
 const NUMBERING_VERSION: u32 = 2;
 
-/// A position within an item, in 96 bits: 20 for y(a3) and 20 for x(a3), both counted from the corner
-/// of their rectangle, and 56 for the place within the triple.
+/// A position within an item, in 96 bits. The top 20 bits hold y(a3) and the next 20 hold x(a3), both
+/// counted from the corner of the rectangle of a3. The lowest 56 bits hold the position within the
+/// triple.
 pub(super) type Key = u128;
 pub(super) const END_OF_ITEM: Key = 1 << 96;
 
@@ -40,15 +43,17 @@ pub(super) fn key_of(position: Position) -> Key {
 /// The items of one target and one a1.
 pub(super) struct Segment {
     pub target: usize,
-    /// 3u + v, for a1 = u + v·√D.
+    /// The index 3u + v of the segment's a1 = u + v·√D.
     pub a1_index: u32,
-    /// The map of a2.
+    /// The map from a2 to the scaled p2.
     pub embedding: Embedding,
-    /// The a2 of the first item, and the items in each row of a2.
+    /// `corner` is the a2 of the first item, and `columns` is the number of items in each row of the
+    /// rectangle of a2.
     pub corner: Wide,
     pub columns: u64,
     pub items: Range<u64>,
-    /// The estimated share of the work before the segment, and in it.
+    /// The estimated share of the unit's work that comes before this segment, and the share that is
+    /// in this segment.
     share_before: f64,
     share: f64,
 }
@@ -71,7 +76,8 @@ pub(super) struct Layout {
     pub family: Family,
     pub geometry: Geometry,
     depth: u32,
-    /// Each target is prepared when the search reaches it.
+    /// The choices for each target, with its prepared search. A target is prepared only when the
+    /// search reaches it.
     targets: Vec<(TargetChoices, OnceLock<TargetSearch>)>,
     pub segments: Vec<Segment>,
     pub items: u64,
@@ -145,9 +151,9 @@ impl Layout {
         search.get_or_init(|| TargetSearch::new(&self.family, chosen, self.depth))
     }
 
-    /// A hash of all that positions depend on: the segments, and the classes and tables of each
-    /// target, by which the rows of a special plane are numbered. So a checkpoint that was made with
-    /// other costs is never misread.
+    /// A hash of everything that the meaning of a position depends on. That is the segments, and also
+    /// the classes and tables of each target, because they decide how the rows of a special plane are
+    /// numbered. So a checkpoint that was made with other cost constants is never misread.
     pub fn numbering(&self) -> u32 {
         let mut text = format!("{NUMBERING_VERSION}");
         for Segment { target, a1_index, corner, columns, items, .. } in &self.segments {
@@ -162,7 +168,8 @@ impl Layout {
                 &format!(" {} {} {exponents} {}", ideal.p, ideal.w_residue, choice.extra_digits());
         }
         let Checksum([a, b, c, d, ..]) = Checksum::of(text.as_bytes());
-        // The top bit sets it apart from the numbering 1 of earlier checkpoints.
+        // Setting the top bit keeps the hash distinct from 1, the numbering in checkpoints of earlier
+        // releases.
         u32::from_le_bytes([a, b, c, d]) | 1 << 31
     }
 
@@ -179,7 +186,9 @@ impl Layout {
         let Range { start, end } = segment.items;
         let within = key_of(position) as f64 / END_OF_ITEM as f64;
         let done = ((position.item as u64 - start) as f64 + within.min(0.5)) / (end - start) as f64;
-        // The work is in the middle rows, which are the first where normalising leaves only y(a2) ≥ 0.
+        // Most of the work is in the middle rows of a2, so progress follows an S-shaped curve. If
+        // normalising leaves only y(a2) ≥ 0, the segment starts at the middle row, and follows only
+        // the second half of the curve.
         let smooth = |x: f64| x * x * x * (10.0 + x * (6.0 * x - 15.0));
         let is_halved = normalised_share(segment.a1_index) < 1.0;
         let done = if is_halved { 2.0 * smooth(0.5 + done / 2.0) - 1.0 } else { smooth(done) };

@@ -1,4 +1,5 @@
-//! Walking a slice of a search down to the triples (a1, a2, a3) that belong to the unit's parts.
+//! Walks through a slice of a search, and lists the patches of each triple (a1, a2, a3) that belongs
+//! to the unit's parts.
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
@@ -14,24 +15,26 @@ use crate::kinds::planned::parts::{Parts, block_of};
 use crate::math::Element;
 use crate::work::{Position, Slice};
 
-/// The nanoseconds that a row of a2 or a3 costs, looking at one value, going on to the bounds of an
-/// a3, and finding the classes of a pair.
+/// These four constants are the costs, in nanoseconds, of stepping through one row of a2 or a3, of
+/// examining one value, of computing the bounds for one a3, and of finding the classes of one pair.
 const ROW_COST: f64 = 20.0;
 const VALUE_COST: f64 = 20.0;
 const BOUNDS_COST: f64 = 150.0;
 const PAIR_COST: f64 = 2000.0;
-/// The most items whose a2 are sorted at once, and about how many a3 are.
+/// The most items whose values of a2 are collected and sorted at once, and the approximate number of
+/// values of a3 that are collected and sorted at once.
 const ITEMS_AT_ONCE: u64 = 1 << 18;
 const A3S_AT_ONCE: f64 = 1024.0;
 
-/// What a batch is listed for.
+/// The settings for listing a batch: the unit's parts, and the costs and capacity of the device.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
     pub parts: Parts,
     pub costs: Costs,
     pub capacity: Capacity,
     pub isa: Isa,
-    /// The reference leaves the tables of square classes out, and takes every cell for every class.
+    /// Whether the tables of square classes are used. The reference engine leaves them out, and
+    /// sieves every cell for every square class.
     pub uses_tables: bool,
 }
 
@@ -52,7 +55,8 @@ struct Pair<'a> {
     least_t: Point,
     embedding: Embedding,
     window: Window,
-    /// The least a3, from which keys count, and the rows of a3.
+    /// `corner` is the least a3 of the pair's rectangle, from which keys are counted. `rows` is the
+    /// range of y(a3).
     corner: Wide,
     rows: RangeInclusive<i64>,
     lists: Lists<'a>,
@@ -81,6 +85,9 @@ impl Lister {
         next
     }
 
+    /// Lists a slice that lies within one segment. It collects the values of a2 that are in the
+    /// classes and in the unit's parts, sorts them by item, and lists each pair in turn. If the batch
+    /// fills up, it breaks with the position at which to resume.
     fn list_segment(
         &mut self,
         layout: &Layout,
@@ -126,8 +133,9 @@ impl Lister {
         flow
     }
 
-    /// Lists the triples of a pair that have these keys, a few rows of a3 at a time. It stops only at
-    /// a key after the first.
+    /// Lists the triples of a pair that have these keys, a few rows of a3 at a time. If the batch
+    /// fills up, it breaks with the key at which to resume. That key is always after the first, so
+    /// every call makes progress.
     fn list_pair(
         &mut self,
         layout: &Layout,
@@ -177,6 +185,9 @@ impl Lister {
         ControlFlow::Continue(())
     }
 
+    /// Lists the patches of the triple for each of `a3s`. A triple is skipped if it is outside
+    /// `keys`, if its window of a4 misses the unit's blocks, if its lower bounds on t exceed the size
+    /// limit, or if no class allows it.
     fn list_triples(
         &mut self,
         layout: &Layout,
@@ -188,14 +199,16 @@ impl Lister {
         let geometry = &layout.geometry;
         let search = layout.target(self.target);
         let [a1, a2] = pair.coefficients;
-        // The window of a4 is around −k4/5⁴, where k4 is linear in a3.
+        // The window of a4 is centred on −k4/5⁴, where k4 is the third value of `centred` and is
+        // linear in a3. So compute k4 once for a3 = 0, and add the term of each a3 in the loop.
         let k4 = centred(geometry.field, [a1, a2, Element::default()])[2];
         let a4_map = geometry.embedding(4, ZERO);
         let reach = a4_map.corners(geometry.window(4, pair.least_t))[1] + Element::new(2, 2);
         let area_of_class = search.classes.moduli[2].norm() as f64 * a4_map.cell_area();
         let mut lists = Vec::new();
         for &a3 in a3s {
-            // The margin of a window can put an a3 one column before the corner.
+            // A window's margin can put an a3 one column before the corner, so 1 is added to keep the
+            // offset from being negative.
             let [x, y] =
                 [a3.x - pair.corner.x + 1, a3.y - pair.corner.y].map(|offset| offset as Key);
             let first_key = (y << 20 | x) << TRIPLE_KEY_BITS;
@@ -260,7 +273,8 @@ impl Lister {
 }
 
 impl<'a> Pair<'a> {
-    /// The pair of a segment's a1 and this a2, unless it has no a3.
+    /// Builds the pair of a segment's a1 and this a2. Returns `None` if the bounds or the classes
+    /// leave no a3.
     fn new(layout: &'a Layout, segment: &Segment, a2: Wide) -> Option<Self> {
         let geometry = &layout.geometry;
         let [x2, y2] = components(a2);

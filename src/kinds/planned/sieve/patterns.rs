@@ -1,9 +1,10 @@
 //! Patterns: at a place below 64, one word says which of 64 columns of a plane are rejected.
 //!
-//! Modulo p, disc g depends only on p2 … p5, and along a row p5 moves by the column step e. Scaling the
-//! roots by λ multiplies disc g by a square, and e by λ⁵. That makes the step 1, or one of five values
-//! if 5 divides p − 1. So one table for each p and each such step serves every field and every plane.
-//! It has a word for each (p2, p3, p4) and each symbol, in which bit t is for p5 = t times the step.
+//! Modulo p, disc g depends only on p2 … p5, and from one column to the next p5 moves by a fixed step
+//! e. Scaling the roots by λ multiplies disc g by a square, and e by λ⁵. A suitable λ brings the step
+//! to 1, or to one of five values if 5 divides p − 1. So one table for each p and each such step
+//! serves every field and every plane. A table has a word for each (p2, p3, p4) and each Legendre
+//! symbol. Bit t of that word is set if the quintic with p5 = t times the step is rejected.
 
 use std::sync::OnceLock;
 
@@ -13,12 +14,13 @@ use super::records::{MAX_PATTERNS, Patch, PatternSteps, PerPattern};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
 
-/// The primes of the places that have patterns are below this.
+/// A place can have patterns only if its prime is below this limit.
 pub(super) const PRIME_LIMIT: u32 = 64;
-/// The nanoseconds that one entry of a table costs.
+/// The cost of computing one entry of a table of patterns, in nanoseconds.
 pub(super) const ENTRY_COST: f64 = 30.0;
 
-/// The rejected columns for the two symbols of a square class.
+/// Two words with a bit for each rejected column. The first is for a square class σ that is a square
+/// at the place, and the second for a σ that is not.
 pub(super) type Pattern = [u64; 2];
 
 /// The prime and the step of every table, in the order in which a GPU holds them.
@@ -29,23 +31,25 @@ pub(super) fn all_tables() -> impl Iterator<Item = [u32; 2]> {
     })
 }
 
-/// The least step to which scaling the roots can bring this one, and the λ that does so.
+/// Returns the least value of λ⁵·`step` modulo p, and a λ that gives it. Scaling the roots by that λ
+/// brings the column step to this value.
 fn scaling(p: u32, step: u32) -> [u32; 2] {
     (1..p).map(|lambda| [lambda.pow(5) % p * step % p, lambda]).min().expect("p is above 1")
 }
 
-/// The table for a prime and a step, by (p2·p + p3)·p + p4. It is made on first use. It is followed
-/// by 64 empty patterns, so that a CPU can take 64 from any index on.
+/// The table of patterns for a prime and a step, indexed by (p2·p + p3)·p + p4. The table is made on
+/// first use. It ends with 64 empty patterns, so that a CPU can read 64 patterns from any index on.
 pub(super) fn table([p, step]: [u32; 2]) -> &'static [Pattern] {
-    // No table's step is above 15.
+    // No table has a step above 15, so 16·p + step is a distinct index for each table.
     static TABLES: [OnceLock<Vec<Pattern>>; 1024] = [const { OnceLock::new() }; 1024];
     TABLES[(16 * p + step) as usize].get_or_init(|| {
         with_lanes!(Isa::fastest(), lanes => lanes.run(#[inline(always)] || make_table(lanes, p, step)))
     })
 }
 
-/// For each p2 and p3, this finds the quartic of every p4, and evaluates each at 64 values of p5 side
-/// by side. The sums stay below 4·60² + 60, so they fit 16 bits.
+/// Computes a table of patterns. For each p2 and p3, the loop first writes disc g as a quartic in p5,
+/// for every p4. It then evaluates each quartic at 64 values of p5 side by side, and sets a bit for
+/// each value that is rejected. The sums stay below 4·60² + 60, so they fit 16 bits.
 #[inline(always)]
 fn make_table<L: Lanes>(lanes: L, p: u32, step: u32) -> Vec<Pattern> {
     let residues = Residues::new(p);
@@ -91,13 +95,14 @@ fn make_table<L: Lanes>(lanes: L, p: u32, step: u32) -> Vec<Pattern> {
     table
 }
 
-/// The patterns of one target.
+/// The data with which one target finds its patterns at each place that has them.
 pub(super) struct Patterns {
-    /// The prime and the step of each place's table.
+    /// For each place, the prime and the step that identify its table of patterns.
     pub tables: Vec<[u32; 2]>,
     pub steps: PatternSteps,
     residues: PerPattern<Residues>,
-    /// The residues of w, of 1/5, of 1/e and of 1/(e·λ⁴).
+    /// These four fields hold the residues of w, of 1/5, of 1/e and of 1/(e·λ⁴) at each place. Here e
+    /// is the column step, and λ is the factor that scales the roots.
     w: PerPattern<f64>,
     fifth: PerPattern<f64>,
     over_step: PerPattern<f64>,
@@ -107,8 +112,8 @@ pub(super) struct Patterns {
 }
 
 impl Patterns {
-    /// The patterns at these places, where the column step of `basis` is not 0. The places beyond them
-    /// get the modulus 1.
+    /// Prepares the patterns for these places. The column step of `basis` must not be 0 at any of
+    /// them. The unused entries of each array get the modulus 1.
     pub fn new(places: &[Place], basis: [Wide; 2]) -> Self {
         let mut patterns = Self {
             tables: Vec::new(),
@@ -155,8 +160,9 @@ impl Patterns {
         patterns
     }
 
-    /// Sets what a patch needs to find its patterns. `centred` is that of
-    /// [`centred`](super::geometry::centred) for its triple. Its components are below 2⁴⁰.
+    /// Fills in the fields with which a patch finds its patterns. `centred` is what
+    /// [`centred`](super::geometry::centred) returns for the patch's triple, and its components are
+    /// below 2⁴⁰.
     pub fn locate(&self, patch: &mut Patch, centred: [Wide; 4]) {
         let [p2, p3, k4, k5] = centred.map(|a| [a.x as f64, a.y as f64]);
         let [a1, low, a5] = [patch.triple[0], patch.low, patch.a5_origin].map(|a| a.map(f64::from));

@@ -1,5 +1,6 @@
-//! Places: prime ideals of degree 1 outside S, at which disc g has the Legendre symbol of its square
-//! class, or is 0.
+//! Places are the prime ideals at which the sieve tests points. Each has degree 1 and lies outside S.
+//! Modulo a place, the discriminant of a hit or a witness either has the Legendre symbol of its
+//! square class, or is 0.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -9,9 +10,9 @@ use crate::kinds::planned::exact::primes_to_depth;
 use crate::kinds::planned::family::Family;
 use crate::math::PrimeIdeal;
 
-/// The most places. They leave about one point in 10¹¹ by chance.
+/// The most places that a search uses. About one point in 10¹¹ passes this many places by chance.
 const MAX_PLACES: usize = 40;
-/// The primes of the places are below this.
+/// The prime of every place is below this limit.
 const PRIME_LIMIT: u32 = 512;
 
 /// A place, laid out as in `assets/kernels/planned/records.cl`.
@@ -23,13 +24,14 @@ pub(super) struct Place {
     /// The residues of w and of 1/5, from 0 to p − 1.
     pub w: u32,
     pub fifth: u32,
-    /// For each symbol of a square class, a bit for each residue of disc g that is rejected: first
-    /// those that are no squares, then the squares other than 0.
+    /// Two sets of rejected residues of disc g, with a bit for each residue. The first is for a σ
+    /// that is a square at this place, and holds the non-squares. The second is for a σ that is not a
+    /// square, and holds the squares other than 0.
     pub rejected: [[u32; PRIME_LIMIT as usize / 32]; 2],
 }
 
-/// The ideals that can be places of a family with this depth. There are none above 2 or 5, where g
-/// cannot be centred.
+/// The prime ideals that can be places of a family with this depth. Ideals above 2 and 5 are left
+/// out, since Legendre symbols need an odd prime, and centring g divides by 5.
 pub(super) fn place_ideals(family: &Family, depth: u32) -> Vec<PrimeIdeal> {
     let primes = family.primes();
     let all = primes_to_depth(family.subfield.field(), &primes, depth.min(PRIME_LIMIT));
@@ -48,7 +50,7 @@ impl Place {
         Self { w: w_residue, ..Self::rational(p) }
     }
 
-    /// The place at p, for rational numbers.
+    /// The place at p with the residue of w left at 0, so that it suits only rational numbers.
     pub fn rational(p: u32) -> Self {
         let mut place =
             Self { divisor: divisor(p), bias: bias(p), fifth: inverse(5, p), ..Self::zeroed() };
@@ -70,7 +72,8 @@ impl Place {
         (a.x + a.y % i64::from(self.p()) * i64::from(self.w)).rem_euclid(self.p().into())
     }
 
-    /// Whether a disc g with this residue is rejected, for a square class whose symbol has this bit.
+    /// Whether a disc g with this residue is rejected. The lowest bit of `symbol` is 1 if the square
+    /// class σ is not a square at this place.
     #[inline(always)]
     pub fn rejects(&self, symbol: u64, residue: u32) -> bool {
         self.rejected[symbol as usize & 1][residue as usize / 32 % 16] >> (residue % 32) & 1 == 1
@@ -85,14 +88,15 @@ pub(super) struct Residues {
 }
 
 impl Residues {
-    /// Adding this and taking it off again rounds a number below 2⁵¹ to a whole one.
+    /// Adding this constant and subtracting it again rounds a number below 2⁵¹ to the nearest
+    /// integer.
     const ROUNDER: f64 = (3u64 << 51) as f64;
 
     pub fn new(p: u32) -> Self {
         Self { p: p.into(), reciprocal: 1.0 / f64::from(p) }
     }
 
-    /// The residue of a whole number below 2⁵⁰ that is nearest to 0.
+    /// Reduces an integer below 2⁵⁰ to its residue of least absolute value.
     #[inline(always)]
     pub fn reduce(self, x: f64) -> f64 {
         x - (x * self.reciprocal + Self::ROUNDER - Self::ROUNDER) * self.p
@@ -106,8 +110,9 @@ impl Residues {
     }
 }
 
-/// The discriminant of x⁵ + a·x³ + b·x² + c·x + d as a quartic in d, from its leading coefficient on.
-/// If `reduce` keeps numbers below 2⁸, as the arguments are, then no sum passes 2⁴⁵.
+/// Writes the discriminant of x⁵ + a·x³ + b·x² + c·x + d as a quartic in d, and returns its
+/// coefficients with the leading one first. If the arguments and the results of `reduce` are below
+/// 2⁸, no sum exceeds 2⁴⁵.
 #[inline(always)]
 pub(super) fn quartic([a, b, c]: [f64; 3], reduce: impl Fn(f64) -> f64) -> [f64; 5] {
     let aa = reduce(a * a);

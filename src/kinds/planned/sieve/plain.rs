@@ -1,4 +1,5 @@
-//! The sieve in plain arithmetic, one point at a time: the reference, and the check of a device.
+//! The sieve in plain arithmetic, one point at a time. The reference engine uses it, and so does the
+//! check of a device's answers.
 
 use std::ops::RangeInclusive;
 
@@ -9,10 +10,12 @@ use super::records::{Listing, Survivor};
 use super::target_search::{TargetSearch, wide};
 use crate::math::floor;
 
-/// The region of a plane, less half of the margin that it has for rounding. So it holds every quintic
-/// of the result, and every device sieves all of it.
+/// The region of a plane, shrunk by half of the margin that was added for rounding. The shrunk region
+/// still holds every quintic of the result, and every device sieves all of it however that device
+/// rounds.
 pub(super) struct Region {
-    /// The least and the greatest value of both coordinates, counted from the plane's own point.
+    /// For each rectangle, the least and the greatest value of each coordinate, counted from the
+    /// plane's point in column 0 and row 0.
     rectangles: Vec<[[f64; 2]; 2]>,
     slopes: [f64; 2],
 }
@@ -41,7 +44,7 @@ impl Region {
         Self { rectangles, slopes: search.steps.slopes.map(f64::from) }
     }
 
-    /// The rows that can have points.
+    /// The range of rows in which the region can have points.
     pub fn rows(&self) -> RangeInclusive<i64> {
         let [first, second] = self.slopes;
         let corners = self
@@ -54,7 +57,8 @@ impl Region {
         ceil(low)..=floor(high)
     }
 
-    /// The columns of the points in a row, in order.
+    /// The columns of the region's points in one row, in increasing order. Each rectangle gives an
+    /// interval of columns, and the intervals are merged so that no column comes twice.
     pub fn columns(&self, row: i64) -> impl Iterator<Item = i64> {
         let within = |span: [f64; 2], slope: f64| {
             let [low, high] = span.map(|end| end - row as f64);
@@ -81,10 +85,10 @@ impl Region {
     }
 }
 
-/// disc g on one plane at one place, as a quartic in the residue of p5.
+/// The discriminant on one plane, modulo one place, written as a quartic in the residue of p5.
 struct Quartic<'a> {
     place: &'a Place,
-    /// The bit of the square class's symbol.
+    /// The lowest bit is 1 if the square class σ is not a square at this place.
     symbol: u64,
     coefficients: [i64; 5],
     /// The residue of p5 − a5.
@@ -97,6 +101,7 @@ impl<'a> Quartic<'a> {
         let [a1, a2, a3] = plane.patch.triple;
         let mut g = [[1, 0], a1, a2, a3, plane.a4, [0, 0]].map(|a| place.residue(wide(a)));
         let mean = (p - g[1]) * i64::from(place.fifth) % p;
+        // Centre the quintic by shifting x, with one pass of Horner's rule for each coefficient.
         for end in (1..6).rev() {
             (1..=end).for_each(|k| g[k] = (g[k] + g[k - 1] * mean) % p);
         }
@@ -124,7 +129,8 @@ impl<'a> Quartic<'a> {
     }
 }
 
-/// A test of the points of a plane, by their columns and rows, at the places of its square class.
+/// Returns a function that tests the point of `plane` in a given column and row, at every place that
+/// the plane's square class uses. The function returns a survivor if the point passes.
 pub(super) fn point_test<'a>(
     search: &'a TargetSearch,
     plane: &'a Plane,

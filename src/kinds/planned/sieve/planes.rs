@@ -1,4 +1,5 @@
-//! From the cosets of a listing to their planes. `assets/kernels/planned/planes.cl` does the same.
+//! Lists the planes of each coset of a listing. `assets/kernels/planned/planes.cl` does the same job
+//! on a GPU.
 
 use std::ops::Range;
 
@@ -6,8 +7,8 @@ use super::records::{Coset, LEVELS, Listing, MAX_TABLES, Patch, Side, SquareClas
 use super::target_search::TargetSearch;
 use crate::math::Quintic;
 
-/// The quintics with one a1 … a4 whose a5 is the plane's own plus any columns and rows, to be sieved
-/// for one square class.
+/// A set of quintics that is sieved for one square class. They share a1 … a4, and their a5 is the
+/// plane's own a5 plus any whole numbers of column steps and row steps.
 #[derive(Clone)]
 pub(super) struct Plane<'a> {
     pub patch: &'a Patch,
@@ -15,15 +16,16 @@ pub(super) struct Plane<'a> {
     pub coset: u32,
     pub candidate: u32,
     pub a4: [i32; 2],
-    /// The plane's own a5, less the patch's `a5_origin`.
+    /// The plane's own a5, which is in column 0 and row 0, minus the patch's `a5_origin`.
     pub a5_offset: [i32; 2],
-    /// The two sides of its region, and the levels at which neither is empty.
+    /// `sides` bound the two coordinates of the plane's region. `levels` is the range of levels at
+    /// which neither side is empty.
     pub sides: [&'a Side; 2],
     pub levels: Range<usize>,
 }
 
-/// `start` plus these columns and rows of a basis. The sum is below 2³⁰ for any point that is
-/// looked at, so it is right even where a product wraps.
+/// Adds `column` times the first vector of `basis` and `row` times the second to `start`. The sum is
+/// below 2³⁰ for any point that is examined, so it is right even if a product wraps.
 #[inline(always)]
 fn moved(start: [i32; 2], basis: [[i32; 2]; 2], column: i32, row: i32) -> [i32; 2] {
     let component = |i: usize| {
@@ -42,13 +44,14 @@ impl Plane<'_> {
         moved(own, search.steps.a5_basis, column as i32, row as i32)
     }
 
-    /// The components of a4, counted from the patch's least.
+    /// The components of a4, counted from the patch's least a4.
     #[inline(always)]
     pub fn a4_in_patch(&self) -> [u32; 2] {
         in_patch(self.patch, self.a4)
     }
 
-    /// The runs of each side that have the signs of the square class.
+    /// For each of the two sides, the intervals in which disc g can have the sign of the square
+    /// class.
     #[inline(always)]
     pub fn runs(&self) -> [&[[f32; 2]; 2]; 2] {
         let signs = self.square_class.signs as usize;
@@ -56,7 +59,8 @@ impl Plane<'_> {
     }
 }
 
-/// An a4 below the patch's least wraps to a value beyond its extent.
+/// The components of a4, counted from the patch's least a4. A component below the patch wraps to a
+/// value beyond the patch's extent, so one comparison tests both ends.
 #[inline(always)]
 fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
     [
@@ -66,7 +70,7 @@ fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
 }
 
 impl Listing {
-    /// The a4 of a coset's candidate.
+    /// The a4 of the candidate with this index in a coset.
     #[inline(always)]
     pub fn a4(&self, search: &TargetSearch, coset: &Coset, candidate: u32) -> [i32; 2] {
         let columns = self.patches[coset.patch as usize].columns;
@@ -78,7 +82,8 @@ impl Listing {
         )
     }
 
-    /// The quintic of a survivor, unless no candidate has its numbers.
+    /// The quintic that a survivor stands for, or `None` if the listing has no such coset or
+    /// candidate.
     pub fn quintic(&self, search: &TargetSearch, survivor: Survivor) -> Option<Quintic> {
         let coset = self.cosets.get(survivor.coset as usize)?;
         let patch = &self.patches[coset.patch as usize];
@@ -86,7 +91,9 @@ impl Listing {
         is_candidate.then(|| patch.quintic(self.a4(search, coset, survivor.candidate), survivor.a5))
     }
 
-    /// The indices of the two sides of the region of a4, and its levels, unless it has no region.
+    /// Finds the region of the planes with this a4. Returns the indices of its two sides and the
+    /// range of its levels. Returns `None` if a4 is outside the patch, if its region is empty, or if
+    /// it is a special plane that the host sieves for this square class.
     #[inline(always)]
     fn region(
         &self,
@@ -99,7 +106,7 @@ impl Listing {
         if x > patch.extent[0] || y > patch.extent[1] {
             return None;
         }
-        // The shift was chosen so that no sum passes 2⁶².
+        // `cell_shift` was chosen so that no sum exceeds 2⁶².
         let index = |[at_low, per_x, per_y]: [i64; 3]| {
             let sum = at_low
                 .wrapping_add(per_x.wrapping_mul(x.into()))
@@ -127,8 +134,8 @@ impl Listing {
             .then_some(([sides[0].into(), sides[1].into()], levels))
     }
 
-    /// The plane of a candidate at the a5 of its coset, and for each table the cells of a5 that can
-    /// have the square class. A candidate that has no plane gives `None`.
+    /// Returns a candidate's plane with the a5 of its coset, and for each table a mask of the cells
+    /// of a5 that can have the square class. Returns `None` if the candidate has no plane.
     #[inline(always)]
     pub fn first_plane(
         &self,
@@ -167,8 +174,9 @@ impl Listing {
 
     /// Calls `visit` with each plane of a coset.
     ///
-    /// Each candidate a4 that has a region looks up a mask in each table. It has a plane for every
-    /// way to take one bit from each mask, and those ways are counted through like an odometer.
+    /// For each candidate a4 that has a region, the loop looks up one mask in each table. The
+    /// candidate has a plane for every way to take one set bit from each mask. The inner loop counts
+    /// through those ways like an odometer, and adds each chosen cell's term to the a5 of the coset.
     #[inline(always)]
     pub fn for_each_plane(&self, search: &TargetSearch, index: u32, mut visit: impl FnMut(&Plane)) {
         let coset = &self.cosets[index as usize];

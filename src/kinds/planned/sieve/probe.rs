@@ -1,8 +1,9 @@
 //! The probe, which catches a device that errs.
 //!
-//! Nearly every plane has no survivor, so a device that loses them would seldom be noticed. Each batch
-//! therefore gets a copy of one of its planes that is tested at only a few random places. A device
-//! lists and sieves it like any other, and must return every survivor that the plain method finds.
+//! Nearly every plane has no survivor, so a device that loses survivors would seldom be noticed. Each
+//! batch therefore gets a probe: a copy of one of its planes that is tested at only a few random
+//! places, so that several points survive. A device lists and sieves the probe like any other plane,
+//! and must return every survivor that the plain method finds in it.
 
 use fastrand::Rng;
 
@@ -12,18 +13,19 @@ use super::records::{Coset, Listing, Patch, SquareClass, Survivor};
 use super::target_search::TargetSearch;
 use crate::device::WrongAnswer;
 
-/// The random candidates among which one with points is looked for.
+/// The most random candidates that are tried in the search for a plane that has points.
 const TRIES: usize = 4096;
-/// The most points of the probe that the host tests: until its first survivor, and in an audit.
+/// The most points of the probe that the host tests. The limit applies both to the search for the
+/// first survivor and to an audit.
 const MOST_TESTS: usize = 1 << 14;
 
-/// The coset of a batch's probe, which has one plane.
+/// A batch's probe, given by the index of its coset. That coset has exactly one plane.
 #[derive(Clone, Copy)]
 pub(super) struct Probe {
     pub coset: u32,
 }
 
-/// The points of a plane, as estimated from its middle row.
+/// Estimates the number of points in a plane from the length of its middle row.
 fn points_in(search: &TargetSearch, plane: &Plane) -> usize {
     let region = Region::new(search, plane);
     let rows = region.rows();
@@ -44,7 +46,9 @@ impl Probe {
             let points = points_in(search, &plane);
             (points > 0).then_some((*plane.patch, Coset { a4, ..coset }, masks, points))
         })?;
-        // About sixteen points should survive. A very large plane keeps more, so that the host finds one.
+        // Each place halves the points, so choose as many places as leave about sixteen survivors. A
+        // very large plane keeps more, so that the host finds a survivor among the points that it
+        // tests.
         let wanted =
             points.ilog2().saturating_sub(4).min(10).max(points.ilog2().saturating_sub(12));
         let chosen = rng.choose_multiple(0..search.places.len(), wanted as usize);
@@ -78,8 +82,9 @@ impl Probe {
         Some(probe)
     }
 
-    /// Checks that the sorted `survivors` hold the probe's first one from a random row on. An audit
-    /// goes on through the rest of the plane.
+    /// Checks the device's `survivors`, which must be sorted. The host searches the probe from a
+    /// random row on, and the first survivor that it finds must be in the list. An audit goes on
+    /// through the rest of the plane, up to [`MOST_TESTS`] points, and checks every survivor.
     pub fn check(
         self,
         listing: &Listing,

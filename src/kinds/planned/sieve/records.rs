@@ -1,4 +1,5 @@
-//! What the host hands to a device. `assets/kernels/planned/records.cl` has the same layouts.
+//! The records that the host hands to a device. `assets/kernels/planned/records.cl` declares the same
+//! layouts.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -9,10 +10,12 @@ use crate::math::{Element, Quintic};
 pub(super) const MAX_TABLES: usize = 6;
 /// The most places that are sieved by patterns.
 pub(super) const MAX_PATTERNS: usize = 16;
-/// The rectangles of a region. More make a region tighter, and each strip of a plane dearer.
+/// The number of rectangles in a region. Each is called a level. More levels make a region tighter,
+/// but make each strip of a plane cost more.
 pub(super) const LEVELS: usize = 16;
 
-/// A number for each place that has patterns. Loops over them become vector instructions.
+/// An array with one entry for each place that has patterns. Loops over such arrays compile to vector
+/// instructions.
 pub(super) type PerPattern<T = u32> = [T; MAX_PATTERNS];
 
 /// A modulus m below 2³², with ⌊(2³² − 1)/m⌋.
@@ -22,7 +25,8 @@ pub(super) fn divisor(modulus: u32) -> Divisor {
     [modulus, u32::MAX / modulus]
 }
 
-/// The least residue of x, by Barrett's method, whose quotient is short by at most 1.
+/// The least non-negative residue of x, by Barrett's method. The estimated quotient is too small by
+/// at most 1, so one conditional subtraction finishes the reduction.
 #[inline(always)]
 pub(super) fn reduce(x: u32, [modulus, reciprocal]: Divisor) -> u32 {
     let quotient = (u64::from(x).wrapping_mul(reciprocal.into()) >> 32) as u32;
@@ -30,24 +34,28 @@ pub(super) fn reduce(x: u32, [modulus, reciprocal]: Divisor) -> u32 {
     rest.min(rest.wrapping_sub(modulus))
 }
 
-/// A multiple of the modulus that makes any number of 31 bits positive.
+/// A multiple of the modulus that is just at or below 2³¹. It is added to a signed number to make
+/// that number positive without changing its residue.
 pub(super) fn bias(modulus: u32) -> u32 {
     (1u32 << 31) / modulus * modulus
 }
 
-/// What all the patches of a target share.
+/// The constants that all the patches of a target share.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Steps {
-    /// The steps to the next column and the next row: of a4 in a coset, and of a5 in a plane.
+    /// The steps from one column to the next and from one row to the next. `a4_basis` moves a4 within
+    /// a coset, and `a5_basis` moves a5 within a plane.
     pub a4_basis: [[i32; 2]; 2],
     pub a5_basis: [[i32; 2]; 2],
-    /// For each coordinate of the frame, what the two components of a5 add to it.
+    /// For each coordinate of the frame, the amounts by which it grows when x(a5), or y(a5), grows
+    /// by 1.
     pub frame: [[f32; 2]; 2],
-    /// What a column adds to each coordinate. A row adds 1.
+    /// The amount by which each coordinate grows from one column to the next. From one row to the
+    /// next, both grow by 1.
     pub slopes: [f32; 2],
-    /// A point's row is its two coordinates with these weights, and its column is their difference
-    /// times the last factor.
+    /// A point's row is the sum of its two coordinates, weighted by `row_weights`. Its column is the
+    /// difference of the coordinates times `column_factor`.
     pub row_weights: [f32; 2],
     pub column_factor: f32,
     pub is_real: u32,
@@ -57,23 +65,28 @@ pub(super) struct Steps {
     pub tables: [TableLookup; MAX_TABLES],
 }
 
-/// How a plane finds its pattern at each place; see [`patterns`](super::patterns).
+/// The constants with which a plane finds its pattern at each place; see
+/// [`patterns`](super::patterns).
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct PatternSteps {
     pub primes: PerPattern,
     pub reciprocals: PerPattern,
     pub biases: PerPattern,
-    /// What a row adds to the bit of a pattern. A column adds 1.
+    /// The number of bits by which the position in a pattern advances from one row to the next. From
+    /// one column to the next, it advances by 1.
     pub row_steps: PerPattern,
-    /// What the components of a4 add to the index of a pattern, and those of a5 to its bit.
+    /// `a4_factors` are the amounts that a step of each component of a4 adds to the index of the
+    /// pattern. `a5_factors` are the amounts that a step of each component of a5 adds to the position
+    /// of the bit.
     pub a4_factors: [PerPattern; 2],
     pub a5_factors: [PerPattern; 2],
-    /// Where each place's table starts among all the tables, as a GPU holds them.
+    /// For each place, the index at which its table starts in the single array in which a GPU holds
+    /// all the tables of patterns.
     pub table_starts: PerPattern,
 }
 
-/// How a plane finds its cells in one table of square classes.
+/// The constants with which a plane finds its cells in one table of square classes.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct TableLookup {
@@ -82,14 +95,16 @@ pub(super) struct TableLookup {
     pub rows: Divisor,
     pub shift: u32,
     pub bias: u32,
-    /// Where the indices of the cells of a4 start, by that number.
+    /// The start of this table's entries in the search's `cell_indices`. From there on, the entries
+    /// are ordered by the number of the residue of a4.
     pub first_index: u32,
-    /// What each cell of a5 adds to the a5 of its coset.
+    /// For each cell of a5, the term that is added to the a5 of a coset to reach that cell.
     pub a5_terms: [[i32; 2]; 32],
 }
 
 impl TableLookup {
-    /// Where the index of the cell of a4 is. The components of a4 are below 2³⁰.
+    /// The position in the search's `cell_indices` that holds the index of the cell of this a4. The
+    /// components of a4 must be below 2³⁰.
     #[inline(always)]
     pub fn position(&self, [x, y]: [i32; 2]) -> usize {
         let y = reduce(self.bias.wrapping_add_signed(y), self.columns);
@@ -105,12 +120,14 @@ impl TableLookup {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct SquareClass {
-    /// A bit for each place at which σ is no square, and for each place that is to be tested.
+    /// `symbols` has a bit set for each place at which σ is not a square. `places` has a bit set for
+    /// each place that is to be tested.
     pub symbols: u64,
     pub places: u64,
     /// A bit for each real place at which σ is negative.
     pub signs: u32,
-    /// 1 if σ is 5 times a square. Then the host takes the special planes, and a device skips them.
+    /// This is 1 if σ is 5 times a square, and otherwise 0. For such a σ the host sieves the special
+    /// planes, and a device skips them.
     pub is_special: u32,
 }
 
@@ -118,63 +135,69 @@ pub(super) struct SquareClass {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Patch {
-    /// For each side of the grid of cells: the index at `low`, and what the components of a4 add to
-    /// it, all times 2 to the power `cell_shift`.
+    /// For each axis of the grid of cells, the affine map from a4 to the index of its cell: the index
+    /// at `low`, and the amounts that a step of each component of a4 adds. All three are multiplied
+    /// by 2 to the power `cell_shift`.
     pub cell_maps: [[i64; 3]; 2],
     pub cell_shift: u32,
     pub cell_counts: [u32; 2],
     pub first_cell: u32,
     pub triple: [[i32; 2]; 3],
-    /// The least a4, and how much larger the components can be, which is below 2²⁴.
+    /// `low` is the least a4 of the rectangle. `extent` is the most by which each component can
+    /// exceed that of `low`, and is below 2²⁴.
     pub low: [i32; 2],
     pub extent: [u32; 2],
-    /// The a4 of the triple's special planes, or values that no a4 has.
+    /// The a4 of each of the triple's special planes. An unused entry holds a value that no a4 has.
     pub specials: [[i32; 2]; 2],
-    /// The a4 that are looked at are numbered through the batch. Each coset has `candidates` of them,
-    /// in rows of `columns`.
+    /// A candidate is a value of a4 that a device examines. Candidates are numbered through the whole
+    /// batch, and this patch's start at `first_candidate`. Each coset of the patch has `candidates`
+    /// of them, in rows of `columns`.
     pub first_candidate: u32,
     pub first_coset: u32,
     pub candidates: u32,
     pub columns: u32,
-    /// An a5 near the regions, from which the planes are counted.
+    /// An a5 near the patch's regions. The a5 of each plane is stored as an offset from this origin.
     pub a5_origin: [i32; 2],
-    /// For each coordinate of the frame: its value at `low` and `a5_origin`, and what the components
-    /// of a4 add to it.
+    /// For each coordinate of the frame: its value when a4 is `low` and a5 is `a5_origin`, and the
+    /// amounts that a step of each component of a4 adds.
     pub coordinates: [[f32; 3]; 2],
-    /// What the regions were widened by in each coordinate, for the rounding of a device.
+    /// The amount by which the regions were widened in each coordinate, to cover a device's rounding.
     pub margins: [f32; 2],
-    /// For each place, where the triple's patterns start in the place's table.
+    /// For each place, the index in the place's table at which the patterns for the triple's p2 and
+    /// p3 start.
     pub first_patterns: PerPattern,
-    /// For each place, three bytes: the index of the pattern at `low`, the bit at `a5_origin` for the
-    /// index 0, and what each step of the index adds to that bit.
+    /// For each place, three bytes from the lowest up. The first is the index of the pattern when a4
+    /// is `low`. The second is the position of the bit for `a5_origin` in the pattern with the
+    /// index 0. The third is the amount by which that position advances when the index grows by 1.
     pub pattern_offsets: PerPattern,
 }
 
 impl Patch {
-    /// The quintic of the triple with this a4 and a5.
+    /// The quintic that has the patch's a1, a2 and a3, and this a4 and a5.
     pub fn quintic(&self, a4: [i32; 2], a5: [i32; 2]) -> Quintic {
         let [a1, a2, a3] = self.triple;
         Quintic([a1, a2, a3, a4, a5].map(|[x, y]| Element::new(x, y)))
     }
 }
 
-/// The a4 of one congruence class in a patch, for one square class.
+/// The values of a4 in a patch that lie in one congruence class, to be sieved for one square class.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Coset {
     pub patch: u32,
     pub square_class: u32,
-    /// The first candidate.
+    /// The a4 of the coset's first candidate.
     pub a4: [i32; 2],
-    /// The a5 of the class, less the patch's `a5_origin`.
+    /// The a5 of the congruence class, minus the patch's `a5_origin`.
     pub a5_offset: [i32; 2],
-    /// For each table, where the masks start. A mask belongs to one cell of a4, and has a bit for
-    /// each cell of a5 that can have the square class.
+    /// For each table, the index of this coset's first mask. A mask belongs to one cell of a4, and
+    /// has a bit set for each cell of a5 that can have the square class.
     pub first_masks: [u32; MAX_TABLES],
 }
 
-/// One coordinate of a region. A point is in the region if both its coordinates are in the span of
-/// one level, and each is in a run of its sign.
+/// The bounds on one of the two coordinates of a region, which has two such sides. A point is in the
+/// region if, at some level, each coordinate is between its side's `lows` and `highs`. Each
+/// coordinate must also lie in one of its side's `runs` for the wanted sign of disc g.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Side {
@@ -185,7 +208,7 @@ pub(super) struct Side {
 }
 
 impl Side {
-    /// A side with no span, whose signs are not known.
+    /// A side that is empty at every level, and whose runs allow both signs everywhere.
     pub const EMPTY: Self = Self {
         lows: [EMPTY[0]; LEVELS],
         highs: [EMPTY[1]; LEVELS],
@@ -198,11 +221,12 @@ impl Side {
     }
 }
 
-/// Which side a cell of p4 has.
+/// The link from a cell of p4 to the [`Side`] that bounds its region.
 ///
-/// For a real K there is one for each interval of each embedding. Its `levels` count, for each sign,
-/// the lowest levels that are empty. For an imaginary K there is one for each cell, whose second side
-/// follows its first. Its `levels` count the empty levels at the start and at the end.
+/// For a real K, there is one such record for each interval of p4 in each embedding. Its `levels`
+/// give, for each sign of disc g, the number of lowest levels that are empty. For an imaginary K,
+/// there is one record for each cell, and the cell's second side is stored right after its first. Its
+/// `levels` give the numbers of empty levels at the start and at the end.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct CellSide {
@@ -223,7 +247,7 @@ pub(super) struct Survivor {
     pub a5: [i32; 2],
 }
 
-/// Some patches of one target, with all that they refer to.
+/// The patches of one batch, which are all of one target, with all the records that they refer to.
 #[derive(Default)]
 pub(super) struct Listing {
     pub square_classes: Vec<SquareClass>,
@@ -232,7 +256,8 @@ pub(super) struct Listing {
     pub masks: Vec<u32>,
     pub cells: Vec<CellSide>,
     pub sides: Vec<Side>,
-    /// The candidates of all the cosets, and the planes that they would have if all were in regions.
+    /// `candidates` counts the candidates of all the cosets. `most_planes` estimates the planes that
+    /// those candidates would have if every one had a region.
     pub candidates: u32,
     pub most_planes: f64,
 }
@@ -249,7 +274,7 @@ impl Listing {
         self.most_planes = 0.0;
     }
 
-    /// Its arrays, in the order in which a GPU takes them.
+    /// The listing's arrays as bytes, in the order in which a GPU takes them.
     pub fn arrays(&self) -> [&[u8]; 6] {
         use bytemuck::cast_slice as bytes;
         let Self { square_classes, patches, cosets, masks, cells, sides, .. } = self;

@@ -1,9 +1,10 @@
 //! The planes on which disc g is 5 times a square, so that no place rejects a point.
 //!
-//! Up to a shift of x they are x⁵ + b, x⁵ + 5a·x³ + 5a²·x + b, x⁵ + 10a·x³ + 45a²·x + b and
-//! x⁵ + 5a·x⁴ + 40a²·x³ + b. Each has a number δ, made of critical values of g, whose valuation at
-//! an unramified prime that is prime to 30·a is a multiple of some e. So apart from those primes and
-//! S, the norm of δ is an e-th power. `docs/internals/planned-search.md` has the proof.
+//! Up to a shift of x, the quintics of these planes are x⁵ + b, x⁵ + 5a·x³ + 5a²·x + b,
+//! x⁵ + 10a·x³ + 45a²·x + b and x⁵ + 5a·x⁴ + 40a²·x³ + b. Each form has an exponent e and a number δ,
+//! which is made of critical values of g. At every unramified prime that does not divide 30·a, the
+//! valuation of δ is a multiple of e. So apart from S and the primes of 30·a, the norm of δ is an
+//! e-th power. `docs/internals/planned-search.md` has the proof.
 
 use std::ops::Range;
 
@@ -14,12 +15,14 @@ use super::planes::Plane;
 use super::target_search::TargetSearch;
 use crate::math::{Divisor, Element, Field, Quintic, factors, is_cube, square_root};
 
-/// The rows of a special plane are dealt into this many shares, so that a batch can take a few.
+/// The rows of a special plane are divided into this many shares, so that a batch can take a few
+/// shares instead of the whole plane.
 pub(super) const SHARES: u64 = 1024;
 
 type Long = Element<i128>;
 
-/// One such plane of a triple. With b = 5⁵·p5, δ is b or b², plus a constant.
+/// One special plane of a triple. With b = 5⁵·p5, its δ is b² + `constant` if `squares` is set, and
+/// otherwise b + `constant`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Special {
     pub a4: Wide,
@@ -47,7 +50,8 @@ impl Special {
                 e,
             })
         };
-        // Here the roots are 5 times the centred ones, and p2 is always a multiple of 5.
+        // These formulas use the quintic whose roots are 5 times the centred roots. Its p2 is always
+        // a multiple of 5.
         let planes = if p3 == zero && p2 == zero {
             [plane(Some(zero), false, Some(zero), 5), None]
         } else if p3 == zero {
@@ -65,8 +69,9 @@ impl Special {
         planes.into_iter().flatten().collect()
     }
 
-    /// Adds the points of these `shares` of `plane` that pass the test of δ to `survivors`. `primes`
-    /// is S.
+    /// Tests each point in these `shares` of the rows of `plane`, and adds it to `survivors` if the
+    /// norm of its δ is an e-th power apart from the excluded primes, or is too large to compute.
+    /// `primes` is S.
     pub fn sieve(
         &self,
         (search, primes): (&TargetSearch, &[u32]),
@@ -78,7 +83,8 @@ impl Special {
         let triple = plane.patch.triple.map(|[x, y]| Element::new(x, y));
         let [p2, _, _, k5] = centred(field, triple);
         let shift = k5 - field.mul(triple[0].widen(), self.a4).times(625);
-        // The primes of a are among those of p2. Taking out 5⁸ first saves steps.
+        // Every prime of the parameter a divides p2, so the primes of p2 are excluded. Dividing by 5⁸
+        // before dividing by 5 saves steps.
         let of_a = factors(field.norm(p2).abs().max(1)).into_iter().map(|(p, _)| p as u32);
         let mut odd: Vec<_> = of_a.chain(primes.iter().copied()).filter(|&p| p > 5).collect();
         odd.splice(..0, [390_625, 5, 3]);
@@ -100,7 +106,8 @@ impl Special {
         }
     }
 
-    /// Whether n is an e-th power, apart from 2 and `divisors`. If δ = 0, then so is disc g.
+    /// Whether n is an e-th power once all factors 2 and all `divisors` are divided out. It returns
+    /// `false` for n = 0, since δ = 0 means that disc g = 0.
     fn is_power_apart_from(&self, n: u128, divisors: &[Divisor]) -> bool {
         let Some(mut rest) = n.checked_shr(n.trailing_zeros()) else { return false };
         for divisor in divisors {
@@ -122,7 +129,8 @@ impl Special {
     }
 }
 
-/// The size of the norm, unless it is too large to compute. δ itself is below 2⁹⁰.
+/// The absolute value of the norm of `a`, or `None` if that would overflow. The argument is a δ,
+/// which is below 2⁹⁰.
 fn norm(field: Field, a: Long) -> Option<u128> {
     let conjugate_x = a.x + a.y * i128::from(field.w_trace);
     let second = a.y.checked_mul(a.y * i128::from(field.w_norm))?;

@@ -16,14 +16,15 @@ use super::region::Frame;
 use crate::kinds::planned::family::Family;
 use crate::math::{Completion, Element, Field, LocalClass, PrimeIdeal, is_square, real_signs};
 
-/// A table of patterns is made only if the search costs this many times as much. The factor is small,
-/// since the other searches of the process share the table.
+/// A table of patterns is made only if the target's search costs at least this factor times as much
+/// as making the table. The factor is small, since the other searches of the process share the table.
 const COST_PER_TABLE_COST: f64 = 0.5;
 
 /// A table of square classes, as one target uses it.
 pub(super) struct TableUse {
     pub table: Arc<LocalTable>,
-    /// The class in the completion of each of the target's square classes.
+    /// For each of the target's square classes σ, the square class of σ in the completion at the
+    /// table's prime.
     pub local_classes: Vec<LocalClass>,
 }
 
@@ -36,16 +37,18 @@ pub(super) struct TargetSearch {
     pub a4_basis: Basis,
     pub a5_basis: Basis,
     pub frame: Frame,
-    /// The places. Those that have patterns come first.
+    /// The places at which points are tested. The places that have patterns come first.
     pub places: Vec<Place>,
     pub patterns: Patterns,
     pub square_classes: Vec<SquareClass>,
     pub steps: Steps,
-    /// For each table and each residue of a4, the index of its cell in its class.
+    /// For each table and each residue of a4, the index of that residue's cell among the cells of its
+    /// congruence class.
     pub cell_indices: Vec<u8>,
 }
 
-/// The components of an element that is known to be small.
+/// Narrows the components of an element to `i32`. It panics unless they fit, which the limit on a
+/// family's coefficients ensures.
 #[inline(always)]
 pub(super) fn components(a: Wide) -> [i32; 2] {
     [a.x, a.y].map(|value| i32::try_from(value).expect("the family has small coefficients"))
@@ -149,8 +152,9 @@ impl TargetSearch {
         }
     }
 
-    /// The residue of an a5 that is within half a column and half a row of 0. Its components are
-    /// below 2²¹, so the sum of one for a coset and one for each table is below 2²⁴.
+    /// Reduces an a5 modulo the ideal of the planes, to within half a column and half a row of 0. The
+    /// components of the result are below 2²¹. A plane's offset adds one such value for its coset and
+    /// one for each table, so it is below 2²⁴.
     #[inline(always)]
     pub fn short(&self, a5: Wide) -> [i32; 2] {
         components(a5 - self.a5_basis.nearest(over(a5, 1.0)))
@@ -161,8 +165,8 @@ impl TargetSearch {
     }
 }
 
-/// The ideals of the places, and how many of the first have patterns. A prime that has a table of
-/// square classes is no place.
+/// Returns the prime ideals of the places, with those that get patterns first, and the number of
+/// places that get patterns. A prime that has a table of square classes is not used as a place.
 fn ordered_places(
     family: &Family,
     chosen: &TargetChoices,

@@ -1,8 +1,9 @@
 //! How many witnesses a family is expected to have at each depth.
 //!
-//! The conditions on a witness at different primes and real places are independent, so the count is
-//! the family's points times a product of shares, summed over the square classes. Only sums, products
-//! and seeded samples in integers are used, so every machine gets the same bits.
+//! The conditions on a witness at different primes and real places are independent. So the expected
+//! count is the family's points times the product of the shares that meet each condition, summed over
+//! the square classes. Only sums, products and seeded samples in integers are used, so every machine
+//! computes exactly the same values.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -14,20 +15,24 @@ use crate::kinds::planned::exact::primes_to_depth;
 use crate::kinds::planned::family::Family;
 use crate::math::Completion;
 
-/// The largest depth of a unit. No family that can be searched is expected to have a witness there.
+/// The largest depth that a unit may have. No family that can be searched is expected to have a
+/// witness at this depth.
 const MAX_DEPTH: u32 = 1000;
 /// Counts below this are taken to be 0.
 const NEGLIGIBLE: f64 = 1e-3;
-/// The most families whose counts are kept.
+/// The most families whose counts are cached.
 const MOST_KNOWN: usize = 4096;
 
-/// The expected witnesses of a whole family, at the depth 0 and at each larger norm of a prime.
+/// The expected numbers of witnesses of a whole family, as pairs of a depth and a count. There is a
+/// pair for the depth 0, and then one for each norm of a prime outside S, until the count is
+/// negligible.
 pub(crate) struct WitnessCounts(Vec<(u32, f64)>);
 
 impl WitnessCounts {
     pub const MAX_DEPTH: u32 = MAX_DEPTH;
 
-    /// The counts of a family. Every unit of it needs them, so they are kept.
+    /// Returns the expected counts of a family. Every unit of the family needs them, so they are
+    /// cached.
     pub fn of(family: &Family) -> Arc<Self> {
         static KNOWN: LazyLock<Mutex<HashMap<Family, Arc<WitnessCounts>>>> =
             LazyLock::new(Mutex::default);
@@ -51,7 +56,7 @@ impl WitnessCounts {
                 *count *= shares[usize::from(completion.classify_exactly(class).1)];
             }
         };
-        // The count for each square class of each target.
+        // `counts` holds the expected number of witnesses for each square class of each target.
         let mut counts = Vec::new();
         for target in family.targets() {
             let (primes, points) = finest_classes(family, &target);
@@ -64,7 +69,8 @@ impl WitnessCounts {
         }
         let sum = |counts: &[(_, f64)]| counts.iter().fold(0.0, |sum, (_, count)| sum + count);
         let mut by_depth = vec![(0, sum(&counts))];
-        // A split prime at least halves the count, so the primes up to this one are enough.
+        // Each prime of degree 1 at least halves the count. So primes are taken only until those
+        // halvings make the count negligible.
         let primes = family.primes();
         let mut left = sum(&counts);
         let ideals =
@@ -93,8 +99,9 @@ impl WitnessCounts {
         self.0[self.0.partition_point(|&(norm, _)| norm <= depth) - 1].1
     }
 
-    /// The greatest depth at which at least `wanted` witnesses are expected, or else 0, and then each
-    /// greater depth at which there are fewer.
+    /// Lists the depths that are worth trying, in increasing order. The first is the greatest depth
+    /// at which at least `wanted` witnesses are expected, or 0 if there is no such depth. It is
+    /// followed by each greater depth at which the expected count changes.
     pub fn depths_from(&self, wanted: f64) -> impl Iterator<Item = u32> {
         let first = self.0.iter().rposition(|&(_, count)| count >= wanted).unwrap_or(0);
         self.0[first..].iter().map(|&(depth, _)| depth)

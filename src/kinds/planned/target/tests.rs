@@ -1,5 +1,5 @@
-//! One mistake in the targets would lose all the generators of a field together, where the
-//! cross-check cannot see it. So they are tested by themselves, against PARI.
+//! One mistake in the targets would lose all the generators of a field together, and the cross-check
+//! of a table could not see that. So the targets have their own tests against PARI.
 
 use super::*;
 use crate::kinds::planned::family::{Family, Scale};
@@ -23,7 +23,8 @@ fn the_exponents_are_those_of_the_known_table() {
     assert_eq!([exponents(-7, 7), exponents(5, 997)], [[0, 1, 2, 3, 4]; 2]);
 }
 
-/// Each quintic is close, at P, to a product of Eisenstein polynomials and a cofactor.
+/// PARI builds random quintics that are P-adically close to a product of Eisenstein polynomials and a
+/// cofactor. The exponent c(P) of each must be one of the possible exponents.
 #[test]
 fn random_wild_extensions_have_possible_exponents() {
     let script = "setrand(1);
@@ -48,8 +49,9 @@ fn random_wild_extensions_have_possible_exponents() {
     }
 }
 
-/// By the S-unit theorem, K(S, 2) has the rank of the S-units plus 1 plus the 2-rank of the
-/// S-class group. That many distinct classes with even valuations outside S are all of it.
+/// By the S-unit theorem, the rank of K(S, 2) is the rank of the S-units, plus 1, plus the 2-rank of
+/// the S-class group. So 2^rank distinct classes with even valuations outside S must be the whole
+/// group.
 #[test]
 fn the_square_classes_are_all_of_the_group() {
     let mut rng = fastrand::Rng::with_seed(1);

@@ -2,7 +2,7 @@
 //!
 //! Each prime P with c(P) > 0 confines (a2, …, a5) to a list of classes modulo powers of P, and the
 //! Chinese remainder theorem joins the primes. Leaving a prime out, or coarsening its classes, only
-//! adds points, so cost alone decides that.
+//! adds points and loses none. So those choices are made by cost alone.
 
 mod modulus;
 mod solved;
@@ -19,10 +19,12 @@ use stored::Stored;
 use crate::kinds::planned::subfield::Subfield;
 use crate::math::{Field, PrimeIdeal};
 
-/// The numbers of the residues of a2 … a5.
+/// A congruence class at one prime. It holds the residues of a2 … a5, each as the number that
+/// [`Modulus::number`] gives it.
 pub(super) type Class = [u32; 4];
 
-/// The shares of all (a2), (a2, a3) and (a2, …, a5) that lie in some classes.
+/// The density of a list of classes: the share of all a2, of all (a2, a3) and of all (a2, …, a5) that
+/// lie in one of the classes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Density {
     pub pairs: f64,
@@ -30,14 +32,15 @@ pub(super) struct Density {
     pub points: f64,
 }
 
-/// The share of the quintics that is normalised, for the a1 = u + v·√D with the index 3u + v.
-/// Normalising halves them once if u = 0, and once if v = 0.
+/// The share of the quintics that are normalised, for the a1 = u + v·√D with the index 3u + v. The
+/// conditions for being normalised halve that share once if u = 0, and once more if v = 0.
 pub(super) fn normalised_share(a1_index: u32) -> f64 {
     let half = |digit: u32| if digit == 0 { 0.5 } else { 1.0 };
     half(a1_index / 3) * half(a1_index % 3)
 }
 
-/// One way to use what a prime says.
+/// One way to use the congruence conditions at a prime: as a stored list of classes, by solving for
+/// the classes of each (a1, a2), or not at all.
 #[derive(Clone)]
 pub(super) enum PrimeClasses {
     Stored(Arc<Stored>),
@@ -46,7 +49,7 @@ pub(super) enum PrimeClasses {
 }
 
 impl PrimeClasses {
-    /// The ways for c(P) = `c`, the finest first.
+    /// The ways in which the conditions for c(P) = `c` can be used, with the finest classes first.
     pub fn choices(subfield: Subfield, ideal: PrimeIdeal, c: u32) -> Vec<Self> {
         if c == 0 || Self::is_too_weak(ideal, c) {
             vec![Self::Ignored]
@@ -57,8 +60,9 @@ impl PrimeClasses {
         }
     }
 
-    /// Whether c(P) = 1 at a prime of norm q > 5. Its classes hold one point in q, but they leave
-    /// as many planes as there are without them, and such a target is a small share of its plan.
+    /// Whether the prime's classes are not worth using, which is so if c(P) = 1 and its norm q is
+    /// above 5. Those classes hold one point in q, but they do not reduce the number of planes, and
+    /// such a target is a small share of its plan.
     pub fn is_too_weak(ideal: PrimeIdeal, c: u32) -> bool {
         c == 1 && ideal.norm() > 5
     }
@@ -72,7 +76,7 @@ impl PrimeClasses {
         }
     }
 
-    /// The density for the a1 with this index, 3u + v.
+    /// The density of the classes for the a1 = u + v·√D with the index 3u + v.
     pub fn density(&self, index: u32) -> Density {
         match self {
             Self::Stored(stored) => stored.densities[index as usize],
@@ -81,8 +85,9 @@ impl PrimeClasses {
         }
     }
 
-    /// The index of a random a1, with the moduli and the residues of a2 … a5 in a random class, unless
-    /// there is no class. Each a1 comes about as often as it does in a search.
+    /// Draws a random a1 and a random class for it. Returns the index of a1, and the modulus and the
+    /// residue of each of a2 … a5, or `None` if there are no classes. Each a1 is drawn about as often
+    /// as it occurs in a search.
     pub fn random_residues(
         &self,
         subfield: Subfield,
@@ -118,7 +123,8 @@ impl PrimeClasses {
         Some((a1_index, std::array::from_fn(|k| (moduli[k], moduli[k].residue(class[k])))))
     }
 
-    /// About how many classes are computed for each (a1, a2).
+    /// The approximate number of classes that must be computed for each pair (a1, a2). It is 0 unless
+    /// the classes are solved for.
     pub fn solved_per_pair(&self) -> f64 {
         if let Self::Solved(solved) = self { solved.classes_per_pair() } else { 0.0 }
     }
@@ -129,7 +135,8 @@ impl PrimeClasses {
 pub(super) struct PrimeChoice {
     pub ideal: PrimeIdeal,
     pub classes: PrimeClasses,
-    /// How many more digits of a5 than the classes fix are the same throughout a plane.
+    /// The number of further P-adic digits of a5, beyond those that a class fixes, that are constant
+    /// throughout a plane. It is 0 unless the prime has a table of square classes.
     pub extra_digits: u32,
 }
 
@@ -137,17 +144,19 @@ struct Prime {
     classes: PrimeClasses,
     /// The moduli of a2 … a5 in a class.
     moduli: [Modulus; 4],
-    /// An element that is 1 modulo the finest modulus at this prime, and 0 modulo the others'.
+    /// An element that is 1 modulo the finest modulus at this prime, and 0 modulo the finest moduli
+    /// at the other primes.
     idempotent: Wide,
-    /// For stored classes, the terms of the residues of a4 and of a5.
+    /// For each residue of a4, and of a5, the term that it adds in the Chinese remainder theorem.
+    /// These lists are filled only for stored classes.
     lifts: [Vec<Wide>; 2],
 }
 
-/// The classes of a target, at all its primes.
+/// The congruence classes of a target at all its primes, with what is needed to join them.
 pub(super) struct Classes {
     subfield: Subfield,
     primes: Vec<Prime>,
-    /// The moduli of a2, a3 and a4 in a class, and that of a5 in a plane.
+    /// The moduli of a2, a3 and a4 in a joined class, followed by the modulus of a5 in a plane.
     pub moduli: [Modulus; 4],
 }
 
@@ -171,7 +180,8 @@ impl Classes {
             let ideal = Modulus::power(own.ideal, 1);
             let mut basis = others.fold(whole, Modulus::times).basis().into_iter();
             let unit = basis.find(|&a| ideal.number(a) != 0).unwrap_or(ONE);
-            // Euler's theorem makes this power 1 at P.
+            // `unit` is prime to P, so by Euler's theorem its power with this exponent is 1 modulo
+            // the finest modulus at P.
             let order = finest(own).norm() / ideal.norm() * (ideal.norm() - 1);
             let moduli = own.classes.exponents().map(|k| Modulus::power(own.ideal, k));
             let idempotent = all.pow(unit, order);
@@ -195,7 +205,8 @@ impl Classes {
         }
     }
 
-    /// Lists that say which a2 can follow the a1 with this index, and nothing more.
+    /// The lists of classes for the a1 with this index. They are valid only for finding the residues
+    /// that a2 can have. Use [`Self::given_pair`] for the later coefficients.
     pub fn given_a1<'a>(&'a self, index: u32) -> Lists<'a> {
         let a1 = self.subfield.a1_at(index).widen();
         let list = |classes: &'a PrimeClasses| match classes {
@@ -223,8 +234,8 @@ impl Classes {
         lists
     }
 
-    /// Fills `narrowed` with the classes of `lists` in which the coefficient at `level` (0 for a2)
-    /// is `a`. Returns the number of joined classes that they make.
+    /// Fills `narrowed` with the classes of `lists` in which the coefficient at `level` (0 for a2) is
+    /// congruent to `a`. Returns the number of ways to take one such class at each prime.
     pub fn narrow<'a>(
         &self,
         lists: &'a Lists,
@@ -238,8 +249,11 @@ impl Classes {
         narrowed.iter().map(|list| list.len() as f64).product()
     }
 
-    /// Disjoint cosets that hold every value that `lists` allow at `level`. A prime is left to
-    /// [`Classes::narrow`] if it would make more cosets than there are among `values` to visit.
+    /// Returns a modulus and the offsets of disjoint cosets that hold every value that `lists` allow
+    /// for the coefficient at `level` (0 for a2). `values` is the number of values in the range to be
+    /// visited. A prime is skipped if it allows over half of the residues, or would make more cosets
+    /// than there are values left to visit. [`Classes::narrow`] then applies that prime to each
+    /// value.
     pub fn cosets(&self, lists: &Lists, level: usize, values: f64) -> (Modulus, Vec<Wide>) {
         let field = self.subfield.field();
         let mut modulus = Modulus::whole(field);
@@ -258,9 +272,9 @@ impl Classes {
         (modulus, offsets)
     }
 
-    /// What a class at the prime with this index adds to a4 and to a5, by the Chinese remainder
-    /// theorem. The components are below 2³¹. Modulo that prime's power in a plane, the term of a5 is
-    /// the least residue of the class.
+    /// The terms that a class at the prime with this index adds to a4 and to a5 in the Chinese
+    /// remainder theorem. Their components are below 2³¹. Modulo the power of that prime in the
+    /// modulus of a plane, the term of a5 is congruent to the least residue of the class.
     pub fn terms(&self, prime: usize, class: Class) -> [Wide; 2] {
         let prime = &self.primes[prime];
         [2, 3].map(|level| match prime.lifts[level - 2].get(class[level] as usize) {
@@ -269,20 +283,23 @@ impl Classes {
         })
     }
 
-    /// What changes a5 by `offset` at the prime with this index, and not at all at the others.
+    /// The element to add to a5 so that it changes by `offset` at the prime with this index, and does
+    /// not change at the other primes.
     pub fn a5_term(&self, prime: usize, offset: Wide) -> Wide {
         self.moduli[3].reduce(self.subfield.field().mul(offset, self.primes[prime].idempotent))
     }
 }
 
 impl Prime {
-    /// The term of the Chinese remainder theorem for a class. It is below 2¹⁰·2³¹·2¹⁵.
+    /// The term that a class adds to the coefficient at `level` in the Chinese remainder theorem. Its
+    /// components are below 2¹⁰·2³¹·2¹⁵.
     fn lift(&self, field: Field, level: usize, class: Class) -> Wide {
         field.mul(self.moduli[level].residue(class[level]), self.idempotent)
     }
 }
 
-/// The classes with this `number` at `level`, in a sorted list that agrees at the earlier levels.
+/// The classes of `list` whose residue at `level` has this `number`. The list must be sorted, and all
+/// its classes must have the same residues at the earlier levels.
 fn agreeing(list: &[Class], level: usize, number: u32) -> &[Class] {
     let rest = &list[list.partition_point(|class| class[level] < number)..];
     &rest[..rest.partition_point(|class| class[level] == number)]

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::kinds::planned::parts::OwnDigits;
 use crate::math::{Element, Field, Lattice, PrimeIdeal};
 
-/// An integer of K with room for products.
+/// An integer of K with components of 64 bits, which leave room for products.
 pub(crate) type Wide = Element<i64>;
 
 pub(crate) const ZERO: Wide = Element::new(0, 0);
@@ -23,7 +23,7 @@ impl Modulus {
         Self { field, lattice: Lattice::WHOLE }
     }
 
-    /// Pᵏ.
+    /// The k-th power of a prime ideal.
     pub fn power(ideal: PrimeIdeal, k: u32) -> Self {
         Self { field: ideal.field, lattice: ideal.power(k).expect("a class has a small modulus") }
     }
@@ -42,25 +42,27 @@ impl Modulus {
         [Element::new(m11, 0).widen(), Element::new(m12, m22).widen()]
     }
 
-    /// A ring that agrees with O_K modulo this ideal, and in which products stay small.
+    /// A ring whose multiplication agrees with that of O_K modulo this ideal, but whose norm of w is
+    /// reduced so that products stay small.
     pub fn small_ring(self) -> Field {
         Field { w_norm: self.field.w_norm % self.lattice.m11, ..self.field }
     }
 
-    /// The residue with 0 ≤ x < m11 and 0 ≤ y < m22.
+    /// Reduces `a` to the residue x + y·w with 0 ≤ x < m11 and 0 ≤ y < m22.
     pub fn reduce(self, a: Wide) -> Wide {
         let [first, second] = self.basis();
         let y = a.y.rem_euclid(first.x);
         Element::new((a.x - y / second.y * second.x).rem_euclid(first.x), y % second.y)
     }
 
-    /// The number of a's residue, for a norm below 2³².
+    /// Numbers the residues from 0, and returns the number x + m11·y of the residue of `a`. The norm
+    /// of the ideal must be below 2³².
     pub fn number(self, a: Wide) -> u32 {
         let residue = self.reduce(a);
         (residue.x + residue.y * i64::from(self.lattice.m11)) as u32
     }
 
-    /// The residue with this number.
+    /// The residue with this number. This is the inverse of [`Self::number`].
     pub fn residue(self, number: u32) -> Wide {
         let m11 = self.lattice.m11 as u32;
         Element::new(number % m11, number / m11).widen()
@@ -82,9 +84,10 @@ impl Modulus {
         })
     }
 
-    /// Calls `visit` with each element of the coset of `offset` that has one of the `own` digits, its
-    /// y in `rows` and its x in `columns(y)`. It steps through the coset or through the own digits,
-    /// whichever is the thinner.
+    /// Calls `visit` with each element x + y·w that is congruent to `offset`, has its digit in the
+    /// range `own`, and has y in `rows` and x in `columns(y)`. In each row, the loop either steps
+    /// through the coset and tests each digit, or steps through the runs of own digits and takes the
+    /// coset's elements in each. It chooses the way with the longer step.
     #[inline(always)]
     pub fn walk(
         self,

@@ -1,7 +1,8 @@
-//! The classes at a prime above p > 5, solved for when a1 and a2 are known.
+//! The congruence classes at a prime above p > 5. They are not stored, but are solved for once a1 and
+//! a2 are known.
 //!
-//! There gcd(g, g′) has degree at least c(P) modulo P. With its roots moved to mean 0, g is
-//! x⁵ + p2·x³ + p3·x² + p4·x + p5, and one of these:
+//! At such a prime P, gcd(g, g′) has degree at least c(P) modulo P. With its roots moved to mean 0, g
+//! is x⁵ + p2·x³ + p3·x² + p4·x + p5, and modulo P it has one of these forms:
 //!
 //! | c(P) | g | Free, given p2 |
 //! |---|---|---|
@@ -15,13 +16,13 @@ use super::modulus::{Modulus, ONE, Wide, ZERO};
 use super::{Class, Density};
 use crate::math::{Element, Field, PrimeIdeal};
 
-/// The classes for one c(P), from 2 to 4.
+/// Computes the classes at one prime, for one value of c(P) from 2 to 4.
 pub(crate) struct Solved {
     c: u32,
     p: u32,
     prime: Modulus,
     ring: Field,
-    /// For each residue the number of a square root, or `u32::MAX`.
+    /// For each residue, the number of one of its square roots, or `u32::MAX` if it is not a square.
     square_roots: OnceLock<Vec<u32>>,
 }
 
@@ -36,7 +37,8 @@ impl Solved {
         [u32::from(self.c == 4), 1, 1, 1]
     }
 
-    /// The density, which is the same for every a1. That of the points is exact.
+    /// The density of the classes, which is the same for every a1. The density of the points is
+    /// exact, and that of the triples may be an estimate.
     pub fn density(&self) -> Density {
         let q = self.prime.norm() as f64;
         let (pairs, triples, classes) = match self.c {
@@ -47,12 +49,13 @@ impl Solved {
         Density { pairs, triples, points: classes / (q * q * q * q) }
     }
 
-    /// About how many classes [`Solved::given`] computes.
+    /// The approximate number of classes that one call of [`Solved::given`] computes.
     pub fn classes_per_pair(&self) -> f64 {
         if self.c == 2 { 2.0 * self.prime.norm() as f64 } else { 2.0 }
     }
 
-    /// The number of the one residue that a2 can have.
+    /// The number of the only residue that a2 can have if c(P) = 4. For a smaller c(P), a2 is free,
+    /// and this returns 0.
     pub fn a2_residue(&self, a1: Wide) -> u32 {
         let s = self.over(a1, 5);
         if self.c == 4 { self.prime.number(self.mul(s, s).times(10)) } else { 0 }
@@ -66,7 +69,8 @@ impl Solved {
         let first = self.a2_residue(a1);
         let mut classes = Vec::new();
         let mut add = |[p3, p4, p5]: [Wide; 3]| {
-            // g(x) is the centred quintic at x + s.
+            // g(x) is the centred quintic evaluated at x + s, where s = a1/5. Expanding that gives
+            // a3, a4 and a5.
             let mul = |a, b| self.ring.mul(a, b);
             let a3 = p3 + mul(s, p2).times(3) + s3.times(10);
             let a4 = p4 + mul(s, p3).times(2) + mul(s2, p2).times(3) + s4.times(5);
@@ -74,6 +78,8 @@ impl Solved {
             let [a3, a4, a5] = [a3, a4, a5].map(|a| self.prime.number(a));
             classes.push([first, a3, a4, a5]);
         };
+        // For each value of the parameter t, expand the forms in the table at the top of this file,
+        // and add the class of the resulting p3, p4 and p5.
         match self.c {
             2 => {
                 let half = self.over(ONE, 2);
@@ -107,7 +113,7 @@ impl Solved {
         self.prime.reduce(self.ring.mul(a, b))
     }
 
-    /// a/n, for an n that p does not divide.
+    /// Divides a by n modulo P. The prime p must not divide n.
     fn over(&self, a: Wide, n: i32) -> Wide {
         let p = i64::from(self.p);
         let n = i64::from(n);
@@ -115,7 +121,7 @@ impl Solved {
         self.mul(a, Element::new(multiple.expect("p is prime to n") / n, 0))
     }
 
-    /// t² … t⁵.
+    /// Returns the powers t², t³, t⁴ and t⁵ modulo P.
     fn powers(&self, t: Wide) -> [Wide; 4] {
         let mut power = t;
         [(); 4].map(|()| {

@@ -9,15 +9,18 @@ use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::target::{RamifiedPiece, ramification_patterns, valuation_of};
 use crate::math::{Field, PrimeIdeal, shifted};
 
-/// The cache is emptied when it holds this many classes. One subfield has at most half as many.
+/// The cache is emptied when it holds more than this many classes. All the classes of one subfield
+/// take at most half of this limit.
 const CACHED_CLASSES: usize = 1 << 22;
-/// A coarser modulus of a5 is not tried once it has added this factor of points.
+/// The modulus of a5 is not coarsened further once the classes hold this many times as many points as
+/// the finest classes do.
 const MOST_ADDED_POINTS: f64 = 4.0;
 
-/// A monic polynomial of degree up to 5, from its leading 1 on, and then zeros.
+/// The coefficients of a monic polynomial of degree up to 5. The leading 1 comes first, and zeros
+/// fill the end of the array.
 type Monic = [Wide; 6];
 
-/// Classes that hold every g with one c(P).
+/// A list of congruence classes at a prime P that holds every quintic with a given c(P).
 pub(crate) struct Stored {
     /// The exponents of P in the moduli of a2 … a5.
     pub exponents: [u32; 4],
@@ -27,8 +30,8 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    /// The finest classes, and then those with coarser moduli of a5 that have fewer planes. Each
-    /// unit of a family needs the same, so they are kept.
+    /// Returns the finest classes, and then each version with a coarser modulus of a5 that has fewer
+    /// classes, and so fewer planes. Every unit of a family needs the same lists, so they are cached.
     pub fn choices(subfield: Subfield, ideal: PrimeIdeal, c: u32) -> Vec<Arc<Self>> {
         type Known = HashMap<(PrimeIdeal, u32), Vec<Arc<Stored>>>;
         static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
@@ -63,7 +66,7 @@ impl Stored {
     fn new(ideal: PrimeIdeal, exponents: [u32; 4], mut classes: [Vec<Class>; 9]) -> Self {
         let norms = exponents.map(|k| Modulus::power(ideal, k).norm() as f64);
         let densities = classes.each_mut().map(|classes| {
-            // No modulus has a norm above 625.
+            // No modulus has a norm above 625, so each residue's number fits in 16 bits of the key.
             classes.sort_unstable_by_key(|class| {
                 class.iter().fold(0, |key, &number| key << 16 | u64::from(number))
             });
@@ -89,19 +92,26 @@ impl Stored {
         Self::new(ideal, exponents, classes)
     }
 
+    /// Lists the finest classes for c(P) = `c`. For each ramification pattern with that exponent, g
+    /// is a product of one factor for each ramified piece and perhaps a cofactor. The loop multiplies
+    /// out all choices of every factor but one. For each a1, it then multiplies each product by the
+    /// choices of the last factor that give this a1.
     fn finest(subfield: Subfield, ideal: PrimeIdeal, c: u32) -> Self {
         let mut patterns = ramification_patterns(ideal);
         patterns.retain(|pattern| pattern.0 == c);
         let pieces = || patterns.iter().flat_map(|pattern| &pattern.1);
         let m = pieces().flat_map(|&piece| least_valuations(piece, ideal)).max().unwrap_or(0);
-        // If the piece is all of g, then a5 is its b5 plus a constant, and known only modulo P.
+        // If one piece has degree 5, then a5 is that piece's b5 plus a constant, and the lemma
+        // determines a5 only modulo P.
         let m5 = if pieces().all(|piece| piece.e == 5) { 1 } else { m };
         let modulus = Modulus::power(ideal, m);
         let last = Modulus::power(ideal, m5);
         let factors = &Factors { ideal, modulus, last, ring: modulus.small_ring() };
         let mut classes: [Vec<Class>; 9] = Default::default();
         for (_, pieces) in &patterns {
-            // a1 fixes the first coefficient of one factor: of the cofactor, or of the last piece.
+            // Once the other factors are chosen, a1 fixes the first coefficient of the remaining
+            // factor, `fixed`. That is the cofactor, or the factor of the last piece if there is no
+            // cofactor.
             let degree: u32 = pieces.iter().map(|piece| piece.e * piece.f).sum();
             let (others, fixed) = match pieces.split_last() {
                 Some((&piece, others)) if degree == 5 => (others, factors.of_piece(piece)),
@@ -128,8 +138,9 @@ impl Stored {
     }
 }
 
-/// The least valuations of b1 … be, in the characteristic polynomial of an element of the piece's
-/// maximal ideal.
+/// The least valuations that b1 … be can have, where xᵉ + b1·xᵉ⁻¹ + … + be is the characteristic
+/// polynomial of an element of the piece's maximal ideal. `docs/internals/planned-search.md` proves
+/// these bounds in its lemma on classes.
 fn least_valuations(
     RamifiedPiece { e, delta, .. }: RamifiedPiece,
     ideal: PrimeIdeal,
@@ -141,14 +152,16 @@ fn least_valuations(
     (1..e).flat_map(least).chain([1])
 }
 
-/// The polynomials f(x − a), for each a of `shifts` and each f with its b_i in `coefficients`.
+/// A set of polynomials f(x − a). Here a is any of `shifts`, and f = xᵉ + b1·xᵉ⁻¹ + … + be has each
+/// b_i from the matching list in `coefficients`.
 struct Shifted {
     shifts: Vec<Wide>,
     coefficients: Vec<Vec<Wide>>,
 }
 
 impl Shifted {
-    /// Visits all, or those whose first coefficient is congruent to `first`.
+    /// Calls `visit` with each polynomial of the set. If `first` is given, only the polynomials whose
+    /// coefficient after the leading 1 is congruent to `first` are visited.
     fn for_each(&self, factors: &Factors, first: Option<Wide>, mut visit: impl FnMut(Monic)) {
         let degree = self.coefficients.len();
         let others = &self.coefficients[1..];
@@ -168,7 +181,8 @@ impl Shifted {
     }
 }
 
-/// The factors of g modulo a power of P. Residues are below 125, so no product passes 2⁵⁰.
+/// Lists and multiplies the possible factors of g modulo a power of P. Residues are below 125, so no
+/// product exceeds 2⁵⁰.
 struct Factors {
     ideal: PrimeIdeal,
     modulus: Modulus,
@@ -197,7 +211,8 @@ impl Factors {
         }
     }
 
-    /// Every characteristic polynomial of an integer of the piece.
+    /// Lists every possible characteristic polynomial of an integer of the piece, modulo the power of
+    /// P.
     fn all(&self, piece: RamifiedPiece) -> Vec<Monic> {
         let shifted = self.of_piece(piece);
         let mut all = Vec::new();
@@ -208,8 +223,9 @@ impl Factors {
         all
     }
 
-    /// The norms of the quadratics of `shifted`, taken over the unramified extension by θ, where
-    /// θ² + θ + n = 0.
+    /// Takes each quadratic of the form that `shifted` describes, with coefficients in the unramified
+    /// quadratic extension, and returns its norm, which is a quartic. The extension is generated by a
+    /// root θ of θ² + θ + n = 0.
     fn norms(&self, shifted: &Shifted) -> Vec<Monic> {
         let mul = |a, b| self.ring.mul(a, b);
         let prime = Modulus::power(self.ideal, 1);

@@ -24,13 +24,15 @@ const TERMS: [(i64, [usize; 5]); 59] = [
     (-128, [4, 0, 2, 0, 2]), (-192, [4, 1, 0, 1, 2]), (256, [5, 0, 0, 0, 3]),
 ];
 
-/// The monomials in a2 … a5 that divide a term. No substitution leads out of them.
+/// All the monomials in a2 … a5 that divide some term of the discriminant. Replacing a variable x by
+/// a + b·x never produces a monomial outside this set.
 struct Monomials {
-    /// The exponents, in order of total degree.
+    /// The exponents of a2 … a5 in each monomial. The monomials are in order of total degree.
     exponents: Vec<[usize; 4]>,
-    /// For each variable, the lists of the monomials that differ only in its exponent, from 0 up.
+    /// For each variable, the chains of monomials that differ only in the exponent of that variable.
+    /// A chain lists the indices of its monomials, from the exponent 0 upwards.
     chains: [Vec<Vec<usize>>; 4],
-    /// The monomial of each term.
+    /// For each entry of [`TERMS`], the index of its monomial.
     of_terms: [usize; 59],
 }
 
@@ -57,7 +59,7 @@ static MONOMIALS: LazyLock<Monomials> = LazyLock::new(|| {
     Monomials { exponents, chains, of_terms }
 });
 
-/// The powers of `a` from 1 to a⁵.
+/// Returns the six powers a⁰ … a⁵.
 fn powers(completion: &Completion, a: LocalInteger) -> [LocalInteger; 6] {
     let mut powers = [Element::new(1, 0); 6];
     for exponent in 1..6 {
@@ -107,7 +109,7 @@ impl Polynomial {
     ) {
         let scales = powers(completion, scale);
         for chain in &MONOMIALS.chains[variable] {
-            // Horner's rule gives the Taylor coefficients at the offset, one in each pass.
+            // Each pass of Horner's rule gives one more Taylor coefficient at the offset.
             for lowest in (0..chain.len() - 1).take_while(|_| offset != Element::new(0, 0)) {
                 for pair in chain[lowest..].windows(2).rev() {
                     self.0[pair[0]] = completion.mul_add(self.0[pair[1]], offset, self.0[pair[0]]);
@@ -119,8 +121,8 @@ impl Polynomial {
         }
     }
 
-    /// The least valuation of a term that is not constant, and a variable of that term, if that
-    /// valuation is below `limit`.
+    /// Finds the non-constant term with the least valuation, and returns that valuation and one of
+    /// the term's variables. Returns `None` if no such term has a valuation below `limit`.
     pub fn largest_term(&self, completion: &Completion, mut limit: u32) -> Option<(u32, usize)> {
         let mut largest = None;
         for (&coefficient, exponents) in self.0.iter().zip(&MONOMIALS.exponents).skip(1) {
@@ -149,7 +151,8 @@ mod tests {
                 let local = g.coefficients().map(|a| completion.embed(a));
                 let mut polynomial = Polynomial::discriminant(&completion, local[1]);
                 for variable in 0..4 {
-                    // The coefficient a is a − 6 + 2·x at x = 3.
+                    // The two substitutions set the variable to (a − 6) + 2·3, which is the
+                    // coefficient a.
                     let start = local[variable + 2] - Element::new(6, 0);
                     polynomial.substitute(&completion, variable, start, Element::new(2, 0));
                     polynomial.substitute(&completion, variable, Element::new(3, 0), local[0]);

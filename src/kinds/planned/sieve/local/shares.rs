@@ -1,5 +1,6 @@
-//! The share of a target's points that has the right exponent and each square class at one prime.
-//! It only estimates how many witnesses there are, and no result depends on it.
+//! Estimates the share of a target's points that have both the right exponent c(P) and a given square
+//! class at one prime. These shares serve only to estimate the number of witnesses, and no result
+//! depends on them.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -8,10 +9,12 @@ use super::{LocalPrime, discriminant};
 use crate::kinds::planned::sieve::classes::PrimeClasses;
 use crate::math::{Completion, Element, PrimeIdeal};
 
-/// This many quintics give a share of an eighth within a relative 6%.
+/// The number of random quintics that are sampled. With this many, a share of an eighth is estimated
+/// with a relative error of about 6%.
 const SAMPLES: u32 = 2048;
 
-/// The shares by the square class of the completion. The prime must have its finest classes.
+/// For each square class of the completion, estimates the share of the points that have that class
+/// and the right exponent. `prime` must hold its finest congruence classes.
 pub(crate) fn exact_shares(prime: &LocalPrime) -> [f64; 16] {
     type Known = HashMap<(PrimeIdeal, Option<u32>), [f64; 16]>;
     static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
@@ -25,8 +28,10 @@ pub(crate) fn exact_shares(prime: &LocalPrime) -> [f64; 16] {
     shares
 }
 
-/// At a prime of norm q, about one point in q has too large an exponent. The others are shared evenly
-/// between the two classes of units, except that a totally ramified quintic has the class of 5.
+/// Gives the shares at a tame prime by a formula. At a prime of norm q, about one point in q has too
+/// large an exponent. The other points are divided evenly between the two square classes whose
+/// valuation has the parity of c(P). The exception is a totally ramified quintic, whose discriminant
+/// always has the class of 5.
 fn tame_shares(ideal: PrimeIdeal, exponent: Option<u32>) -> [f64; 16] {
     let q = f64::from(ideal.norm());
     let right = 1.0 - 1.0 / q + 1.0 / (q * q);
@@ -42,8 +47,8 @@ fn tame_shares(ideal: PrimeIdeal, exponent: Option<u32>) -> [f64; 16] {
     shares
 }
 
-/// Counts seeded random quintics. Where Newton polygons do not decide the index, it is taken to be
-/// the least that they allow.
+/// Estimates the shares by counting random quintics from a fixed seed. Where Newton polygons do not
+/// decide a quintic's index, the index is taken to be the least that they allow.
 fn sampled_shares(prime: &LocalPrime) -> [f64; 16] {
     let completion = Completion::new(prime.ideal);
     let mut rng = fastrand::Rng::with_seed(1);

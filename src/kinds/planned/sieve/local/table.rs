@@ -9,28 +9,32 @@ use super::tree::{Cell, ClassSet, Proof};
 use crate::kinds::planned::sieve::classes::{Class, Modulus, Wide};
 use crate::math::{Completion, Element, PrimeIdeal};
 
-/// The most cells into which a class is cut along a4, and along a5. One word has a bit for each.
+/// The most cells into which a class is cut along a4, and likewise along a5. A mask of 32 bits has
+/// one bit for each cell of a5.
 pub(crate) const MOST_RESIDUES: u32 = 32;
-/// All tables are dropped when they hold about this many bytes, and are proved again as needed.
+/// When the tables together hold about this many bytes, all their entries are dropped. The entries
+/// are proved again as they are needed.
 const MOST_BYTES: usize = 96 << 20;
 static BYTES: AtomicUsize = AtomicUsize::new(0);
-/// The cells that are sampled to estimate what a table will give.
+/// The number of cells that are sampled to estimate a table's cost and benefit.
 const SAMPLED_CELLS: u32 = 64;
 
-/// How many more digits than the classes a table takes.
+/// The numbers of P-adic digits that a table's cells fix, beyond those that the congruence classes
+/// fix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Digits {
-    /// Those of a2, a3 and a4, which make the table larger.
+    /// The extra digits of each of a2, a3 and a4. They make the table larger.
     pub earlier: u32,
-    /// Those of a5, which also make the planes smaller.
+    /// The extra digits of a5. They make the table larger, and also make the planes smaller.
     pub last: u32,
 }
 
-/// What a sample of cells says of a table.
+/// The benefit and the cost of a table, as estimated from a sample of its cells.
 pub(crate) struct TableEstimate {
-    /// For each square class of the completion, the share of the cells that have it.
+    /// For each square class of the completion, the share of the cells in which disc g can have that
+    /// class.
     pub shares: [f64; 16],
-    /// The cells that a proof looks at for one cell of the table.
+    /// The average number of cells that are examined to prove one entry of the table.
     pub proof_size: f64,
 }
 
@@ -42,14 +46,17 @@ pub(crate) struct LocalTable {
     pub prime: LocalPrime,
     pub digits: Digits,
     pub completion: Completion,
-    /// The modulus of a2, a3 and a4 in a cell, and that of a4 and of a5 in a class.
+    /// `modulus` is the modulus of a2, a3 and a4 in a cell. `class_moduli` are the moduli of a4 and
+    /// of a5 in a congruence class.
     pub modulus: Modulus,
     class_moduli: [Modulus; 2],
-    /// For each residue of a4 in a class, the numbers of its residues in the cells.
+    /// For each residue of a4 modulo the modulus of a class, the numbers of the finer residues into
+    /// which the cells divide it.
     a4_cells: Vec<Vec<u32>>,
-    /// What each cell adds to the a5 of its class.
+    /// For each cell of a5, the offset that is added to the a5 of the class to reach that cell.
     pub a5_offsets: Vec<Wide>,
-    /// The sets for each key: by class, by the cell of a4, and by the cell of a5.
+    /// The sets of square classes that have been proved so far. Each key's sets are ordered by
+    /// congruence class, then by the cell of a4, and then by the cell of a5.
     sets: RwLock<HashMap<Key, Arc<[ClassSet]>>>,
     estimate: OnceLock<TableEstimate>,
 }
@@ -101,7 +108,8 @@ impl LocalTable {
         numbers.map(|(&number, index)| (self.modulus.residue(number), index))
     }
 
-    /// The sets of a triple, whose `classes` at this prime are given.
+    /// The sets of square classes for all the cells of a triple (a1, a2, a3), which are proved on
+    /// first use. `classes` are the triple's congruence classes at this prime.
     pub fn sets(&self, a1_index: u32, [a2, a3]: [Wide; 2], classes: &[Class]) -> Arc<[ClassSet]> {
         let key = [a1_index, self.modulus.number(a2), self.modulus.number(a3)];
         if let Some(sets) = self.sets.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
@@ -128,7 +136,7 @@ impl LocalTable {
         self.prime.classes.exponents()[2] + self.digits.earlier
     }
 
-    /// The part of `cell` in which a_k has the residue with this number.
+    /// The part of `cell` in which the coefficient a_k has the residue with this number.
     fn with_residue(&self, cell: &Cell, k: usize, number: u32) -> Cell {
         let residue = self.completion.embed(self.modulus.residue(number));
         cell.part(&self.completion, k, residue, self.cell_digits())
@@ -143,7 +151,8 @@ impl LocalTable {
         self.with_residue(triple, 4, a4)
     }
 
-    /// The set of one cell, and the size of its proof.
+    /// Proves the set of square classes of one cell. Returns the set, and the number of cells that
+    /// the proof examined.
     fn prove(&self, line: &Cell, class: &Class, offset: Wide) -> (ClassSet, u32) {
         let a5 = self.completion.embed(self.class_moduli[1].residue(class[3]) + offset);
         let digits = self.prime.classes.exponents()[3] + self.digits.last;
@@ -151,7 +160,8 @@ impl LocalTable {
         (proof.classes(&line.part(&self.completion, 5, a5, digits)), proof.cells)
     }
 
-    /// The estimate comes from a seeded sample in integers, so it is the same on every machine.
+    /// Estimates the table's benefit and cost. The estimate comes from a seeded sample in integers,
+    /// so it is the same on every machine.
     pub fn estimate(&self) -> &TableEstimate {
         self.estimate.get_or_init(|| {
             let mut rng = fastrand::Rng::with_seed(1);
@@ -185,7 +195,8 @@ fn drop_all_sets() {
 }
 
 impl LocalPrime {
-    /// The index of a1, and a2 … a5, of a random quintic of the classes, unless they have none.
+    /// Draws a random quintic from the congruence classes, and returns the index of its a1 and its a2
+    /// … a5. Returns `None` if there are no classes.
     pub(super) fn random_quintic(&self, rng: &mut fastrand::Rng) -> Option<(u32, [Wide; 4])> {
         let (a1_index, residues) = self.classes.random_residues(self.subfield, self.ideal, rng)?;
         let coefficient = |(modulus, residue): (Modulus, Wide)| {

@@ -16,10 +16,12 @@ pub(super) type ClassSet = u16;
 pub(super) struct Cell {
     /// One quintic of the cell, as `[1, a1, …, a5]`.
     g: [LocalInteger; 6],
-    /// The exponent of P to which each coefficient is fixed, and that power of the uniformiser.
+    /// `digits` holds the exponent of the power of P modulo which each coefficient is fixed. `steps`
+    /// holds the matching powers of the uniformiser.
     digits: [u32; 6],
     steps: [LocalInteger; 6],
-    /// disc g, in the variables x for which each coefficient is its residue plus its step times x.
+    /// disc g as a polynomial in four variables. Each of a2 … a5 is written as its value in `g` plus
+    /// its step times its variable.
     discriminant: Polynomial,
 }
 
@@ -33,7 +35,7 @@ impl Cell {
         Self { g, digits: [u32::MAX, u32::MAX, 0, 0, 0, 0], steps: [one; 6], discriminant }
     }
 
-    /// The part of the cell in which the variable of a_k is `residue` modulo P to the power `digits`.
+    /// The smaller cell in which the variable of a_k is congruent to `residue` modulo P^`digits`.
     pub fn part(
         &self,
         completion: &Completion,
@@ -52,19 +54,20 @@ impl Cell {
     }
 }
 
-/// Whether a quintic can have the exponent c in its relative discriminant, if the valuation of its
-/// own discriminant is from `least` to `most`. That valuation is c plus twice the index.
+/// Whether a quintic can have the exponent c in its relative discriminant, given that the valuation
+/// of disc g is from `least` to `most`. The valuation of disc g is c plus twice the exponent of P in
+/// the index.
 pub(super) fn may_have_exponent(c: u32, [least, most]: [u32; 2], index: LocalIndex) -> bool {
     let lowest = c + 2 * index.least;
     most >= lowest && !(index.is_exact && least > lowest) && (least < most || least % 2 == c % 2)
 }
 
-/// The search of one cell.
+/// The state of the proof for one cell of a table, which cuts that cell into smaller ones.
 pub(super) struct Proof<'a> {
     completion: &'a Completion,
     /// c(P), if only the quintics with this exponent matter.
     exponent: Option<u32>,
-    /// How many cells have been looked at.
+    /// The number of cells that the proof has examined so far.
     pub cells: u32,
 }
 
@@ -73,12 +76,17 @@ impl<'a> Proof<'a> {
         Self { completion, exponent, cells: 0 }
     }
 
-    /// A set that holds the class of disc g for every quintic of the cell that has the exponent.
+    /// A set that holds the square class of disc g for every quintic of the cell that has the wanted
+    /// exponent c(P).
     pub fn classes(&mut self, cell: &Cell) -> ClassSet {
         self.classes_with_roots(cell, None)
     }
 
-    /// `roots` are the repeated roots modulo P, if a larger cell has found them.
+    /// The recursion behind [`Self::classes`]. It bounds the valuation of disc g on the cell, and
+    /// returns the empty set if that rules out the exponent c(P). If the constant term decides the
+    /// square class, it returns that class. Otherwise it cuts the cell by one more digit of a
+    /// variable in the term of least valuation, and returns the union of the parts' sets. `roots` are
+    /// the repeated roots of g modulo P, if they were already found for a larger cell.
     fn classes_with_roots(&mut self, cell: &Cell, roots: Option<&[LocalInteger]>) -> ClassSet {
         let completion = self.completion;
         self.cells += 1;
@@ -112,9 +120,10 @@ impl<'a> Proof<'a> {
         classes
     }
 
-    /// How many cells a proof may look at. More cells decide few more cells, at a cost in proportion.
-    /// Above 2, a square class needs more digits. Outside S, a cell that is not decided at once holds
-    /// a discriminant of 0, and so has every class.
+    /// The most cells that one proof may examine. A higher limit would decide few more entries, while
+    /// the cost would grow in proportion. At a prime above 2 the limit is higher, since a square
+    /// class there depends on more digits. Outside S the limit is 0: a cell that is not decided at
+    /// once holds a quintic with the discriminant 0, and so has every class.
     fn most_cells(&self) -> u32 {
         match self.exponent {
             None => 0,

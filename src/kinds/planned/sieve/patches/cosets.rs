@@ -1,23 +1,24 @@
-//! Joining the classes of a triple at all primes, for each square class that their tables allow.
+//! Joins a triple's congruence classes at all the primes by the Chinese remainder theorem, for each
+//! square class that the tables at those primes allow.
 
 use super::Triple;
 use crate::kinds::planned::sieve::classes::{Wide, ZERO};
 use crate::kinds::planned::sieve::records::MAX_TABLES;
 
-/// One class from each prime so far, for one square class.
+/// A choice of one congruence class at each prime that has been joined so far, for one square class.
 #[derive(Clone, Copy)]
 pub(super) struct JoinedClass {
     pub square_class: u32,
     /// The residues of a4 and a5. Their components are below 2³⁴.
     pub a4: Wide,
     pub a5: Wide,
-    /// Where its masks start, for each table.
+    /// For each table, the index of this joined class's first mask.
     pub first_masks: [u32; MAX_TABLES],
-    /// The planes that one of its a4 has on average.
+    /// The average number of planes that one a4 of this joined class has.
     pub planes: f32,
 }
 
-/// The joined classes of one triple.
+/// Computes the joined classes of one triple, and keeps them for all of that triple's patches.
 #[derive(Default)]
 pub(super) struct Joiner {
     classes: Vec<JoinedClass>,
@@ -34,8 +35,10 @@ impl Joiner {
 
     /// The joined classes of the triple. The first call adds their masks to `masks`.
     ///
-    /// The list starts with one entry for each square class. Each prime then replaces every entry by
-    /// one for each of its own classes, but for those whose cells never have that square class.
+    /// The list starts with one entry for each square class. The loop then takes the primes in turn,
+    /// and replaces every entry by one entry for each congruence class at that prime. If the prime
+    /// has a table, a congruence class is left out when none of its cells can have the entry's square
+    /// class.
     pub fn classes(&mut self, triple: &Triple, masks: &mut Vec<u32>) -> &[JoinedClass] {
         if std::mem::replace(&mut self.is_joined, true) {
             return &self.classes;

@@ -1,8 +1,9 @@
-//! Cutting the a4 of one triple into patches that suit a device.
+//! Cuts the values of a4 of one triple into patches whose size suits a device.
 //!
-//! The a4 are numbered along a Z-shaped curve, on which every aligned rectangle of 4·2ⁿ by 2ⁿ values
-//! is one range of keys. So each device takes rectangles of the size that it likes, and all agree on
-//! the positions. The keys of the special planes follow those of the curve.
+//! The values of a4 are numbered by keys along a Z-shaped curve, on which every aligned rectangle of
+//! 4·2ⁿ by 2ⁿ values is one range of keys. The exponent n is the rectangle's level. So each device
+//! can take rectangles of the size that suits it, and all devices agree on what a position means. The
+//! keys of the special planes come after the keys of the curve.
 
 mod cosets;
 mod patch;
@@ -21,29 +22,35 @@ use super::target_search::TargetSearch;
 use crate::kinds::planned::parts::{BLOCK_SIDES, OwnDigits, block_of};
 use crate::math::Element;
 
-/// The bits of a key within a triple.
+/// The number of bits of a key that give the position within one triple.
 pub(super) const TRIPLE_KEY_BITS: u32 = 56;
-/// The levels of a block, and of a rectangle that holds any window of a4.
+/// The level of a rectangle that is one block of a4, and the level of a rectangle that is large
+/// enough to hold any window of a4.
 const BLOCK_LEVEL: u32 = 9;
 const TOP_LEVEL: u32 = 24;
 const _: () = assert!(BLOCK_SIDES[0] == 4 << BLOCK_LEVEL && BLOCK_SIDES[1] == 1 << BLOCK_LEVEL);
 const FIRST_SPECIAL_KEY: u64 = 1 << (2 * TOP_LEVEL);
-/// The most a4 of one patch in all its classes, and the most candidates of a batch that is not full.
-/// With 16 square classes and a grid of candidates around each patch, their sum stays below 2³².
+/// `MOST_A4S` is the most values of a4 that one patch may have in all its classes. A batch is full
+/// once it has more than `MOST_CANDIDATES` candidates. Even with 16 square classes and the extra
+/// candidates around each patch, a batch's count of candidates then stays below 2³².
 const MOST_A4S: f64 = (1 << 21) as f64;
 const MOST_CANDIDATES: u32 = 1 << 29;
-/// The share of a triple's whole window, and of the part that the trees leave, that has planes.
+/// The estimated share of a window of a4 that has planes: first for a triple's whole window, and then
+/// for the part that is left after the trees have narrowed it.
 const LIVE_SHARES: [f64; 2] = [0.1, 0.5];
-/// What the trees of a whole window may cost, in nanoseconds, when it is cut into patches afterwards.
+/// The nanoseconds that may be spent on first narrowing a triple's whole window with the trees,
+/// before the window is cut into patches.
 const FIRST_LOOK_COST: f64 = 1e5;
-/// The nanoseconds that a patch costs apart from its trees, and a point of a special plane.
+/// The costs, in nanoseconds, of listing one patch apart from its trees, and of testing one point of
+/// a special plane.
 const PATCH_COST: f64 = 1500.0;
 const SPECIAL_COST: f64 = 60.0;
 
-/// When a batch is full.
+/// The limits at which a batch is full.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Capacity {
-    /// The nanoseconds that listing may take, and that the device's costs may give the planes.
+    /// The limits on the estimated nanoseconds that the host spends on listing, and that the device
+    /// spends on sieving.
     pub listing: f64,
     pub sieving: f64,
     pub bytes: usize,
@@ -55,17 +62,19 @@ pub(super) struct Triple<'a> {
     pub terms: &'a Terms,
     pub a1_index: u32,
     pub coefficients: [Element; 3],
-    /// See [`centred`](super::geometry::centred).
+    /// The triple's centred coefficients, as [`centred`](super::geometry::centred) returns them.
     pub centred: [Wide; 4],
-    /// The map of a4, and an a4 whose components are below all those of the window.
+    /// `embedding` maps a4 to the scaled p4. `corner` is an a4 whose components are below those of
+    /// every a4 in the window.
     pub embedding: Embedding,
     pub corner: Wide,
-    /// The digits of the blocks that belong to the unit.
+    /// The range of digits that a block of a4 must have to belong to the unit's parts.
     pub blocks: OwnDigits,
-    /// The classes at each prime, and their a4 for each unit of the window's area.
+    /// `lists` holds the triple's congruence classes at each prime. `class_density` is the number of
+    /// values of a4 in those classes for each unit of the window's area.
     pub lists: &'a [&'a [Class]],
     pub class_density: f64,
-    /// The request for its whole window.
+    /// The request for the regions of the triple's whole window of p4.
     pub request: Request,
     /// The keys that are to be listed.
     pub keys: Range<u64>,
@@ -79,16 +88,17 @@ struct Rectangle {
     first_key: u64,
 }
 
-/// The part of a triple's window in which planes are looked for.
+/// The part of a triple's window of p4 that may still have planes.
 #[derive(Clone, Copy)]
 struct Live {
     window: Window,
     corners: [Wide; 2],
-    /// The estimated share of it that has planes.
+    /// The estimated share of this part's area that has planes.
     share: f64,
 }
 
-/// Some shares of the rows of a special plane, whose patch is in [`PatchLister::special_listing`].
+/// A piece of work on one special plane: the rows that belong to a range of its shares. The plane's
+/// patch is in [`PatchLister::special_listing`].
 pub(super) struct SpecialWork {
     pub special: Special,
     pub cosets: Range<u32>,
@@ -105,21 +115,23 @@ pub(super) struct PatchLister {
     /// The nanoseconds that the host and the device are estimated to take.
     pub listing_cost: f64,
     pub sieving_cost: f64,
-    /// The triples whose regions were looked for.
+    /// The number of triples for which regions were computed.
     pub triples: u64,
     specials: Vec<Special>,
     cover: Cover,
     joiner: Joiner,
 }
 
-/// The rectangle that two have in common, by its least and its greatest a4.
+/// The intersection of two rectangles of a4, or `None` if it is empty. Each rectangle is given by its
+/// least and its greatest corner.
 fn meet([low, high]: [Wide; 2], [other_low, other_high]: [Wide; 2]) -> Option<[Wide; 2]> {
     let low = Element::new(low.x.max(other_low.x), low.y.max(other_low.y));
     let high = Element::new(high.x.min(other_high.x), high.y.min(other_high.y));
     (low.x <= high.x && low.y <= high.y).then_some([low, high])
 }
 
-/// The share of a plane's cost that is the device's. The rest is the host's, for the exact tests.
+/// The share of a plane's cost that falls on the device. The rest falls on the host, which runs the
+/// exact tests on the survivors.
 fn device_share(triple: &Triple) -> f64 {
     let points = triple.search.forecast.in_plane;
     triple.terms.costs.plane(points) / triple.request.costs.plane(points)
@@ -146,7 +158,8 @@ impl PatchLister {
             || self.listing.candidates > MOST_CANDIDATES
     }
 
-    /// Lists the patches of a triple. If the batch fills up, it stops at a key after the first.
+    /// Lists the patches of a triple. If the batch fills up, it breaks with the key at which to
+    /// resume, which is always after the first key.
     pub fn list(&mut self, triple: &Triple) -> ControlFlow<u64> {
         self.triples += 1;
         self.joiner.forget();
@@ -162,6 +175,9 @@ impl PatchLister {
         (0..self.specials.len()).try_for_each(|index| self.list_special(triple, index))
     }
 
+    /// Lists the patches of the triple's window of a4. If the window is too large for one patch, or
+    /// the unit has only some of its blocks, the trees first narrow it. Then the whole window, or
+    /// each of the unit's blocks in it, is cut into rectangles.
     fn list_window(&mut self, triple: &Triple) -> ControlFlow<u64> {
         let live_in =
             |window, share| Live { window, corners: triple.embedding.corners(window), share };
@@ -187,7 +203,8 @@ impl PatchLister {
                 Rectangle { corner: corner_of(first_block), level: TOP_LEVEL, first_key: 0 };
             return self.list_rectangle(triple, live, whole);
         }
-        // The unit's own blocks are numbered row by row, and each has a curve of its own.
+        // The unit has only some of the blocks. The blocks are numbered row by row, and each block
+        // has its own Z-shaped curve of keys.
         let [first, last] = live.corners.map(block_of);
         for y in first.y..=last.y {
             for x in triple.blocks.runs(y, [first.x, last.x]).flatten() {
@@ -207,13 +224,15 @@ impl PatchLister {
         ControlFlow::Continue(())
     }
 
-    /// What the planes in this much live area of p4 are estimated to cost.
+    /// The estimated cost, in nanoseconds, of the planes in this area of p4, if all of the area has
+    /// planes.
     fn cost(triple: &Triple, area: f64) -> f64 {
         area * triple.request.plane_density
             * triple.request.costs.plane(triple.search.forecast.in_plane)
     }
 
-    /// Whether this much area of p4, of which this share has planes, makes one patch.
+    /// Whether a rectangle with this area of p4 is small enough to be one patch. `share` is the share
+    /// of the area that has planes.
     fn fits(triple: &Triple, area: f64, share: f64) -> bool {
         let cost = Self::cost(triple, area * share);
         let Capacity { listing, sieving, .. } = triple.terms.capacity;
@@ -222,7 +241,8 @@ impl PatchLister {
             && cost * (1.0 - device_share(triple)) <= listing
     }
 
-    /// Lists a rectangle as one patch if that fits, and else its four quarters in turn.
+    /// Lists a rectangle as one patch if it is small enough and lies within the keys to be listed.
+    /// Otherwise it lists the rectangle's four quarters in turn.
     fn list_rectangle(
         &mut self,
         triple: &Triple,
@@ -262,7 +282,8 @@ impl PatchLister {
         ControlFlow::Continue(())
     }
 
-    /// Lists as many shares of a special plane at a time as a batch has room for.
+    /// Lists the triple's special plane with this index. The plane's rows are divided into shares,
+    /// and each piece of work takes as many shares as a batch has room for.
     fn list_special(&mut self, triple: &Triple, index: usize) -> ControlFlow<u64> {
         let special = self.specials[index];
         let corners = [special.a4; 2];

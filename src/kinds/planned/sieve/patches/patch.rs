@@ -1,4 +1,5 @@
-//! Writing one patch: its cosets of a4, its regions, and the maps by which a device finds them.
+//! Writes one patch: its cosets of a4, its regions, and the maps by which a device finds the region
+//! of each a4.
 
 use bytemuck::Zeroable;
 
@@ -11,17 +12,19 @@ use crate::kinds::planned::sieve::special::Special;
 use crate::kinds::planned::sieve::target_search::{components, wide};
 use crate::math::{Element, floor};
 
-/// The columns and the rows of a coset are widened by this much, which covers their rounding.
+/// The ranges of the columns and rows of a coset of a4 are widened by this much, which covers their
+/// rounding errors.
 const COSET_MARGIN: f64 = 1e-4;
-/// A device rounds a coordinate fewer than 16 times, each time by 2⁻²⁴ of the largest term. The
-/// margin is four times that.
+/// The relative margin for a device's rounding of a coordinate. A device rounds a coordinate fewer
+/// than 16 times, each time by at most 2⁻²⁴ of the largest term. The margin is four times that total.
 const FRAME_MARGIN: f64 = 1.0 / (1 << 18) as f64;
 /// A strip reaches at most this many columns beyond a region.
 const STRIP_COLUMNS: f64 = 64.0;
 
 impl PatchLister {
-    /// Adds the patch of the a4 between `corners` whose p4 is in `window`, unless it has no plane, and
-    /// returns its estimated cost. The patch of a special plane has only the square class of 5.
+    /// Adds a patch for the values of a4 between `corners` whose p4 is in `window`, and returns its
+    /// estimated cost. Nothing is added if the patch would have no plane. If `special` is given, the
+    /// patch goes to the special listing, and has cosets only for the square class of 5.
     pub(super) fn add_patch(
         &mut self,
         triple: &Triple,
@@ -65,6 +68,8 @@ impl PatchLister {
         let ranges = candidate_ranges(triple, corners, grid.window);
         let [columns, rows] = ranges.map(|[low, high]| (floor(high - low) + 1).max(0) as u32);
         let mut planes = 0.0;
+        // Each joined class becomes a coset that starts at its first a4 within the ranges of columns
+        // and rows. A class that has no a4 in those ranges is skipped.
         for class in self.joiner.classes(triple, &mut listing.masks) {
             let own = search.a4_basis.coordinates(over(class.a4 - corners[0], 1.0));
             let first = [0, 1].map(|i| ceil(ranges[i][0] - own[i]));
@@ -94,7 +99,8 @@ impl PatchLister {
         listing.most_planes += planes * f64::from(patch.candidates);
         listing.patches.push(patch);
 
-        // The regions are refined for the planes that the triple really has.
+        // The regions are refined according to the density of planes that the cosets really have,
+        // which replaces the earlier estimate.
         let area_of_class = search.classes.moduli[2].norm() as f64 * triple.embedding.cell_area();
         let request = Request { plane_density: planes / area_of_class, ..request };
         let regions = Regions {
@@ -107,8 +113,9 @@ impl PatchLister {
     }
 }
 
-/// The least and the greatest column, and row, of the a4 that are between `corners` and whose p4 is
-/// in `window`, on the basis of the cosets. They are counted from the first corner.
+/// The range of columns and the range of rows that hold every a4 between the two corners whose p4 is
+/// in `window`. Columns and rows follow the basis of the cosets of a4, and are counted from the
+/// corner `low`.
 fn candidate_ranges(triple: &Triple, [low, high]: [Wide; 2], window: Window) -> [[f64; 2]; 2] {
     let sides = over(high - low, 1.0);
     let of_rectangle =
@@ -127,7 +134,8 @@ fn candidate_ranges(triple: &Triple, [low, high]: [Wide; 2], window: Window) -> 
     })
 }
 
-/// Writes the indices of an a4's cell in fixed point, with as many bits as 62 leave.
+/// Writes the affine maps that take an a4 to the two indices of its cell. The maps are in fixed
+/// point, with as many fractional bits as keep every sum below 2⁶².
 fn set_cell_maps(patch: &mut Patch, triple: &Triple, grid: Grid) {
     let at_low = triple.embedding.image(wide(patch.low));
     let [per_x, per_y] = triple.embedding.steps;
@@ -147,7 +155,8 @@ fn set_cell_maps(patch: &mut Patch, triple: &Triple, grid: Grid) {
     patch.cell_counts = grid.counts.map(|count| count as u32);
 }
 
-/// Writes the coordinates of p5 = a5 − a1·a4/5 + k5/5⁵ in the frame, and the margins for their rounding.
+/// Writes the affine map from a4 to the frame's coordinates of p5 = a5 − a1·a4/5 + k5/5⁵. Also writes
+/// the margins that cover a device's rounding of those coordinates.
 fn set_coordinates(patch: &mut Patch, triple: &Triple) {
     let search = triple.search;
     let geometry = triple.request.geometry;
@@ -160,13 +169,15 @@ fn set_coordinates(patch: &mut Patch, triple: &Triple) {
     let terms = terms.map(|term| search.frame.coordinates(geometry.point(5, over(term, 3125.0))));
     patch.coordinates = [0, 1].map(|i| terms.map(|term| term[i] as f32));
 
-    // Each coordinate's terms are bounded, and then the columns and the rows that they lead to.
+    // To find the margins, first bound the sum of the sizes of each coordinate's terms. Then bound
+    // the columns and the rows that coordinates of that size can give.
     let steps = &search.steps;
     let [along, up] = search.a5_basis.steps;
     let offsets = [along.x.abs() + up.x.abs(), along.y.abs() + up.y.abs()];
     let [x5, y5] = offsets.map(|offset| offset as f64 * f64::from(steps.table_count + 1));
     let [x4, y4] = patch.extent.map(f64::from);
-    // An imaginary K's tiles fill a parallelogram around the disc, which twice the window holds.
+    // For an imaginary K, the tiles fill a parallelogram around the disc of p5. The window of p5,
+    // doubled in size, holds that parallelogram.
     let corners =
         geometry.window(5, triple.request.least_t).corners().map(|p5| search.frame.coordinates(p5));
     let sizes = [0, 1].map(|i| {

@@ -1,8 +1,9 @@
 //! Regions for an imaginary K, where t ≤ 1 in one complex embedding.
 //!
-//! A tree of quartics first drops the values of p4 at which g′ breaks Schoenberg's inequality. A
-//! tree of quintics then cuts the disc of p5 into tiles, for each cell that is left. The region of a
-//! cell is a few slabs of columns, each with the rows of the tiles that meet it.
+//! A tree of quartics first drops the values of p4 at which g′ breaks Schoenberg's inequality. The
+//! cells of p4 that are left are called live. For each live cell, a tree of quintics then cuts the
+//! disc of p5 into boxes, called tiles. The region of a cell is a few slabs, each of which is a range
+//! of columns with the rows of all the tiles that meet it.
 
 use super::tree::{Chart, Leaf, Tree};
 use super::{EMPTY, Grid, P5_MARGIN, Regions, Request, is_worth_halving, widen};
@@ -10,31 +11,39 @@ use crate::device::lanes::MAX_LANES;
 use crate::kinds::planned::sieve::costs::BOX_COST;
 use crate::kinds::planned::sieve::records::{CellSide, LEVELS, Side};
 
-/// The sum of |z|² over the roots of g′ is at most 3t/5.
+/// The limit on Σ|z|² over the roots of g′. By Schoenberg's inequality that sum is at most 3t/5, and
+/// t ≤ 1.
 const DERIVATIVE_LIMIT: f32 = 0.600_001;
-/// A cell that has its own tiles is halved while its planes cost more than this many boxes, and a
-/// cell of the quartics while they cost more than the second number.
+/// Cells of p4 are halved in two stages. In each stage, halving goes on while the planes of one cell
+/// cost more than testing this many boxes. The first stage makes the coarse cells, each of which gets
+/// its own tiles. The second makes the finest cells, which only the tree of quartics tests.
 const BOXES_PER_CELL: [f64; 2] = [4000.0, 30.0];
-/// The most halvings of those two kinds of cell, which bound the bytes of a window's regions.
+/// The most halvings in each of the two stages of [`BOXES_PER_CELL`]. These limits bound the bytes of
+/// a window's regions.
 const MOST_HALVINGS: [u32; 2] = [11, 3];
-/// No cell is halved below this half-side, a 128th of the range of p4.
+/// A cell is not halved once its half-side is below this value, which is a 128th of the bound on
+/// |p4|.
 const LEAST_HALF_SIDE: f64 = 0.1125 / 128.0;
-/// A region gets a slab for about this many columns. A narrower slab would not shorten a strip.
+/// A region gets one slab for about this many columns. Narrower slabs would not reduce the rows of a
+/// strip.
 const SLAB_COLUMNS: f32 = 8.0;
 const NO_REGION: u32 = u32::MAX;
-/// Tiles are too large to be dropped until the disc has been halved this often.
+/// The disc of p5 is halved this many times before its tiles are tested, since larger tiles can never
+/// be dropped.
 const UNTESTED_HALVINGS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct ImaginaryTrees {
     quartics: Tree<4>,
     quintics: Tree<5>,
-    /// The indices of the finest cells that are live, and those of the first cell of their grid.
+    /// `live` holds the indices of the finest cells that are live. `first_live` holds the indices of
+    /// the first cell of the grid around them.
     live: Vec<[usize; 2]>,
     first_live: [usize; 2],
-    /// How often the cells that have tiles were halved along each side, and the finest ones more.
+    /// For each of the two stages of [`BOXES_PER_CELL`], the number of times that the cells were
+    /// halved along each side.
     halvings: [[u32; 2]; 2],
-    /// For each cell that can have tiles, its index in `centres` and `regions`, if it is live.
+    /// For each coarse cell, its index in `centres` and `regions`, or `NO_REGION` if it is not live.
     indices: Vec<u32>,
     centres: Vec<[f32; 2]>,
     regions: Vec<Slabs>,
@@ -43,7 +52,8 @@ pub(super) struct ImaginaryTrees {
 /// The region of one cell.
 #[derive(Clone, Copy)]
 struct Slabs {
-    /// The least and the greatest column, and the rows in each of the slabs between those.
+    /// `columns` holds the least and the greatest column of the region. That range is cut into slabs
+    /// of equal width, and `rows` holds the least and the greatest row in each slab.
     columns: [f32; 2],
     rows: [[f32; 2]; LEVELS],
     cell: CellSide,
@@ -59,7 +69,8 @@ impl Slabs {
     }
 }
 
-/// The greatest column and row in the disc that holds p5.
+/// The greatest column and the greatest row that a point in the disc of p5 can have, counted from the
+/// disc's centre.
 fn reach(request: &Request) -> [f64; 2] {
     let radius = request.geometry.window(5, request.least_t).0[0][1] + f64::from(P5_MARGIN);
     let [first, second] = request.frame.inverse_basis();
@@ -71,6 +82,9 @@ fn times(point: [f64; 2], factor: f64) -> [f32; 2] {
 }
 
 impl ImaginaryTrees {
+    /// Finds the live cells of the window of p4. The loop halves the cells along their longer side
+    /// while their planes cost enough to pay for it, and drops each cell in which the roots of g′ are
+    /// surely too large. Returns the grid around the cells that are left, or `None` if none is.
     pub fn narrow(&mut self, request: &Request) -> Option<Grid> {
         let ([u, v], mut sides) = (reach(request), request.window.half_sides());
         let chart = Chart {
@@ -124,16 +138,20 @@ impl ImaginaryTrees {
         Some(Grid::within(request.window, [tree.count(2), tree.count(3)], live))
     }
 
-    /// The number of the cell with tiles that has these indices.
+    /// The position in `self.indices` of the coarse cell with these two indices.
     fn number(&self, [i, j]: [usize; 2]) -> usize {
         i + (j << self.halvings[0][0])
     }
 
-    /// The indices of the cell whose tiles serve one of the finest cells.
+    /// The indices of the coarse cell that contains one of the finest cells, and whose tiles that
+    /// cell uses.
     fn coarse(&self, finest: [usize; 2]) -> [usize; 2] {
         [0, 1].map(|i| finest[i] >> self.halvings[1][i])
     }
 
+    /// Writes the region of each live cell, and returns the estimated cost of the planes. It cuts the
+    /// disc of p5 into tiles, gathers the tiles into slabs, writes two sides for each coarse cell,
+    /// and links each finest cell to the sides of its coarse cell.
     pub fn bound(&mut self, request: &Request, grid: Grid, regions: Regions) -> f64 {
         let reach = reach(request);
         let cell_area = grid.window.area() / (grid.counts[0] * grid.counts[1]) as f64;
@@ -170,7 +188,10 @@ impl ImaginaryTrees {
         cost
     }
 
-    /// Halves the disc of p5 in each live cell while that pays, and returns the cost of the planes.
+    /// Cuts the disc of p5 into tiles for each live cell, and returns the estimated cost of the
+    /// planes. Each round halves all tiles along their longer axis and drops the tiles in which t is
+    /// surely above 1. The loop stops when another round would cost more than it saves. The first few
+    /// halvings can drop nothing, so they are decided on together.
     fn cut_into_tiles(&mut self, request: &Request, reach: [f64; 2], planes: f64) -> f64 {
         let sides = request.window.half_sides();
         let chart = Chart {
@@ -224,7 +245,9 @@ impl ImaginaryTrees {
         }
     }
 
-    /// Finds the columns of each cell's tiles, and then the rows in each slab of those columns.
+    /// Turns the tiles into slabs. The first loop finds the range of columns that each cell's tiles
+    /// cover, which fixes the cell's slabs. The second widens the rows of each slab to hold every
+    /// tile that meets it.
     fn gather_slabs(&mut self, reach: [f32; 2]) {
         let empty = Slabs { columns: EMPTY, rows: [EMPTY; LEVELS], cell: CellSide::EMPTY };
         self.regions.clear();
@@ -247,7 +270,7 @@ impl ImaginaryTrees {
     /// The index of a tile's cell, and the tile's columns and rows.
     #[inline(always)]
     fn tile(&self, leaf: &Leaf, reach: [f32; 2]) -> (usize, [[f32; 2]; 2]) {
-        /// The margin as a share of the disc's radius.
+        /// The margin by which a tile is widened, as a share of the disc's radius.
         const MARGIN: f32 = P5_MARGIN * 64.0;
         let tree = &self.quintics;
         let span = |i: usize| {

@@ -1,7 +1,9 @@
-//! Proved regions for (a4, a5), given a1, a2, a3 and a window of p4.
+//! Computes regions that provably hold every (a4, a5) within the size limit, given a1, a2, a3 and a
+//! window of p4.
 //!
 //! The window is cut into cells, and all the planes of a cell share one region of p5. Regions are
-//! refined only while that saves more than it costs, and every stage of refinement is a true bound.
+//! refined only while that saves more than it costs. The regions are valid at every stage, so
+//! refinement may stop at any point.
 
 mod imaginary;
 mod real;
@@ -19,19 +21,21 @@ use super::geometry::{Geometry, Point, Window};
 use super::records::{CellSide, Side};
 use crate::device::Isa;
 
-/// The share of the cost that halving a box saves, for each unit of the box's effect on p5, and
-/// the most that it saves.
+/// Halving the boxes is expected to save `GAIN_PER_EFFECT` times their effect, as a share of the cost
+/// of sieving, but at most the share `MOST_GAIN`. A box's effect is how much it varies, measured as a
+/// change of p5.
 const GAIN_PER_EFFECT: f64 = 300.0;
 const MOST_GAIN: f64 = 0.35;
-/// Regions are widened by this much of a scaled p5, which covers their arithmetic in `f32`.
+/// Regions are widened by this amount of the scaled p5, which covers the rounding of their arithmetic
+/// in `f32`.
 const P5_MARGIN: f32 = 1.0 / (1 << 21) as f32;
-/// What a column adds to the first coordinate of an imaginary K's [`Frame`]. It is so large that the
-/// coordinate nearly counts columns.
+/// The amount by which the first coordinate of an imaginary K's [`Frame`] grows from one column to
+/// the next. It is so large that this coordinate depends almost only on the column.
 const IMAGINARY_SLOPE: f64 = 1024.0;
 
-/// The two coordinates in which a region is a union of rectangles. The next row of a plane adds 1 to
-/// both, and the next column adds the slopes, of which the first is the larger. For a real K they are
-/// the two embeddings, scaled.
+/// The system of two coordinates in which a region is a union of rectangles. Moving to the next row
+/// of a plane adds 1 to both coordinates. Moving to the next column adds the two `slopes`, of which
+/// the first is the larger. For a real K, the coordinates are the two embeddings of p5, scaled.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Frame {
     /// The steps of the scaled p5 from one column, and from one row, to the next.
@@ -45,7 +49,8 @@ impl Frame {
         Self { basis, slopes: if is_real { of_embeddings } else { [IMAGINARY_SLOPE, 0.0] } }
     }
 
-    /// The columns and the rows that lead to the points (1, 0) and (0, 1).
+    /// The points (1, 0) and (0, 1) of the scaled p5, each written as fractional numbers of columns
+    /// and rows.
     fn inverse_basis(&self) -> [Point; 2] {
         let [[a, b], [c, d]] = self.basis;
         let inverse = 1.0 / (a * d - b * c);
@@ -60,28 +65,30 @@ impl Frame {
     }
 }
 
-/// What a cover is wanted for. All points are scaled.
+/// The input to a [`Cover`]: a triple's p2 and p3, a window of p4, and the costs that decide how far
+/// to refine the regions. All points are scaled.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
     pub geometry: Geometry,
     pub p2: Point,
     pub p3: Point,
     pub least_t: Point,
-    /// The values of p4.
+    /// The window that holds the values of p4.
     pub window: Window,
-    /// The planes for each unit of the window's area.
+    /// The number of planes for each unit of the window's area.
     pub plane_density: f64,
     pub frame: Frame,
     pub costs: Costs,
     pub isa: Isa,
 }
 
-/// Whether to halve boxes of this `effect` at this `price`, when the sieve is worth `work`.
+/// Whether halving boxes with this `effect` is expected to save more than its `price`. `work` is the
+/// cost of sieving their planes. Both costs are in nanoseconds of a host thread.
 fn is_worth_halving(work: f64, effect: f32, price: f64) -> bool {
     work * (GAIN_PER_EFFECT * f64::from(effect)).min(MOST_GAIN) > price
 }
 
-/// An interval that holds nothing, and that [`widen`] replaces.
+/// The empty interval. Calling [`widen`] on it gives the other interval unchanged.
 pub(super) const EMPTY: [f32; 2] = [1e30, -1e30];
 
 fn widen(span: &mut [f32; 2], [low, high]: [f32; 2]) {
@@ -89,8 +96,8 @@ fn widen(span: &mut [f32; 2], [low, high]: [f32; 2]) {
         [if low < span[0] { low } else { span[0] }, if high > span[1] { high } else { span[1] }];
 }
 
-/// The cells that may hold planes: the part of a window that they fill, and how many there are along
-/// each of its sides.
+/// The rectangle of cells that may hold planes. `window` is the range of p4 that the cells fill, and
+/// `counts` is the number of cells along each side.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Grid {
     pub window: Window,
@@ -98,7 +105,8 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    /// The cells with the indices `live`, of the `counts` that fill `window`.
+    /// Cuts `window` into `counts` cells along each side, and returns the grid of the cells whose
+    /// indices are in the half-open ranges `live`.
     fn within(window: Window, counts: [usize; 2], live: [[usize; 2]; 2]) -> Self {
         let side = |i: usize| {
             let [low, high] = window.0[i];
@@ -108,15 +116,16 @@ impl Grid {
     }
 }
 
-/// Where the regions of a grid are written.
+/// The buffers into which the regions of a grid are written.
 pub(super) struct Regions<'a> {
     pub cells: &'a mut Vec<CellSide>,
     pub sides: &'a mut Vec<Side>,
-    /// What each coordinate of every region is widened by.
+    /// The amount by which each coordinate of every region is widened.
     pub margins: [f32; 2],
 }
 
-/// The trees of one window. Its buffers serve many windows in turn.
+/// The trees that compute the regions of one window. Their buffers are reused for many windows in
+/// turn.
 #[derive(Default)]
 pub(super) struct Cover {
     imaginary: ImaginaryTrees,
@@ -124,7 +133,8 @@ pub(super) struct Cover {
 }
 
 impl Cover {
-    /// Starts on a window, and returns the cells in which planes may be left.
+    /// Starts the work on a new window. Returns the grid of the cells that may still hold planes, or
+    /// `None` if no cell can.
     pub fn narrow(&mut self, request: &Request) -> Option<Grid> {
         if request.geometry.is_real {
             self.real.narrow(request)
@@ -133,7 +143,8 @@ impl Cover {
         }
     }
 
-    /// Bounds p5 in the cells of the latest grid, and returns the estimated cost of their planes.
+    /// Writes the regions of p5 for the cells of the grid that [`Self::narrow`] last returned.
+    /// Returns the estimated cost of sieving their planes.
     pub fn bound(&mut self, request: &Request, grid: Grid, regions: Regions) -> f64 {
         match request.geometry.is_real {
             true => self.real.bound(request, grid, regions),

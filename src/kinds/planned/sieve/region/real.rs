@@ -1,8 +1,9 @@
 //! Regions for a real K, where t₁ + t₂ ≤ 1 and each t depends on one embedding alone.
 //!
-//! Each embedding has a tree over its own (p4, p5). For each interval of p4 that gives the interval
-//! of p5 in which t can be below each of some levels. A cell is a pair of intervals of p4, and its
-//! region is a union of rectangles, one for each way to share the limit between the levels.
+//! Each embedding has a tree over its own (p4, p5). For each interval of p4, and for each of several
+//! thresholds called levels, the tree gives the interval of p5 in which t can be below that level. A
+//! cell is a pair of intervals of p4, one from each embedding. Its region is a union of rectangles,
+//! one for each way to divide the size limit between a level of t₁ and a level of t₂.
 
 use super::signs::Signs;
 use super::tree::{Chart, Tree};
@@ -11,15 +12,17 @@ use crate::device::lanes::MAX_LANES;
 use crate::kinds::planned::sieve::costs::BOX_COST;
 use crate::kinds::planned::sieve::records::{CellSide, LEVELS, Side};
 
-/// The most intervals along p4 and along p5.
+/// The most intervals into which a tree is cut along p4, and along p5.
 const MOST_INTERVALS: [usize; 2] = [128, 512];
-/// What covers the rounding of sums of bounds on t.
+/// The margin that covers the rounding errors in sums of bounds on t.
 const T_MARGIN: f32 = 1e-6;
-/// The nanoseconds that an interval of p4 costs.
+/// The cost of writing the region of one interval of p4, in nanoseconds.
 const INTERVAL_COST: f64 = 150.0;
-/// The signs of disc g are worked out for planes that are worth more nanoseconds than this.
+/// The signs of disc g are worked out only if sieving a window's planes is worth more than this many
+/// nanoseconds of a host thread.
 const SIGNS_COST: f64 = 12_000.0;
-/// The share of a region that has the signs of one square class, with the boxes that have both.
+/// The estimated share of a region in which disc g can have the signs of one square class. It
+/// includes the boxes in which both signs are possible.
 const SIGN_SHARE: f64 = 0.35;
 
 /// For each level, the values of p5 at which t can be at most that level.
@@ -28,7 +31,8 @@ type Spans = [[f32; 2]; LEVELS];
 #[derive(Default)]
 pub(super) struct RealTrees {
     trees: [Tree<5>; 2],
-    /// The least t in each embedding, and the index of its first interval that is live.
+    /// For each embedding, `least` is a lower bound on t, and `first_live` is the index of the first
+    /// interval of p4 that was not dropped.
     least: [f32; 2],
     first_live: [usize; 2],
     /// The estimated cost of the planes.
@@ -63,14 +67,17 @@ impl RealTrees {
         is_live.then(|| Grid::within(request.window, [self.trees[0].count(0); 2], live))
     }
 
-    /// Halves the trees while that pays, and returns the least t in each embedding.
+    /// Refines the two trees, and returns a lower bound on t in each embedding, or `None` if no box
+    /// is left. Each round estimates the cost of the planes, and halves the boxes of both trees along
+    /// p4 or p5 if that saves more than it costs. It then drops the boxes whose t, added to the least
+    /// t of the other embedding, is above 1. The loop ends when neither halving pays.
     fn refine(&mut self, request: &Request, radii: [f64; 2]) -> Option<[f32; 2]> {
         let mut least = request.least_t.map(|t| t as f32);
         let [first, second] = request.frame.inverse_basis();
         let points =
             4.0 * radii[0] * radii[1] * (first[0] * second[1] - first[1] * second[0]).abs();
         let planes = request.plane_density * request.window.area();
-        // The share of each tree's range of p4 that is live.
+        // `shares` holds, for each tree, the share of its range of p4 that has not been dropped.
         let (mut shares, mut is_tested) = ([1.0; 2], true);
         loop {
             let trees = &mut self.trees;
@@ -122,8 +129,10 @@ impl RealTrees {
         }
     }
 
-    /// Fills the spans of each of the `count` live intervals of embedding i, as shares of the radius
-    /// of p5. The levels rise evenly from the embedding's least t to the most that the other leaves.
+    /// Fills `self.spans` for the `count` live intervals of p4 in embedding i. The spans are measured
+    /// as shares of the radius of p5. The levels rise evenly from this embedding's least t to 1 minus
+    /// the other embedding's least t. Each box of the tree widens the spans of the levels that its
+    /// bound allows, and each span is then widened to hold the spans of all lower levels.
     fn tabulate(&mut self, i: usize, count: usize) {
         let tree = &self.trees[i];
         self.spans.clear();
@@ -150,9 +159,11 @@ impl RealTrees {
         }
     }
 
-    /// Writes a side for each interval of the first embedding, and then for each of the second. If t₁
-    /// is above all the levels before one, t₂ is below the one as far from the end. So the second
-    /// embedding's levels are written in reverse.
+    /// Writes a side for each interval of p4 in the first embedding, and then for each interval in
+    /// the second. Returns the estimated cost of the planes. If level k is the first level that t₁
+    /// does not exceed, then t₂ is below level k counted from the top. So the levels of the second
+    /// embedding are written in reverse, which puts the two spans of each rectangle at the same
+    /// index.
     pub fn bound(&mut self, request: &Request, grid: Grid, regions: Regions) -> f64 {
         let radii = request.geometry.window(5, request.least_t).half_sides();
         let has_signs = request.costs.worth * self.cost > SIGNS_COST;

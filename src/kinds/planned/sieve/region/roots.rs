@@ -1,15 +1,17 @@
 //! A lower bound on t = Σ|z|² for all the centred polynomials in a small box, from rough roots.
 //!
-//! Rouché's theorem ties a root of every polynomial of the box to each rough root that stands
-//! apart, up to a linear term and a small error. The sum and the sum of squares of the other roots
-//! are then known. That bounds t by a convex function of the tied roots, and so by its tangent.
-//! `docs/internals/planned-search.md` has the proof, with these symbols. Poor rough roots weaken
-//! the bound, but never make it false.
+//! The rough roots are approximations to the roots at the box's centre. For each rough root that is
+//! well apart from the others, Rouché's theorem shows that every polynomial of the box has a root
+//! nearby, whose position is known up to a linear term and a small error. Such a root is called tied.
+//! The sum and the sum of squares of the other roots are then known. That bounds t from below by a
+//! convex function of the tied roots, and so by that function's tangent.
+//! `docs/internals/planned-search.md` has the proof, with these symbols. Poor rough roots weaken the
+//! bound, but never make it false.
 
 use crate::device::lanes::{Floats, Lanes};
 use crate::math::Complex;
 
-/// Times (1 + |z|²)³, this bounds the rounding of a Taylor coefficient at z.
+/// This constant times (1 + |z|²)³ bounds the rounding error of a Taylor coefficient at z.
 const TAYLOR_ERROR: f32 = 1.0 / (1 << 18) as f32;
 /// This factor covers the rounding of a formula without cancellation.
 const ROUNDED_UP: f32 = 1.001;
@@ -47,17 +49,18 @@ impl<F: Floats> Complex<F> {
     }
 }
 
-/// x^N + p2·x^(N−2) + …, with rough roots whose parts lie between −1 and 1.
+/// A centred polynomial x^N + p2·x^(N−2) + …, with rough roots whose real and imaginary parts lie
+/// between −1 and 1.
 pub(super) struct Polynomial<L: Lanes, const N: usize> {
     pub lanes: L,
-    /// p2 … pN, and for a quartic one that is not used. Their sizes are below 0.51, 0.43, 0.17 and
-    /// 0.05.
+    /// The coefficients p2 … pN. For a quartic, the last entry is not used. Their absolute values are
+    /// below 0.51, 0.43, 0.17 and 0.05.
     pub p: [Complex<L::F>; 4],
     pub roots: [Complex<L::F>; N],
 }
 
-/// t ≥ `value` + Re(`slopes[0]`·δ + `slopes[1]`·δ′), for changes δ and δ′ of the last two
-/// coefficients.
+/// An affine lower bound on t. If the last two coefficients change by δ and δ′, then
+/// t ≥ `value` + Re(`slopes[0]`·δ + `slopes[1]`·δ′).
 pub(super) struct Tangent<F> {
     pub value: F,
     pub slopes: [Complex<F>; 2],
@@ -66,18 +69,20 @@ pub(super) struct Tangent<F> {
 /// What Rouché's theorem says at one rough root z.
 #[derive(Clone, Copy)]
 struct Tie<F> {
-    /// 1 if the theorem holds here and the disc is apart from the others, and else 0.
+    /// This is 1 if the theorem applies at z and the disc around z is apart from the other rough
+    /// roots. Otherwise it is 0.
     holds: F,
-    /// The polynomial at z, and the inverse of its derivative.
+    /// `c0` is the value of the polynomial at z, and `inverse` is the inverse of its derivative at z.
     c0: Complex<F>,
     inverse: Complex<F>,
-    /// η: how far the root can be from where the linear term puts it.
+    /// A bound on |η|, the distance of the true root from the position that the linear term predicts.
     error: F,
 }
 
 impl<L: Lanes, const N: usize> Polynomial<L, N> {
-    /// Moves each root by one step of Weierstrass's method, times `turn`. A turn off the real axis
-    /// lets two real roots become a complex pair.
+    /// Moves each rough root by one step of Weierstrass's method. If `turn` is given, each step is
+    /// multiplied by that complex number. A `turn` that is not real lets two real roots become a
+    /// complex pair.
     #[inline(always)]
     pub fn improve_roots(&mut self, turn: Option<[f32; 2]>) {
         let lanes = self.lanes;
@@ -87,7 +92,8 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
             for k in 1..N - 1 {
                 value = value.mul_add(z, self.p[k]);
             }
-            // This keeps the imaginary parts of real roots from becoming slow subnormal numbers.
+            // Adding a tiny constant keeps the imaginary parts of real roots from becoming subnormal
+            // numbers, which are slow.
             value.im = value.im + lanes.float(1e-7);
             let mut slope = z - self.roots[(j + 1) % N];
             for k in 2..N {
@@ -102,6 +108,9 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         }
     }
 
+    /// Tries to tie a root to the rough root with the index j, as in step 1 of the proof. It finds
+    /// the Taylor coefficients at that rough root, computes w, κ(2w) and the radius ρ, and checks
+    /// that κ is below 1/2 and that no other rough root is within 2ρ.
     #[inline(always)]
     fn tie(&self, j: usize, radii: [L::F; 2], p2_size: L::F) -> Tie<L::F> {
         let lanes = self.lanes;
@@ -141,8 +150,10 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         }
     }
 
-    /// The bound for changes of the last two coefficients by at most `radii`. `direction` is the u to prefer
-    /// when all roots stand apart, times t.
+    /// The lower bound on t when the last two coefficients change by at most `radii`. The first loop
+    /// tries to tie each root, and sums over the tied roots. The second adds each tied root's terms
+    /// to the tangent. If at most one root is not tied, the u of the proof is `direction` divided by
+    /// t, shortened if necessary so that |u| ≤ 1.
     #[inline(always)]
     pub fn tangent(&self, radii: [L::F; 2], direction: Complex<L::F>) -> Tangent<L::F> {
         let lanes = self.lanes;
@@ -163,7 +174,8 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         }
         let mean = sum.scaled(one / others.max(one));
         let spread = squares - sum * mean;
-        // Any u with |u| ≤ 1 gives a true bound. With a cluster the best is the spread's phase.
+        // Any u with |u| ≤ 1 gives a true bound. If two or more roots are not tied, they form a
+        // cluster, and the best u is `spread` divided by its absolute value.
         let has_cluster = (others - one).max(zero).min(one);
         let u = spread.scaled(has_cluster) + direction.scaled(one - has_cluster);
         let length = u.norm().sqrt().mul_add(lanes.float(1.0001), lanes.float(1e-12));

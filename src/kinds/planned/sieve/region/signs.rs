@@ -1,22 +1,25 @@
 //! Where disc g can be positive, and where negative, at one real place.
 //!
-//! For fixed p2 and p3, disc g changes its sign only where g has a real double root x. Those (p4, p5)
-//! lie on the curve p4 = −(5x⁴ + 3·p2·x² + 2·p3·x), p5 = 4x⁵ + 2·p2·x³ + p3·x². The boxes that the
-//! curve may meet have both signs. Between them, one value of disc g gives the sign of a whole run.
+//! For fixed p2 and p3, disc g changes its sign only where g has a real double root x. The (p4, p5)
+//! with such a root lie on the curve p4 = −(5x⁴ + 3·p2·x² + 2·p3·x), p5 = 4x⁵ + 2·p2·x³ + p3·x². A
+//! box that the curve may meet is taken to have both signs. In a run of other boxes the sign is
+//! constant, so one value of disc g gives the sign of the whole run.
 
 use super::EMPTY;
 use crate::kinds::planned::sieve::places::quartic;
 
-/// The boxes along p5. One word has a bit for each.
+/// The number of boxes along p5. One word has a bit for each box.
 const BOXES: u32 = 64;
-/// An eighth of the largest second derivatives of p4 and p5 on the curve, for |x| ≤ 1. Beyond that,
-/// |p4| is above 2 and so outside every window.
+/// An arc of the curve over an interval of x of length h strays from its chord by at most h² times
+/// these factors, in p4 and in p5. Each is an eighth of the largest second derivative for |x| ≤ 1.
+/// For larger x, |p4| is above 2 and so outside every window.
 const BULGES: [f64; 2] = [8.0, 11.2];
 /// Each box is widened by this much, which covers all rounding of the curve and of a point's box.
 const MARGIN: f64 = 1e-6;
-/// The error of a value of disc g is below this.
+/// A bound on the rounding error of a computed value of disc g.
 const DISCRIMINANT_ERROR: f64 = 1e-15;
-/// Two runs with fewer rows between them are sieved as one, since each run has a cost of its own.
+/// If fewer than this many rows lie between two runs, they are sieved as one run, since each run has
+/// a fixed cost.
 const LEAST_GAP_ROWS: f32 = 16.0;
 
 /// The boxes of one embedding, in a column for each interval of p4.
@@ -24,20 +27,22 @@ const LEAST_GAP_ROWS: f32 = 16.0;
 pub(super) struct Signs {
     p2: f64,
     p3: f64,
-    /// The least p4 and p5, and the boxes for each unit of each.
+    /// `corner` holds the least p4 and the least p5. `density` holds the number of boxes for each
+    /// unit of p4, and for each unit of p5.
     corner: [f64; 2],
     density: [f64; 2],
     /// For each interval of p4, the boxes that the curve may meet.
     crossed: Vec<u64>,
 }
 
-/// The bits from `first` to `last`, which are at most 63.
+/// A word in which the bits from `first` to `last` are set. Both indices must be at most 63.
 fn bits(first: u32, last: u32) -> u64 {
     (u64::MAX << first) & (u64::MAX >> (BOXES - 1 - last))
 }
 
 impl Signs {
-    /// Follows the curve through `count` intervals that fill the range `p4s`, and the range `p5s`.
+    /// Marks the boxes that the curve may meet. The range `p4s` is cut into `count` intervals, and
+    /// the range `p5s` into 64 boxes.
     pub fn find(&mut self, [p2, p3]: [f64; 2], p4s: [f64; 2], count: usize, p5s: [f32; 2]) {
         self.p2 = p2;
         self.p3 = p3;
@@ -49,7 +54,7 @@ impl Signs {
         self.mark([-1.0, 1.0], [self.point(-1.0), self.point(1.0)]);
     }
 
-    /// The point of the curve, counted in boxes from the corner.
+    /// The point (p4, p5) of the curve for the double root x, measured in boxes from the corner.
     fn point(&self, x: f64) -> [f64; 2] {
         let square = x * x;
         let p4 = -x * (x * (5.0 * square + 3.0 * self.p2) + 2.0 * self.p3);
@@ -81,8 +86,11 @@ impl Signs {
         self.mark([middle, last], [point, ends[1]]);
     }
 
-    /// At most two intervals that hold every p5 of `span` at which disc g can be positive, or with
-    /// the sign 1 negative, in the interval of p4 with this index. `row` is the p5 of one row.
+    /// Returns at most two intervals that hold every p5 of `span` at which disc g can have the wanted
+    /// sign, for the interval of p4 with this index. `sign` is 0 for positive and 1 for negative.
+    /// `row` is the change of p5 from one row to the next. The loop evaluates disc g once in each run
+    /// of boxes that the curve misses, and drops the run if the sign is surely wrong. The boxes that
+    /// are left are split in two at the widest dropped run, if that run is wide enough.
     pub fn runs(&self, index: usize, sign: usize, span: [f32; 2], row: f32) -> [[f32; 2]; 2] {
         let box_of =
             |p5: f32| (((f64::from(p5) - self.corner[1]) * self.density[1]) as u32).min(BOXES - 1);

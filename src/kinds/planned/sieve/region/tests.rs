@@ -1,4 +1,5 @@
-//! Polynomials made from their roots, of a size just within the limit, lie in their regions.
+//! These tests build polynomials from random roots, with a size just within the limit, and check that
+//! each lies in its region.
 
 use fastrand::Rng;
 
@@ -41,7 +42,8 @@ fn roots(rng: &mut Rng, is_real: bool) -> [Root; 5] {
     roots
 }
 
-/// p2 … p5 of the roots, once they are centred and scaled to this t.
+/// Centres the roots, scales them so that Σ|z|² is t, and returns the coefficients p2 … p5 of their
+/// polynomial.
 fn coefficients(roots: [Root; 5], t: f64) -> [Root; 4] {
     let mean = [0, 1].map(|i| roots.iter().map(|z| z[i]).sum::<f64>() / 5.0);
     let centred = roots.map(|z| [z[0] - mean[0], z[1] - mean[1]]);
@@ -61,8 +63,9 @@ fn holds([low, high]: [f64; 2], value: f64) -> bool {
     low <= value && value <= high
 }
 
-/// Covers a random window around one polynomial. Returns `None` if the region does not hold it, and
-/// else whether the signs of its discriminant have narrowed the region.
+/// Makes a random polynomial of size t, and computes the regions of a random window around it.
+/// Returns `None` if the polynomial is outside its region. Otherwise it returns whether the region
+/// rules out the opposite sign of the discriminant at that point.
 fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool> {
     let geometry = Geometry::new(&family([-1, 5][rng.usize(..2)], "5^3", 1000));
     let mut signs = [0; 2];

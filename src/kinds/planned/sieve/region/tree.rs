@@ -1,30 +1,35 @@
-//! Halving boxes of polynomials, and dropping those in which t is surely too large.
+//! Trees of boxes of polynomials. A tree halves its boxes, and drops each box in which t is surely
+//! too large.
 
 use super::roots::Polynomial;
 use crate::device::lanes::{Floats, Lanes, MAX_LANES};
 use crate::device::{Isa, with_lanes};
 use crate::math::Complex;
 
-/// Steps of root finding from scratch, and from the roots of a parent. More make a bound a little
-/// tighter, at a fifth of its cost each.
+/// The number of steps of root finding when a box starts from scratch, and when it starts from the
+/// roots of its parent. Each further step makes the bound a little tighter, and adds a fifth to the
+/// cost of the bound.
 const COLD_STEPS: usize = 7;
 const WARM_STEPS: usize = 2;
-/// The size of a typical root, by which a change of p4 moves the roots less than one of p5.
+/// The absolute value of a typical root. A change of p4 moves the roots about this factor times as
+/// far as the same change of p5 does.
 const TYPICAL_ROOT: f32 = 0.4;
 const FIRST_ROOTS: [[f32; 2]; 5] =
     [[0.42, 0.11], [0.03, 0.38], [-0.41, 0.17], [-0.24, -0.33], [0.2, -0.33]];
 
-/// The columns of a tree: four coordinates, the bound, its slopes along the last two coordinates,
-/// and the parts of the rough roots.
+/// A tree stores its boxes in columns: four coordinates, the bound on t, the bound's slopes along the
+/// last two coordinates, and the real and imaginary parts of the rough roots. These constants are the
+/// index of the bound, the index of the first root, and the number of columns.
 const BOUND: usize = 4;
 const ROOTS: usize = 7;
 const COLUMNS: usize = ROOTS + 10;
 
-/// Centred polynomials by four coordinates from −1 to 1. The first two move the last coefficient
-/// but one, and the others the last. Each number is complex.
+/// An affine map from four coordinates, each from −1 to 1, to centred polynomials. The first two
+/// coordinates move the second-last coefficient, and the other two move the last coefficient. Each
+/// `[f32; 2]` here is a complex number.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Chart {
-    /// The coefficients from p2 on, at the coordinates 0.
+    /// The coefficients from p2 on, when all four coordinates are 0.
     pub centre: [[f32; 2]; 4],
     pub axes: [[f32; 2]; 4],
     pub is_real: bool,
@@ -33,13 +38,15 @@ pub(super) struct Chart {
 /// A box that was not dropped.
 pub(super) struct Leaf {
     pub centre: [f32; 4],
-    /// t is at least `bound`, and grows at least by these slopes away from its best edges.
+    /// In the whole box, t is at least `bound`. Along the third and the fourth coordinate, the lower
+    /// bound on t rises with these `slopes` from the edge at which it is least.
     pub bound: f32,
     pub slopes: [f32; 2],
 }
 
 impl Leaf {
-    /// The values of the third or fourth coordinate at which t can be at most `limit`.
+    /// The interval of the third or fourth coordinate, within this box, in which t can be at most
+    /// `limit`. `half` is the box's half-side along that axis.
     #[inline(always)]
     pub fn span(&self, axis: usize, half: f32, limit: f32) -> [f32; 2] {
         let centre = self.centre[axis];
@@ -51,7 +58,8 @@ impl Leaf {
     }
 }
 
-/// Boxes of one size, of polynomials of degree N. Their coordinates are exact binary fractions.
+/// A set of equally sized boxes of polynomials of degree N. The coordinates of the boxes are exact
+/// binary fractions.
 #[derive(Default)]
 pub(super) struct Tree<const N: usize> {
     chart: Chart,
@@ -59,12 +67,14 @@ pub(super) struct Tree<const N: usize> {
     pub len: usize,
     pub halves: [f32; 4],
     is_warm: bool,
-    /// The boxes that have been tested since this was last cleared.
+    /// The number of tests of boxes since this count was last cleared. It measures the tree's cost,
+    /// so a test from scratch counts twice.
     pub tested: usize,
 }
 
 impl<const N: usize> Tree<N> {
-    /// Starts with boxes of these half-sides at these values of the first two coordinates.
+    /// Resets the tree to one box for each of `centres`. The centres and the half-sides `halves` are
+    /// those of the first two coordinates. Each box spans the full range of the other two.
     pub fn plant(&mut self, chart: Chart, halves: [f32; 2], centres: &[[f32; 2]]) {
         (self.chart, self.len, self.is_warm) = (chart, centres.len(), false);
         self.halves = [halves[0], halves[1], 1.0, 1.0];
@@ -86,29 +96,31 @@ impl<const N: usize> Tree<N> {
         }
     }
 
-    /// How much a box varies along an axis, as a change of the last coefficient.
+    /// The effect of a box along an axis: how much its polynomials vary along that axis, measured as
+    /// the change of the last coefficient that moves the roots about as far.
     pub fn effect(&self, axis: usize) -> f32 {
         let [re, im] = self.chart.axes[axis];
         (re * re + im * im).sqrt() * self.halves[axis] * if axis < 2 { TYPICAL_ROOT } else { 1.0 }
     }
 
-    /// The one of the last two axes along which the boxes are longer.
+    /// Returns the axis, 2 or 3, along which the boxes are longer.
     pub fn longer_axis(&self) -> usize {
         if self.effect(2) >= self.effect(3) { 2 } else { 3 }
     }
 
-    /// How many boxes would fit along an axis.
+    /// The number of boxes of the current size that fill an axis from −1 to 1.
     pub fn count(&self, axis: usize) -> usize {
         (1.0 / self.halves[axis]) as usize
     }
 
-    /// Which of those holds this coordinate.
+    /// The index of the box that holds this coordinate, among the [`Self::count`] boxes along an
+    /// axis.
     #[inline(always)]
     pub fn index(&self, axis: usize, coordinate: f32) -> usize {
         ((coordinate + 1.0) * (0.5 / self.halves[axis])) as usize
     }
 
-    /// Halves every box. The bounds of the halves are no more than 0 until they are tested.
+    /// Halves every box along this axis. Each half has the trivial bound 0 until it is tested.
     #[inline(always)]
     pub fn split(&mut self, axis: usize) {
         let len = self.len;
@@ -132,25 +144,31 @@ impl<const N: usize> Tree<N> {
         })
     }
 
-    /// Improves the roots. With a limit it also bounds t in each box, and drops those beyond it.
+    /// Improves the rough roots of every box. If a limit is given, it also computes a lower bound on
+    /// t in each box, and drops the boxes whose bound is above the limit.
     pub fn test(&mut self, isa: Isa, limit: Option<f32>) {
         self.tested += self.len.next_multiple_of(MAX_LANES) * if self.is_warm { 1 } else { 2 };
         with_lanes!(isa, lanes => lanes.run(#[inline(always)] || self.test_with(lanes, limit)));
         self.is_warm = true;
     }
 
-    /// The farthest that the coefficient which two axes move is from its value at a box's centre.
+    /// The axes `first` and `first + 1` move the same coefficient. This returns the greatest distance
+    /// of that coefficient, within a box, from its value at the box's centre.
     fn radius(&self, first: usize) -> f32 {
         let [a, b] = [first, first + 1].map(|i| self.chart.axes[i].map(|x| x * self.halves[i]));
         let across = (a[0] * b[0] + a[1] * b[1]).abs();
         (a[0] * a[0] + a[1] * a[1] + b[0] * b[0] + b[1] * b[1] + 2.0 * across).sqrt()
     }
 
+    /// Does the work of [`Self::test`] on one vector of boxes at a time. It loads the boxes, forms
+    /// the polynomials at their centres, improves the roots, and takes the least value of the tangent
+    /// on each box. It then packs the boxes that are kept at the front of the columns.
     #[inline(always)]
     fn test_with<L: Lanes>(&mut self, lanes: L, limit: Option<f32>) {
         let Chart { centre, axes, is_real } = self.chart;
         let radii = [lanes.float(self.radius(0)), lanes.float(self.radius(2))];
-        // With u = 1 real roots add no error, and s2/t is the u that adds the least in general.
+        // Choose the u of the proof. With u = 1, real roots add no error. In general the least error
+        // comes from u = s2/t, where s2 = −2·p2 is the sum of the squares of the roots.
         let direction = if is_real { [9.0, 0.0] } else { centre[0].map(|part| -2.0 * part) };
         let (origin, mut kept) = (Complex::splat(lanes, [0.0; 2]), 0);
         for first in (0..self.len).step_by(L::COUNT) {

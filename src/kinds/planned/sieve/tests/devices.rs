@@ -1,5 +1,5 @@
-//! Every device keeps the points that the plain method keeps, and the plain method keeps those that
-//! exact arithmetic does.
+//! These tests check that every device keeps the points that the plain method keeps, and that the
+//! plain method keeps exactly the points that exact arithmetic keeps.
 
 use fastrand::Rng;
 
@@ -30,12 +30,13 @@ const FAMILIES: [(i64, &str, u32); 9] = [
     (-163, "163^4*199^6", 600),
 ];
 
-/// Calls `test` with a small listing from the middle of each family. Its square classes are tested at
-/// only a few random places, so that many points survive.
+/// Calls `test` with small listings from the middle of each family's search. The square classes of
+/// each listing are tested at only a few random places, so that many points survive.
 fn for_each_sample(mut test: impl FnMut(&TargetSearch, &Listing)) {
     for (seed, (radicand, norm, scale)) in (0..).zip(FAMILIES) {
         let rng = &mut Rng::with_seed(seed);
-        // A large family's part has few a3, so the listing soon leaves the edge of a pair.
+        // A large family is cut into many parts by a3. One part has few values of a3, so the listing
+        // soon gets past the edge of a pair's window.
         let family = family(radicand, norm, scale);
         let of_a3 = (points(&family) / 1e13).clamp(1.0, 1e5) as u32 | 1;
         let unit = unit(&family, 1000, [1, of_a3, 1], [0, 0]);
@@ -66,7 +67,8 @@ fn for_each_sample(mut test: impl FnMut(&TargetSearch, &Listing)) {
     }
 }
 
-/// A device may sieve points beyond a region too, and those must be true survivors as well.
+/// Checks that a device's `survivors` include all those of the plain method. A device may also sieve
+/// points beyond a region, so a sample of its survivors is checked in exact arithmetic.
 fn assert_agrees(
     name: &str,
     search: &TargetSearch,

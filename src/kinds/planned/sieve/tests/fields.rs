@@ -1,4 +1,5 @@
-//! Integers of fields that PARI knows lie in their classes, and the short ones are found.
+//! These tests take integers of fields for which PARI gives the discriminant. They check that each
+//! quintic lies in its congruence classes, and that the search finds those within the size limit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +52,8 @@ fn random_integers_of_random_fields_lie_in_their_classes() {
     for Case { subfield, g, norm, .. } in cases {
         let mut fitting = Vec::new();
         for (p, exponent) in norm.unwrap_or_default().0 {
-            // If p splits, PARI's exponent is a sum of two, and some pair must fit.
+            // If p splits, PARI's exponent is the sum of c(P) over the two primes above p. The
+            // quintic must fit some way of writing that sum.
             let above = PrimeIdeal::above(subfield.field(), p);
             let fits = |ideal: PrimeIdeal, c: u32| {
                 let fits =
@@ -75,7 +77,8 @@ fn random_integers_of_random_fields_lie_in_their_classes() {
     assert!(seen.len() > 55, "{}", seen.len());
 }
 
-/// Whether the table with these digits gives the cell of g the square class of its discriminant.
+/// Whether, in the table with these digits, the set for the cell of g holds the square class of disc
+/// g.
 fn is_in_table(prime: &LocalPrime, digits: Digits, g: &Quintic) -> bool {
     let table = LocalTable::get(prime, digits);
     let choice = PrimeChoice {
@@ -111,7 +114,7 @@ fn random_integers_of_random_fields_have_the_square_classes_of_their_cells() {
     let mut seen = BTreeSet::new();
     for Case { subfield, g, norm, .. } in cases {
         for (p, exponent) in norm.unwrap_or_default().0.into_iter().filter(|&(p, _)| p <= 7) {
-            // Where p splits, PARI's exponent does not say c(P).
+            // If p splits, PARI's exponent of p does not determine c(P), so p is skipped.
             let [ideal] = PrimeIdeal::above(subfield.field(), p)[..] else { continue };
             let c = exponent / ideal.degree();
             let classes = PrimeClasses::choices(subfield, ideal, c).remove(0);
@@ -132,7 +135,8 @@ fn random_integers_of_random_fields_have_the_square_classes_of_their_cells() {
     assert!(seen.len() > 30, "{}", seen.len());
 }
 
-/// Searches only a very thin part around each quintic.
+/// Checks that the search finds each quintic as a hit. To save time, it searches only a very small
+/// part of the family that holds the quintic.
 fn assert_found(family: &Family, quintics: &BTreeSet<Quintic>) {
     const RADICES: [u32; 3] = [1_000_003, 1_000_033, 1_000_037];
     for g in quintics {
@@ -148,9 +152,10 @@ fn a_size_of_exactly_the_bound_is_found() {
     assert_found(&family(-10, "2^4*5^14", 1000), &[g].into());
 }
 
-/// `show` prints D, the factors of B, and the first and last few short generators of a quintic's
-/// field, if that is of degree 10 and ramifies at three small primes at most. The quintics are
-/// wild at 2, 3 or 5, rational, or of the four families on whose planes everything survives.
+/// A PARI script that prints random fields. For a quintic, `show` prints D, the factors of B, and the
+/// first and last few short generators of its field. It skips a field unless that has degree 10 and
+/// ramifies at no more than three small primes. The quintics are wild at 2, 3 or 5, or rational, or
+/// of the four forms that have special planes.
 const FIELDS: &str = r#"
 {show(D, g) = my(P = quadratic(D), f, k, B, all);
     if(poldegree(nffactor(P, g)[1, 1]) < 5, return(0));
@@ -178,8 +183,10 @@ some(n) = random(2 * n + 1) - n;
         x^5 + 5 * (a + !a) * x^4 + 40 * (a + !a)^2 * x^3 + b * 8][kind + 1]))))}
 "#;
 
-/// These fields are unramified outside 2, 3 and 5, and most are wild at all three. A quintic's
-/// discriminant is made of t, 1 − t and those primes, where t and 1 − t are units outside them.
+/// A PARI script that prints fields which are unramified outside 2, 3 and 5. Most are wild at all
+/// three primes. Each quintic depends on a parameter t, and its discriminant is a product of powers
+/// of t, 1 − t and those primes. The script picks t so that t and 1 − t are units outside those
+/// primes.
 const FIELDS_OF_THREE_PRIMES: &str = r#"
 {is_smooth(a) = a && vecmax(factor(2 * abs(norm(a)))[, 1]) <= 5;}
 {foreach([30, -30, 6, -6, 10, -10, 15, -15, -1, 2], D, my(P = quadratic(D), count); while(count < 2,

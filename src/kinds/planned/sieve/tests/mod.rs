@@ -1,4 +1,5 @@
-//! Holds each stage of the plane sieve to a plainer one, and the plainest to PARI.
+//! These tests compare each stage of the plane sieve with a plainer method, and the plainest with
+//! PARI.
 
 mod devices;
 mod fields;
@@ -24,7 +25,7 @@ pub(super) fn family(radicand: i64, norm: &str, thousandths: u32) -> Family {
     Family { subfield, norm, scale: Scale(thousandths) }
 }
 
-/// The parts from `first` to `last` of a unit of version 2.
+/// A unit of version 2 that holds the parts from `first` to `last` of a family.
 fn unit(family: &Family, depth: u32, radices: [u32; 3], [first, last]: [u64; 2]) -> PlannedUnit {
     PlannedUnit::new(
         family.clone(),
@@ -33,7 +34,7 @@ fn unit(family: &Family, depth: u32, radices: [u32; 3], [first, last]: [u64; 2])
     )
 }
 
-/// A whole family as a unit of version 2 with this depth, or else of version 1.
+/// A whole family as one unit. The unit has version 2 if a depth is given, and otherwise version 1.
 fn whole_unit(family: &Family, depth: Option<u32>) -> PlannedUnit {
     let rule = if depth.is_some() { Rule::Digits([1; 3]) } else { Rule::Hashed(1) };
     PlannedUnit::new(family.clone(), Parts::single(rule, 0), depth)

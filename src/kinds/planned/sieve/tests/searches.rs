@@ -1,4 +1,5 @@
-//! Whole searches of small families: against the search with no classes, and cut in every way.
+//! These tests search small families completely. They compare the result with the search that uses no
+//! classes, and with the same search cut into parts and slices in many ways.
 
 use super::{Finds, family, fastest, prepared, search, search_whole, unit, whole_unit};
 use crate::device::{Fault, GpuProgram, Isa, Shape, Slot};
@@ -36,7 +37,8 @@ fn every_engine_agrees_with_the_search_that_has_no_classes() {
     }
 }
 
-/// The finds from the start of `slice` on, until there are `wanted`, and the position after them.
+/// Searches from the start of `slice` until there are at least `wanted` finds. Returns the finds, and
+/// the position at which the search stopped.
 fn first_finds(
     unit: &PlannedUnit,
     layout: &Layout,
@@ -63,7 +65,8 @@ fn first_finds(
     (finds, slice.start)
 }
 
-/// Only large families have tables of square classes. A low depth leaves many witnesses to compare.
+/// Compares searches with and without the tables of square classes, which only large families have. A
+/// low depth leaves many witnesses to compare.
 #[test]
 fn the_tables_of_large_families_drop_no_witness() {
     for (radicand, norm, depth, of_a3) in [
@@ -121,8 +124,9 @@ fn parts_and_slices_of_any_size_make_the_whole() {
     }
 }
 
-/// If the finds before this position change while the numbering does not, old checkpoints would be
-/// misread, and `NUMBERING_VERSION` must change. Earlier releases had the numbering 1.
+/// This test pins the numbering, and the number of finds before one fixed position. If the finds
+/// change while the numbering does not, old checkpoints would be misread, and `NUMBERING_VERSION`
+/// must change. Earlier releases had the numbering 1.
 #[test]
 fn the_numbering_changes_with_the_meaning_of_a_position() {
     let prepared = prepared(&whole_unit(&family(5, "2^16*5^10", 450), Some(0)));
@@ -135,7 +139,7 @@ fn the_numbering_changes_with_the_meaning_of_a_position() {
     );
 }
 
-/// A GPU that gives one answer to every call.
+/// A mock GPU that gives the same answer to every call.
 struct Fixed(Vec<u32>, Vec<u32>);
 
 impl Slot for Fixed {
