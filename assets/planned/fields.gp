@@ -1,33 +1,51 @@
-\\ What `decisieve fields` asks of PARI/GP. Each call of `answer` prints one line of JSON.
+\\ What `decisieve fields` asks of PARI/GP 2.13 or later. Every answer prints as JSON.
 \\ A decic is [b1, ..., b10], and a quintic over K = Q(sqrt D) is its ten components on 1 and w.
+\\ S is a sorted vector of primes.
 
-answer(task) = print(iferr(task(), E, Str("error: ", strjoin(strsplit(Str(E), "\n"), " "))));
-
-decic(b) = Pol(concat(1, b));
+decic(b) = Pol(concat(1, b), y);
 omega_of(D) = quadgen(if (D % 4 == 1, D, 4 * D));
 components(g) = concat([[real(a), imag(a)] | a <- Vec(g)[2..6]]);
+part_outside(n, S) = abs(n) / vecprod([p^valuation(n, p) | p <- S]);
+is_unramified(L, S) = part_outside(L.disc, S) == 1;
+
+\\ The factors of n over the primes S, as pairs [p, exponent].
+factors_over(n, S) = [[p, valuation(n, p)] | p <- S, n % p == 0];
 
 \\ Whether the tables that polgalois needs in degree 10 are installed.
 has_galois_data() = iferr(polgalois(x^10 - x^5 - 1)[3] == 4, E, 0, errname(E) == "e_FILE");
 
-\\ The polynomial by which the LMFDB knows the decic's field.
-reduced(b) = Vec(polredabs(decic(b)))[2..11];
+\\ The field of f with its ring of integers, where S should hold the primes that ramify. PARI then
+\\ builds an order without factoring the discriminant of f. If the order's discriminant has no prime
+\\ outside S, the order is the ring of integers. Otherwise only what is left of it is factored.
+maximal_order(f, S) = {
+  my(L = nfinit([f, S]), rest = part_outside(L.disc, S));
+  if (rest == 1, L, maximal_order(f, setunion(S, Set(factor(rest)[, 1]))));
+}
 
-\\ [D, g] for a decic g*conj(g), or null if no search could have found it. The limit on the roots'
-\\ spread keeps the discriminant small enough to be factored.
+\\ The polynomial by which the LMFDB knows the field L.
+reduced_field(L) = Vec(polredabs(L))[2..11];
+reduced(b, S) = reduced_field(maximal_order(decic(b), S));
+
+\\ For a hit g*conj(g) of GetDecics, this gives [[D, g, S]], where S holds the ramified primes. It
+\\ gives [] if no search could have found the hit. A result file does not name its primes, so the
+\\ small primes of the decic's discriminant are tried first.
 split(b) = {
-  my(f = decic(b), quadratics, D, w, g, r);
-  if (!polisirreducible(f) || normlp(polroots(f)) > 3000, return("null"));
+  my(f = subst(decic(b), y, x), quadratics, S, L, d, D, w, g, roots);
+  if (!polisirreducible(f) || normlp(polroots(f)) > 3000, return([]));
   quadratics = nfsubfields(f, 2);
-  if (!#quadratics, return("null"));
-  D = core(poldisc(quadratics[1][1]));
+  if (!#quadratics, return([]));
+  S = [p | p <- factor(abs(poldisc(f)), 2^16)[, 1], p < 2^16];
+  L = maximal_order(f, S);
+  S = setunion([p | p <- S, L.disc % p == 0], Set(factor(part_outside(L.disc, S))[, 1]));
+  d = poldisc(quadratics[1][1]);
+  D = sign(d) * vecprod([p | p <- S, valuation(d, p) % 2]);
+  if (abs(D) >= 2^30 || vecmax(S) >= 2^32, return([]));
   w = omega_of(D);
   g = subst(lift(nffactor(quadpoly(w.disc, y), f)[1, 1]), y, w);
-  r = [polroots(1.0 * h) | h <- [g, conj(g)]];
-  if (abs(D) >= 2^30 || vecsum([norml2(z) - norm(vecsum(z)) / 5 | z <- r]) > 2100, return("null"));
-  r = [components(h) | h <- [g, conj(g)]];
-  r = vecsort(r, [2, 4, 6, 8, 10])[2];
-  if (normlp(r) >= 2^31, "null", [D, r]);
+  roots = [polroots(1.0 * h) | h <- [g, conj(g)]];
+  if (vecsum([norml2(z) - norm(vecsum(z)) / 5 | z <- roots]) > 2100, return([]));
+  g = vecsort([components(h) | h <- [g, conj(g)]], [2, 4, 6, 8, 10])[2];
+  if (normlp(g) >= 2^31, [], [[D, g, S]]);
 }
 
 \\ The normalised forms of the quintic g. `root` is sqrt D on the basis 1, w.
@@ -42,8 +60,10 @@ normalised(g, root) = {
 }
 
 \\ Every normalised quintic of the field L within Martinet's bound, each as [s, g], where s is the
-\\ least scale that holds it, in thousandths. The map a -> 5*a - Tr_{L/K}(a) has the kernel O_K,
-\\ and T2 of an image is 25 times the size. So the quintics are the short vectors of its image.
+\\ least scale that holds g, in thousandths. The map a -> 5*a - Tr_{L/K}(a) on O_L has the kernel
+\\ O_K, and T2 of the image of a is 25 times the size of a. So this lists the short vectors of the
+\\ image, lifts each vector to an integer a, and normalises the characteristic polynomial of a.
+\\ A quintic with a component of more than 32 bits is left out, since no unit can hold it.
 short_quintics(L, D) = {
   my(w = omega_of(D), root = if (D % 4 == 1, 2 * w - 1, w), found = List());
   my(r = nfalgtobasis(L, nfroots(L, x^2 - D)[1]), one = nfalgtobasis(L, 1), basis = matid(10));
@@ -62,12 +82,12 @@ short_quintics(L, D) = {
       power = nfalgtobasis(L, nfeltmul(L, power, lifts * v));
       sums[k] = relative_trace * power;
       a[k + 1] = -sum(i = 1, k, sums[i] * a[k + 1 - i]) / k);
-    foreach(normalised(Pol(a), root), g, listput(found, [scale, g])));
+    foreach(normalised(Pol(a), root), g, if (normlp(g) < 2^31, listput(found, [scale, g]))));
   Set(found);
 }
 
-\\ [disc L, r1, T, the factors of B, the short quintics], for the field of a reduced decic.
-describe(b, D) = {
-  my(L = nfinit(subst(decic(b), x, y)), B = factor(abs(L.disc / omega_of(D).disc^5)));
-  [Str(L.disc), L.r1, polgalois(decic(b))[3], [Vec(p) | p <- Vec(B~)], short_quintics(L, D)];
+\\ [disc L, r1, T, the factors of B, the short quintics], for the field L of a reduced decic.
+describe(b, D, S) = {
+  my(L = maximal_order(decic(b), S), B = L.disc / omega_of(D).disc^5);
+  [Str(L.disc), L.r1, polgalois(L.pol)[3], factors_over(B, S), short_quintics(L, D)];
 }

@@ -1,15 +1,22 @@
 //! `fields`: from result files to a table of distinct fields.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use super::compute::ComputeArgs;
 use super::output::{print, warn};
 use crate::kinds::planned::subfield::Subfield;
 use crate::tables::plan::Primes;
-use crate::tables::table::{Gp, Results, Table};
+use crate::tables::table::{
+    CheckOptions, CheckTime, Gp, Results, Selection, Shortfall, Table, Workers,
+};
+use crate::util::parse;
 
-/// How many faults of one file are printed.
+/// The exit status when results are missing or held back.
+pub(super) const UNFINISHED_STATUS: u8 = 3;
+
+/// How many faults of one file are printed, so that one bad file does not hide the others.
 const MAX_FAULTS: usize = 10;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -19,19 +26,40 @@ enum Format {
     Csv,
 }
 
-/// The options that say how a table is printed.
+/// The options that say how a table is checked and printed.
 #[derive(clap::Args)]
-pub(super) struct FormatArgs {
+pub(super) struct TableArgs {
     /// Print one JSON object
     #[arg(long, conflicts_with = "format")]
     json: bool,
     /// Print the table for gp's readvec, for Sage's load, or as CSV
     #[arg(long)]
     format: Option<Format>,
+    /// Search results again for at most this long, as 90s or 2h [default: as long as results with
+    /// few witnesses need, and in `fields` 5s more for random parts]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration)]
+    check_time: Option<Duration>,
+    /// Compare the table with the solvable fields, which gp lists with no search [default: only
+    /// where results without witnesses count]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    check_solvable: Option<bool>,
+    /// Give up if gp takes longer than this over one field
+    #[arg(long, value_name = "TIME", value_parser = parse::duration, default_value = "30s")]
+    pub gp_timeout: Duration,
 }
 
-impl FormatArgs {
-    /// Prints the table. A result that is damaged or wrong makes the status 1.
+impl TableArgs {
+    pub fn check_options(&self, compute: &ComputeArgs, default_time: CheckTime) -> CheckOptions {
+        CheckOptions {
+            time: self.check_time.map_or(default_time, CheckTime::Limit),
+            solvable: self.check_solvable,
+            own_results: Default::default(),
+            engine: compute.engine_options(),
+            workers: Workers { threads: compute.threads, gp_timeout: self.gp_timeout },
+        }
+    }
+
+    /// Prints the table and its faults, and returns the exit status that they call for.
     pub fn print(&self, table: &Table) -> anyhow::Result<ExitCode> {
         print(match self.format {
             None if self.json => table.json(),
@@ -43,12 +71,15 @@ impl FormatArgs {
         if self.json || self.format.is_some() {
             table.verdict().lines().for_each(warn);
         }
-        // A unit that lacks many quintics must not hide the others.
         let files = table.faults.chunk_by(|a, b| a.path == b.path);
         for fault in files.flat_map(|faults| faults.iter().take(MAX_FAULTS)) {
             warn(&fault.message);
         }
-        Ok(u8::from(!table.faults.is_empty()).into())
+        Ok(match table.shortfall() {
+            None => ExitCode::SUCCESS,
+            Some(Shortfall::Unfinished) => UNFINISHED_STATUS.into(),
+            Some(Shortfall::Wrong) => ExitCode::FAILURE,
+        })
     }
 }
 
@@ -64,15 +95,16 @@ pub(super) struct Args {
     #[arg(long, value_name = "D", value_delimiter = ',', allow_negative_numbers = true)]
     field: Vec<Subfield>,
     #[command(flatten)]
-    format: FormatArgs,
-    /// How many copies of gp may run at once [default: one for each core, up to 16]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    table: TableArgs,
+    #[command(flatten)]
+    compute: ComputeArgs,
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    Gp::start()?;
+    Gp::start(args.table.gp_timeout)?;
     let results = Results::read(&args.paths)?;
     results.warnings.iter().for_each(warn);
-    args.format.print(&Table::new(results, args.primes.as_ref(), &args.field, args.threads)?)
+    let selection = Selection { primes: args.primes, subfields: args.field };
+    let options = args.table.check_options(&args.compute, CheckTime::Default);
+    args.table.print(&Table::new(results, &selection, options)?)
 }

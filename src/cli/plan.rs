@@ -1,16 +1,17 @@
-//! `plan`: what the search for a set of primes takes, and its units.
+//! `plan`: estimates the search for a set of primes, and writes its units.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::compute::ComputeArgs;
-use super::output::{print, print_line, warn};
+use super::output::{print, print_line};
 use crate::kinds::planned::family::Scale;
 use crate::kinds::planned::subfield::Subfield;
 use crate::tables::plan::{Plan, PlanSize, Primes, Scope};
+use crate::tables::table::unit_count;
 use crate::util::format::{columns, counted, duration, grouped, magnitude};
 
-/// A plan of fewer seconds of a core is not worth measuring.
+/// A plan that is estimated at fewer seconds of a core than this is not timed on this machine.
 const LEAST_MEASURED_COST: f64 = 1.0;
 const SECONDS_A_YEAR: f64 = 31_557_600.0;
 
@@ -47,22 +48,27 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let plan = args.scope.plan()?;
-    let (size, total) = (plan.check_size(), plan.size(None));
-    let is_measured = size.is_ok() && total.cost >= LEAST_MEASURED_COST;
-    let pace = is_measured.then(|| plan.measure_pace(args.compute.engine_options(), warn));
+    let size_check = plan.check_size();
+    if let (Some(folder), Ok(())) = (&args.out, &size_check) {
+        plan.check_folder(folder)?;
+    }
+    let total = plan.size(None);
+    let is_measured = size_check.is_ok() && total.cost >= LEAST_MEASURED_COST;
+    let pace = is_measured.then(|| plan.measure_pace(args.compute.engine_options()));
     let (pace, heading) = match pace.transpose()?.flatten() {
         Some(pace) => (pace, "Time on this machine"),
         None => (1.0, "Time on one core"),
     };
     let row = |name: String, PlanSize { targets, points, units, cost }| {
-        let units = if units < 1e9 { grouped(units as u64) } else { magnitude(units) };
+        let units = unit_count(units);
         vec![name, grouped(targets as u64), magnitude(points.ceil()), units, time(cost * pace)]
     };
     let mut rows = vec![["D", "Targets", "Points", "Units", heading].map(String::from).to_vec()];
     rows.extend(plan.scope.subfields.iter().map(|&k| row(k.to_string(), plan.size(Some(k)))));
     rows.push(row("All".into(), total));
     print(format!("S = {}, at scale {}\n{}", plan.scope.primes, plan.scope.scale, columns(&rows)))?;
-    size?;
+    // A plan that is too large is refused only now, so that the user sees its estimate.
+    size_check?;
     if let Some(folder) = args.out {
         plan.write(&folder)?;
         let units = counted(total.units as u64, "unit");

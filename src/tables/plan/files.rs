@@ -1,13 +1,14 @@
 //! A plan on disk: a file for each unit, and a manifest.
 
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, Primes, Scope};
+use crate::engine::unit_files;
 use crate::kinds::planned::subfield::Subfield;
 use crate::kinds::planned::unit::PlannedUnit;
 use crate::util::durable;
@@ -23,7 +24,7 @@ struct Manifest {
     primes: Vec<u32>,
     subfields: Vec<Subfield>,
     scale: f64,
-    /// The list is for people and scripts. This program derives it again.
+    /// The list of units is for people and scripts. This program derives the units from the scope.
     #[serde(skip_deserializing)]
     units: Vec<ManifestUnit>,
 }
@@ -35,29 +36,40 @@ struct ManifestUnit {
 }
 
 impl Plan {
-    /// Writes each unit that is not in `folder` yet, and returns the paths of all.
-    pub fn write_units(&self, folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-        self.check_size()?;
-        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let write = |unit: PlannedUnit| {
-            let (path, text) = (folder.join(unit.name() + ".dat"), unit.text());
-            // A coordinator that watches the folder should not see an unchanged unit change.
-            if !fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
-                durable::replace_unsynced(&path, text.as_bytes())
-                    .with_context(|| format!("cannot write {}", path.display()))?;
+    /// Refuses a folder that holds the manifest or a unit of another plan.
+    pub fn check_folder(&self, folder: &Path) -> anyhow::Result<()> {
+        const ADVICE: &str = "give another --out, or remove that plan's files";
+        let manifest = folder.join(MANIFEST);
+        if manifest.exists() {
+            let old =
+                read_manifest(&manifest).context("remove this file, or give another --out")?;
+            let Scope { primes, scale, .. } = &old;
+            ensure!(
+                old == self.scope,
+                "{} holds another plan, for S = {primes} and D = {} at scale {scale}; {ADVICE}",
+                folder.display(),
+                Subfield::list(&old.subfields)
+            );
+        }
+        if !folder.is_dir() {
+            return Ok(());
+        }
+        // A release that cuts the families otherwise leaves other units under an equal manifest.
+        let own: BTreeSet<_> = self.units().map(|unit| unit.sha256.0).collect();
+        for path in unit_files::list(folder)? {
+            if let Some(unit) = read_unit(&path)
+                && !own.contains(&Checksum::of(unit.text().as_bytes()).0)
+            {
+                let path = path.display();
+                bail!("{path} is a unit of another plan, or of another release's; {ADVICE}");
             }
-            Ok(path)
-        };
-        self.units().map(write).collect()
+        }
+        Ok(())
     }
 
-    /// Writes the units, and then the manifest.
+    /// Writes the units, and then the manifest. See [`Self::check_folder`].
     pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
-        let path = folder.join(MANIFEST);
-        if path.exists() {
-            read_manifest(&path).context("remove this file, or give another --out")?;
-        }
-        self.write_units(folder)?;
+        write_units(self.units(), folder)?;
         let listed = |unit: PlannedUnit| ManifestUnit { name: unit.name(), sha256: unit.sha256 };
         let manifest = Manifest {
             version: MANIFEST_VERSION,
@@ -66,26 +78,47 @@ impl Plan {
             scale: self.scope.scale.to_f64(),
             units: self.units().map(listed).collect(),
         };
-        durable::replace_unsynced(
-            &path,
-            (serde_json::to_string_pretty(&manifest)? + "\n").as_bytes(),
-        )
-        .with_context(|| format!("cannot write {}", path.display()))
+        write_if_changed(&folder.join(MANIFEST), &(serde_json::to_string_pretty(&manifest)? + "\n"))
     }
+}
+
+/// Writes each unit to `folder`, and returns the paths of the files.
+pub(crate) fn write_units(
+    units: impl Iterator<Item = PlannedUnit>,
+    folder: &Path,
+) -> anyhow::Result<Vec<PathBuf>> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let write = |unit: PlannedUnit| {
+        let path = folder.join(unit.name() + ".dat");
+        write_if_changed(&path, &unit.text()).map(|()| path)
+    };
+    units.map(write).collect()
+}
+
+/// Leaves a file alone that has this text already, since a coordinator may be watching it.
+fn write_if_changed(path: &Path, text: &str) -> anyhow::Result<()> {
+    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    durable::replace_unsynced(path, text.as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The planned unit in a file, or `None` if the file holds anything else.
+pub(crate) fn read_unit(path: &Path) -> Option<PlannedUnit> {
+    let bytes = unit_files::read(path).ok()?;
+    PlannedUnit::parse(str::from_utf8(&bytes).ok()?, Checksum::of(&bytes)).ok()
 }
 
 /// The scope that a manifest was written for.
 pub(crate) fn read_manifest(path: &Path) -> anyhow::Result<Scope> {
     let read = || {
-        let manifest: Manifest = serde_json::from_reader(BufReader::new(File::open(path)?))?;
+        let text = fs::read_to_string(path)?;
+        let manifest: Manifest = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
         let Manifest { version, primes, subfields, scale, .. } = manifest;
         ensure!(version == MANIFEST_VERSION, "it has format version {version}");
-        let primes = Primes::new(primes).map_err(|cause| anyhow!(cause))?;
-        Scope::new(
-            primes,
-            &subfields,
-            scale.to_string().parse().map_err(|cause: String| anyhow!(cause))?,
-        )
+        let scale = scale.to_string().parse().map_err(|cause| anyhow!("{cause}"))?;
+        Scope::new(Primes::new(primes)?, &subfields, scale)
     };
     read().with_context(|| format!("{} cannot be read as a plan's manifest", path.display()))
 }

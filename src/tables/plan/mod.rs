@@ -1,4 +1,4 @@
-//! A plan: the units that together find every field of a scope. It is the same on every machine.
+//! A plan: the units that together find every field of a scope. Every machine makes the same plan.
 
 mod files;
 mod scope;
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
-pub(crate) use files::{MANIFEST, read_manifest};
+pub(crate) use files::{MANIFEST, read_manifest, read_unit, write_units};
 pub(crate) use scope::{Primes, Scope};
 
 use crate::kinds::planned::cut::Cut;
@@ -21,23 +21,23 @@ use crate::kinds::planned::target::Target;
 use crate::kinds::planned::unit::{LARGE_COEFFICIENTS, PlannedUnit};
 use crate::util::format::{grouped, magnitude};
 
-/// The most units of a plan.
+/// A plan with more units than this is refused.
 const MAX_UNITS: u64 = 1_000_000;
 
-/// The families of a scope.
+/// The families of a scope, ordered by subfield and then by B.
 pub(crate) struct Plan {
     pub scope: Scope,
-    pub entries: Vec<PlanEntry>,
+    pub families: Vec<FamilyPlan>,
 }
 
-/// A family that some target is possible for, with its size.
-pub(crate) struct PlanEntry {
+/// A family that has at least one possible target, with its cut into units and its size.
+pub(crate) struct FamilyPlan {
     pub family: Family,
     pub cut: Cut,
     pub size: PlanSize,
 }
 
-/// How much there is to search. Counts are real numbers, since a refused plan may be of any size.
+/// How much there is to search. Points and units are real numbers, since a plan may be huge.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct PlanSize {
     pub targets: usize,
@@ -47,37 +47,43 @@ pub(crate) struct PlanSize {
     pub cost: f64,
 }
 
-impl PlanEntry {
+impl FamilyPlan {
     /// The unit with this index.
     pub fn unit(&self, index: u64) -> PlannedUnit {
         self.cut.unit(&self.family, index)
+    }
+
+    /// The units of the family, in order.
+    pub fn units(&self) -> impl Iterator<Item = PlannedUnit> {
+        (0..self.cut.units).map(|index| self.unit(index))
     }
 }
 
 impl Plan {
     pub fn new(scope: Scope) -> Self {
-        let mut entries = Vec::new();
+        let mut families = Vec::new();
         for &subfield in &scope.subfields {
             let mut norms = BTreeMap::new();
             for target in Target::all(subfield.field(), scope.primes.as_slice(), |_, _| true) {
                 *norms.entry(DiscriminantNorm::of(&target)).or_insert(0) += 1;
             }
-            entries.extend(norms.into_iter().map(|(norm, targets)| {
+            families.extend(norms.into_iter().map(|(norm, targets)| {
                 let family = Family { subfield, norm, scale: scope.scale };
                 let cut = Cut::of(&family);
                 let points = sieve::points(&family);
                 let size = PlanSize { targets, points, units: cut.units as f64, cost: cut.seconds };
-                PlanEntry { family, cut, size }
+                FamilyPlan { family, cut, size }
             }));
         }
-        Self { scope, entries }
+        Self { scope, families }
     }
 
-    /// The size of one subfield's share, or of the whole plan.
+    /// The size of one subfield's share of the plan, or of the whole plan for `None`.
     pub fn size(&self, subfield: Option<Subfield>) -> PlanSize {
-        let entries = self.entries.iter();
-        let entries = entries.filter(|entry| subfield.is_none_or(|k| k == entry.family.subfield));
-        entries.fold(PlanSize::default(), |sum, PlanEntry { size, .. }| PlanSize {
+        let families = self.families.iter();
+        let families =
+            families.filter(|planned| subfield.is_none_or(|k| k == planned.family.subfield));
+        families.fold(PlanSize::default(), |sum, FamilyPlan { size, .. }| PlanSize {
             targets: sum.targets + size.targets,
             points: sum.points + size.points,
             units: sum.units + size.units,
@@ -96,15 +102,15 @@ impl Plan {
             magnitude(units),
             grouped(MAX_UNITS)
         );
-        let large = self.entries.iter().find(|entry| !entry.family.has_small_coefficients());
-        large.map_or(Ok(()), |entry| {
-            let subfield = entry.family.subfield;
+        let large = self.families.iter().find(|planned| !planned.family.has_small_coefficients());
+        large.map_or(Ok(()), |planned| {
+            let subfield = planned.family.subfield;
             anyhow::bail!("the plan is too large: for D = {subfield}, {LARGE_COEFFICIENTS}; take another --field")
         })
     }
 
-    /// Every unit, by subfield and B.
+    /// Every unit, ordered by subfield and then by B.
     pub fn units(&self) -> impl Iterator<Item = PlannedUnit> {
-        self.entries.iter().flat_map(|entry| (0..entry.cut.units).map(|index| entry.unit(index)))
+        self.families.iter().flat_map(FamilyPlan::units)
     }
 }

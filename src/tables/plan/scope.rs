@@ -12,17 +12,34 @@ use crate::kinds::planned::subfield::Subfield;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Primes(Vec<u32>);
 
+/// Why a list is not a set S that can be planned.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum PrimesError {
+    #[error("{0:?} is not a prime below {PRIME_LIMIT}")]
+    NotNumber(String),
+    #[error("{0}")]
+    NotPrime(String),
+    #[error("the prime {0} is repeated")]
+    Repeated(u32),
+    #[error("there must be at least one prime")]
+    Empty,
+    #[error("{0} primes are past the limit of {MAX_PRIMES} primes")]
+    TooMany(usize),
+}
+
 impl Primes {
-    pub fn new(mut primes: Vec<u32>) -> Result<Self, String> {
-        primes.iter().try_for_each(|&p| check_prime(p))?;
+    pub fn new(mut primes: Vec<u32>) -> Result<Self, PrimesError> {
+        for &p in &primes {
+            check_prime(p).map_err(|cause| PrimesError::NotPrime(cause.to_string()))?;
+        }
         primes.sort_unstable();
         if let Some(pair) = primes.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(format!("the prime {} is repeated", pair[0]));
+            return Err(PrimesError::Repeated(pair[0]));
         }
         match primes.len() {
             1..=MAX_PRIMES => Ok(Self(primes)),
-            0 => Err("there must be at least one prime".into()),
-            count => Err(format!("{count} primes are past the limit of {MAX_PRIMES} primes")),
+            0 => Err(PrimesError::Empty),
+            count => Err(PrimesError::TooMany(count)),
         }
     }
 
@@ -31,15 +48,13 @@ impl Primes {
     }
 }
 
-/// Primes are parted by commas or spaces, and may stand in brackets.
+/// The primes are separated by commas or spaces, and the list may stand in brackets.
 impl FromStr for Primes {
-    type Err = String;
+    type Err = PrimesError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, PrimesError> {
         let words = text.trim().trim_matches(['{', '}', '[', ']']).split([',', ' ']);
-        let number = |word: &str| {
-            word.parse().map_err(|_| format!("{word:?} is not a prime below {PRIME_LIMIT}"))
-        };
+        let number = |word: &str| word.parse().map_err(|_| PrimesError::NotNumber(word.into()));
         Self::new(words.filter(|word| !word.is_empty()).map(number).collect::<Result<_, _>>()?)
     }
 }
@@ -51,17 +66,17 @@ impl fmt::Display for Primes {
     }
 }
 
-/// The fields that are asked for.
+/// The fields that a plan is to find.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Scope {
     pub primes: Primes,
-    /// In the order of [`Subfield::unramified_outside`].
+    /// The quadratic subfields, in the order of [`Subfield::unramified_outside`].
     pub subfields: Vec<Subfield>,
     pub scale: Scale,
 }
 
 impl Scope {
-    /// The scope of the `wanted` subfields, or of all if none is named.
+    /// The scope of the `wanted` subfields. An empty list stands for every subfield that S allows.
     pub fn new(primes: Primes, wanted: &[Subfield], scale: Scale) -> anyhow::Result<Self> {
         let mut subfields = Subfield::unramified_outside(&primes.0);
         for subfield in wanted {

@@ -31,13 +31,13 @@ fn every_known_field_is_in_a_family_of_its_plan() {
             family.norm.value() * BigUint::from(family.subfield.field().d() as u64).pow(5)
         };
         let plan = plan(&name.replace('_', ","));
-        let families = plan.entries.iter().map(|entry| &entry.family);
-        let planned: BTreeSet<_> =
-            families.map(|family| (family.subfield, discriminant(family))).collect();
+        let all = plan.families.iter().map(|planned| &planned.family);
+        let discriminants: BTreeSet<_> =
+            all.map(|family| (family.subfield, discriminant(family))).collect();
         for line in std::fs::read_to_string(tables.join(format!("{name}.gp"))).unwrap().lines() {
             let items: Vec<_> = line[1..].split(", ").collect();
             let discriminant = items[2].parse::<BigInt>().unwrap().into_parts().1;
-            assert!(planned.contains(&(items[0].parse().unwrap(), discriminant)), "{line}");
+            assert!(discriminants.contains(&(items[0].parse().unwrap(), discriminant)), "{line}");
         }
     }
 }
@@ -51,8 +51,12 @@ fn every_random_field_is_in_a_family_of_its_plan() {
         let family = Family { subfield: case.subfield, norm, scale: Scale::FULL };
         let Ok(primes) = Primes::new(family.primes()) else { continue };
         let plan = Plan::new(Scope::new(primes, &[case.subfield], Scale::FULL).unwrap());
-        let entry = plan.entries.iter().find(|entry| entry.family == family);
-        assert_eq!(entry.map(|entry| entry.size.targets), Some(family.targets().len()), "{case:?}");
+        let planned = plan.families.iter().find(|planned| planned.family == family);
+        assert_eq!(
+            planned.map(|planned| planned.size.targets),
+            Some(family.targets().len()),
+            "{case:?}"
+        );
         assert_eq!(family.check_primes(), Ok(()));
         met += 1;
     }
@@ -71,10 +75,10 @@ fn the_points_are_those_of_the_specification() {
 fn a_family_that_is_cut_gives_adjoining_units_of_bounded_cost() {
     let plan = plan("2,5");
     plan.check_size().unwrap();
-    for entry in plan.entries.iter().filter(|entry| entry.cut.units > 1) {
-        let seconds = entry.size.cost / entry.size.units;
-        assert!((6.0..=600.0).contains(&seconds), "{:?}", entry.cut);
-        assert_eq!(entry.unit(entry.cut.units - 1).parts.last + 1, entry.cut.rule.count());
-        assert_eq!(entry.unit(0).parts.last + 1, entry.unit(1).parts.first);
+    for planned in plan.families.iter().filter(|planned| planned.cut.units > 1) {
+        let seconds = planned.size.cost / planned.size.units;
+        assert!((6.0..=600.0).contains(&seconds), "{:?}", planned.cut);
+        assert_eq!(planned.unit(planned.cut.units - 1).parts.last + 1, planned.cut.rule.count());
+        assert_eq!(planned.unit(0).parts.last + 1, planned.unit(1).parts.first);
     }
 }

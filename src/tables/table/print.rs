@@ -1,10 +1,11 @@
-//! A table as people, gp, Sage and CSV readers take it. `docs/tables.md` defines the forms.
+//! Prints a table as text, JSON, a gp file, a Sage script or CSV. `docs/tables.md` defines the forms.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{NumberField, Table};
+use super::Table;
+use super::field::NumberField;
 use crate::kinds::planned::subfield::Subfield;
 use crate::math::Quintic;
 use crate::util::format::{columns, counted};
@@ -31,24 +32,25 @@ struct FieldJson<'a> {
 }
 
 impl Table {
-    /// Lines that say whether the table is complete, and if not, why.
-    pub fn verdict(&self) -> String {
+    /// Lines that say whether the table is complete, and if not, why. They hold no text of any
+    /// file, not even a name, so they are safe as comments in a script.
+    fn completeness(&self) -> String {
         let count = counted(self.fields.len() as u64, "field");
-        let scope = format!(
-            "S = {:?}, D = {}",
-            BTreeSet::from_iter(&self.primes),
-            Subfield::list(&self.subfields)
-        );
-        let scope = if self.subfields.is_empty() { String::new() } else { format!(" for {scope}") };
+        let primes = BTreeSet::from_iter(&self.primes);
+        let scope = match &self.subfields[..] {
+            [] => String::new(),
+            subfields => format!(" for S = {primes:?}, D = {}", Subfield::list(subfields)),
+        };
         if self.is_complete() {
             return format!("The table is complete{scope}: {count}.\n");
         }
-        let wrong = BTreeSet::from_iter(self.faults.iter().map(|fault| &fault.path)).len() as u64;
-        let wrong =
-            (wrong > 0).then(|| format!("damaged or wrong: {}", counted(wrong, "result file")));
-        let reasons: String =
-            self.missing.iter().chain(&wrong).map(|reason| format!("- {reason}\n")).collect();
+        let reasons: String = self.gaps.iter().map(|gap| format!("- {gap}\n")).collect();
         format!("The table is not complete{scope}: {count} so far.\n{reasons}")
+    }
+
+    /// Lines that say which checks were made, and whether the table is complete.
+    pub fn verdict(&self) -> String {
+        format!("{}\n{}", self.basis, self.completeness())
     }
 
     /// The fields, their counts by subfield and group, and the verdict.
@@ -56,28 +58,28 @@ impl Table {
         if self.fields.is_empty() {
             return self.verdict();
         }
-        let mut list = vec![
-            ["D", "Group", "Signature", "Discriminant", "  Polynomial"].map(String::from).to_vec(),
-        ];
-        list.extend(self.fields.iter().map(|field| {
-            let NumberField { subfield, signature, discriminant, polynomial, .. } = field;
-            vec![
+        let mut rows = vec![["D", "Group", "Signature", "Discriminant"].map(String::from).to_vec()];
+        let mut polynomials = vec!["Polynomial".to_owned()];
+        for field @ NumberField { subfield, signature, discriminant, .. } in &self.fields {
+            let signature = format!("{signature:?}");
+            rows.push(vec![
                 subfield.to_string(),
                 field.group_name(),
-                format!("{signature:?}"),
+                signature,
                 discriminant.to_string(),
-                format!("  {polynomial}"),
-            ]
-        }));
-        // The polynomials stand after the columns, since their lengths differ widely.
-        let polynomials: Vec<_> = list.iter_mut().flat_map(Vec::pop).collect();
-        let list = columns(&list);
-        let list: String =
-            list.lines().zip(polynomials).map(|(row, f)| format!("{row}{f}\n")).collect();
+            ]);
+            polynomials.push(field.polynomial.to_string());
+        }
+        // The polynomials stand after the aligned columns, since their lengths differ widely.
+        let list: String = columns(&rows)
+            .lines()
+            .zip(polynomials)
+            .map(|(row, f)| format!("{row}  {f}\n"))
+            .collect();
         format!("{list}\n{}\n{}", self.counts(), self.verdict())
     }
 
-    /// A row for each group, and a column for each subfield.
+    /// The numbers of fields, with a row for each group and a column for each subfield.
     fn counts(&self) -> String {
         let row = |name: String, group: Option<u32>| {
             let in_group =
@@ -118,7 +120,7 @@ impl Table {
         serde_json::to_string(&table).expect("numbers and strings can be serialised") + "\n"
     }
 
-    /// A line for each field, which `readvec` reads.
+    /// A file for gp's `readvec`, with a line for each field.
     pub fn gp(&self) -> String {
         let head = self.comment("\\\\")
             + "\\\\ readvec gives [D, T, disc, polredabs, [r1, r2]] for each field, of group 10TT.\n";
@@ -129,7 +131,7 @@ impl Table {
         )
     }
 
-    /// A script that sets `fields`. With `**` for powers, it needs no preparser.
+    /// A Sage script that sets `fields`. It writes powers with `**`, so it needs no preparser.
     pub fn sage(&self) -> String {
         let fields = self.lines(|field @ NumberField { subfield, discriminant, signature: [r1, r2], .. }| {
             let (polynomial, group) = (field.polynomial.to_string().replace('^', "**"), field.group_name());
@@ -143,30 +145,25 @@ impl Table {
         format!("{comment}x = polygen(QQ, \"x\")\ncomplete = {complete}\nfields = [\n{fields}]\n")
     }
 
+    /// CSV has no comments, so the last column says whether the table is complete. A table with no
+    /// field has no row to say that in, and says it in the column's name.
     pub fn csv(&self) -> String {
-        let rows = self.lines(
-            |field @ NumberField { polynomial, subfield, discriminant, signature, .. }| {
-                format!(
-                    "{polynomial},{subfield},{discriminant},\"{signature:?}\",{}",
-                    field.group_name()
-                )
-            },
-        );
-        format!("polynomial,subfield,discriminant,signature,group\n{rows}")
+        let complete = self.is_complete();
+        let rows = self.lines(|field| {
+            let NumberField { polynomial, subfield, discriminant, signature, .. } = field;
+            let group = field.group_name();
+            format!("{polynomial},{subfield},{discriminant},\"{signature:?}\",{group},{complete}")
+        });
+        let value = if rows.is_empty() { format!("={complete}") } else { String::new() };
+        format!("polynomial,subfield,discriminant,signature,group,complete{value}\n{rows}")
     }
 
     fn lines(&self, line: impl Fn(&NumberField) -> String) -> String {
         self.fields.iter().map(|field| line(field) + "\n").collect()
     }
 
-    /// The verdict as comments. It holds no text of any file, not even a name.
+    /// The checks vary from run to run, so a script leaves them out and has the same bytes each time.
     fn comment(&self, mark: &str) -> String {
-        self.verdict().lines().map(|line| format!("{mark} {line}\n")).collect()
-    }
-}
-
-impl NumberField {
-    fn group_name(&self) -> String {
-        format!("10T{}", self.group)
+        self.completeness().lines().map(|line| format!("{mark} {line}\n")).collect()
     }
 }

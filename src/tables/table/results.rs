@@ -3,113 +3,181 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 
-use super::Fault;
+use super::coverage::Coverage;
+use super::fault::Fault;
 use crate::engine::unit_files;
 use crate::kinds::getdecics::GetDecics;
-use crate::kinds::planned::Planned;
-use crate::kinds::planned::family::{DiscriminantNorm, Scale};
+use crate::kinds::planned::family::Family;
 use crate::kinds::planned::outcome::{PlannedResult, ResultFile};
-use crate::kinds::planned::parts::Rule;
-use crate::kinds::planned::subfield::Subfield;
-use crate::tables::plan::{MANIFEST, Scope, read_manifest};
+use crate::tables::plan::{MANIFEST, Scope, read_manifest, read_unit};
+use crate::util::folder;
 use crate::work::{Decic, Kind};
 
-/// A planned result, and the file that holds it.
-pub(super) type Filed = (PathBuf, PlannedResult);
+/// How a planned result and a result of GetDecics begin, with their spaces left out.
+const PLANNED_START: &str = "decisieveplanned";
+const GETDECICS_STARTS: [&str; 2] = ["x^10", "#Thesearchiscomplete"];
 
-/// The results of one D and B: by the scale and the number of parts, then by the part.
-pub(super) type Cuts = BTreeMap<(Scale, Rule), BTreeMap<u64, Vec<Filed>>>;
+/// A planned result and the file that holds it.
+pub(super) struct FiledResult {
+    pub path: PathBuf,
+    pub result: PlannedResult,
+    /// Whether the result's `unit_sha256` is that of the unit that its other lines describe.
+    pub has_right_checksum: bool,
+}
 
-/// All that was read.
+/// Everything that was read.
 #[derive(Default)]
 pub(crate) struct Results {
-    pub(super) planned: BTreeMap<(Subfield, DiscriminantNorm), Cuts>,
-    /// The coefficients of each hit of GetDecics' units, with one file that lists it.
-    pub(super) hits: BTreeMap<[i128; 10], PathBuf>,
+    pub(super) planned: Vec<FiledResult>,
+    /// The coefficients of each hit of GetDecics' units, with one file that lists the hit.
+    pub(super) getdecics_hits: BTreeMap<[i128; 10], PathBuf>,
     pub(super) manifests: Vec<Scope>,
     pub(super) faults: Vec<Fault>,
-    /// Why a manifest was left out, or a result may not be what it says.
+    /// A sentence for each file that was left out or does not count.
     pub warnings: Vec<String>,
 }
 
 impl Results {
-    /// Reads these files, and the `*.out` and the manifest of these folders. A damaged result is
-    /// noted as a fault, and an error means that there was nothing to read.
+    /// Reads these files, and the `*.out` and the manifest of these folders. Unit files (`*.dat`)
+    /// only help to recognise their results. A damaged result is noted as a fault, and an error
+    /// means that there was nothing to read.
     pub fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let mut files = BTreeSet::new();
         for path in paths {
             files.extend(files_at(path).with_context(|| path.display().to_string())?);
         }
+        let (units, files): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|path| has_extension(path, "dat"));
         ensure!(!files.is_empty(), "no result file (*.out) is in {}", paths[0].display());
+        Ok(Self::read_files(files, &units))
+    }
+
+    /// Reads result files and manifests. `units` are the unit files that they may belong to.
+    pub fn read_files(files: impl IntoIterator<Item = PathBuf>, units: &[PathBuf]) -> Self {
+        let unit_names: BTreeSet<_> = units.iter().map(|path| path.file_stem()).collect();
         let mut results = Self::default();
         for path in files {
-            if path.ends_with(MANIFEST) {
-                match read_manifest(&path) {
-                    Ok(scope) => results.manifests.push(scope),
-                    Err(error) => results.warnings.push(format!("{error:#}; it is left out")),
+            let added = if path.ends_with(MANIFEST) {
+                read_manifest(&path).map(|scope| results.manifests.push(scope))
+            } else {
+                results.add_file(&path)
+            };
+            match added {
+                Ok(()) => {}
+                Err(error) if unit_names.contains(&path.file_stem()) || has_planned_name(&path) => {
+                    results.faults.push(Fault { path, message: format!("{error:#}") });
                 }
-            } else if let Err(error) = results.add(&path) {
-                results.faults.push(Fault { path, message: format!("{error:#}") });
+                Err(error) => results.warnings.push(format!("{error:#}; it is left out")),
             }
         }
-        Ok(results)
+        results.match_checksums(units);
+        results
     }
 
-    fn add(&mut self, path: &Path) -> anyhow::Result<()> {
+    /// The families that undamaged results cover whole, each with the files of such a cover.
+    pub fn into_whole_families(mut self) -> BTreeMap<Family, Vec<PathBuf>> {
+        let damaged: BTreeSet<_> = self.faults.iter().map(|fault| &fault.path).collect();
+        self.planned.retain(|filed| filed.has_right_checksum && !damaged.contains(&filed.path));
+        let groups =
+            Coverage::group(self.planned.iter().map(|filed| (&filed.result.unit, &filed.path)));
+        let whole = groups.into_iter().filter(|(group, _)| group.is_whole());
+        whole
+            .map(|(group, paths)| (group.family().clone(), paths.into_iter().cloned().collect()))
+            .collect()
+    }
+
+    /// Adds a result, or a fault if the file begins like a result and is damaged. An error means
+    /// that the file may be something else, such as the log `nohup.out`.
+    fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
         let bytes = unit_files::read(path)?;
-        let mut add = || {
-            let text =
-                str::from_utf8(&bytes).ok().context("the file is not ASCII or UTF-8 text")?;
-            self.add_text(path, text.trim_start_matches('\u{feff}'))
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}');
+        ensure!(!text.trim().is_empty(), "{}: the file is empty", path.display());
+        let begins_like = |start: &str| {
+            let letters = text.chars().filter(|c| !c.is_whitespace());
+            letters.zip(start.chars()).all(|(letter, expected)| letter == expected)
         };
-        add().with_context(|| path.display().to_string())
+        let added = if begins_like(PLANNED_START) {
+            self.add_planned(path, text)
+        } else {
+            let is_result = GETDECICS_STARTS.into_iter().any(begins_like)
+                || text.contains("The search is complete. Stats:");
+            ensure!(is_result, "{}: the file is no result", path.display());
+            self.add_getdecics(path, text)
+        };
+        self.faults.extend(added.err().map(|error| Fault::new(path, error)));
+        Ok(())
     }
 
-    fn add_text(&mut self, path: &Path, text: &str) -> anyhow::Result<()> {
-        ensure!(!text.trim().is_empty(), "the file is empty");
-        if !Planned.recognises(text.trim_start()) {
-            GetDecics.check_result_file(text)?;
-            for (line, number) in
-                text.lines().zip(1..).filter(|(line, _)| line.trim_start().starts_with('x'))
-            {
-                let hit = Decic::parse(line).map_err(|error| anyhow!("line {number}, {error}"))?;
-                self.hits.entry(hit.0).or_insert_with(|| path.into());
-            }
-            return Ok(());
-        }
+    fn add_planned(&mut self, path: &Path, text: &str) -> anyhow::Result<()> {
         let file = ResultFile::parse(text)?;
-        let (soundness, unit) =
-            (file.check_count().and(file.result.check_order_and_part()), file.result.unit.clone());
-        if !unit.is_as_planned() {
-            self.warnings.push(format!(
-                "{}: its unit_sha256 is not that of the unit that its lines name, as `plan` writes \
-                 it. Unless that file was edited, the result is damaged; `verify` can tell",
-                path.display()
-            ));
+        // A miscounted result is kept, so that the cross-check can say which quintic it lacks.
+        if let Err(cause) = file.check_count() {
+            self.faults.push(Fault::wrong_result(path, &file.result.unit, cause));
         }
-        // Even a miscounted result is kept, so that the cross-check can say what it lacks.
-        let cuts =
-            self.planned.entry((unit.family.subfield, unit.family.norm.clone())).or_default();
-        let parts = cuts.entry((unit.family.scale, unit.parts.rule)).or_default();
-        parts.entry(unit.parts.first).or_default().push((path.into(), file.result));
-        soundness.or_else(|cause| bail!("the result of unit {} is wrong: {cause}", unit.name()))
+        let has_right_checksum = file.result.unit.is_as_planned();
+        self.planned.push(FiledResult {
+            path: path.into(),
+            result: file.result,
+            has_right_checksum,
+        });
+        Ok(())
+    }
+
+    fn add_getdecics(&mut self, path: &Path, text: &str) -> anyhow::Result<()> {
+        GetDecics.check_result_file(text)?;
+        let lines = text.lines().zip(1..);
+        for (line, number) in lines.filter(|(line, _)| line.trim_start().starts_with('x')) {
+            let hit = Decic::parse(line).map_err(|error| anyhow!("line {number}, {error}"))?;
+            self.getdecics_hits.entry(hit.0).or_insert_with(|| path.into());
+        }
+        Ok(())
+    }
+
+    /// A unit file that was saved with other spacing has a checksum of its own. This accepts such
+    /// a checksum if the file is among `units`, and warns of every checksum that stays unknown.
+    fn match_checksums(&mut self, units: &[PathBuf]) {
+        if self.planned.iter().all(|filed| filed.has_right_checksum) {
+            return;
+        }
+        let units = units.iter().filter_map(|path| read_unit(path));
+        let units: BTreeMap<_, _> = units.map(|unit| (unit.sha256.0, unit)).collect();
+        for filed in &mut self.planned {
+            let unit = &filed.result.unit;
+            filed.has_right_checksum |= units.get(&unit.sha256.0) == Some(unit);
+            if !filed.has_right_checksum {
+                self.warnings.push(format!(
+                    "{}: its unit_sha256 is not that of unit {}, so it does not count. If you \
+                     edited that unit's file, give the file too. Otherwise search the unit again",
+                    filed.path.display(),
+                    unit.name()
+                ));
+            }
+        }
     }
 }
 
-fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+/// The path itself, or the results, units and manifest in it if it is a folder.
+pub(crate) fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     if !path.metadata()?.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let mut files = Vec::new();
-    for entry in path.read_dir()? {
-        let entry = entry?;
-        let name = entry.file_name();
-        let is_result = matches!(name.as_encoded_bytes(), [first, .., b'.', b'o', b'u', b't'] if *first != b'.');
-        if (is_result || name == MANIFEST) && entry.path().is_file() {
-            files.push(entry.path());
-        }
-    }
-    Ok(files)
+    let is_wanted = |file: &PathBuf| {
+        has_extension(file, "out") || has_extension(file, "dat") || file.ends_with(MANIFEST)
+    };
+    let files = folder::file_names(path, "")?.into_iter().map(|name| path.join(name));
+    Ok(files.filter(is_wanted).collect())
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|actual| actual == extension)
+}
+
+/// Whether the file's name begins as the name of a planned unit does, such as `D-10_B`.
+fn has_planned_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let pieces = name.strip_prefix('D').and_then(|rest| rest.split_once("_B"));
+    pieces.is_some_and(|(radicand, _)| radicand.parse::<i32>().is_ok())
 }

@@ -4,18 +4,19 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{json, names, searched};
+use super::{json, names, result_with_norm, searched};
 use crate::commands::scratch::Scratch;
 use crate::process::ran;
 use crate::testing::{has_program, pari, repository};
 
-/// The unit of {11} that holds Q(ζ₁₁), its result file, and one of the field's three quintics.
-const UNIT: &str = "D-11_B11p4_0of1";
-const RESULT: &str = "results/D-11_B11p4_0of1.out";
+const CSV_COLUMNS: &str = "polynomial,subfield,discriminant,signature,group,complete";
 const CYCLOTOMIC: &str = "x^10 - x^9 + x^8 - x^7 + x^6 - x^5 + x^4 - x^3 + x^2 - x + 1";
 
-fn first_quintic(scratch: &Scratch) -> String {
-    scratch.read(RESULT).lines().find(|line| line.starts_with('[')).unwrap().into()
+/// The path of the result of {11} that holds Q(ζ₁₁), and the name of its unit.
+fn cyclotomic_result(scratch: &Scratch) -> (String, String) {
+    let path = result_with_norm(scratch, "results", "11^4");
+    let unit = path.trim_start_matches("results/").trim_end_matches(".out").to_owned();
+    (path, unit)
 }
 
 #[test]
@@ -41,8 +42,8 @@ fn each_form_holds_the_table() {
     assert!(text.ends_with("The table is complete for S = {11}, D = -11: 1 field.\n"), "{text}");
 
     let form = |name| scratch.expect(0, &format!("fields results --format {name}")).stdout;
-    let row = format!("{CYCLOTOMIC},-11,-2357947691,\"[0, 5]\",10T1\n");
-    assert_eq!(form("csv"), format!("polynomial,subfield,discriminant,signature,group\n{row}"));
+    let row = format!("{CYCLOTOMIC},-11,-2357947691,\"[0, 5]\",10T1,true\n");
+    assert_eq!(form("csv"), format!("{CSV_COLUMNS}\n{row}"));
     scratch.write("table.gp", form("gp"));
     let script = format!(
         "print(readvec({:?}) == [[-11, 1, -11^9, polcyclo(22), [0, 5]]])",
@@ -62,21 +63,59 @@ fn each_form_holds_the_table() {
 #[test]
 fn a_missing_result_is_named_whatever_the_manifest_lists() {
     let Some(scratch) = searched("--primes 11") else { return };
-    fs::remove_file(scratch.path("results/D-11_B1_0of1.out")).unwrap();
+    let missing = result_with_norm(&scratch, "results", "1");
+    fs::remove_file(scratch.path(&missing)).unwrap();
     let scope = json!({"version": 1, "primes": [11], "subfields": [-11], "scale": 1, "units": []});
     for manifest in [scope.to_string(), "{".into()] {
         scratch.write("units/manifest.json", manifest);
-        assert_eq!(json(&scratch, 0, "fields units results")["complete"], false);
+        assert_eq!(json(&scratch, 3, "fields units results")["complete"], false);
     }
-    let text = scratch.expect(0, "fields results").stdout;
-    assert!(text.contains("not complete") && text.ends_with("units: D-11_B1_0of1\n"), "{text}");
+    let form = |option: &str| scratch.expect(3, &format!("fields results {option}")).stdout;
+    let text = form("--device cpu");
+    let name = missing.trim_start_matches("results/").trim_end_matches(".out");
+    assert!(text.contains("not complete") && text.ends_with(&format!("units: {name}\n")), "{text}");
+    assert!(form("--format gp").starts_with("\\\\ The table is not complete"));
+    assert!(form("--format sage").contains("\ncomplete = False\n"));
+    assert!(form("--format csv").ends_with(",10T1,false\n"));
+}
+
+#[test]
+fn csv_with_no_field_says_whether_it_is_complete() {
+    let Some(scratch) = searched("--primes 3") else { return };
+    let csv = |code| scratch.expect(code, "fields units results --format csv").stdout;
+    assert_eq!(csv(0), format!("{CSV_COLUMNS}=true\n"));
+    fs::remove_file(scratch.path(&result_with_norm(&scratch, "results", "1"))).unwrap();
+    assert_eq!(csv(3), format!("{CSV_COLUMNS}=false\n"));
+}
+
+#[test]
+fn a_log_is_no_result_but_an_emptied_result_is_damaged() {
+    let Some(scratch) = searched("--primes 11") else { return };
+    let (path, _) = cyclotomic_result(&scratch);
+    scratch.write("results/nohup.out", "decisieve: searched 5 of 5 units\n");
+    scratch.write("results/slurm-1_0.out", "");
+    scratch.write("results/a.out", b"\x7fELF\xff\0");
+    let ran = scratch.expect(0, "fields results");
+    ran.assert_says("nohup.out: the file is no result; it is left out");
+    assert!(ran.stdout.contains("The table is complete"));
+
+    let right = scratch.read(&path);
+    for length in [0, 5, 40, right.len() - 3] {
+        scratch.write(&path, &right[..length]);
+        assert_eq!(json(&scratch, 1, "fields results")["complete"], false, "{length}");
+    }
+    fs::remove_file(scratch.path(&path)).unwrap();
+    scratch.write("results/renamed.out", "");
+    assert_eq!(json(&scratch, 3, "fields results")["complete"], false);
 }
 
 #[test]
 fn a_table_is_complete_only_for_the_subfields_that_were_searched() {
     let Some(scratch) = searched("--primes 2 --field=-1") else { return };
     let verdict = |arguments: &str| {
-        let table = json(&scratch, 0, &format!("fields {arguments}"));
+        let ran = ran(&mut scratch.command(&format!("fields {arguments} --json")));
+        let table: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+        assert_eq!(ran.code, Some(if table["complete"] == true { 0 } else { 3 }));
         json!([table["complete"], table["subfields"]])
     };
     assert_eq!(
@@ -108,29 +147,28 @@ fn a_scale_below_1_is_never_complete() {
 #[test]
 fn a_wrong_result_is_named_and_fails_the_command() {
     let Some(scratch) = searched("--primes 11") else { return };
-    let (right, quintic) = (scratch.read(RESULT), first_quintic(&scratch));
+    let (path, unit) = cyclotomic_result(&scratch);
+    let right = scratch.read(&path);
+    let quintic = right.lines().find(|line| line.starts_with('[')).unwrap();
     let without = right.replace(&format!("{quintic}\n"), "");
     let lacks =
-        format!("the result of unit {UNIT} is wrong: the cross-check failed: it lacks {quintic}");
+        format!("the result of unit {unit} is wrong: the cross-check failed: it lacks {quintic}");
     let added = right.replace("quintics = 3", "[2,0,9,0,0,0,0,0,0,0]\nquintics = 4");
     for (wrong, message) in [
         (without.replace("quintics = 3", "quintics = 2"), lacks.as_str()),
         (without, &lacks),
         (added, "the quintic [2,0,9,0,0,0,0,0,0,0] is"),
-        (right.replace("quintics = 3\n", ""), "cut short"),
-        (
-            right.replace(&quintic, "[system(\"touch ran\")]"),
-            "line 7, column 1: expected a quintic",
-        ),
-        (scratch.read(&format!("units/{UNIT}.dat")), "this is a planned unit, not a result"),
+        (right[..right.find("quintics = 3").unwrap()].into(), "cut short"),
+        (right.replace(quintic, "[system(\"touch ran\")]"), "column 1: expected a quintic"),
+        (scratch.read(&format!("units/{unit}.dat")), "this is a planned unit, not a result"),
     ] {
-        scratch.write(RESULT, wrong);
+        scratch.write(&path, wrong);
         let ran = scratch.expect(1, "fields results --json");
         ran.assert_says(message);
-        ran.assert_says(UNIT);
+        ran.assert_says(&unit);
         assert!(ran.stdout.contains("\"complete\":false"));
     }
-    scratch.write(RESULT, format!("\u{feff}{}", right.replace('\n', " \r\n\r\n")));
+    scratch.write(&path, format!("\u{feff}{}", right.replace('\n', " \r\n\r\n")));
     assert_eq!(json(&scratch, 0, "fields results results")["complete"], true);
 }
 
@@ -146,9 +184,10 @@ fn results_of_getdecics_join_the_table_and_the_cross_check() {
     assert_eq!(alone["fields"][0]["polynomial"], CYCLOTOMIC);
     assert_eq!(json(&scratch, 0, "fields theirs results")["complete"], true);
 
-    let right = scratch.read(RESULT);
-    scratch.write(RESULT, format!("{}quintics = 0\n", &right[..right.find('[').unwrap()]));
-    scratch.expect(1, "fields theirs results").assert_says(&format!("unit {UNIT} is wrong"));
+    let (path, unit) = cyclotomic_result(&scratch);
+    super::thin_out(&scratch, &path, |_| false);
+    let ran = scratch.expect(1, "fields theirs results --check-time 0");
+    ran.assert_says(&format!("unit {unit} is wrong: the cross-check failed"));
 
     let hits = scratch.read("theirs/sample.out");
     scratch
@@ -195,17 +234,30 @@ fn a_path_with_no_results_is_refused() {
 #[test]
 fn results_of_other_primes_leave_every_unit_missing() {
     let Some(scratch) = searched("--primes 11") else { return };
-    let said = scratch.expect(0, "fields results --primes 5").stdout;
+    let said = scratch.expect(3, "fields results --primes 5").stdout;
     assert!(said.contains("D5_B") && !said.contains("no result is of a planned"), "{said}");
 }
 
 #[test]
-fn a_result_whose_checksum_is_of_another_unit_is_named() {
+fn a_result_counts_only_with_the_checksum_of_its_unit() {
     let Some(scratch) = searched("--primes 11") else { return };
-    assert!(!scratch.expect(0, "fields results").stderr.contains("unit_sha256"));
-    let text = scratch.read(RESULT);
+    let (path, unit) = cyclotomic_result(&scratch);
+    let text = scratch.read(&path);
     let line = text.lines().nth(1).unwrap();
-    scratch.write(RESULT, text.replace(line, &format!("unit_sha256 = {}", "0".repeat(64))));
-    let said = scratch.expect(0, "fields results").stderr;
-    assert!(said.contains(&format!("{UNIT}.out: its unit_sha256 is not")), "{said}");
+    scratch.write(&path, text.replace(line, &format!("unit_sha256 = {}", "0".repeat(64))));
+    let ran = scratch.expect(3, "fields units results");
+    ran.assert_says(&format!("{unit}.out: its unit_sha256 is not"));
+    assert!(ran.stdout.ends_with(&format!("units: {unit}\n")), "{}", ran.stdout);
+
+    let unit_path = format!("units/{unit}.dat");
+    let planned = scratch.read(&unit_path);
+    let crlf = format!("\u{feff}{}", planned.replace('\n', "\r\n"));
+    for (saved, code_without_units) in [(crlf, 0), (planned.replace(" = ", "="), 3)] {
+        scratch.write(&unit_path, saved);
+        fs::remove_file(scratch.path(&path)).unwrap();
+        scratch.expect(0, "run units --out results --resume --device cpu");
+        scratch.expect(code_without_units, "fields results");
+        scratch.expect(0, "fields units results");
+        scratch.expect(0, &format!("fields {unit_path} results"));
+    }
 }

@@ -4,23 +4,26 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::{json, names};
+use super::{empty_all, json, names, search_as_version_1};
 use crate::commands::scratch::Scratch;
 use crate::testing::{has_program, pari, shared};
 
 /// Holds the table of these options to the known fields in `known`, each of which must have
 /// exactly the quintics that `generators.gp` lists at `scale`. It returns the table.
 fn find_known_fields(options: &str, known: Option<&str>, scale: &str) -> Option<Value> {
-    let (tables, scratch) = (shared("tables")?, has_program("gp").then(Scratch::new)?);
+    let tables = shared("tables")?;
+    let scratch = has_program("gp").then(Scratch::new)?;
+    let checks = if scale == "1" { "--check-solvable" } else { "--check-solvable=false" };
     let table = json(
         &scratch,
         0,
-        &format!("find {options} --scale {scale} --device cpu --state-dir state"),
+        &format!("find {options} --scale {scale} {checks} --device cpu --state-dir state"),
     );
     let line = |field: &Value| {
         let text = |key: &str| field[key].as_str().unwrap().to_owned();
-        let (subfield, group, generators) =
-            (&field["subfield"], text("group"), &field["generators"]);
+        let subfield = &field["subfield"];
+        let group = text("group");
+        let generators = &field["generators"];
         format!(
             "[[{subfield}, {}, {}, {}], {generators}]",
             &group[3..],
@@ -89,8 +92,10 @@ fn a_smaller_scale_gives_exactly_the_shorter_generators() {
 #[test]
 fn a_second_run_searches_only_what_is_missing_or_wrong() {
     let Some(scratch) = has_program("gp").then(Scratch::new) else { return };
-    let find = || scratch.expect(0, "find --primes 11 --device cpu --threads 1 --state-dir state");
-    let (first, folder) = (find(), "state/tables/11/results");
+    let find = || scratch.expect(0, "find --primes 11 --json --device cpu --state-dir state");
+    let first = find();
+    first.assert_says("a second search of 0 whole units and 0 random parts");
+    let folder = "state/tables/11/results";
     assert_eq!(find().stdout, first.stdout);
     find().assert_says("searched 0 of");
     let results = names(&scratch, folder, ".out");
@@ -99,6 +104,37 @@ fn a_second_run_searches_only_what_is_missing_or_wrong() {
     let again = find();
     again.assert_says("searched 2 of");
     assert_eq!(again.stdout, first.stdout);
+}
+
+#[test]
+fn emptied_results_on_disk_are_searched_again() {
+    let Some(scratch) = has_program("gp").then(Scratch::new) else { return };
+    let find = "find --primes 11 --device cpu --state-dir state";
+    let first = json(&scratch, 0, find);
+    empty_all(&scratch, "state/tables/11/results");
+    assert_eq!(json(&scratch, 0, find), first);
+}
+
+#[test]
+fn results_of_version_1_spare_the_families_that_they_cover() {
+    let Some(scratch) = has_program("gp").then(Scratch::new) else { return };
+    let folder = "state/tables/11/results";
+    scratch.expect(0, "plan --primes 11 --out units --device cpu");
+    search_as_version_1(&scratch, folder);
+    let find = |code| scratch.expect(code, "find --primes 11 --device cpu --state-dir state");
+    let ran = find(0);
+    ran.assert_says("searched 0 of");
+    assert!(ran.stdout.contains("1 solvable field") && ran.stdout.ends_with(": 1 field.\n"));
+
+    let first = &names(&scratch, folder, ".out")[0];
+    fs::remove_file(scratch.path(&format!("{folder}/{first}"))).unwrap();
+    find(0).assert_says("searched 1 of");
+
+    fs::remove_dir_all(scratch.path(folder)).unwrap();
+    search_as_version_1(&scratch, folder);
+    empty_all(&scratch, folder);
+    find(1).assert_says("set aside");
+    assert!(find(0).stdout.ends_with(": 1 field.\n"));
 }
 
 #[cfg(unix)]

@@ -1,11 +1,16 @@
-//! Planned units: `plan`, `fields` and `find`, and the other commands on such units.
+//! Tests of `plan`, `fields` and `find`, and of the other commands on planned units.
 
+mod evidence;
 mod fields;
 mod find;
+#[cfg(unix)]
+mod gp;
+mod pari;
 mod plan;
 mod worker;
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::commands::scratch::Scratch;
 use crate::testing::has_program;
@@ -28,4 +33,59 @@ fn json(scratch: &Scratch, code: i32, arguments: &str) -> Value {
 /// The names in a folder that have this ending.
 fn names(scratch: &Scratch, folder: &str, ending: &str) -> Vec<String> {
     scratch.names(folder).into_iter().filter(|name| name.ends_with(ending)).collect()
+}
+
+/// The path of the result in `folder` whose unit has this B. The family must have only one unit.
+fn result_with_norm(scratch: &Scratch, folder: &str, norm: &str) -> String {
+    let paths = names(scratch, folder, ".out").into_iter().map(|name| format!("{folder}/{name}"));
+    let line = format!("\nB = {norm}\n");
+    let paths: Vec<_> = paths.filter(|path| scratch.read(path).contains(&line)).collect();
+    assert_eq!(paths.len(), 1, "{norm}");
+    paths[0].clone()
+}
+
+/// The text of a unit of version 1 with these lines for D, B, the scale and the part.
+fn version_1_unit(lines: &str) -> String {
+    let check = hex::encode(&Sha256::digest(lines)[..4]);
+    format!("decisieve planned unit 1\n{lines}check = {check}\n")
+}
+
+/// Searches the families of the plan in `units` as units of version 1, with the results in `out`.
+fn search_as_version_1(scratch: &Scratch, out: &str) {
+    for name in names(scratch, "units", ".dat") {
+        let text = scratch.read(&format!("units/{name}"));
+        let family: String = text.split_inclusive('\n').skip(1).take(3).collect();
+        let name = hex::encode(&Sha256::digest(&family)[..4]);
+        for part in 0..2 {
+            let unit = version_1_unit(&format!("{family}part = {part} of 2\n"));
+            scratch.write(&format!("old_units/{name}_{part}.dat"), unit);
+        }
+    }
+    scratch.expect(0, &format!("run old_units --out {out} --device cpu"));
+}
+
+/// Rewrites a result so that it lists only the hits and witnesses that `keep` accepts.
+fn thin_out(scratch: &Scratch, path: &str, mut keep: impl FnMut(&str) -> bool) {
+    let mut text = String::new();
+    let mut kept = 0;
+    for line in scratch.read(path).lines() {
+        match line.split_once(" = ") {
+            Some((name @ ("quintics" | "witnesses"), _)) => {
+                text += &format!("{name} = {}\n", std::mem::take(&mut kept));
+            }
+            None if line.starts_with('[') && !keep(line) => {}
+            _ => {
+                kept += usize::from(line.starts_with('['));
+                text += &format!("{line}\n");
+            }
+        }
+    }
+    scratch.write(path, text);
+}
+
+/// Empties every result in a folder, as a worker that does no work would.
+fn empty_all(scratch: &Scratch, folder: &str) {
+    for name in names(scratch, folder, ".out") {
+        thin_out(scratch, &format!("{folder}/{name}"), |_| false);
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::names;
+use super::{names, version_1_unit};
 use crate::commands::scratch::Scratch;
 
 #[test]
@@ -23,7 +23,7 @@ fn a_plan_lists_each_subfield_and_writes_its_units() {
     assert_eq!((manifest, listed.as_array().unwrap().len()), (scope, units.len()));
     for unit in listed.as_array().unwrap() {
         let text = scratch.read(&format!("units/{}.dat", unit["name"].as_str().unwrap()));
-        assert!(text.starts_with("decisieve planned unit 1\n"));
+        assert!(text.starts_with("decisieve planned unit 2\n"));
         assert_eq!(unit["sha256"], hex::encode(Sha256::digest(text)));
     }
 }
@@ -94,4 +94,26 @@ fn a_foreign_manifest_is_not_overwritten() {
         (scratch.names("units").len(), scratch.read("units/manifest.json")),
         (1, "{}".into())
     );
+}
+
+#[test]
+fn a_folder_takes_only_one_plan() {
+    let scratch = Scratch::new();
+    let plan = |code, options: &str| {
+        scratch.expect(code, &format!("plan --primes {options} --out units --device cpu"))
+    };
+    plan(0, "2 --field=-1");
+    let content = || (scratch.names("units"), scratch.read("units/manifest.json"));
+    let first = content();
+    plan(0, "2 --field=-1");
+    for other in ["2 --field=2", "2", "2 --field=-1 --scale 0.5", "3"] {
+        plan(1, other).assert_says("units holds another plan, for S = {2} and D = -1 at scale 1");
+    }
+    assert_eq!(content(), first);
+
+    // Release 0.2.0 wrote an equal scope with other units.
+    scratch.write("units/old.dat", version_1_unit("D = -1\nB = 1\nscale = 1\npart = 0 of 1\n"));
+    plan(1, "2 --field=-1").assert_says("old.dat is a unit of another plan");
+    std::fs::remove_file(scratch.path("units/manifest.json")).unwrap();
+    plan(1, "3").assert_says("is a unit of another plan");
 }
