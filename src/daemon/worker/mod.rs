@@ -425,7 +425,9 @@ impl<'a, S: Source> Worker<'a, S> {
             self.gate.hold_devices(&self.devices);
             self.observe();
         }
-        let all_done = reply.all_done;
+        // A coordinator is not done while units of a barred kind wait, but this worker is.
+        let has_barred_kind = !self.devices.snapshot().barred_kinds.is_empty();
+        let all_done = reply.all_done || (has_barred_kind && reply.unleased == Some(0));
         let effect = exchange.end(reply, &mut self.tasks, &self.devices);
         self.release_tasks();
         let found_nothing = self.schedule.end(now, effect);
