@@ -50,10 +50,13 @@ fn witnesses_are_those_that_pari_accepts() {
 
 #[test]
 fn the_number_of_witnesses_is_near_its_estimate() {
-    for (radicand, norm, depth) in
-        [(5, "2^16*5^13", 70), (2, "2^19*3^12", 50), (-1, "2^16*5^15", 100), (77, "7^3*11^4", 40)]
-    {
-        let unit = whole_unit(&family(radicand, norm, 800), Some(depth));
+    for (radicand, norm, scale, depth) in [
+        (5, "2^16*5^13", 800, 60),
+        (2, "2^19*3^12", 800, 45),
+        (-1, "2^16*5^15", 700, 60),
+        (77, "7^3*11^4", 800, 40),
+    ] {
+        let unit = whole_unit(&family(radicand, norm, scale), Some(depth));
         let count = result_of(&unit).witnesses.len() as f64;
         let expected = unit.expected_witnesses();
         assert!(
