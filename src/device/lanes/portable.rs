@@ -39,7 +39,14 @@ macro_rules! operators {
 }
 
 operators!(F: Add add, Sub sub, Mul mul, Div div);
-operators!(W: Add add, BitAnd bitand, BitOr bitor, BitXor bitxor);
+operators!(W: BitAnd bitand, BitOr bitor, BitXor bitxor);
+
+// Words wrap here, as they do in the other instruction sets. Overflow checks would keep these loops
+// from being vectorised. The traits state the range that each argument must lie in.
+impl std::ops::Add for W {
+    type Output = Self;
+    each!(add(a, b) a.wrapping_add(b));
+}
 
 impl Lanes for Portable {
     const COUNT: usize = 4;
@@ -77,7 +84,8 @@ impl Lanes for Portable {
         const SHIFT: f32 = (1 << 23) as f32;
         W(from_fn(|lane| {
             let shifted = values.0[lane] + SHIFT;
-            (shifted.to_bits() & 0x7f_ffff) - u32::from(shifted - SHIFT > values.0[lane])
+            (shifted.to_bits() & 0x7f_ffff)
+                .wrapping_sub(u32::from(shifted - SHIFT > values.0[lane]))
         }))
     }
 
@@ -91,7 +99,8 @@ impl Lanes for Portable {
         W(from_fn(|lane| {
             let byte = bytes.0[lane] as usize;
             let word = pattern[byte.min(8)..].first_chunk().expect("eight bytes are left");
-            (u64::from_le_bytes(*word) >> (shifts.0[lane] + if byte > 8 { 32 } else { 0 })) as u32
+            let shift = shifts.0[lane].wrapping_add(if byte > 8 { 32 } else { 0 });
+            u64::from_le_bytes(*word).wrapping_shr(shift) as u32
         }))
     }
 
@@ -139,7 +148,7 @@ impl Floats for F {
 
 impl Words for W {
     each!(without(a, b) a & !b);
-    each!(shift_left(a, b) a << b);
+    each!(shift_left(a, b) a.wrapping_shl(b));
     each!(count_ones(a) a.count_ones());
 
     #[inline(always)]
