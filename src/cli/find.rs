@@ -24,7 +24,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let plan = args.scope.plan()?;
+    let plan = args.scope.plan(&args.compute)?;
     plan.check_size()?;
     Gp::start(args.table.gp_timeout).inspect_err(|_| {
         warn("`plan --out` and `run` can search without gp, and `fields` can make the table on another machine")

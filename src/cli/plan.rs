@@ -30,8 +30,8 @@ pub(super) struct ScopeArgs {
 }
 
 impl ScopeArgs {
-    pub fn plan(self) -> anyhow::Result<Plan> {
-        Scope::new(self.primes, &self.field, self.scale).map(Plan::new)
+    pub fn plan(self, compute: &ComputeArgs) -> anyhow::Result<Plan> {
+        Ok(Plan::new(Scope::new(self.primes, &self.field, self.scale)?, compute.threads))
     }
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let plan = args.scope.plan()?;
+    let plan = args.scope.plan(&args.compute)?;
     let size_check = plan.check_size();
     if let (Some(folder), Ok(())) = (&args.out, &size_check) {
         plan.check_folder(folder)?;

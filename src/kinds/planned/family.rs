@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use anyhow::{Context, anyhow, bail};
 use num_bigint::BigUint;
 
 use super::subfield::Subfield;
@@ -19,16 +20,16 @@ pub(crate) const PRIME_LIMIT: u32 = 1000;
 pub(crate) const MARGIN_BITS: u32 = 20;
 
 /// Checks that p can be a prime of S.
-pub(crate) fn check_prime(p: u32) -> Result<(), String> {
+pub(crate) fn check_prime(p: u32) -> anyhow::Result<()> {
     match factors(p.max(1).into())[..] {
         [(_, 1)] if p < PRIME_LIMIT => Ok(()),
         [(_, 1)] => {
-            Err(format!("the prime {p} is past the limit: primes must be below {PRIME_LIMIT}"))
+            Err(anyhow!("the prime {p} is past the limit: primes must be below {PRIME_LIMIT}"))
         }
         [(factor, _), ..] => {
-            Err(format!("{p} is not a prime: it is composite, with the factor {factor}"))
+            Err(anyhow!("{p} is not a prime: it is composite, with the factor {factor}"))
         }
-        [] => Err(format!("{p} is not a prime")),
+        [] => Err(anyhow!("{p} is not a prime")),
     }
 }
 
@@ -47,19 +48,19 @@ impl Scale {
 }
 
 impl FromStr for Scale {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         let (whole, decimals) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
         let digits = format!("{whole}{:0<3}", decimals.trim_end_matches('0'));
         if whole.len() + decimals.len() == 0 || !digits.bytes().all(|c| c.is_ascii_digit()) {
-            return Err("the scale must be a decimal number in (0, 1], such as 0.85".into());
+            bail!("the scale must be a decimal number in (0, 1], such as 0.85");
         }
         if digits.len() > whole.len() + 3 {
-            return Err("the scale may have at most three decimals".into());
+            bail!("the scale may have at most three decimals");
         }
         let thousandths = digits.parse().ok().filter(|n| (1..=1000).contains(n));
-        thousandths.map(Self).ok_or_else(|| "the scale must be above 0 and at most 1".into())
+        thousandths.map(Self).context("the scale must be above 0 and at most 1")
     }
 }
 
@@ -102,18 +103,18 @@ impl DiscriminantNorm {
 }
 
 impl FromStr for DiscriminantNorm {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         let mut factors: Vec<(u32, u32)> = Vec::new();
         for power in text.split('*').filter(|_| text != "1") {
             let (p, exponent) = power.split_once('^').unwrap_or((power, "1"));
             let (Ok(p), Ok(exponent @ 1..)) = (p.trim().parse(), exponent.trim().parse()) else {
-                return Err("B must be 1, or a product of prime powers such as 2^4*5^14".into());
+                bail!("B must be 1, or a product of prime powers such as 2^4*5^14");
             };
             check_prime(p)?;
             if factors.last().is_some_and(|last| last.0 >= p) {
-                return Err(format!("the prime {p} of B is repeated or out of order"));
+                bail!("the prime {p} of B is repeated or out of order");
             }
             factors.push((p, exponent));
         }
@@ -146,20 +147,17 @@ impl Family {
 
     /// Checks that this family's D and B are allowed in a unit: their primes are within the limits,
     /// and each exponent in B is one that a field can have.
-    pub fn check_primes(&self) -> Result<(), String> {
+    pub fn check_primes(&self) -> anyhow::Result<()> {
         let primes = self.primes();
         primes.iter().try_for_each(|&p| check_prime(p))?;
         if primes.len() > MAX_PRIMES {
-            return Err(format!(
-                "B and D have {} primes, past the limit of {MAX_PRIMES}",
-                primes.len()
-            ));
+            bail!("B and D have {} primes, past the limit of {MAX_PRIMES}", primes.len());
         }
         let is_impossible = |(p, exponent): &&(u32, u32)| {
             !possible_norm_exponents(self.subfield.field(), *p).contains(exponent)
         };
         self.norm.0.iter().find(is_impossible).map_or(Ok(()), |(p, exponent)| {
-            Err(format!("no field over D = {} has exactly {p}^{exponent} in B", self.subfield))
+            Err(anyhow!("no field over D = {} has exactly {p}^{exponent} in B", self.subfield))
         })
     }
 

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use anyhow::{Context, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::math::{Element, Field, Quintic, factors, norm_coefficients, shifted, signed_products};
@@ -16,16 +17,16 @@ pub(crate) struct Subfield(i32);
 
 impl Subfield {
     /// The subfield with this D. The error says why D does not give a usable quadratic field.
-    pub fn new(radicand: i64) -> Result<Self, String> {
+    pub fn new(radicand: i64) -> anyhow::Result<Self> {
         let Some(small) = i32::try_from(radicand).ok().filter(|d| d.unsigned_abs() < 1 << 30)
         else {
-            return Err(format!("D = {radicand} is past the limit of 2^30"));
+            bail!("D = {radicand} is past the limit of 2^30");
         };
         if small == 0 || small == 1 {
-            return Err(format!("D = {small} gives no quadratic field"));
+            bail!("D = {small} gives no quadratic field");
         }
         match factors(radicand.abs()).iter().find(|&&(_, exponent)| exponent > 1) {
-            Some((p, _)) => Err(format!("D = {small} is not squarefree: {p}^2 divides it")),
+            Some((p, _)) => Err(anyhow!("D = {small} is not squarefree: {p}^2 divides it")),
             None => Ok(Self(small)),
         }
     }
@@ -110,20 +111,20 @@ impl PartialOrd for Subfield {
 }
 
 impl TryFrom<i64> for Subfield {
-    type Error = String;
+    type Error = anyhow::Error;
 
-    fn try_from(radicand: i64) -> Result<Self, String> {
+    fn try_from(radicand: i64) -> anyhow::Result<Self> {
         Self::new(radicand)
     }
 }
 
 impl FromStr for Subfield {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         // Text that is copied from a paper has the minus sign U+2212.
         let radicand = text.trim().replace('−', "-").parse();
-        Self::new(radicand.map_err(|_| "D must be a squarefree integer, such as -1 or 5")?)
+        Self::new(radicand.ok().context("D must be a squarefree integer, such as -1 or 5")?)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 
 use super::Planned;
 use super::family::{Family, Scale};
@@ -108,19 +108,14 @@ impl PlannedUnit {
 
     /// Reads what [`Self::lines`] writes.
     pub(super) fn read_lines(lines: &mut Lines, sha256: Checksum) -> Result<Self, UnitError> {
-        let subfield =
-            lines.value("D", |text| text.parse().map_err(|cause: String| anyhow!(cause)))?;
+        let subfield = lines.value("D", str::parse)?;
         let mut family = lines.value("B", |text| {
-            let family = Family {
-                subfield,
-                norm: text.parse().map_err(|cause: String| anyhow!(cause))?,
-                scale: Scale::FULL,
-            };
-            family.check_primes().map_err(|cause| anyhow!(cause))?;
+            let family = Family { subfield, norm: text.parse()?, scale: Scale::FULL };
+            family.check_primes()?;
             Ok(family)
         })?;
         lines.value("scale", |text| {
-            family.scale = text.parse().map_err(|cause: String| anyhow!(cause))?;
+            family.scale = text.parse()?;
             ensure!(family.has_small_coefficients(), LARGE_COEFFICIENTS);
             Ok(())
         })?;

@@ -7,12 +7,14 @@ mod tests;
 mod timing;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use anyhow::ensure;
 
 pub(crate) use files::{MANIFEST, read_manifest, read_unit, write_units};
 pub(crate) use scope::{Primes, Scope};
 
+use super::threads;
 use crate::kinds::planned::cut::Cut;
 use crate::kinds::planned::family::{DiscriminantNorm, Family};
 use crate::kinds::planned::sieve;
@@ -60,21 +62,22 @@ impl FamilyPlan {
 }
 
 impl Plan {
-    pub fn new(scope: Scope) -> Self {
+    pub fn new(scope: Scope, threads: Option<NonZeroUsize>) -> Self {
         let mut families = Vec::new();
         for &subfield in &scope.subfields {
             let mut norms = BTreeMap::new();
             for target in Target::all(subfield.field(), scope.primes.as_slice(), |_, _| true) {
                 *norms.entry(DiscriminantNorm::of(&target)).or_insert(0) += 1;
             }
-            families.extend(norms.into_iter().map(|(norm, targets)| {
-                let family = Family { subfield, norm, scale: scope.scale };
-                let cut = Cut::of(&family);
-                let points = sieve::points(&family);
-                let size = PlanSize { targets, points, units: cut.units as f64, cost: cut.seconds };
-                FamilyPlan { family, cut, size }
-            }));
+            let family = |norm| Family { subfield, norm, scale: scope.scale };
+            families.extend(norms.into_iter().map(|(norm, targets)| (family(norm), targets)));
         }
+        let families = threads::map("Planning", families, threads, |(family, targets)| {
+            let cut = Cut::of(&family);
+            let points = sieve::points(&family);
+            let size = PlanSize { targets, points, units: cut.units as f64, cost: cut.seconds };
+            FamilyPlan { family, cut, size }
+        });
         Self { scope, families }
     }
 

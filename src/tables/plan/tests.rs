@@ -10,7 +10,7 @@ use crate::kinds::planned::testing::cases;
 use crate::testing::shared;
 
 fn plan(primes: &str) -> Plan {
-    Plan::new(Scope::new(primes.parse().unwrap(), &[], Scale::FULL).unwrap())
+    Plan::new(Scope::new(primes.parse().unwrap(), &[], Scale::FULL).unwrap(), None)
 }
 
 #[test]
@@ -50,14 +50,14 @@ fn every_random_field_is_in_a_family_of_its_plan() {
         let Some(norm) = case.norm.clone() else { continue };
         let family = Family { subfield: case.subfield, norm, scale: Scale::FULL };
         let Ok(primes) = Primes::new(family.primes()) else { continue };
-        let plan = Plan::new(Scope::new(primes, &[case.subfield], Scale::FULL).unwrap());
+        let plan = Plan::new(Scope::new(primes, &[case.subfield], Scale::FULL).unwrap(), None);
         let planned = plan.families.iter().find(|planned| planned.family == family);
         assert_eq!(
             planned.map(|planned| planned.size.targets),
             Some(family.targets().len()),
             "{case:?}"
         );
-        assert_eq!(family.check_primes(), Ok(()));
+        family.check_primes().unwrap();
         met += 1;
     }
     assert!(met >= 30, "only {met} fields were tested");

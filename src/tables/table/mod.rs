@@ -33,6 +33,7 @@ pub(crate) use verdict::{Shortfall, unit_count};
 pub(crate) use workers::Workers;
 
 use super::plan::{Plan, Primes, Scope};
+use super::threads;
 use crate::EngineOptions;
 use crate::kinds::planned::cut::Cut;
 use crate::kinds::planned::family::{DiscriminantNorm, Family, Scale};
@@ -92,14 +93,16 @@ impl Table {
             planned.iter().map(|filed| filed.result.unit.family.clone()).collect();
 
         let tasks: Vec<&Family> = families.iter().collect();
-        let cuts = workers.map("Estimating costs", tasks, |family| (family, Cut::of(family)))?;
+        let cuts = threads::map("Estimating costs", tasks, workers.threads, |family| {
+            (family, Cut::of(family))
+        });
         let cuts = BTreeMap::from_iter(cuts);
         let test = |filed: FiledResult| {
             let cut = cuts[&filed.result.unit.family];
             Claim::test(filed, cut)
         };
         let mut claims = Vec::new();
-        for tested in workers.map("Testing hits and witnesses", planned, test)? {
+        for tested in threads::map("Testing hits and witnesses", planned, workers.threads, test) {
             match tested {
                 Ok(claim) => claims.push(claim),
                 Err(fault) => faults.push(fault),
@@ -128,7 +131,7 @@ impl Table {
         let mut gaps = Vec::new();
         let mut solvable_count = None;
         if let (Ok(plan_primes), Some(scale)) = (Primes::new(primes.clone()), scale) {
-            let plan = Plan::new(Scope::new(plan_primes, &subfields, scale)?);
+            let plan = Plan::new(Scope::new(plan_primes, &subfields, scale)?, workers.threads);
             gaps = completeness::gaps(&plan, &claims);
             subfields = plan.scope.subfields;
             let checked = solvable_subfields(&subfields, &claims, options.solvable);

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::claim::{Claim, Standing};
 use super::fault::Fault;
-use super::workers::progress_bar;
 use crate::engine::{BlockingEngine, EngineOptions, JobId};
+use crate::tables::threads::progress_bar;
 use crate::util::format::warn;
 use crate::work::{Checksum, Evidence};
 

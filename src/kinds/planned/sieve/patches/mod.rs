@@ -11,6 +11,7 @@ mod patch;
 use std::ops::{ControlFlow, Range};
 
 use cosets::Joiner;
+use patch::candidate_ranges;
 
 use super::classes::{Class, Wide};
 use super::geometry::{Embedding, Window};
@@ -30,10 +31,12 @@ const BLOCK_LEVEL: u32 = 9;
 const TOP_LEVEL: u32 = 24;
 const _: () = assert!(BLOCK_SIDES[0] == 4 << BLOCK_LEVEL && BLOCK_SIDES[1] == 1 << BLOCK_LEVEL);
 const FIRST_SPECIAL_KEY: u64 = 1 << (2 * TOP_LEVEL);
-/// `MOST_A4S` is the most values of a4 that one patch may have in all its classes. A batch is full
-/// once it has more than `MOST_CANDIDATES` candidates. Even with 16 square classes and the extra
-/// candidates around each patch, a batch's count of candidates then stays below 2³².
+/// `MOST_A4S` is the most values of a4 that one patch may have in all its classes. A patch's
+/// candidates also fill a box around those values, and may be `MOST_IN_PATCH` for each of at most 16
+/// square classes. A batch is full once it has more than `MOST_CANDIDATES` candidates. So a batch's
+/// count of candidates stays below 2³¹.
 const MOST_A4S: f64 = (1 << 21) as f64;
+const MOST_IN_PATCH: f64 = (1 << 25) as f64;
 const MOST_CANDIDATES: u32 = 1 << 29;
 /// The estimated share of a window of a4 that has planes: first for a triple's whole window, and then
 /// for the part that is left after the trees have narrowed it.
@@ -205,7 +208,9 @@ impl PatchLister {
         }
         // The unit has only some of the blocks. The blocks are numbered row by row, and each block
         // has its own Z-shaped curve of keys.
+        // The margin of the triple's window can reach below the corner, where no quintic lies.
         let [first, last] = live.corners.map(block_of);
+        let first = Element::new(first.x.max(first_block.x), first.y.max(first_block.y));
         for y in first.y..=last.y {
             for x in triple.blocks.runs(y, [first.x, last.x]).flatten() {
                 let number = ((y - first_block.y) << 14 | (x - first_block.x)) as u64;
@@ -263,7 +268,16 @@ impl PatchLister {
             .area()
             .min((sides.x + 1) as f64 * (sides.y + 1) as f64 * triple.embedding.cell_area());
         let is_within_keys = triple.keys.start <= first_key && end_key <= triple.keys.end;
-        if level > 0 && !(is_within_keys && Self::fits(triple, area, live.share)) {
+        let candidates = || {
+            let counts =
+                candidate_ranges(triple, corners, window).map(|[low, high]| high - low + 1.0);
+            counts[0]
+                * counts[1]
+                * triple.lists.iter().map(|list| list.len() as f64).product::<f64>()
+        };
+        let is_one_patch =
+            is_within_keys && Self::fits(triple, area, live.share) && candidates() <= MOST_IN_PATCH;
+        if level > 0 && !is_one_patch {
             return (0..4).try_for_each(|quarter: i64| {
                 let level = level - 1;
                 let corner = corner

@@ -39,8 +39,9 @@ impl PatchLister {
         };
         let search = triple.search;
         let listing = if special.is_some() { &mut self.special_listing } else { &mut self.listing };
-        if listing.square_classes.is_empty() {
-            listing.square_classes.extend(&search.square_classes);
+        // A batch can move on to another target for as long as it has no patch.
+        if listing.patches.is_empty() {
+            listing.square_classes.clone_from(&search.square_classes);
         }
         let mut patch = Patch {
             triple: triple.coefficients.map(|a| [a.x, a.y]),
@@ -116,7 +117,11 @@ impl PatchLister {
 /// The range of columns and the range of rows that hold every a4 between the two corners whose p4 is
 /// in `window`. Columns and rows follow the basis of the cosets of a4, and are counted from the
 /// corner `low`.
-fn candidate_ranges(triple: &Triple, [low, high]: [Wide; 2], window: Window) -> [[f64; 2]; 2] {
+pub(super) fn candidate_ranges(
+    triple: &Triple,
+    [low, high]: [Wide; 2],
+    window: Window,
+) -> [[f64; 2]; 2] {
     let sides = over(high - low, 1.0);
     let of_rectangle =
         Window([[0.0, sides.x], [0.0, sides.y]]).corners().map(|[x, y]| Element::new(x, y));

@@ -1,6 +1,8 @@
 //! These tests search small families completely. They compare the result with the search that uses no
 //! classes, and with the same search cut into parts and slices in many ways.
 
+use bytemuck::cast_slice;
+
 use super::{Finds, family, fastest, prepared, search, search_whole, unit, whole_unit};
 use crate::device::{Fault, GpuProgram, Isa, Shape, Slot};
 use crate::kinds::planned::exact::{Find, UnitDecider};
@@ -87,6 +89,42 @@ fn the_tables_of_large_families_drop_no_witness() {
         assert!(layout.target(0).steps.table_count > 0, "{unit}");
         assert_eq!(first_finds(&unit, &layout, start..end, false, usize::MAX).0, finds, "{unit}");
     }
+}
+
+/// In a thin part, a target often has regions but no coset, and the batch goes on to the next target.
+#[test]
+fn a_batch_has_the_square_classes_of_its_own_target() {
+    let family = family(-1, "2^4*5^10", 700);
+    let layout = Layout::new(&whole_unit(&family, Some(40)));
+    let capacity = Capacity { listing: 1e9, sieving: 1e9, bytes: 1 << 18 };
+    let mut lister = Lister::default();
+    let mut later_targets = 0;
+    for part in 0..1000 {
+        let parts = Parts::single(Rule::Digits([31, 101, 1]), part);
+        let isa = Isa::fastest();
+        let terms = Terms { parts, costs: Costs::CPU, capacity, isa, uses_tables: true };
+        lister.patches.clear();
+        lister.list(&layout, &(Position::before(0)..Position::before(layout.items.into())), &terms);
+        let listing = &lister.patches.listing;
+        if !listing.patches.is_empty() {
+            let own = &layout.target(lister.target).square_classes;
+            assert_eq!(cast_slice::<_, u8>(&listing.square_classes), cast_slice::<_, u8>(own));
+            later_targets += usize::from(lister.target > 0);
+        }
+    }
+    assert!(later_targets > 10, "{later_targets}");
+}
+
+/// This triple's window of a4 starts one block below the corner from which its keys count.
+#[test]
+fn a_window_may_reach_below_the_first_block() {
+    let family = family(10, "2^19*3^8*5^14", 1000);
+    let radices = [1_000_003, 1_000_033, 1009];
+    let part = Rule::Digits(radices).part_of(&[1, 0, 9, 9, 32, -3, 0, 0, 0, 0].into());
+    let first = part - part % 1009;
+    let unit = prepared(&unit(&family, 200, radices, [first, first + 1007]));
+    let mut batch = unit.clone().new_batch(Target::Reference, &Resources::new(0));
+    assert!(batch.fill(&unit.whole()) > unit.whole().start);
 }
 
 #[test]
