@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# Tools and the builds for other targets. Name another folder to keep them between clones.
+# The folder for tools and for the builds for other targets. Set CI_CACHE to keep it between clones.
 cache=${CI_CACHE:-$PWD/target/ci}
 export PATH=$cache/bin:$cache/python/bin:$PATH
 export CARGO_INCREMENTAL=0
