@@ -178,9 +178,10 @@ impl<'a> Sieve<'a> {
             for second_run in plane.runs()[1].iter().filter(|run| run[0] <= run[1]) {
                 let mut spans = [[[0.0; LEVELS]; 2]; 2];
                 for (i, run) in [first_run, second_run].into_iter().enumerate() {
+                    let [lows, highs] = &mut spans[i];
                     for level in 0..LEVELS {
-                        spans[i][0][level] = larger(plane.sides[i].lows[level], run[0]) - own[i];
-                        spans[i][1][level] = smaller(plane.sides[i].highs[level], run[1]) - own[i];
+                        lows[level] = larger(plane.sides[i].lows[level], run[0]) - own[i];
+                        highs[level] = smaller(plane.sides[i].highs[level], run[1]) - own[i];
                     }
                 }
                 let [xs, ys] = &spans;

@@ -167,9 +167,8 @@ impl RealTrees {
     pub fn bound(&mut self, request: &Request, grid: Grid, regions: Regions) -> f64 {
         let radii = request.geometry.window(5, request.least_t).half_sides();
         let has_signs = request.costs.worth * self.cost > SIGNS_COST;
-        for i in 0..2 {
+        for (i, radius) in radii.map(|radius| radius as f32).into_iter().enumerate() {
             self.tabulate(i, grid.counts[i]);
-            let radius = radii[i] as f32;
             let mut hull = EMPTY;
             for span in self.spans.as_flattened_mut().iter_mut().filter(|span| span[0] <= span[1]) {
                 *span = [span[0] * radius - P5_MARGIN, span[1] * radius + P5_MARGIN];

@@ -82,7 +82,7 @@ fn each_way_to_cheat_shows_in_the_evidence() {
     let empty = PlannedResult { quintics: Vec::new(), witnesses: Vec::new(), ..honest.clone() };
     assert_eq!(empty.evidence(), Evidence::TooFew);
     let mut skipping = honest.clone();
-    skipping.witnesses.retain(|g| honest.unit.parts.rule.part_of(g) % 2 == 0);
+    skipping.witnesses.retain(|g| honest.unit.parts.rule.part_of(g).is_multiple_of(2));
     assert_eq!(skipping.evidence(), Evidence::Low);
 
     let mut rng = Rng::with_seed(1);
