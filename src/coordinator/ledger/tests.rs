@@ -369,7 +369,8 @@ fn progress_and_time_left_are_weighed_by_estimated_work() {
     ledger.deliver("worker", 0..2, RIGHT);
     let status = ledger.status().unwrap();
     assert!((status.fraction / 5e-7 - 1.0).abs() < 1e-9, "{}", status.fraction);
-    assert!(status.seconds_left > Some(1e6), "{:?}", status.seconds_left);
+    // A rate counts at least 0.1 s, so the 2,000 that are done put the 4e9 that are left at 2e5 s or more.
+    assert!(status.seconds_left > Some(1e5), "{:?}", status.seconds_left);
     let groups = status.groups.iter().map(|group| (group.name.as_str(), group.done, group.total));
     assert_eq!(Vec::from_iter(groups), [("group 0", 1, 2), ("group 1", 1, 2)]);
 }
