@@ -117,12 +117,6 @@ impl Engine {
         self.0.threads * if slots > 0 { 2 } else { 1 } + 1 + 2 * slots
     }
 
-    /// The same as [`Engine::wanted_jobs`].
-    #[deprecated(note = "use `wanted_jobs`")]
-    pub fn appetite(&self) -> usize {
-        self.wanted_jobs()
-    }
-
     /// Sends an [`Event::Checkpoint`] for every job that has made progress, as before a stop. When
     /// this returns, those events and all earlier ones have been delivered.
     pub(crate) fn flush_checkpoints(&self) {
