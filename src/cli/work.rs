@@ -43,7 +43,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<ExitCode> {
     run_until(args, std::future::pending())
 }
 
-/// Runs the daemon, which stops when `stop` completes as it does at a signal.
+/// Runs the daemon, which shuts down when `stop` completes, just as it would on a signal.
 pub(super) fn run_until(
     Args { exit_when_idle, settings }: Args,
     stop: impl Future<Output = ()> + Send + 'static,

@@ -240,7 +240,8 @@ impl Tasks {
             let tried = packed.filter(|packed| packed.was_tried && self.policy.store_before_upload);
             self.queue.compute_again(id, tried.map(|packed| packed.result.package.clone()));
         }
-        // The engine's next events are clean checkpoints of the jobs under way.
+        // Any saved checkpoint may hold this device's work, so all are deleted. The engine then sends
+        // new checkpoints of the jobs under way, without that work.
         self.saver.pending.checkpoints.remove_all();
         self.saver.save_before_exchange();
         if !self.policy.recomputes {

@@ -181,6 +181,9 @@ fn judge_unrecorded(
     unit.check(&outcome)?;
     Ok(match unit.evidence(&outcome) {
         Evidence::TooFew => EarlierResult::Unrecorded,
+        Evidence::NoWitnesses if has_other_record => {
+            anyhow::bail!("the file is not the one that was recorded")
+        }
         _ => EarlierResult::Valid,
     })
 }

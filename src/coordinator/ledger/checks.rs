@@ -149,8 +149,8 @@ fn first_held_back(
             {
                 continue;
             }
-            if is_recent && review != Review::Disputed && result.shown.evidence != Evidence::TooFew
-            {
+            let shows_work = !result.shown.is_empty && result.shown.evidence != Evidence::TooFew;
+            if is_recent && review != Review::Disputed && shows_work {
                 let author = Workers(db).get(result.worker)?.account.id;
                 if helpers.iter().any(|helper| helper.id != author && is_trusted(helper)) {
                     continue;
@@ -212,6 +212,7 @@ pub(super) fn checks_for(
                AND result = results.id AND holder IS NULL
                AND author.account != :account AND author.id != :id
                AND (evidence != :too_few OR :trusted AND abs(unixepoch() - accepted_at) >= :wait)
+               AND (evidence != :no_witnesses OR NOT empty)
                AND (evidence = :no_witnesses OR NOT :trusted OR review != :probation)
                AND NOT EXISTS (SELECT 1 FROM refusals WHERE unit = units.id AND worker = :number)
                AND NOT EXISTS (SELECT 1 FROM checks JOIN workers ON number = checks.worker

@@ -494,6 +494,19 @@ fn two_new_workers_confirm_each_other_only_where_the_result_shows_its_work() {
 }
 
 #[test]
+fn idle_workers_neither_confirm_each_other_nor_outvote_a_result() {
+    for evidence in [NoWitnesses, TooFew] {
+        let mut ledger = ledger_of(2);
+        ledger.deliver_with(Enough, "honest", 0..1, RIGHT);
+        for id in ["idle", "alias"] {
+            ledger.vouch_for(id);
+            ledger.deliver_with(evidence, id, 0..2, &[]);
+        }
+        assert_eq!((ledger.exported(), ledger.trust_of("honest")), (0, Trust::New));
+    }
+}
+
+#[test]
 fn a_sample_exposes_two_workers_that_confirmed_the_same_lie() {
     for (evidence, is_vouched_for, exported) in [(Enough, false, 20), (TooFew, true, 0)] {
         let mut ledger = ledger_of(20);

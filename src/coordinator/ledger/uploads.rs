@@ -152,7 +152,9 @@ fn compare(db: &Database, by: &Member, new: &CheckedResult, old: &ResultRow) -> 
     let backers = other_answers.iter().filter(|sha256| **sha256 == new.sha256).count();
     let has_majority = backers > 0 && 2 * backers >= other_answers.len();
     let may_decide = match by.account.trust_for(&old.kind) {
-        Trust::Trusted => true,
+        // Two idle workers agree on an empty result, so such a result settles nothing.
+        Trust::Trusted if new.shown.evidence == Evidence::NoWitnesses => !new.shown.is_empty,
+        Trust::Trusted => agrees || new.shown.evidence == Evidence::Enough,
         Trust::New => {
             agrees && old.shown.evidence == Evidence::Enough && old.review != Review::Disputed
         }

@@ -56,9 +56,13 @@ impl Cut {
             sieve::cost(family, Some(depth)).seconds
                 <= cost.seconds * (1.0 + share) + FREE_WITNESS_SECONDS
         };
-        let mut depths =
-            counts.depths_from((wanted_parts * WITNESSES_IN_PART / 2.0).max(WITNESSES_IN_FAMILY));
-        let depth = depths.find(is_affordable).unwrap_or(WitnessCounts::MAX_DEPTH);
+        let wanted = (wanted_parts * WITNESSES_IN_PART / 2.0).max(WITNESSES_IN_FAMILY);
+        let depths = Vec::from_iter(counts.depths_from(wanted));
+        let first_affordable = match is_affordable(&depths[0]) {
+            true => 0,
+            false => depths.partition_point(|depth| !is_affordable(depth)),
+        };
+        let depth = depths.get(first_affordable).copied().unwrap_or(WitnessCounts::MAX_DEPTH);
         let rule =
             rule_for(family, cost, (counts.at(depth) / WITNESSES_IN_PART).min(4.0 * wanted_parts));
         let units = ((wanted_parts / PARTS_IN_UNIT).ceil() as u64).clamp(1, rule.count());

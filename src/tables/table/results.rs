@@ -13,7 +13,7 @@ use crate::kinds::planned::family::Family;
 use crate::kinds::planned::outcome::{PlannedResult, ResultFile};
 use crate::tables::plan::{MANIFEST, Scope, read_manifest, read_unit};
 use crate::util::folder;
-use crate::work::{Decic, Kind};
+use crate::work::{Decic, Evidence, Kind};
 
 /// How a planned result and a result of GetDecics begin, with their spaces left out.
 const PLANNED_START: &str = "decisieveplanned";
@@ -76,10 +76,12 @@ impl Results {
         results
     }
 
-    /// The families that undamaged results cover whole, each with the files of such a cover.
+    /// The families that undamaged results cover whole, each with the files of such a cover. A result
+    /// with too few witnesses covers nothing.
     pub fn into_whole_families(mut self) -> BTreeMap<Family, Vec<PathBuf>> {
         let damaged: BTreeSet<_> = self.faults.iter().map(|fault| &fault.path).collect();
         self.planned.retain(|filed| filed.has_right_checksum && !damaged.contains(&filed.path));
+        self.planned.retain(|filed| filed.result.evidence() != Evidence::TooFew);
         let groups =
             Coverage::group(self.planned.iter().map(|filed| (&filed.result.unit, &filed.path)));
         let whole = groups.into_iter().filter(|(group, _)| group.is_whole());

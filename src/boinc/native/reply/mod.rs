@@ -59,8 +59,8 @@ pub(super) fn read(text: &str, sent_host_id: bool) -> Result<SchedulerReply, Sou
         credit: root.number("user_total_credit"),
         recent_average: root.number("user_expavg_credit"),
     });
-    // A refusal has no error code. It is recognised by the reply not naming the account, and doing
-    // nothing else.
+    // A refusal has no error code. A reply counts as one if it has a message but no user id, host id,
+    // task, acknowledgement or abort, unless it only says that there is no work.
     let taken = names_user
         || is_only_out_of_work(root, reply.delay, sent_host_id)
         || host_id.is_some()

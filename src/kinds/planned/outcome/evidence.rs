@@ -21,6 +21,9 @@ const LOW_SHARE: f64 = 0.6;
 /// In an honest result the share of such parts is about a tenth of this limit. If the worker skipped
 /// half of the parts, it is a half.
 const MOST_EMPTY_SHARE: f64 = 0.4;
+/// A result has too few witnesses if it has less than this share of the expected number, or if less
+/// than this share of its parts have one. A sample of such a result would agree too often.
+const LEAST_SHARE: f64 = 0.25;
 /// A sample of a unit of version 1 should take about this many seconds of one core, but is never a
 /// smaller share of the unit than `LEAST_SAMPLE_SHARE`.
 const SAMPLE_SECONDS: f64 = 0.5;
@@ -42,7 +45,8 @@ impl PlannedResult {
         let parts = self.unit.parts.len() as f64;
         let expected = self.unit.expected_witnesses();
         let empty_share = 1.0 - self.parts_with_witnesses().len() as f64 / parts;
-        if count < parts || expected < LEAST_EXPECTED {
+        let is_sparse = count < LEAST_SHARE * expected || 1.0 - empty_share < LEAST_SHARE;
+        if count < parts || expected < LEAST_EXPECTED || is_sparse {
             Evidence::TooFew
         } else if count < LOW_SHARE * expected || empty_share > MOST_EMPTY_SHARE {
             Evidence::Low

@@ -62,9 +62,11 @@ const SOLVED_COST: f64 = 200.0;
 const COSET_COST: f64 = 15.0;
 /// The cost, in nanoseconds, of each cell that is examined while a table's entries are proved.
 const PROOF_COST: f64 = 3000.0;
-/// The cost of a table is multiplied by this weight, since a GPU speeds up the sieve but not the
-/// proofs of the table.
-const TABLE_WEIGHT: f64 = 2.0;
+/// A table's cost counts this many times, since a GPU makes the sieve far quicker but not the proofs.
+const TABLE_WEIGHT: f64 = 12.0;
+/// The survivors count this many times. The host tests them even beside a GPU, and small planes leave
+/// several times as many as their area suggests.
+const SURVIVOR_WEIGHT: f64 = 8.0;
 /// No table may cost more than this many nanoseconds, since each process proves its tables anew.
 const MOST_TABLE_COST: f64 = 8e9;
 /// No table is considered for a target that costs fewer nanoseconds than this, since just estimating
@@ -230,7 +232,7 @@ impl Chooser<'_> {
         };
         let places = self.places.iter().filter(|place| !has_table(place));
         let survival: f64 = places.map(|place| 0.5 + 0.5 / f64::from(place.p)).product();
-        let costs = Costs::CPU.with_survivors(survival);
+        let costs = Costs::CPU.with_survivors(SURVIVOR_WEIGHT * survival);
 
         let mut cosets_per_class = 0.0;
         let mut planes_per_class = 0.0;

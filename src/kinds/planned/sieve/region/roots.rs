@@ -150,10 +150,10 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         }
     }
 
-    /// The lower bound on t when the last two coefficients change by at most `radii`. The first loop
-    /// tries to tie each root, and sums over the tied roots. The second adds each tied root's terms
-    /// to the tangent. If at most one root is not tied, the u of the proof is `direction` divided by
-    /// t, shortened if necessary so that |u| ≤ 1.
+    /// Returns an affine lower bound on t, which holds while the last two coefficients change by at
+    /// most `radii`. Step 2 of the proof gives a true bound for any complex u with |u| ≤ 1. If two or
+    /// more roots are not tied, this function computes the best u. Otherwise it takes `direction`/t,
+    /// shortened to length 1 if it is longer. So `direction` affects only how tight the bound is.
     #[inline(always)]
     pub fn tangent(&self, radii: [L::F; 2], direction: Complex<L::F>) -> Tangent<L::F> {
         let lanes = self.lanes;

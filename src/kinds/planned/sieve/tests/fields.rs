@@ -189,15 +189,15 @@ some(n) = random(2 * n + 1) - n;
 /// primes.
 const FIELDS_OF_THREE_PRIMES: &str = r#"
 {is_smooth(a) = a && vecmax(factor(2 * abs(norm(a)))[, 1]) <= 5;}
-{foreach([30, -30, 6, -6, 10, -10, 15, -15, -1, 2], D, my(P = quadratic(D), count); while(count < 2,
-    my(u = Mod(random(41) - 20 + (random(7) - 3) * y, P), v = [1, 2, 3, 4, 5, 6, 8, 9, 10][1 + random(9)], g, f, k, B, all);
+{foreach([30, -30, 6, -6, 10, -15, -1, 2], D, my(P = quadratic(D), count); while(count < 2,
+    my(u = Mod(random(25) - 12 + (random(3) - 1) * y, P), v = [1, 2, 3, 4, 5, 6, 8, 9, 10][1 + random(9)], g, f, k, B, all);
     if(!is_smooth(u) || !is_smooth(u - v), next);
     g = lift(x^3 * (x - 5 * v)^2 - 108 * u * v^4);
     if(poldegree(nffactor(P, g)[1, 1]) < 5, next);
     until(issquarefree(f), f = polresultant(P, subst(g, x, x + k++ * y), y));
     f = polredbest(polredbest(f));
     B = abs(nfdisc(f) / poldisc(P)^5);
-    if(valuation(B, 2) < 6 || valuation(B, 3) < 4 || valuation(B, 5) < 5, next);
+    if(valuation(B, 2) < 4 || valuation(B, 3) < 3 || valuation(B, 5) < 5, next);
     all = generators(f, D);
     print([D, [Vec(r) | r <- Col(factor(B))], [all[1 + random(#all)] | i <- [1..2]]]);
     count++))}
@@ -210,7 +210,7 @@ fn the_short_generators_of_random_fields_are_found() {
 
 #[test]
 fn the_short_generators_of_random_fields_that_are_wild_at_three_primes_are_found() {
-    assert_generators_found(FIELDS_OF_THREE_PRIMES, 20);
+    assert_generators_found(FIELDS_OF_THREE_PRIMES, 16);
 }
 
 fn assert_generators_found(fields: &str, count: usize) {

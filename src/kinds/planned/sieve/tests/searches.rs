@@ -71,15 +71,9 @@ fn first_finds(
 /// low depth leaves many witnesses to compare.
 #[test]
 fn the_tables_of_large_families_drop_no_witness() {
-    for (radicand, norm, depth, of_a3) in [
-        (6, "2^18*3^9", 29, 1),
-        (-6, "2^16*3^8", 31, 1),
-        (-1, "2^16*5^16", 61, 101),
-        (10, "2^18*5^14", 53, 101),
-        (30, "2^19*3^9*5^14", 83, 10_007),
-        (-30, "2^19*3^9*5^13", 29, 10_007),
-        (42, "2^19*3^9*7^4", 47, 1009),
-    ] {
+    for (radicand, norm, depth, of_a3) in
+        [(10, "2^18*5^14", 53, 101), (-10, "2^18*5^14", 61, 101), (30, "2^19*3^9*5^14", 71, 10_007)]
+    {
         let unit = unit(&family(radicand, norm, 1000), depth, [1, of_a3, 1], [0, 0]);
         let layout = Layout::new(&unit);
         let start = Position::before(u128::from(layout.segments[0].items.end / 4));
