@@ -9,13 +9,13 @@ use crate::kinds::planned::family::Scale;
 use crate::kinds::planned::testing::cases;
 use crate::testing::shared;
 
-fn plan(primes: &str) -> Plan {
-    Plan::new(Scope::new(primes.parse().unwrap(), &[], Scale::FULL).unwrap(), None)
+fn scope(primes: &str) -> Scope {
+    Scope::new(primes.parse().unwrap(), &[], Scale::FULL).unwrap()
 }
 
 #[test]
 fn a_plan_has_every_subfield() {
-    let subfields = |primes| Subfield::list(&plan(primes).scope.subfields);
+    let subfields = |primes| Subfield::list(&scope(primes).subfields);
     assert_eq!(subfields("2,5"), "-1, 5, -2, 2, -5, -10 and 10");
     assert_eq!(
         [subfields("2"), subfields("11"), subfields("7, 11")],
@@ -30,8 +30,8 @@ fn every_known_field_is_in_a_family_of_its_plan() {
         let discriminant = |family: &Family| {
             family.norm.value() * BigUint::from(family.subfield.field().d() as u64).pow(5)
         };
-        let plan = plan(&name.replace('_', ","));
-        let all = plan.families.iter().map(|planned| &planned.family);
+        let families = families_of(&scope(&name.replace('_', ",")), None);
+        let all = families.iter().map(|planned| &planned.family);
         let discriminants: BTreeSet<_> =
             all.map(|family| (family.subfield, discriminant(family))).collect();
         for line in std::fs::read_to_string(tables.join(format!("{name}.gp"))).unwrap().lines() {
@@ -50,8 +50,9 @@ fn every_random_field_is_in_a_family_of_its_plan() {
         let Some(norm) = case.norm.clone() else { continue };
         let family = Family { subfield: case.subfield, norm, scale: Scale::FULL };
         let Ok(primes) = Primes::new(family.primes()) else { continue };
-        let plan = Plan::new(Scope::new(primes, &[case.subfield], Scale::FULL).unwrap(), None);
-        let planned = plan.families.iter().find(|planned| planned.family == family);
+        let families =
+            families_of(&Scope::new(primes, &[case.subfield], Scale::FULL).unwrap(), None);
+        let planned = families.iter().find(|planned| planned.family == family);
         assert_eq!(
             planned.map(|planned| planned.size.targets),
             Some(family.targets().len()),
@@ -66,19 +67,25 @@ fn every_random_field_is_in_a_family_of_its_plan() {
 #[test]
 fn the_points_are_those_of_the_specification() {
     for (primes, points) in [("3,7", 2.8e6), ("7,11", 1.1e8), ("2,3", 3.5e10), ("2,5", 5.9e15)] {
-        let ratio = plan(primes).size(None).points / points;
+        let families = families_of(&scope(primes), None);
+        let ratio = families.iter().map(|planned| planned.size.points).sum::<f64>() / points;
         assert!((0.7..1.4).contains(&ratio), "{primes}: {ratio}");
     }
 }
 
 #[test]
 fn a_family_that_is_cut_gives_adjoining_units_of_bounded_cost() {
-    let plan = plan("2,5");
+    let subfields = [Subfield::new(10).unwrap()];
+    let scope = Scope::new("2,5".parse().unwrap(), &subfields, Scale::FULL).unwrap();
+    let plan = Plan::new(scope, None);
     plan.check_size().unwrap();
-    for planned in plan.families.iter().filter(|planned| planned.cut.units > 1) {
+    for planned in plan.families.iter().filter(|planned| planned.cut().units > 1) {
         let seconds = planned.size.cost / planned.size.units;
-        assert!((6.0..=600.0).contains(&seconds), "{:?}", planned.cut);
-        assert_eq!(planned.unit(planned.cut.units - 1).parts.last + 1, planned.cut.rule.count());
+        assert!((6.0..=600.0).contains(&seconds), "{:?}", planned.cut());
+        assert_eq!(
+            planned.unit(planned.cut().units - 1).parts.last + 1,
+            planned.cut().rule.count()
+        );
         assert_eq!(planned.unit(0).parts.last + 1, planned.unit(1).parts.first);
     }
 }
