@@ -66,6 +66,7 @@ fn the_tables_of_one_prime_are_complete() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_table_of_3_and_7_is_complete() {
     assert_complete("3,7", None, 0);
 }

@@ -110,11 +110,11 @@ fn a_unit_goes_on_from_its_checkpoint() {
     );
 }
 
-/// The first row of a3 in this unit takes minutes.
+/// One row of a3 in this unit takes hours.
 #[test]
 fn work_within_one_row_is_saved() {
     let scratch = Scratch::new();
-    let lines = "D = 2\nB = 2^19*809^8\nscale = 0.2\npart = 0 of 1\ncheck = aff213f9";
+    let lines = "D = 30\nB = 2^19*3^9*5^14\nscale = 1\npart = 0 of 1\ncheck = 5a9f3c3f";
     scratch.write("a.dat", format!("decisieve planned unit 1\n{lines}\n"));
     let run = "run a.dat --out results --device cpu --threads 1 --checkpoint-every 0.1s";
     let _search =

@@ -72,7 +72,7 @@ fn first_finds(
 #[test]
 fn the_tables_of_large_families_drop_no_witness() {
     for (radicand, norm, depth, of_a3) in
-        [(10, "2^18*5^14", 53, 101), (-10, "2^18*5^14", 61, 101), (30, "2^19*3^9*5^14", 71, 10_007)]
+        [(10, "2^18*5^14", 53, 101), (-1, "2^16*5^16", 61, 101), (30, "2^19*3^9*5^14", 71, 10_007)]
     {
         let unit = unit(&family(radicand, norm, 1000), depth, [1, of_a3, 1], [0, 0]);
         let layout = Layout::new(&unit);
