@@ -8,11 +8,11 @@ typedef struct {
     uint primes[MAX_PATTERNS], reciprocals[MAX_PATTERNS], biases[MAX_PATTERNS];
     uint row_steps[MAX_PATTERNS];
     uint a4_factors[2][MAX_PATTERNS], a5_factors[2][MAX_PATTERNS];
-    uint table_starts[MAX_PATTERNS];
+    uint scales[3][MAX_PATTERNS], table_starts[MAX_PATTERNS];
 } PatternSteps;
 
 typedef struct {
-    uint columns[2], rows[2], shift, bias, first_index;
+    uint columns[2], rows[2], shift, bias, first_index, all_cells;
     int a5_terms[32][2];
 } TableLookup;
 
@@ -35,6 +35,13 @@ typedef struct {
 } SquareClass;
 
 typedef struct {
+    int64 p4_maps[2][3];
+    uint blocks[2][2];
+    float sizes[2][2], p5_map[2][2];
+} StoredLookup;
+
+typedef struct {
+    StoredLookup stored;
     int64 cell_maps[2][3];
     uint cell_shift, cell_counts[2], first_cell;
     int triple[3][2], low[2];
@@ -43,7 +50,6 @@ typedef struct {
     uint first_candidate, first_coset, candidates, columns;
     int a5_origin[2];
     float coordinates[2][3], margins[2];
-    uint first_patterns[MAX_PATTERNS], pattern_offsets[MAX_PATTERNS];
 } Patch;
 
 typedef struct {
@@ -58,12 +64,14 @@ typedef struct {
 
 // All the kernels take these buffers. A cell is a `CellSide` in one word. `counts` has the survivors, and
 // then for each launch its planes and the candidates that found no room. A plane is its coset, its
-// candidate and its a5 offset, and a survivor is the same with its whole a5.
+// candidate and its a5 offset, and a survivor is the same with its whole a5. `origins` has what
+// `find_origins` computes for each patch and each place.
 #define BUFFERS                                                                              \
-    INPUT(Steps) steps, INPUT(Place) places, INPUT(unsigned char) cell_indices,              \
+    INPUT(Steps) steps, INPUT(Place) places, INPUT(unsigned short) mask_positions,           \
     INPUT(SquareClass) square_classes, INPUT(Patch) patches, INPUT(Coset) cosets,            \
     INPUT(uint) masks, INPUT(uint) cells, INPUT(Side) sides, INPUT(uint64) patterns,         \
-    OUTPUT(uint) counts, OUTPUT(uint4) planes, OUTPUT(uint4) survivors
+    INPUT(uint) regions, OUTPUT(uint) counts, OUTPUT(uint4) planes, OUTPUT(uint4) survivors,\
+    OUTPUT(uint2) origins
 
 // A residue of x below 2·m, given m and ⌊(2³² − 1)/m⌋.
 FUNCTION uint reduce(uint x, uint m, uint reciprocal) {

@@ -12,10 +12,6 @@
 #define QUEUE_WORDS 768
 #define FULL_QUEUE 384
 
-// The first and the last whole number from `low` to `high`.
-#define FIRST_WHOLE(low) ((int)ceil(fmin(low, 2e9f)))
-#define LAST_WHOLE(high) ((int)floor(fmax(high, -2e9f)))
-
 // Tests the points of the queued words, each of which is a plane, a column, a row and its bits. A thread
 // makes one test in each turn of the loop, and goes on to its next point as soon as a test fails. So all
 // threads have work while the queue lasts.
@@ -68,6 +64,9 @@ FUNCTION void test_queue(LOCAL const uint4 *queue, uint length, PLAIN_INPUT(Step
     ((uint)(rotated[4 * k] >> row_shifts[k].x) | (uint)(rotated[4 * k + 1] >> row_shifts[k].y) |      \
      (uint)(rotated[4 * k + 2] >> row_shifts[k].z) | (uint)(rotated[4 * k + 3] >> row_shifts[k].w))
 
+// Small planes have fewer patterns. The first eight places are always worked on, and the others by fours.
+#define IS_USED(k) ((k) < 8 || (k) / 4 * 4 < pattern_count)
+
 BOUNDED_KERNEL(128, 4)
 void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
     // For each row of a band, the shift at each place.
@@ -104,56 +103,57 @@ void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
         PLAIN_INPUT(SquareClass) square_class = square_classes + coset->square_class;
         uint2 a4 = candidate_a4(steps, patch, coset, plane.y);
         uint x4 = a4.x - patch->low[0], y4 = a4.y - patch->low[1], signs = square_class->signs;
-        uint4 region = find_region(steps, patch, cells, signs, x4, y4);
+        uint4 region = refined_region(steps, patch, cells, signs, x4, y4);
+        float4 stored = stored_rectangle(regions, patch, steps->is_real, signs, x4, y4);
         PLAIN_INPUT(Side) xs = sides + region.x;
         PLAIN_INPUT(Side) ys = sides + region.y;
-#define OWN(i)                                                                                       \
-    (patch->coordinates[i][0] + patch->coordinates[i][1] * (float)x4 + patch->coordinates[i][2] * (float)y4 + \
-     (steps->frame[i][0] * (float)(int)plane.z + steps->frame[i][1] * (float)(int)plane.w))
-        float own_x = OWN(0), own_y = OWN(1);
-#undef OWN
+        float own_x = own_coordinate(steps, patch, 0, UINT2(x4, y4), plane.z, plane.w);
+        float own_y = own_coordinate(steps, patch, 1, UINT2(x4, y4), plane.z, plane.w);
 
         // For each place, the index of the plane's pattern times 64, plus the bit of the plane's own point.
         uint starts[MAX_PATTERNS], symbols = (uint)square_class->symbols;
         uint tested = (uint)square_class->places & ((1u << pattern_count) - 1);
         UNROLL for (uint k = 0; k < MAX_PATTERNS; k++) {
+            starts[k] = 0;
+            if (!IS_USED(k)) continue;
             uint4 m = moduli[k], factor = factors[k];
-            uint offsets = patch->pattern_offsets[k];
+            uint2 origin = origins[coset->patch * MAX_PATTERNS + k];
+            uint offsets = origin.y;
             uint p4 = reduce_fully(x4 * factor.x + y4 * factor.y + (offsets & 0xff), m.x, m.y);
             uint sum = plane.z * factor.z + plane.w * factor.w + (offsets >> 16) * p4 + (offsets >> 8 & 0xff);
-            uint pattern = 2 * (at->table_starts[k] + patch->first_patterns[k] + p4) + (symbols >> k & 1);
+            uint pattern = 2 * (origin.x + p4) + (symbols >> k & 1);
             starts[k] = pattern << 6 | reduce_fully(sum + m.z, m.x, m.y);
         }
 
-        // The region has a part for each run of the first coordinate and each of the second.
-        uint part = 0;
+        // The region has a part for each run of the first coordinate and each of the second. Only a
+        // refined region of a real K has more than one run.
+        uint part = 0, parts = steps->is_real && patch->cell_counts[0] ? 4 : 1;
         int column = 0, last_column = -1, row = 0, last_row = -1, first_row_of_part = 0, last_row_of_part = 0;
         float4 runs = FLOAT4(0, 0, 0, 0);
         bool is_queue_full;
         do {
             while (!is_done) {
                 // This finds the next strip that has rows, in this part or a later one.
-                while (row > last_row && (column + 32 <= last_column || part < 4)) {
+                while (row > last_row && (column + 32 <= last_column || part < parts)) {
                     column += 32;
                     if (column > last_column) {
                         PLAIN_INPUT(float) x_run = xs->runs[signs & 1][part / 2];
                         PLAIN_INPUT(float) y_run = ys->runs[signs >> 1][part % 2];
-                        runs = FLOAT4(x_run[0], x_run[1], y_run[0], y_run[1]);
+                        runs = FLOAT4(fmax(x_run[0], stored.x), fmin(x_run[1], stored.y), fmax(y_run[0], stored.z),
+                                      fmin(y_run[1], stored.w));
                         part++;
                         float4 hull = FLOAT4(1e30f, -1e30f, 1e30f, -1e30f);
-                        float x_weight = steps->row_weights[0], y_weight = steps->row_weights[1];
                         uint end = runs.x <= runs.y && runs.z <= runs.w ? region.w : 0;
                         for (uint level = region.z; level < end; level++) {
                             float x_low = fmax(xs->lows[level], runs.x) - own_x, x_high = fmin(xs->highs[level], runs.y) - own_x;
                             float y_low = fmax(ys->lows[level], runs.z) - own_y, y_high = fmin(ys->highs[level], runs.w) - own_y;
                             if (x_low > x_high || y_low > y_high) continue;
-                            hull.x = fmin(hull.x, x_low - y_high);
-                            hull.y = fmax(hull.y, x_high - y_low);
-                            hull.z = fmin(hull.z, fmin(x_low * x_weight, x_high * x_weight) + fmin(y_low * y_weight, y_high * y_weight));
-                            hull.w = fmax(hull.w, fmax(x_low * x_weight, x_high * x_weight) + fmax(y_low * y_weight, y_high * y_weight));
+                            float4 of_level = columns_and_rows(steps, x_low, x_high, y_low, y_high);
+                            hull = FLOAT4(fmin(hull.x, of_level.x), fmax(hull.y, of_level.y), fmin(hull.z, of_level.z),
+                                          fmax(hull.w, of_level.w));
                         }
-                        column = FIRST_WHOLE(hull.x * steps->column_factor);
-                        last_column = LAST_WHOLE(hull.y * steps->column_factor);
+                        column = FIRST_WHOLE(hull.x);
+                        last_column = LAST_WHOLE(hull.y);
                         first_row_of_part = FIRST_WHOLE(hull.z);
                         last_row_of_part = LAST_WHOLE(hull.w);
                         if (column > last_column) continue;
@@ -183,6 +183,8 @@ void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
                 // A pattern has the period p, so two shifts rotate it to any bit.
                 uint64 rotated[MAX_PATTERNS];
                 UNROLL for (uint k = 0; k < MAX_PATTERNS; k++) {
+                    rotated[k] = 0;
+                    if (!IS_USED(k)) continue;
                     uint4 m = moduli[k];
                     uint of_row = reduce(m.z + row, m.x, m.y) * m.w;
                     uint bit = reduce_fully(m.z + column + of_row + (starts[k] & 63), m.x, m.y);
@@ -193,8 +195,9 @@ void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
                 int last_in_band = min(last_row, row + BAND_ROWS - 1);
                 LOCAL const uint4 *row_shifts = shifts;
                 for (; row <= last_in_band; row++, row_shifts += MAX_PATTERNS / 4) {
-                    uint rejected = beyond | REJECTED(0, row_shifts) | REJECTED(1, row_shifts) | REJECTED(2, row_shifts);
-                    if (pattern_count > 12) rejected |= REJECTED(3, row_shifts);
+                    uint rejected = beyond | REJECTED(0, row_shifts) | REJECTED(1, row_shifts);
+                    if (IS_USED(8)) rejected |= REJECTED(2, row_shifts);
+                    if (IS_USED(12)) rejected |= REJECTED(3, row_shifts);
                     if (~rejected) {
                         uint slot = ADD_ATOMICALLY(&queue_length, 1);
                         if (slot >= QUEUE_WORDS) break;

@@ -168,6 +168,13 @@ impl Parts {
     /// in these parts. `earlier` starts with a1, and its own digits must already fit these parts.
     pub(super) fn own_digits(self, earlier: &[Element]) -> OwnDigits {
         let level = earlier.len() - 1;
+        if self.rule.radices()[level] == 1 {
+            return OwnDigits {
+                digit: Digit { radix: 1, stride: 0, offset: 0 },
+                first: 0,
+                last: 0,
+            };
+        }
         let radices = self.rule.radices().map(u64::from);
         let of_earlier = (0..level).fold(0, |number, k| {
             number * radices[k] + self.rule.digit(&earlier[..=k]).of(earlier[k + 1].widen()) as u64

@@ -11,8 +11,8 @@ pub(super) struct DeviceCosts {
     /// The three terms of a plane's cost: a fixed cost, a factor of the square root of the number of
     /// its points, and a cost for each point.
     pub plane: [f64; 3],
-    /// The cost of examining one candidate a4 of a coset.
-    pub candidate: f64,
+    /// The cost of examining one candidate a4 of a coset, for an imaginary K and for a real one.
+    pub candidate: [f64; 2],
     /// The nanoseconds of a host thread that the exact tests take for each survivor. It is less for a
     /// GPU, which drops most of the survivors that are too large.
     pub survivor: f64,
@@ -23,7 +23,7 @@ pub(super) struct DeviceCosts {
 
 impl DeviceCosts {
     pub const CPU: Self =
-        Self { plane: [95.0, 1.0, 0.055], candidate: 4.0, survivor: 300.0, worth: 1.0 };
+        Self { plane: [70.0, 1.5, 0.04], candidate: [6.5, 14.0], survivor: 400.0, worth: 1.0 };
     /// The costs for the reference engine. Its `worth` is 0, so it never computes roots to tighten a
     /// region.
     pub const REFERENCE: Self = Self { plane: [2000.0, 0.0, 20.0], worth: 0.0, ..Self::CPU };
@@ -33,9 +33,9 @@ impl DeviceCosts {
     pub fn of_gpu(waiting: usize) -> Self {
         Self {
             plane: [0.08, 0.003, 0.000_08],
-            candidate: 0.005,
+            candidate: [0.007, 0.01],
             survivor: 50.0,
-            worth: 1.0 + 2.0 * waiting as f64,
+            worth: (1.0 + waiting as f64 / 2.0).powi(2),
         }
     }
 
@@ -49,6 +49,10 @@ impl DeviceCosts {
     pub fn with_survivors(mut self, share: f64) -> Self {
         self.plane[2] += share * self.survivor / self.host_time();
         self
+    }
+
+    pub fn candidate(&self, is_real: bool) -> f64 {
+        self.candidate[usize::from(is_real)]
     }
 
     /// The cost of sieving a plane with this many points.

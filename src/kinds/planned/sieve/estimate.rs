@@ -30,49 +30,46 @@ struct Model {
     /// The area of the values of a5 that are truly within the size limit, averaged over the planes
     /// that are listed.
     plane_area: f64,
-    /// The numbers of planes, and of points, that are sieved for each one that these volumes give. The
-    /// first number of each pair is what remains with the tightest regions, and the second is what
-    /// the loosest regions add.
-    plane_looseness: [f64; 2],
+    /// The number of points that are sieved for each one that these volumes give, with the tightest
+    /// regions and with the stored ones. The first number includes the time of refining the regions.
     point_looseness: [f64; 2],
-    /// The number of values of a4 that a device examines for each one that has a region.
-    candidates: f64,
-    /// The time of listing the regions and sieving them, divided by the time of sieving alone.
-    with_regions: f64,
+    /// If the average triple costs this many nanoseconds, its regions are halfway between those two.
+    half_refined_cost: f64,
+    /// A coset that has n values of a4 by these volumes has the first number times n candidates, plus
+    /// the second number times √n.
+    candidates: [f64; 2],
 }
 
 const IMAGINARY: Model = Model {
     points: 6.44e-8,
     pairs: 0.8,
-    triples: 0.155,
+    triples: 0.21,
     plane_area: 4.5e-5,
-    plane_looseness: [0.6, 4.0],
-    point_looseness: [1.6, 150.0],
-    candidates: 2.0,
-    with_regions: 1.3,
+    point_looseness: [2.2, 6.6],
+    half_refined_cost: 2e6,
+    candidates: [1.9, 0.3],
 };
 const REAL: Model = Model {
     points: 1.159e-10,
     pairs: 0.5,
-    triples: 0.028,
+    triples: 0.017,
     plane_area: 1.5e-6,
-    plane_looseness: [0.6, 2.1],
-    point_looseness: [2.5, 500.0],
-    candidates: 4.0,
-    with_regions: 1.5,
+    point_looseness: [8.0, 19.5],
+    half_refined_cost: 5e5,
+    candidates: [0.45, 0.7],
 };
 
-/// If the planes of a triple cost this many nanoseconds, its regions are half as loose as the loosest.
-const HALF_TIGHT_COST: f64 = 12_000.0;
+/// The number of planes that are sieved for each one that the volumes give.
+const PLANE_LOOSENESS: f64 = 0.57;
 /// These six constants are the costs, in nanoseconds, of preparing a target, of listing one pair
 /// (a1, a2), of solving for one class, of listing one triple, of looking a triple up in one table, and
 /// of listing and starting one coset of a4.
 const TARGET_COST: f64 = 1e6;
 const PAIR_COST: f64 = 2000.0;
 const SOLVED_COST: f64 = 200.0;
-const TRIPLE_COST: f64 = 2500.0;
-const LOOKUP_COST: f64 = 1000.0;
-const COSET_COST: f64 = 150.0;
+const TRIPLE_COST: f64 = 700.0;
+const LOOKUP_COST: f64 = 200.0;
+const COSET_COST: f64 = 50.0;
 /// The cost, in nanoseconds, of each cell that is examined while a table's entries are proved.
 const PROOF_COST: f64 = 700.0;
 /// The cost of the tables counts `TABLE_WEIGHT` times, and once more for each `TABLE_COST_PER_WEIGHT`
@@ -80,6 +77,8 @@ const PROOF_COST: f64 = 700.0;
 /// sieve far quicker but not the proofs.
 const TABLE_WEIGHT: f64 = 3.0;
 const TABLE_COST_PER_WEIGHT: f64 = 1e7;
+/// The listing counts this many times when a search is chosen, since the host lists even beside a GPU.
+const LISTING_WEIGHT: f64 = 8.0;
 /// The survivors count this many times, since the host tests them even beside a GPU.
 const SURVIVOR_WEIGHT: f64 = 2.0;
 /// No table may cost more than this many nanoseconds, since each process proves its tables anew.
@@ -97,6 +96,8 @@ pub(super) struct Forecast {
     /// proving them. Both are in nanoseconds of one core.
     pub cost: f64,
     table_cost: f64,
+    /// The part of `cost` that the host spends on listing.
+    listing_cost: f64,
     /// The estimated numbers of pairs (a1, a2) and of triples (a1, a2, a3) that are listed.
     pub pairs: f64,
     pub triples: f64,
@@ -109,8 +110,10 @@ pub(super) struct Forecast {
 }
 
 impl Forecast {
+    /// The figure that the choice of classes and tables makes least.
     fn weighted_cost(&self) -> f64 {
-        self.cost + (TABLE_WEIGHT + self.table_cost / TABLE_COST_PER_WEIGHT) * self.table_cost
+        let table_weight = TABLE_WEIGHT + self.table_cost / TABLE_COST_PER_WEIGHT;
+        self.cost + (LISTING_WEIGHT - 1.0) * self.listing_cost + table_weight * self.table_cost
     }
 }
 
@@ -267,7 +270,7 @@ impl Chooser<'_> {
         let costs = DeviceCosts::CPU.with_survivors(SURVIVOR_WEIGHT * survival);
 
         // These sums run over the square classes. `signed_planes` leaves out the planes in which
-        // disc g has the wrong signs, as tight regions do.
+        // disc g has the wrong signs.
         let mut cosets_per_class = 0.0;
         let mut planes_per_class = 0.0;
         let mut signed_planes = 0.0;
@@ -286,32 +289,31 @@ impl Chooser<'_> {
 
         let pairs = (model.pairs * a2s + 1.0) * density.pairs;
         let triples = model.triples * a2s * a3s * density.triples;
-        // The costlier a triple's planes are, the tighter the search makes their regions. For a real
-        // K, the planes then also shrink.
-        let tight_cost = a4s * planes_per_class * costs.plane(in_class / cuts);
-        let loose = 1.0 / (1.0 + tight_cost / (triples * HALF_TIGHT_COST).max(1.0));
-        let loose_points =
-            if self.family.subfield.field().is_real() { loose * loose } else { loose };
-        let sieved = |[tight, added]: [f64; 2], loose: f64| {
-            a4s * (tight * signed_planes + added * loose * planes_per_class)
-        };
-        let planes = sieved(model.plane_looseness, loose);
-        let points = sieved(model.point_looseness, loose_points) * in_class / cuts;
-        let in_plane = points / planes.max(f64::MIN_POSITIVE);
-        let candidates = model.candidates * planes * cosets_per_class / planes_per_class.max(1e-9);
-        let sieving = planes * costs.plane(in_plane) + candidates * costs.candidate;
+        // The costlier a triple's planes are, the tighter the search makes their regions.
+        let planes = PLANE_LOOSENESS * a4s * signed_planes;
+        let [tight, loose] =
+            model.point_looseness.map(|factor| factor / PLANE_LOOSENESS * in_class / cuts);
+        let refined = planes * costs.plane(loose) / (triples * model.half_refined_cost).max(1.0);
+        let in_plane = tight + (loose - tight) / (1.0 + refined);
+        let cosets =
+            model.triples * a2s * a3s * density.points * norm(0) * norm(1) * cosets_per_class;
+        let in_cosets = a4s * cosets_per_class;
+        let candidates =
+            model.candidates[0] * in_cosets + model.candidates[1] * (in_cosets * cosets).sqrt();
+        let sieving = planes * costs.plane(in_plane)
+            + candidates * costs.candidate(self.family.subfield.field().is_real());
 
-        let classes = model.triples * a2s * a3s * density.points * norm(0) * norm(1);
         let solved: f64 = choices.iter().map(|choice| choice.prime.classes.solved_per_pair()).sum();
         let listing = pairs * (PAIR_COST + solved * SOLVED_COST)
             + triples * (TRIPLE_COST + tables.len() as f64 * LOOKUP_COST)
-            + classes * cosets_per_class * COSET_COST;
+            + cosets * COSET_COST;
         let table_cost = |choice: &Choice| {
             let table = choice.table.as_ref()?;
             Some(choice.cells(table.digits) * (1.0 + table.estimate().proof_size) * PROOF_COST)
         };
         Forecast {
-            cost: TARGET_COST + listing + sieving * model.with_regions,
+            cost: TARGET_COST + listing + sieving,
+            listing_cost: listing,
             table_cost: choices.iter().filter_map(table_cost).sum(),
             pairs,
             triples,
@@ -458,7 +460,9 @@ pub(crate) fn cost(family: &Family, depth: Option<u32>) -> FamilyCost {
         targets.map(|target| choose(family, &target, depth.unwrap_or(u32::MAX)).forecast).collect();
     let costliest = forecasts.iter().max_by(|a, b| a.cost.total_cmp(&b.cost));
     FamilyCost {
-        seconds: forecasts.iter().fold(TARGET_COST, |sum, forecast| sum + forecast.weighted_cost())
+        seconds: forecasts
+            .iter()
+            .fold(TARGET_COST, |sum, forecast| sum + forecast.cost + forecast.table_cost)
             / 1e9,
         pairs: costliest.map_or(0.0, |forecast| forecast.pairs),
         triples: costliest.map_or(0.0, |forecast| forecast.triples),

@@ -10,13 +10,31 @@ use crate::kinds::planned::family::Family;
 use crate::math::{Element, Field, floor};
 
 /// The factor c in |p_k| ≤ c·t^(k/2), rounded up, for k from 2 to 5.
-const FACTORS: [f64; 4] = [0.5, 0.2982, 0.1125, 0.017_89];
+pub(super) const FACTORS: [f64; 4] = [0.5, 0.2982, 0.1125, 0.017_89];
 /// Every scaled bound is widened by this margin. The rounding error of double precision is less than
 /// a quarter of the margin.
-const MARGIN: f64 = 1.0 / (1 << 19) as f64;
+pub(super) const MARGIN: f64 = 1.0 / (1 << 19) as f64;
 
 /// A point of the real plane, which stands for an element of K.
 pub(super) type Point = [f64; 2];
+
+/// The values of a function at 0 and at 1. Unlike `[0, 1].map`, this is inlined in any caller.
+#[inline(always)]
+pub(super) fn both<T>(value: impl Fn(usize) -> T) -> [T; 2] {
+    [value(0), value(1)]
+}
+
+/// Returns the larger of two floats. This and `smaller` are `max` and `min` without the handling of
+/// NaN, which takes three more instructions.
+#[inline(always)]
+pub(super) fn larger<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+pub(super) fn smaller<T: PartialOrd>(a: T, b: T) -> T {
+    if a < b { a } else { b }
+}
 
 /// Rounds x up, for |x| < 2⁵¹.
 #[inline(always)]
@@ -36,17 +54,22 @@ pub(super) struct Window(pub [[f64; 2]; 2]);
 
 impl Window {
     /// The intersection of two windows, or `None` if it has no area.
+    #[inline(always)]
     pub fn meet(self, other: Self) -> Option<Self> {
-        let side = |i: usize| [self.0[i][0].max(other.0[i][0]), self.0[i][1].min(other.0[i][1])];
-        Some(Self([side(0), side(1)])).filter(|met| met.0.iter().all(|[low, high]| low < high))
+        let side =
+            |i: usize| [larger(self.0[i][0], other.0[i][0]), smaller(self.0[i][1], other.0[i][1])];
+        let [xs, ys] = [side(0), side(1)];
+        (xs[0] < xs[1] && ys[0] < ys[1]).then_some(Self([xs, ys]))
     }
 
+    #[inline(always)]
     pub fn centre(self) -> Point {
-        self.0.map(|[low, high]| (low + high) / 2.0)
+        both(|i| (self.0[i][0] + self.0[i][1]) / 2.0)
     }
 
+    #[inline(always)]
     pub fn half_sides(self) -> Point {
-        self.0.map(|[low, high]| (high - low) / 2.0)
+        both(|i| (self.0[i][1] - self.0[i][0]) / 2.0)
     }
 
     pub fn corners(self) -> [Point; 4] {
@@ -54,6 +77,7 @@ impl Window {
         [[left, bottom], [left, top], [right, bottom], [right, top]]
     }
 
+    #[inline(always)]
     pub fn area(self) -> f64 {
         4.0 * self.half_sides()[0] * self.half_sides()[1]
     }
@@ -62,16 +86,38 @@ impl Window {
 /// Centres a quintic that starts with the triple (a1, a2, a3). Returns the terms of p2 … p5 that
 /// depend only on the triple, times the powers of 5 that make them integers: 5²·p2, 5³·p3,
 /// k4 = 5⁴·(p4 − a4) and k5 = 5⁵·(p5 − a5 + a1·a4/5).
-pub(super) fn centred(field: Field, triple: [Element; 3]) -> [Wide; 4] {
-    let [a1, a2, a3] = triple.map(Element::widen::<i64>);
-    let square = field.mul(a1, a1);
-    let inner = |[m, n]: [i32; 2]| field.mul(a1, a2.times(m) + square.times(n));
-    [
-        a2.times(25) - square.times(10),
-        a3.times(125) + inner([-75, 20]),
-        field.mul(a1, a3.times(-250) + inner([75, -15])),
-        field.mul(square, a3.times(125) + inner([-25, 4])),
-    ]
+pub(super) fn centred(field: Field, [a1, a2, a3]: [Element; 3]) -> [Wide; 4] {
+    Centring::new(field, [a1, a2]).of(a3.widen())
+}
+
+/// The values of [`centred`] for one a1 and a2, as affine functions of a3.
+pub(super) struct Centring {
+    field: Field,
+    /// The values for a3 = 0, and the factors of a3 in k4 and in k5.
+    pub constants: [Wide; 4],
+    factors: [Wide; 2],
+}
+
+impl Centring {
+    pub fn new(field: Field, pair: [Element; 2]) -> Self {
+        let [a1, a2] = pair.map(Element::widen::<i64>);
+        let square = field.mul(a1, a1);
+        let inner = |m: i32, n: i32| field.mul(a1, a2.times(m) + square.times(n));
+        let constants = [
+            a2.times(25) - square.times(10),
+            inner(-75, 20),
+            field.mul(a1, inner(75, -15)),
+            field.mul(square, inner(-25, 4)),
+        ];
+        Self { field, constants, factors: [a1.times(-250), square.times(125)] }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, a3: Wide) -> [Wide; 4] {
+        let [p2, p3, k4, k5] = self.constants;
+        let [of_k4, of_k5] = self.factors;
+        [p2, p3 + a3.times(125), k4 + self.field.mul(of_k4, a3), k5 + self.field.mul(of_k5, a3)]
+    }
 }
 
 /// The affine map from the coefficient a_k to the scaled centred coefficient p_k, when the earlier
@@ -92,18 +138,6 @@ impl Embedding {
         [at(0), at(1)]
     }
 
-    /// Finds the element whose image is `point`, and returns that element minus `origin`.
-    pub fn preimage(&self, point: Point, origin: Wide) -> Element<f64> {
-        let [x, y] = self.steps;
-        let start = self.image(origin);
-        let gap = [point[0] - start[0], point[1] - start[1]];
-        let inverse = 1.0 / self.determinant();
-        Element::new(
-            (gap[0] * y[1] - gap[1] * y[0]) * inverse,
-            (gap[1] * x[0] - gap[0] * x[1]) * inverse,
-        )
-    }
-
     /// The area of one cell of the lattice that the images of the integers of K form.
     pub fn cell_area(&self) -> f64 {
         self.determinant().abs()
@@ -115,6 +149,7 @@ impl Embedding {
 
     /// The two corners of the least rectangle of components (x, y) that holds every integer of K
     /// whose image is in `window`.
+    #[inline(always)]
     pub fn corners(&self, window: Window) -> [Wide; 2] {
         let [x, y] = self.steps;
         let inverse = 1.0 / self.determinant();
@@ -155,6 +190,17 @@ impl Embedding {
     }
 }
 
+/// The inverse of the matrix with these two rows.
+pub(super) fn inverse([[a, b], [c, d]]: [Point; 2]) -> [Point; 2] {
+    [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c)))
+}
+
+/// The greatest value of each coordinate on the unit disc, if the points (1, 0) and (0, 1) have these
+/// coordinates.
+pub(super) fn unit_disc([first, second]: [Point; 2]) -> Point {
+    [0, 1].map(|i| (first[i] * first[i] + second[i] * second[i]).sqrt())
+}
+
 /// A basis of an ideal: the steps to the next column and to the next row of its cosets.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Basis {
@@ -165,11 +211,7 @@ pub(super) struct Basis {
 
 impl Basis {
     pub fn new(steps: [Wide; 2]) -> Self {
-        let [[a, b], [c, d]] = steps.map(|step| [step.x as f64, step.y as f64]);
-        Self {
-            steps,
-            inverse: [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c))),
-        }
+        Self { steps, inverse: inverse(steps.map(|step| [step.x as f64, step.y as f64])) }
     }
 
     #[inline(always)]
@@ -230,6 +272,7 @@ impl Geometry {
     }
 
     /// Maps `a`, a value of the centred coefficient p_k, to its scaled point in the plane.
+    #[inline(always)]
     pub fn point(&self, k: usize, a: Element<f64>) -> Point {
         let second = if self.is_real { a.x } else { 0.0 };
         let scale = self.scales[k - 2];
@@ -237,8 +280,9 @@ impl Geometry {
     }
 
     /// The map from a_k to the scaled p_k, where p_k = a_k + `offset`/5ᵏ.
+    #[inline(always)]
     pub fn embedding(&self, k: usize, offset: Wide) -> Embedding {
-        let steps = [Element::new(1.0, 0.0), Element::new(0.0, 1.0)].map(|a| self.point(k, a));
+        let steps = [self.point(k, Element::new(1.0, 0.0)), self.point(k, Element::new(0.0, 1.0))];
         Embedding { origin: self.point(k, over(offset, f64::from(5u32.pow(k as u32)))), steps }
     }
 

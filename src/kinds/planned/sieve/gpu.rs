@@ -9,7 +9,8 @@ use bytemuck::{bytes_of, cast_slice, from_bytes};
 use super::cpu::Sieved;
 use super::patterns::{self, Pattern};
 use super::places::Place;
-use super::records::{Coset, Listing, Patch, Side, Steps, Survivor};
+use super::records::{Coset, Listing, MAX_PATTERNS, Patch, Side, Steps, Survivor};
+use super::stored;
 use super::target_search::TargetSearch;
 use crate::device::{
     DeviceFault, GpuProgram, GpuQueue, LaunchGrid, Launcher, MAX_CALL_BYTES, Shape, Slot,
@@ -22,12 +23,13 @@ pub(crate) static PROGRAM: GpuProgram = GpuProgram {
         "dialect.cl",
         "planned/records.cl",
         "planned/places.cl",
+        "planned/stored.cl",
         "planned/planes.cl",
         "planned/sieve.cl",
         "planned/size.cl"
     ),
     ptx: kernel_files!("planned/kernels.ptx"),
-    kernels: &["list_planes", "sieve_planes", "keep_small"],
+    kernels: &["list_planes", "sieve_planes", "keep_small", "find_origins"],
     buffers: BUFFERS.len(),
     launcher: |queue, shape| Box::new(PlaneLauncher { queue, shape, patterns: 0 }),
 };
@@ -41,21 +43,25 @@ pub(super) const SURVIVORS: usize = 1 << 18;
 const LISTED_SURVIVORS: u32 = 1 << 21;
 /// The most planes that one launch can list. Each takes 16 bytes.
 const PLANES: u32 = 1 << 22;
+/// The number of candidates that a work-group of the listing kernel takes.
+const GROUP_CANDIDATES: u32 = 1024;
 /// The most work-groups of the sieve kernel for each compute unit. Each work-group keeps taking
 /// planes from the list until none is left.
 const GROUPS_PER_UNIT: u32 = 64;
 
 // The indices of the buffers of one slot, in the order of the kernels' parameters. The buffers 0 to 8
 // hold the input arrays of a call.
-const BUFFERS: [usize; 13] =
-    [0, 1, 2, 3, 4, 5, 6, 7, 8, PATTERNS, COUNTS, PLANE_LIST, SURVIVOR_LIST];
+const BUFFERS: [usize; 15] =
+    [0, 1, 2, 3, 4, 5, 6, 7, 8, PATTERNS, REGIONS, COUNTS, PLANE_LIST, SURVIVOR_LIST, ORIGINS];
 const PATTERNS: usize = 9;
-const COUNTS: usize = 10;
-const PLANE_LIST: usize = 11;
-const SURVIVOR_LIST: usize = 12;
+const REGIONS: usize = 10;
+const COUNTS: usize = 11;
+const PLANE_LIST: usize = 12;
+const SURVIVOR_LIST: usize = 13;
+const ORIGINS: usize = 14;
 
 // The records are laid out as in `assets/kernels/planned/records.cl`.
-const _: () = assert!(size_of::<Steps>() == 2380 && size_of::<Patch>() == 304);
+const _: () = assert!(size_of::<Steps>() == 2596 && size_of::<Patch>() == 272);
 const _: () =
     assert!(size_of::<Coset>() == 48 && size_of::<Side>() == 160 && size_of::<Place>() == 148);
 
@@ -75,7 +81,11 @@ pub(super) fn sieve(
     listing: &Listing,
 ) -> Result<Answer, DeviceFault> {
     let sizes = [listing.candidates, listing.most_planes.min(u32::MAX.into()) as u32];
-    let mut input = vec![bytes_of(&search.steps), cast_slice(&search.places), &search.cell_indices];
+    let mut input = vec![
+        bytes_of(&search.steps),
+        cast_slice(&search.places),
+        cast_slice(&search.mask_positions),
+    ];
     input.extend(listing.arrays());
     input.push(bytes_of(&sizes));
     if input.iter().map(|array| array.len().next_multiple_of(16)).sum::<usize>() > MAX_CALL_BYTES {
@@ -121,7 +131,7 @@ impl PlaneLauncher {
 
     /// Lists and sieves the planes of each range of candidates. `counts[0]` is the running count of
     /// survivors. On return it is followed by two numbers for each range: the number of its planes,
-    /// and the number of its candidates whose planes did not fit in the list.
+    /// and the number of times that planes did not fit in the list.
     fn launch(
         &mut self,
         ranges: &[Range<u32>],
@@ -133,7 +143,8 @@ impl PlaneLauncher {
         self.queue.upload(COUNTS, counts)?;
         let group = self.shape.group;
         for (range, counter) in ranges.iter().zip((1..).step_by(2)) {
-            let grid = LaunchGrid { groups: (range.len() as u32).div_ceil(group), group };
+            let grid =
+                LaunchGrid { groups: (range.len() as u32).div_ceil(GROUP_CANDIDATES), group };
             self.queue.launch(
                 0,
                 grid,
@@ -177,6 +188,9 @@ impl Launcher for PlaneLauncher {
             bail!("the call does not have the ten arrays of a batch");
         };
         let &[candidates, expected_planes] = from_bytes::<[u32; 2]>(sizes);
+        if self.queue.reserve::<u8>(REGIONS, stored::FILE.len().next_power_of_two())? {
+            self.queue.upload(REGIONS, stored::FILE)?;
+        }
         self.upload_patterns(from_bytes(steps))?;
         for (buffer, bytes) in input[..PATTERNS].iter().enumerate() {
             self.queue.reserve::<u32>(buffer, 1)?;
@@ -187,11 +201,19 @@ impl Launcher for PlaneLauncher {
         let most_planes = expected_planes.clamp(SURVIVORS as u32, PLANES).next_power_of_two();
         self.queue.reserve::<[u32; 4]>(PLANE_LIST, most_planes as usize)?;
         self.queue.reserve::<Survivor>(SURVIVOR_LIST, LISTED_SURVIVORS as usize)?;
-        let sizes = [(patches.len() / size_of::<Patch>()) as u32, most_planes];
         let length = candidates.div_ceil((expected_planes / 2).div_ceil(PLANES).max(1));
         let starts = (0..candidates).step_by(length.max(1) as usize);
         let mut ranges: Vec<_> =
             starts.map(|start| start..candidates.min(start + length)).collect();
+        let patch_count = patches.len() / size_of::<Patch>();
+        self.queue.reserve::<[[u32; 2]; MAX_PATTERNS]>(ORIGINS, patch_count.next_power_of_two())?;
+        // No buffer may be replaced while a kernel is queued, so the first counts get their room now.
+        self.queue.reserve::<u32>(COUNTS, (1 + 2 * ranges.len()).next_power_of_two())?;
+        let origins = (patch_count * MAX_PATTERNS) as u32;
+        let grid =
+            LaunchGrid { groups: origins.div_ceil(self.shape.group), group: self.shape.group };
+        self.queue.launch(3, grid, &BUFFERS, &[origins])?;
+        let sizes = [patch_count as u32, most_planes];
         let mut counts = vec![0];
         let mut planes = 0;
         while !ranges.is_empty() {

@@ -2,12 +2,15 @@
 //! to the unit's parts.
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::sync::Arc;
 
 use super::classes::{Lists, Wide, ZERO};
-use super::geometry::{Embedding, Point, Window, centred, over};
+use super::geometry::{Centring, Embedding, Point, Window, over};
 use super::layout::{END_OF_ITEM, Key, Layout, Segment, key_of, position};
+use super::local::TableRow;
 use super::patches::{PatchLister, TRIPLE_KEY_BITS, Terms, Triple};
 use super::region::RegionRequest;
+use super::stored::Outline;
 use super::target_search::components;
 use crate::kinds::planned::parts::block_of;
 use crate::math::Element;
@@ -35,7 +38,6 @@ pub(super) struct Lister {
 
 /// A pair (a1, a2), with the bounds on its a3.
 struct Pair<'a> {
-    a1_index: u32,
     coefficients: [Element; 2],
     p2: Point,
     least_t: Point,
@@ -46,6 +48,9 @@ struct Pair<'a> {
     corner: Wide,
     rows: RangeInclusive<i64>,
     lists: Lists<'a>,
+    centring: Centring,
+    /// The pair's row in the table at each prime, if the prime has a table and tables are used.
+    table_rows: Vec<Option<Arc<TableRow>>>,
 }
 
 impl Lister {
@@ -109,7 +114,7 @@ impl Lister {
                 return ControlFlow::Break(position(item, 0));
             }
             self.patches.listing_cost += PAIR_COST;
-            let Some(pair) = Pair::new(layout, segment, a2) else {
+            let Some(pair) = Pair::new(layout, segment, a2, terms) else {
                 return ControlFlow::Continue(());
             };
             self.list_pair(layout, &pair, start..end, terms).map_break(|key| position(item, key))
@@ -185,18 +190,16 @@ impl Lister {
         let geometry = &layout.geometry;
         let search = layout.target(self.target);
         let [a1, a2] = pair.coefficients;
-        // The window of a4 is centred on −k4/5⁴, where k4 is the third value of `centred` and is
-        // linear in a3. So compute k4 once for a3 = 0, and add the term of each a3 in the loop.
-        let k4 = centred(geometry.field, [a1, a2, Element::default()])[2];
         let a4_map = geometry.embedding(4, ZERO);
-        let reach = a4_map.corners(geometry.window(4, pair.least_t))[1] + Element::new(2, 2);
+        let pair_window = geometry.window(4, pair.least_t);
+        let reach = a4_map.corners(pair_window)[1] + Element::new(2, 2);
         let area_of_class = search.classes.moduli[2].norm() as f64 * a4_map.cell_area();
+        let costs = terms.costs.with_survivors(search.forecast.survival);
         let mut lists = Vec::new();
         for &a3 in a3s {
             // A window's margin can put an a3 one column before the corner, so 1 is added to keep the
             // offset from being negative.
-            let [x, y] =
-                [a3.x - pair.corner.x + 1, a3.y - pair.corner.y].map(|offset| offset as Key);
+            let [x, y] = [(a3.x - pair.corner.x + 1) as Key, (a3.y - pair.corner.y) as Key];
             let first_key = (y << 20 | x) << TRIPLE_KEY_BITS;
             let own_keys =
                 keys.start.max(first_key)..keys.end.min(first_key + (1 << TRIPLE_KEY_BITS));
@@ -208,8 +211,9 @@ impl Lister {
             }
             let [x3, y3] = components(a3);
             let coefficients = [a1, a2, Element::new(x3, y3)];
-            let offset = geometry.field.mul(a1.widen(), a3).times(250) - k4;
-            let centre = Element::new(offset.x / 625, offset.y / 625);
+            let centred = pair.centring.of(a3);
+            // The window of a4 is centred on −k4/5⁴.
+            let centre = Element::new(-centred[2].x / 625, -centred[2].y / 625);
             let blocks = terms.parts.own_digits(&coefficients);
             if !blocks.is_whole()
                 && blocks.surely_misses([centre - reach, centre + reach].map(block_of))
@@ -217,37 +221,43 @@ impl Lister {
                 continue;
             }
             self.patches.listing_cost += BOUNDS_COST;
-            let centred = centred(geometry.field, coefficients);
             let p3 = geometry.point(3, over(centred[1], 125.0));
-            let least_t = geometry.least_t(pair.p2, p3);
-            if geometry.slack(least_t) < 0.0 {
-                continue;
-            }
+            let outline = match terms.is_plain() {
+                true => Some(geometry.least_t(pair.p2, p3))
+                    .filter(|&t| geometry.slack(t) >= 0.0)
+                    .map(|t| Outline::of_window(geometry.window(4, t), t)),
+                false => Outline::new(geometry.is_real, pair.p2, p3),
+            };
+            let Some(outline) = &outline else { continue };
+            let Some(window) = outline.window.meet(pair_window) else { continue };
             let class_count = search.classes.narrow(&pair.lists, (1, a3), &mut lists);
             if class_count == 0.0 {
                 continue;
             }
             let request = RegionRequest {
-                geometry: *geometry,
+                geometry,
                 p2: pair.p2,
                 p3,
-                least_t,
-                window: geometry.window(4, least_t),
-                plane_density: class_count * search.forecast.planes_per_class / area_of_class,
-                frame: search.frame,
-                costs: terms.costs.with_survivors(search.forecast.survival),
+                least_t: outline.least_t,
+                window,
+                plane_density: class_count * search.forecast.planes_per_class.max(1e-3)
+                    / area_of_class,
+                frame: &search.frame,
+                costs,
                 isa: terms.isa,
             };
             let triple = Triple {
+                outline,
                 search,
                 terms,
-                a1_index: pair.a1_index,
+                table_rows: &pair.table_rows,
                 coefficients,
                 centred,
                 embedding: geometry.embedding(4, centred[2]),
                 corner: centre - reach,
                 blocks,
                 lists: &lists,
+                class_count,
                 class_density: class_count / area_of_class,
                 request,
                 keys: (own_keys.start - first_key) as u64..(own_keys.end - first_key) as u64,
@@ -261,12 +271,12 @@ impl Lister {
 impl<'a> Pair<'a> {
     /// Builds the pair of a segment's a1 and this a2. Returns `None` if the bounds or the classes
     /// leave no a3.
-    fn new(layout: &'a Layout, segment: &Segment, a2: Wide) -> Option<Self> {
+    fn new(layout: &'a Layout, segment: &Segment, a2: Wide, terms: &Terms) -> Option<Self> {
         let geometry = &layout.geometry;
         let [x2, y2] = components(a2);
         let coefficients = [layout.family.subfield.a1_at(segment.a1_index), Element::new(x2, y2)];
-        let [p2, k3, ..] =
-            centred(geometry.field, [coefficients[0], coefficients[1], Element::default()]);
+        let centring = Centring::new(geometry.field, coefficients);
+        let [p2, k3, ..] = centring.constants;
         let p2 = geometry.point(2, over(p2, 25.0));
         let least_t = Some(geometry.least_t_of_pair(p2)).filter(|&t| geometry.slack(t) >= 0.0)?;
         let embedding = geometry.embedding(3, k3);
@@ -274,10 +284,13 @@ impl<'a> Pair<'a> {
         let [corner, last] = embedding.corners(window);
         // If a1 = 0, a normalised quintic has y(a3) ≥ 0.
         let rows = if segment.a1_index == 0 { 0 } else { corner.y }..=last.y;
-        let lists = layout.target(segment.target).classes.given_pair(segment.a1_index, a2);
+        let search = layout.target(segment.target);
+        let lists = search.classes.given_pair(segment.a1_index, a2);
         let has_a3 = !rows.is_empty() && lists.iter().all(|list| !list.is_empty());
-        has_a3.then_some(Self {
-            a1_index: segment.a1_index,
+        let tables = search.tables.iter().map(|used| used.as_ref().filter(|_| terms.uses_tables));
+        has_a3.then(|| Self {
+            centring,
+            table_rows: tables.map(|used| Some(used?.table.row(segment.a1_index, a2))).collect(),
             coefficients,
             p2,
             least_t,

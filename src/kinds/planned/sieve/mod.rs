@@ -26,6 +26,7 @@ mod probe;
 mod records;
 mod region;
 mod special;
+mod stored;
 mod target_search;
 #[cfg(test)]
 mod tests;

@@ -8,9 +8,9 @@
 
 use std::sync::OnceLock;
 
-use super::classes::{Wide, wide};
+use super::classes::Wide;
 use super::places::{Place, Residues, inverse, quartic};
-use super::records::{MAX_PATTERNS, Patch, PatternSteps, PerPattern};
+use super::records::{Patch, PatternSteps, PerPattern};
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
 
@@ -102,14 +102,22 @@ pub(super) struct Patterns {
     pub steps: PatternSteps,
     pub primes: PerPattern<f64>,
     pub reciprocals: PerPattern<f64>,
-    /// These four fields hold the residues of w, of 1/5, of 1/e and of 1/(e·λ⁴) at each place. Here e
-    /// is the column step, and λ is the factor that scales the roots.
+    /// The residues of w and of 1/5 at each place.
     w: PerPattern<f64>,
     fifth: PerPattern<f64>,
-    over_step: PerPattern<f64>,
-    over_scaled_step: PerPattern<f64>,
-    /// The residues of (λ/5)², (λ/5)³ and (λ/5)⁴.
-    scales: [PerPattern<f64>; 3],
+}
+
+/// Where the planes of one patch find their patterns, at each place.
+#[derive(Default)]
+pub(super) struct Origins {
+    /// The index in the place's table at which the patterns for the patch's p2 and p3 start.
+    pub first_patterns: PerPattern,
+    /// The index among those patterns for the patch's least a4.
+    pub at_low: PerPattern<f64>,
+    /// The position of the bit for the patch's `a5_origin` in the pattern with the index 0, and the
+    /// amount by which that position advances when the index grows by 1.
+    pub at_origin: PerPattern<f64>,
+    pub slopes: PerPattern<f64>,
 }
 
 impl Patterns {
@@ -127,9 +135,6 @@ impl Patterns {
             reciprocals: [1.0; _],
             w: [0.0; _],
             fifth: [0.0; _],
-            over_step: [0.0; _],
-            over_scaled_step: [0.0; _],
-            scales: [[0.0; MAX_PATTERNS]; 3],
         };
         static STARTS: OnceLock<Vec<[u32; 2]>> = OnceLock::new();
         let all = STARTS.get_or_init(|| all_tables().collect());
@@ -147,6 +152,8 @@ impl Patterns {
                 steps.a4_factors[i][k] = component * fourth % p;
                 steps.a5_factors[i][k] = component * over_step % p;
             }
+            let scales = [lambda.pow(2), lambda.pow(3), over_step * inverse(fourth, p)];
+            (0..3).for_each(|i| steps.scales[i][k] = scales[i] % p);
             steps.table_starts[k] =
                 all.iter().take_while(|&&table| table != [p, step]).map(|[p, _]| p.pow(3)).sum();
             patterns.tables.push([p, step]);
@@ -154,43 +161,31 @@ impl Patterns {
                 Residues::new(p);
             patterns.w[k] = place.w.into();
             patterns.fifth[k] = place.fifth.into();
-            patterns.over_step[k] = over_step.into();
-            patterns.over_scaled_step[k] = (over_step * inverse(fourth, p) % p).into();
-            for (scales, exponent) in patterns.scales.iter_mut().zip(2..) {
-                scales[k] = ((lambda * place.fifth % p).pow(exponent) % p).into();
-            }
         }
         patterns
     }
 
-    /// Fills in the fields with which a patch finds its patterns. `centred` is what
-    /// [`centred`](super::geometry::centred) returns for the patch's triple, and its components are
-    /// below 2⁴⁰.
+    /// Computes the origins of a patch at the first `PLACES` places. `find_origins` does the same on a
+    /// GPU.
     #[inline(always)]
-    pub fn locate(&self, patch: &mut Patch, centred: [Wide; 4]) {
-        let [p2, p3, k4, k5] = centred;
-        let real = |a: Wide| [a.x as f64, a.y as f64];
-        let [p2, p3, k4, k5] = [real(p2), real(p3), real(k4), real(k5)];
-        let [a1, low, a5] = [patch.triple[0], patch.low, patch.a5_origin];
-        let [a1, low, a5] = [real(wide(a1)), real(wide(low)), real(wide(a5))];
-        for k in 0..MAX_PATTERNS {
+    pub fn origins<const PLACES: usize>(&self, patch: &Patch) -> Origins {
+        let [a1, a2, a3] = patch.triple;
+        let mut origins = Origins::default();
+        let steps = &self.steps;
+        for k in 0..PLACES {
             let residues = Residues { p: self.primes[k], reciprocal: self.reciprocals[k] };
-            let residue = |[x, y]: [f64; 2]| residues.reduce(x + y * self.w[k]);
-            let p = self.steps.primes[k];
-            let index = |value: [f64; 2], scales: &PerPattern<f64>| {
-                residues.least(residue(value) * scales[k])
-            };
-            let pair =
-                index(p2, &self.scales[0]).wrapping_mul(p).wrapping_add(index(p3, &self.scales[1]));
-            patch.first_patterns[k] = pair.wrapping_mul(p);
-            // p4 = a4 + k4/5⁴, and p5 = a5 − (a1/5)·p4 + (a1·k4 + k5)/5⁵.
-            let fifth = self.fifth[k];
-            let over_3125 = residues.reduce(fifth * fifth * fifth * fifth * fifth);
-            let at_low = residues.least((625.0 * residue(low) + residue(k4)) * self.scales[2][k]);
-            let p5 = residue(a5) + (residue(a1) * residue(k4) + residue(k5)) * over_3125;
-            let at_origin = residues.least(p5 * self.over_step[k]);
-            let slope = residues.least(-residue(a1) * fifth * self.over_scaled_step[k]);
-            patch.pattern_offsets[k] = at_low | at_origin << 8 | slope << 16;
+            let g = [a1, a2, a3, patch.low, patch.a5_origin];
+            let (shift, [p2, p3, p4, p5]) = residues.centred(g, self.w[k], self.fifth[k]);
+            let scaled = |value: f64, factors: &PerPattern| value * f64::from(factors[k] as i32);
+            let p = steps.primes[k];
+            let pair = residues.least(scaled(p2, &steps.scales[0])).wrapping_mul(p);
+            let pair = pair.wrapping_add(residues.least(scaled(p3, &steps.scales[1])));
+            origins.first_patterns[k] = pair.wrapping_mul(p);
+            // As a4 changes, p5 changes by −a1/5 times as much as p4 does.
+            origins.at_low[k] = scaled(p4, &steps.a4_factors[0]);
+            origins.at_origin[k] = scaled(p5 + shift * p4, &steps.a5_factors[0]);
+            origins.slopes[k] = residues.reduce(scaled(-shift, &steps.scales[2]));
         }
+        origins
     }
 }

@@ -102,11 +102,21 @@ impl Residues {
         x - (x * self.reciprocal + Self::ROUNDER - Self::ROUNDER) * self.p
     }
 
-    /// The quotient of a number that is not negative by the modulus, rounded down. The modulus need not
-    /// be a prime.
+    /// The residue of s = a1/5, and those of p2 … p5, for the quintic g with these components of a1 …
+    /// a5. The centred quintic is g(x − s). `w` and `fifth` are the residues of w and of 1/5.
     #[inline(always)]
-    pub fn quotient(self, n: i32) -> i32 {
-        ((f64::from(n) - (self.p - 1.0) / 2.0) * self.reciprocal + Self::ROUNDER).to_bits() as i32
+    pub fn centred(self, g: [[i32; 2]; 5], w: f64, fifth: f64) -> (f64, [f64; 4]) {
+        let mut a = [0.0; 5];
+        for (a, [x, y]) in a.iter_mut().zip(g) {
+            *a = self.reduce(f64::from(x) + f64::from(y) * w);
+        }
+        let s = self.reduce(a[0] * fifth);
+        let ss = s * s;
+        let p2 = self.reduce(a[1] - 10.0 * ss);
+        let p3 = self.reduce(a[2] + s * (20.0 * ss - 3.0 * a[1]));
+        let p4 = self.reduce(a[3] - 2.0 * s * a[2] + ss * (3.0 * a[1] - 15.0 * ss));
+        let p5 = self.reduce(a[4] - s * a[3] + ss * (a[2] + s * (4.0 * ss - a[1])));
+        (s, [p2, p3, p4, p5])
     }
 
     /// The residue of a whole number below 2⁵⁰, from 0 to p − 1.

@@ -35,7 +35,7 @@ impl Region {
         };
         let mut rectangles = Vec::new();
         for level in plane.levels.clone() {
-            for &first in plane.runs()[0] {
+            for first in plane.runs()[0] {
                 rectangles.extend(
                     plane.runs()[1].map(|second| [span(0, level, first), span(1, level, second)]),
                 );

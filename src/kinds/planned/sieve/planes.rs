@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
+use super::geometry::{larger, smaller};
 use super::records::{Coset, LEVELS, Listing, MAX_TABLES, Patch, Side, SquareClass, Survivor};
+use super::stored::Rectangle;
 use super::target_search::TargetSearch;
 use crate::math::Quintic;
 
@@ -18,8 +20,10 @@ pub(super) struct Plane<'a> {
     pub a4: [i32; 2],
     /// The plane's own a5, which is in column 0 and row 0, minus the patch's `a5_origin`.
     pub a5_offset: [i32; 2],
-    /// `sides` bound the two coordinates of the plane's region. `levels` is the range of levels at
+    /// The plane's region is the part of its stored rectangle that lies within the refined region.
+    /// `sides` bound the two coordinates of the refined region, and `levels` is the range of levels at
     /// which neither side is empty.
+    pub stored: Rectangle,
     pub sides: [&'a Side; 2],
     pub levels: Range<usize>,
 }
@@ -84,46 +88,26 @@ impl Plane<'_> {
         in_patch(self.patch, self.a4)
     }
 
-    /// For each of the two sides, the intervals in which disc g can have the sign of the square
-    /// class.
+    /// For each of the two coordinates, the intervals of the stored rectangle in which disc g can have
+    /// the sign of the square class.
     #[inline(always)]
-    pub fn runs(&self) -> [&[[f32; 2]; 2]; 2] {
-        let signs = self.square_class.signs as usize;
-        [&self.sides[0].runs[signs & 1], &self.sides[1].runs[signs >> 1 & 1]]
+    pub fn runs(&self) -> [[[f32; 2]; 2]; 2] {
+        let run = |i: usize, k: usize| {
+            let [low, high] = self.sides[i].runs[self.square_class.signs as usize >> i & 1][k];
+            [larger(low, self.stored[i][0]), smaller(high, self.stored[i][1])]
+        };
+        [[run(0, 0), run(0, 1)], [run(1, 0), run(1, 1)]]
     }
 }
 
 /// The components of a4, counted from the patch's least a4. A component below the patch wraps to a
 /// value beyond the patch's extent, so one comparison tests both ends.
 #[inline(always)]
-fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
+pub(super) fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
     [
         a4[0].wrapping_sub(patch.low[0]).cast_unsigned(),
         a4[1].wrapping_sub(patch.low[1]).cast_unsigned(),
     ]
-}
-
-/// The indices in [`Listing::cells`] of the two cells that hold the region of an a4. They are the
-/// same cell for an imaginary K, and are the empty first cell for an a4 outside the patch.
-#[inline(always)]
-pub(super) fn cells_of(patch: &Patch, is_real: bool, a4: [i32; 2]) -> [u32; 2] {
-    let [x, y] = in_patch(patch, a4);
-    // `cell_shift` was chosen so that no sum exceeds 2⁶² for an a4 in the patch.
-    let index = |[at_low, per_x, per_y]: [i64; 3]| {
-        let sum = at_low
-            .wrapping_add(per_x.wrapping_mul(x.into()))
-            .wrapping_add(per_y.wrapping_mul(y.into()));
-        sum.wrapping_shr(patch.cell_shift).cast_unsigned()
-    };
-    let [i, j] = [index(patch.cell_maps[0]), index(patch.cell_maps[1])];
-    let [columns, rows] = patch.cell_counts;
-    let is_inside =
-        (x <= patch.extent[0]) & (y <= patch.extent[1]) & (i < columns.into()) & (j < rows.into());
-    let [i, j] = [i as u32, j as u32];
-    let in_grid = i.wrapping_add(j.wrapping_mul(columns));
-    let cells = if is_real { [i, columns.wrapping_add(j)] } else { [in_grid; 2] };
-    let absolute = |cell: u32| if is_inside { patch.first_cell.wrapping_add(cell) } else { 0 };
-    [absolute(cells[0]), absolute(cells[1])]
 }
 
 impl Listing {
@@ -148,40 +132,82 @@ impl Listing {
         is_candidate.then(|| patch.quintic(self.a4(search, coset, survivor.candidate), survivor.a5))
     }
 
-    /// The range of the levels of the region in these two cells, for a square class with these signs.
-    /// It is empty if there is no region.
+    /// The indices of the two sides of the refined region of an a4, which is counted from the patch's
+    /// least, and the range of that region's levels for a square class with these signs. Returns `None`
+    /// if the region is empty.
     #[inline(always)]
-    pub fn levels(&self, is_real: bool, signs: u32, [first, second]: [u32; 2]) -> Range<usize> {
-        let entries = if is_real { signs as usize } else { 0b10 };
-        let at_start = self.cells[first as usize].levels[entries & 1];
-        let at_end = self.cells[second as usize].levels[entries >> 1 & 1];
-        at_start.into()..LEVELS.wrapping_sub(at_end.into())
+    fn refined_region(
+        &self,
+        patch: &Patch,
+        (is_real, signs): (bool, u32),
+        [x, y]: [u32; 2],
+    ) -> Option<([u16; 2], Range<usize>)> {
+        let [columns, rows] = patch.cell_counts;
+        if columns == 0 {
+            return Some(([0; 2], 0..1));
+        }
+        // `cell_shift` was chosen so that no sum exceeds 2⁶² for an a4 in the patch.
+        let index = |[at_low, per_x, per_y]: [i64; 3], count: u32| {
+            let sum = at_low + per_x * i64::from(x) + per_y * i64::from(y);
+            u32::try_from(sum >> patch.cell_shift).ok().filter(|&index| index < count)
+        };
+        let [i, j] = [index(patch.cell_maps[0], columns)?, index(patch.cell_maps[1], rows)?];
+        let cell = |index: u32| self.cells[(patch.first_cell + index) as usize];
+        let (sides, [at_start, at_end]) = if is_real {
+            let [first, second] = [cell(i), cell(columns + j)];
+            let levels = [first.levels[signs as usize & 1], second.levels[signs as usize >> 1 & 1]];
+            ([first.side, second.side], levels)
+        } else {
+            let cell = cell(i + j * columns);
+            ([cell.side, cell.side + 1], cell.levels)
+        };
+        let levels = at_start.into()..LEVELS - usize::from(at_end);
+        (!levels.is_empty()).then_some((sides, levels))
     }
 
-    /// Returns the plane that a candidate has with the a5 of its coset. `cells` are the
-    /// [`cells_of`] its a4. Returns `None` if the candidate has no region, or if it is a special plane
-    /// that the host sieves for this square class.
+    /// Returns the plane that a candidate with this a4 and this stored rectangle has with the a5 of its
+    /// coset. Returns `None` if the candidate is outside the patch or has no refined region, or if it is
+    /// a special plane that the host sieves for this square class.
     #[inline(always)]
-    pub fn plane_in(
+    pub fn plane_of(
         &self,
         search: &TargetSearch,
         index: u32,
-        (candidate, a4): (u32, [i32; 2]),
-        cells: [u32; 2],
+        candidate: u32,
+        a4: [i32; 2],
+        [xs, ys]: Rectangle,
     ) -> Option<Plane<'_>> {
         let coset = &self.cosets[index as usize];
         let patch = &self.patches[coset.patch as usize];
         let square_class = &self.square_classes[coset.square_class as usize];
         let is_real = search.steps.is_real == 1;
-        let levels = self.levels(is_real, square_class.signs, cells);
-        if levels.is_empty() || (square_class.is_special == 1 && patch.specials.contains(&a4)) {
+        let [x, y] = in_patch(patch, a4);
+        let is_special = square_class.is_special == 1 && patch.specials.contains(&a4);
+        if x > patch.extent[0] || y > patch.extent[1] || is_special {
             return None;
         }
-        let side = |cell: u32| usize::from(self.cells[cell as usize].side);
-        let sides =
-            [&self.sides[side(cells[0])], &self.sides[side(cells[1]) + usize::from(!is_real)]];
-        let a5_offset = coset.a5_offset;
-        Some(Plane { patch, square_class, coset: index, candidate, a4, a5_offset, sides, levels })
+        let (sides, levels) = self.refined_region(patch, (is_real, square_class.signs), [x, y])?;
+        let [x_margin, y_margin] = patch.margins;
+        Some(Plane {
+            patch,
+            square_class,
+            coset: index,
+            candidate,
+            a4,
+            a5_offset: coset.a5_offset,
+            stored: [[xs[0] - x_margin, xs[1] + x_margin], [ys[0] - y_margin, ys[1] + y_margin]],
+            sides: [&self.sides[usize::from(sides[0])], &self.sides[usize::from(sides[1])]],
+            levels,
+        })
+    }
+
+    /// The mask that an a4 of a coset has in one table. `index` is the table's
+    /// [`index`](super::records::TableLookup::index) of that a4.
+    #[inline(always)]
+    pub fn mask(&self, search: &TargetSearch, coset: &Coset, table: usize, index: usize) -> u32 {
+        let bit = u32::from(search.mask_positions[index]);
+        let word = self.masks[coset.first_masks[table].wrapping_add(bit / 32) as usize];
+        word >> (bit % 32) & search.steps.tables[table].all_cells
     }
 
     /// Returns a candidate's plane with the a5 of its coset, and for each table a mask of the cells
@@ -194,15 +220,18 @@ impl Listing {
     ) -> Option<(Plane<'_>, [u32; MAX_TABLES])> {
         let coset = &self.cosets[index as usize];
         let a4 = self.a4(search, coset, candidate);
-        let cells = cells_of(&self.patches[coset.patch as usize], search.steps.is_real == 1, a4);
-        let plane = self.plane_in(search, index, (candidate, a4), cells)?;
+        let patch = &self.patches[coset.patch as usize];
+        let signs = self.square_classes[coset.square_class as usize].signs;
+        let p4 = patch.stored.p4(in_patch(patch, a4).map(u32::cast_signed));
+        let stored = match self.is_plain {
+            true => [[-1e20, 1e20]; 2],
+            false => patch.stored.rectangle(search.steps.is_real == 1, signs, p4)?,
+        };
+        let plane = self.plane_of(search, index, candidate, a4, stored)?;
         let mut masks = [0; MAX_TABLES];
-        for ((mask, lookup), first) in
-            masks.iter_mut().zip(search.table_lookups()).zip(coset.first_masks)
-        {
-            let cell = search.cell_indices[lookup.position(a4)];
-            *mask =
-                Some(self.masks[first as usize + usize::from(cell)]).filter(|&mask| mask != 0)?;
+        for (table, lookup) in search.table_lookups().iter().enumerate() {
+            let mask = self.mask(search, coset, table, lookup.index(a4));
+            masks[table] = Some(mask).filter(|&mask| mask != 0)?;
         }
         Some((plane, masks))
     }

@@ -52,12 +52,15 @@ impl Probe {
             points.ilog2().saturating_sub(4).min(10).max(points.ilog2().saturating_sub(12));
         let chosen = rng.choose_multiple(0..search.places.len(), wanted as usize);
         let places = chosen.iter().fold(0, |places, k| places | 1 << k);
-        let first_masks = masks.map(|mask| {
-            let first = listing.masks.len() as u32;
-            let bits = (0..32).map(|bit| mask & 1 << bit).filter(|&bit| bit != 0);
-            listing.masks.extend([rng.choice(Vec::from_iter(bits)).unwrap_or(0); 32]);
-            first
-        });
+        // The copy keeps one random cell of a5 in each table.
+        let mut first_masks = [0; _];
+        for ((first, mask), lookup) in first_masks.iter_mut().zip(masks).zip(search.table_lookups())
+        {
+            let cell = rng.choice(Vec::from_iter((0..32).filter(|cell| mask >> cell & 1 == 1)))?;
+            let bit = search.mask_positions[lookup.index(coset.a4)];
+            *first = listing.masks.len() as u32;
+            listing.masks.extend([1 << (bit % 32 + cell); 32]);
+        }
         let probe = Self { coset: listing.cosets.len() as u32 };
         let square_class = listing.square_classes.len() as u32;
         listing.square_classes.push(SquareClass {

@@ -3,12 +3,14 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::stored::StoredLookup;
 use crate::math::{Element, Quintic};
 
 /// The most primes at which a search has tables of square classes.
 pub(super) const MAX_TABLES: usize = 6;
-/// The most places that are sieved by patterns.
+/// The most places that are sieved by patterns, and the most in a search whose planes are small.
 pub(super) const MAX_PATTERNS: usize = 16;
+pub(super) const FEW_PATTERNS: usize = 8;
 /// The number of rectangles in a region. Each is called a level. More levels make a region tighter,
 /// but make each strip of a plane cost more.
 pub(super) const LEVELS: usize = 16;
@@ -87,6 +89,9 @@ pub(super) struct PatternSteps {
     /// of the bit.
     pub a4_factors: [PerPattern; 2],
     pub a5_factors: [PerPattern; 2],
+    /// The residues of λ² and λ³, where λ is the factor that scales the roots, and that of 1/(e·λ⁴),
+    /// where e is the column step.
+    pub scales: [PerPattern; 3],
     /// For each place, the index at which its table starts in the single array in which a GPU holds
     /// all the tables of patterns.
     pub table_starts: PerPattern,
@@ -101,18 +106,20 @@ pub(super) struct TableLookup {
     pub rows: BarrettModulus,
     pub shift: u32,
     pub bias: u32,
-    /// The start of this table's entries in the search's `cell_indices`. From there on, the entries
+    /// The start of this table's entries in the search's `mask_positions`. From there on, the entries
     /// are ordered by the number of the residue of a4.
     pub first_index: u32,
+    /// A word with a bit set for each cell of a5.
+    pub all_cells: u32,
     /// For each cell of a5, the term that is added to the a5 of a coset to reach that cell.
     pub a5_terms: [[i32; 2]; 32],
 }
 
 impl TableLookup {
-    /// The position in the search's `cell_indices` that holds the index of the cell of this a4. The
+    /// The index in the search's `mask_positions` that belongs to this a4. The
     /// components of a4 must be below 2³⁰.
     #[inline(always)]
-    pub fn position(&self, [x, y]: [i32; 2]) -> usize {
+    pub fn index(&self, [x, y]: [i32; 2]) -> usize {
         let y = reduce(self.bias.wrapping_add_signed(y), self.columns);
         let x = reduce(
             self.bias.wrapping_add_signed(x).wrapping_add(self.shift.wrapping_mul(y)),
@@ -145,11 +152,13 @@ pub(super) struct SquareClass {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Patch {
+    pub stored: StoredLookup,
     /// For each axis of the grid of cells, the affine map from a4 to the index of its cell: the index
     /// at `low`, and the amounts that a step of each component of a4 adds. All three are multiplied
     /// by 2 to the power `cell_shift`.
     pub cell_maps: [[i64; 3]; 2],
     pub cell_shift: u32,
+    /// The numbers of cells along the two axes. They are 0 if the patch has only its stored regions.
     pub cell_counts: [u32; 2],
     pub first_cell: u32,
     pub triple: [[i32; 2]; 3],
@@ -173,13 +182,6 @@ pub(super) struct Patch {
     pub coordinates: [[f32; 3]; 2],
     /// The amount by which the regions were widened in each coordinate, to cover a device's rounding.
     pub margins: [f32; 2],
-    /// For each place, the index in the place's table at which the patterns for the triple's p2 and
-    /// p3 start.
-    pub first_patterns: PerPattern,
-    /// For each place, three bytes from the lowest up. The first is the index of the pattern when a4
-    /// is `low`. The second is the position of the bit for `a5_origin` in the pattern with the
-    /// index 0. The third is the amount by which that position advances when the index grows by 1.
-    pub pattern_offsets: PerPattern,
 }
 
 impl Patch {
@@ -200,7 +202,7 @@ pub(super) struct Coset {
     pub a4: [i32; 2],
     /// The a5 of the congruence class, minus the patch's `a5_origin`.
     pub a5_offset: [i32; 2],
-    /// For each table, the index of this coset's first mask. A mask belongs to one cell of a4, and
+    /// For each table, the index of the first word of this coset's masks. A mask belongs to one cell of a4, and
     /// has a bit set for each cell of a5 that can have the square class.
     pub first_masks: [u32; MAX_TABLES],
 }
@@ -222,6 +224,15 @@ impl Side {
     /// A side that is empty at every level.
     pub const EMPTY: Self =
         Self { lows: [EMPTY[0]; LEVELS], highs: [EMPTY[1]; LEVELS], runs: [[EMPTY; 2]; 2] };
+
+    /// A side that holds everything at its first level. It is the first side of every listing, and
+    /// stands for the refined regions of the patches that have none.
+    pub fn whole() -> Self {
+        let all = [-1e20, 1e20];
+        let mut side = Self { runs: [[all, EMPTY]; 2], ..Self::EMPTY };
+        side.set_span(0, all);
+        side
+    }
 
     pub fn set_span(&mut self, level: usize, [low, high]: [f32; 2]) {
         self.lows[level] = low;
@@ -262,13 +273,14 @@ pub(super) struct Listing {
     pub patches: Vec<Patch>,
     pub cosets: Vec<Coset>,
     pub masks: Vec<u32>,
-    /// The first cell is empty, and belongs to no patch.
     pub cells: Vec<CellSide>,
     pub sides: Vec<Side>,
-    /// `candidates` counts the candidates of all the cosets. `most_planes` estimates the planes that
-    /// those candidates would have if every one had a region.
+    /// `candidates` counts the candidates of all the cosets. `most_planes` estimates their planes, and
+    /// is seldom too low.
     pub candidates: u32,
     pub most_planes: f64,
+    /// The reference engine sets this, since it uses no stored regions.
+    pub is_plain: bool,
 }
 
 impl Listing {

@@ -23,6 +23,10 @@ use crate::math::{Field, PrimeIdeal};
 /// [`Modulus::number`] gives it.
 pub(super) type Class = [u32; 4];
 
+/// The most residues whose terms in the Chinese remainder theorem are computed in advance. No modulus
+/// of stored classes has more.
+const MOST_LIFTS: usize = 1024;
+
 /// The density of a list of classes: the share of all a2, of all (a2, a3) and of all (a2, …, a5) that
 /// lie in one of the classes.
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +58,7 @@ impl PrimeClasses {
         if c == 0 || Self::is_too_weak(ideal, c) {
             vec![Self::Ignored]
         } else if ideal.p > 5 {
-            vec![Self::Solved(Arc::new(Solved::new(ideal, c))), Self::Ignored]
+            vec![Self::Solved(Solved::get(subfield, ideal, c)), Self::Ignored]
         } else {
             Stored::choices(subfield, ideal, c).into_iter().map(Self::Stored).collect()
         }
@@ -95,12 +99,7 @@ impl PrimeClasses {
 
     /// Draws a random a1 and a random class for it. Returns the index of a1 and the class, or `None`
     /// if there are no classes. Each a1 is drawn about as often as it occurs in a search.
-    pub fn random_class(
-        &self,
-        subfield: Subfield,
-        ideal: PrimeIdeal,
-        rng: &mut fastrand::Rng,
-    ) -> Option<(u32, Class)> {
+    pub fn random_class(&self, ideal: PrimeIdeal, rng: &mut fastrand::Rng) -> Option<(u32, Class)> {
         let weight = |index: u32| self.density(index).points * normalised_share(index);
         let mut rest = rng.f64() * (0..9).map(weight).sum::<f64>();
         let a1_index = (0..9).find(|&index| {
@@ -117,7 +116,7 @@ impl PrimeClasses {
             Self::Solved(solved) => loop {
                 let prime = Modulus::power(ideal, 1);
                 let a2 = choose(prime.norm() as usize) as u32;
-                let classes = solved.given(subfield.a1_at(a1_index).widen(), prime.residue(a2));
+                let classes = solved.given(a1_index, prime.residue(a2));
                 if !classes.is_empty() {
                     let [_, a3, a4, a5] = classes[choose(classes.len())];
                     break [a2, a3, a4, a5];
@@ -152,7 +151,7 @@ struct Prime {
     /// at the other primes.
     idempotent: Wide,
     /// For each residue of a4, and of a5, the term that it adds in the Chinese remainder theorem.
-    /// These lists are filled only for stored classes.
+    /// Each list ends after [`MOST_LIFTS`] residues.
     lifts: [Vec<Wide>; 2],
 }
 
@@ -190,9 +189,7 @@ impl Classes {
             let moduli = own.classes.exponents().map(|k| Modulus::power(own.ideal, k));
             let idempotent = all.pow(unit, order);
             let lifts = |level: usize| {
-                let residues = moduli[level]
-                    .residues()
-                    .take_while(|_| matches!(own.classes, PrimeClasses::Stored(_)));
+                let residues = moduli[level].residues().take(MOST_LIFTS);
                 residues.map(|a| all.reduce(subfield.field().mul(a, idempotent))).collect()
             };
             Prime { classes: own.classes.clone(), moduli, idempotent, lifts: [lifts(2), lifts(3)] }
@@ -229,9 +226,7 @@ impl Classes {
                 PrimeClasses::Stored(stored) => {
                     agreeing(&stored.classes[index as usize], 0, prime.moduli[0].number(a2)).into()
                 }
-                PrimeClasses::Solved(solved) => {
-                    solved.given(self.subfield.a1_at(index).widen(), a2).into()
-                }
+                PrimeClasses::Solved(solved) => solved.given(index, a2),
                 PrimeClasses::Ignored => continue,
             };
         }
@@ -240,6 +235,7 @@ impl Classes {
 
     /// Fills `narrowed` with the classes of `lists` in which the coefficient at `level` (0 for a2) is
     /// congruent to `a`. Returns the number of ways to take one such class at each prime.
+    #[inline(always)]
     pub fn narrow<'a>(
         &self,
         lists: &'a Lists,
@@ -247,10 +243,16 @@ impl Classes {
         narrowed: &mut Vec<&'a [Class]>,
     ) -> f64 {
         narrowed.clear();
+        let mut ways = 1.0;
         for (prime, list) in self.primes.iter().zip(lists) {
-            narrowed.push(agreeing(list, level, prime.moduli[level].number(a)));
+            let classes = match prime.classes {
+                PrimeClasses::Ignored => list,
+                _ => agreeing(list, level, prime.moduli[level].number(a)),
+            };
+            ways *= f64::from(classes.len() as u32);
+            narrowed.push(classes);
         }
-        narrowed.iter().map(|list| list.len() as f64).product()
+        ways
     }
 
     /// Returns a modulus and the offsets of disjoint cosets that hold every value that `lists` allow
@@ -306,7 +308,8 @@ impl Prime {
 
 /// The classes of `list` whose residue at `level` has this `number`. The list must be sorted, and all
 /// its classes must have the same residues at the earlier levels.
+#[inline(always)]
 fn agreeing(list: &[Class], level: usize, number: u32) -> &[Class] {
     let rest = &list[list.partition_point(|class| class[level] < number)..];
-    &rest[..rest.partition_point(|class| class[level] == number)]
+    &rest[..rest.iter().take_while(|class| class[level] == number).count()]
 }

@@ -61,10 +61,14 @@ impl Modulus {
     }
 
     /// Numbers the residues from 0, and returns the number x + m11·y of the residue of `a`. The norm
-    /// of the ideal must be below 2³².
+    /// of the ideal must be below 2³², and y(a) times m11 must be below 2⁶².
+    #[inline(always)]
     pub fn number(self, a: Wide) -> u32 {
-        let residue = self.reduce(a);
-        (residue.x + residue.y * i64::from(self.lattice.m11)) as u32
+        let Lattice { m11, m12, m22 } = self.lattice;
+        let [m11, m12, m22] = [i64::from(m11), m12.into(), m22.into()];
+        let (rows, y) =
+            if m22 == 1 { (a.y, 0) } else { (a.y.div_euclid(m22), a.y.rem_euclid(m22)) };
+        ((a.x - rows * m12).rem_euclid(m11) + y * m11) as u32
     }
 
     /// The residue with this number. This is the inverse of [`Self::number`].

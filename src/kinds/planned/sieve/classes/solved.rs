@@ -10,26 +10,49 @@
 //! | 3 | (x − t)⁴·(x + 4t) or (x − 2t)³·(x + 3t)² | the sign of t |
 //! | 2 | (x − t)³·(a quadratic) or (x² + t·x + v)²·(x − 2t) | t |
 
-use std::sync::OnceLock;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use super::modulus::{Modulus, ONE, Wide, ZERO};
 use super::{Class, Density};
+use crate::kinds::planned::subfield::Subfield;
 use crate::math::{Element, Field, PrimeIdeal};
+use crate::util::cache::Cache;
+
+/// At a prime of at most this norm, the classes of each a1 and each residue of a2 are solved for only
+/// once. They then take at most 5 MB.
+const MOST_REMEMBERED_NORM: i64 = 128;
 
 /// Computes the classes at one prime, for one value of c(P) from 2 to 4.
 pub(crate) struct Solved {
+    subfield: Subfield,
     c: u32,
     p: u32,
     prime: Modulus,
     ring: Field,
     /// For each residue, the number of one of its square roots, or `u32::MAX` if it is not a square.
     square_roots: OnceLock<Vec<u32>>,
+    /// The classes for each residue of a2 and each a1. The list is empty at a large prime.
+    remembered: Vec<OnceLock<Vec<Class>>>,
 }
 
 impl Solved {
-    pub fn new(ideal: PrimeIdeal, c: u32) -> Self {
-        let prime = Modulus::power(ideal, 1);
-        Self { c, p: ideal.p, prime, ring: prime.small_ring(), square_roots: OnceLock::new() }
+    /// The classes for this prime and exponent, which all the searches of a process share.
+    pub fn get(subfield: Subfield, ideal: PrimeIdeal, c: u32) -> Arc<Self> {
+        static KNOWN: Cache<(PrimeIdeal, u32), Arc<Solved>> = Cache::with_weights(|_| 1, 24);
+        KNOWN.get((ideal, c), || {
+            let prime = Modulus::power(ideal, 1);
+            let residues = if prime.norm() <= MOST_REMEMBERED_NORM { prime.norm() } else { 0 };
+            Arc::new(Self {
+                subfield,
+                c,
+                p: ideal.p,
+                prime,
+                ring: prime.small_ring(),
+                square_roots: OnceLock::new(),
+                remembered: vec![OnceLock::new(); 9 * residues as usize],
+            })
+        })
     }
 
     /// The exponents of P in the moduli of a2 … a5.
@@ -51,7 +74,7 @@ impl Solved {
 
     /// The approximate number of classes that one call of [`Solved::given`] computes.
     pub fn classes_per_pair(&self) -> f64 {
-        if self.c == 2 { 2.0 * self.prime.norm() as f64 } else { 2.0 }
+        if self.c == 2 && self.remembered.is_empty() { 2.0 * self.prime.norm() as f64 } else { 2.0 }
     }
 
     /// The number of the only residue that a2 can have if c(P) = 4. For a smaller c(P), a2 is free,
@@ -61,8 +84,16 @@ impl Solved {
         if self.c == 4 { self.prime.number(self.mul(s, s).times(10)) } else { 0 }
     }
 
-    /// The sorted classes of the quintics that start with a1 and a2.
-    pub fn given(&self, a1: Wide, a2: Wide) -> Vec<Class> {
+    /// The sorted classes of the quintics that start with the a1 of this index and with a2.
+    pub fn given(&self, a1_index: u32, a2: Wide) -> Cow<'_, [Class]> {
+        let solve = || self.solve(self.subfield.a1_at(a1_index).widen(), a2);
+        match self.remembered.get(9 * self.prime.number(a2) as usize + a1_index as usize) {
+            Some(classes) => classes.get_or_init(solve).into(),
+            None => solve().into(),
+        }
+    }
+
+    fn solve(&self, a1: Wide, a2: Wide) -> Vec<Class> {
         let s = self.over(a1, 5);
         let [s2, s3, s4, s5] = self.powers(s);
         let p2 = self.prime.reduce(a2 - s2.times(10));

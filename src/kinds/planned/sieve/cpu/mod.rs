@@ -19,13 +19,13 @@ mod words;
 use candidates::Candidates;
 use words::WordSieve;
 
-use super::records::{Listing, Survivor};
+use super::records::{FEW_PATTERNS, Listing, MAX_PATTERNS, Survivor};
 use super::target_search::TargetSearch;
 use crate::device::lanes::Lanes;
 use crate::device::{Isa, with_lanes};
 
 /// The numbers of candidates, of strips and of points that are collected for the next stage.
-const CANDIDATES_AT_ONCE: usize = 512;
+const CANDIDATES_AT_ONCE: usize = 256;
 const STRIPS_AT_ONCE: usize = 64;
 const POINTS_AT_ONCE: usize = 512;
 
@@ -53,19 +53,27 @@ pub(super) fn sieve(isa: Isa, search: &TargetSearch, listing: &Listing) -> Sieve
             .get(coset_index as usize + 1)
             .is_none_or(|next| next.patch != coset.patch);
         for first in (0..patch.candidates).step_by(CANDIDATES_AT_ONCE) {
+            let numbers = first..patch.candidates.min(first + CANDIDATES_AT_ONCE as u32);
+            let is_last = ends_patch && numbers.end == patch.candidates;
+            with_lanes!(isa, lanes => lanes.run(#[inline(always)] || match search.steps.is_real {
+                1 => candidates.add::<true>(search, listing, coset_index, numbers),
+                _ => candidates.add::<false>(search, listing, coset_index, numbers),
+            }));
+            if candidates.len < CANDIDATES_AT_ONCE && !is_last {
+                continue;
+            }
             with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
-                candidates.for_each_plane(search, listing, coset_index, first, #[inline(always)] |plane| {
+                candidates.for_each_plane(search, listing, patch, #[inline(always)] |plane| {
                     sieved.planes += 1;
                     strips::cut_plane(search, plane, &mut strips);
                 });
             }));
-            if strips.len() < STRIPS_AT_ONCE && !ends_patch {
-                continue;
-            }
             for strips in strips.chunks(STRIPS_AT_ONCE) {
-                sieved.points += with_lanes!(isa, lanes => lanes.run(#[inline(always)] || {
-                    word_sieve.sieve(lanes, coset.patch, strips, &mut left)
-                }));
+                let (words, patch) = (&mut word_sieve, coset.patch);
+                sieved.points += with_lanes!(isa, lanes => match search.patterns.tables.len() {
+                    ..=FEW_PATTERNS => lanes.run(#[inline(always)] || words.sieve::<FEW_PATTERNS>(lanes, patch, strips, &mut left)),
+                    _ => lanes.run(#[inline(always)] || words.sieve::<MAX_PATTERNS>(lanes, patch, strips, &mut left)),
+                });
                 if left.len() >= POINTS_AT_ONCE {
                     points::test(isa, search, &mut left, &mut sieved.survivors);
                 }

@@ -81,17 +81,11 @@ fn discriminants(place: &Place, components: &[[i32; SIDE_BY_SIDE]; 10]) -> [u32;
     let residues = Residues::new(place.p());
     let mut values = [0; SIDE_BY_SIDE];
     for (lane, value) in values.iter_mut().enumerate() {
-        let mut a = [0.0; 5];
-        for (a, [xs, ys]) in a.iter_mut().zip(components.as_chunks().0) {
-            *a = residues.reduce(f64::from(xs[lane]) + f64::from(ys[lane]) * f64::from(place.w));
+        let mut g = [[0; 2]; 5];
+        for (a, [xs, ys]) in g.iter_mut().zip(components.as_chunks().0) {
+            *a = [xs[lane], ys[lane]];
         }
-        // With s = a1/5, the centred quintic is g(x − s).
-        let s = residues.reduce(a[0] * f64::from(place.fifth));
-        let ss = s * s;
-        let p2 = residues.reduce(a[1] - 10.0 * ss);
-        let p3 = residues.reduce(a[2] + s * (20.0 * ss - 3.0 * a[1]));
-        let p4 = residues.reduce(a[3] - 2.0 * s * a[2] + ss * (3.0 * a[1] - 15.0 * ss));
-        let p5 = residues.reduce(a[4] - s * a[3] + ss * (a[2] + s * (4.0 * ss - a[1])));
+        let (_, [p2, p3, p4, p5]) = residues.centred(g, place.w.into(), place.fifth.into());
         let [k4, k3, k2, k1, k0] = quartic(
             [p2, p3, p4],
             #[inline(always)]

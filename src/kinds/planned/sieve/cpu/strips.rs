@@ -1,5 +1,6 @@
 //! Cuts the region of a plane into strips.
 
+use crate::kinds::planned::sieve::geometry::{larger, smaller};
 use crate::kinds::planned::sieve::planes::Plane;
 use crate::kinds::planned::sieve::records::{LEVELS, Steps};
 use crate::kinds::planned::sieve::target_search::TargetSearch;
@@ -25,18 +26,6 @@ pub(super) struct Strip {
 
 /// The least and the greatest value of one coordinate at each level.
 type Spans = [[f32; LEVELS]; 2];
-
-/// Returns the larger of two floats. This and `smaller` are `f32::max` and `f32::min` without the
-/// handling of NaN, which takes three more instructions.
-#[inline(always)]
-fn larger(a: f32, b: f32) -> f32 {
-    if a > b { a } else { b }
-}
-
-#[inline(always)]
-fn smaller(a: f32, b: f32) -> f32 {
-    if a < b { a } else { b }
-}
 
 /// Maps the bits of a float to an integer so that the order is kept. Applying the map twice gives the
 /// bits back. The compiler uses vectors to find the greatest of several integers, but would compare
@@ -94,20 +83,27 @@ pub(super) fn cut_plane(search: &TargetSearch, plane: &Plane, strips: &mut Vec<S
     let [x4, y4] = plane.a4_in_patch();
     let [x5, y5] = plane.a5_offset;
     let mut own = [0.0; 2];
-    let mut hull = [[0.0; 2]; 2];
-    // For a real K, the first coordinate has its widest span at the last level, and the second has
-    // its widest span at the first level.
-    let widest = [plane.levels.end.wrapping_sub(1) % LEVELS, plane.levels.start % LEVELS];
-    for (i, [first, second]) in plane.runs().into_iter().enumerate() {
+    let mut hull = plane.stored;
+    for i in 0..2 {
         let [origin, per_x4, per_y4] = plane.patch.coordinates[i];
         let of_a5 = steps.frame[i][0] * x5 as f32 + steps.frame[i][1] * y5 as f32;
         own[i] = origin + per_x4 * x4 as i32 as f32 + per_y4 * y4 as i32 as f32 + of_a5;
-        let mut span = [smaller(first[0], second[0]), larger(first[1], second[1])];
-        if steps.is_real == 1 {
+    }
+    if plane.patch.cell_counts[0] > 0 {
+        // For a real K, the first coordinate has its widest span at the last level, and the second has
+        // its widest span at the first level.
+        let widest = [plane.levels.end.wrapping_sub(1) % LEVELS, plane.levels.start % LEVELS];
+        for (i, [first, second]) in plane.runs().into_iter().enumerate() {
+            let [low, high] = [smaller(first[0], second[0]), larger(first[1], second[1])];
             let side = plane.sides[i];
-            span = [larger(span[0], side.lows[widest[i]]), smaller(span[1], side.highs[widest[i]])];
+            hull[i] = match steps.is_real == 1 {
+                true => [larger(low, side.lows[widest[i]]), smaller(high, side.highs[widest[i]])],
+                false => [low, high],
+            };
         }
-        hull[i] = [span[0] - own[i], span[1] - own[i]];
+    }
+    for (span, own) in hull.iter_mut().zip(own) {
+        *span = [span[0] - own, span[1] - own];
     }
     if hull[0][0] > hull[0][1] || hull[1][0] > hull[1][1] {
         return;

@@ -4,12 +4,10 @@ use super::STRIPS_AT_ONCE;
 use super::points::LeftPoint;
 use super::strips::Strip;
 use crate::device::lanes::{Lanes, Shifts};
-use crate::kinds::planned::sieve::patterns::{self, Pattern, Patterns};
+use crate::kinds::planned::sieve::patterns::{self, Origins, Pattern, Patterns};
 use crate::kinds::planned::sieve::places::Residues;
 use crate::kinds::planned::sieve::planes::moved;
-use crate::kinds::planned::sieve::records::{
-    Listing, MAX_PATTERNS, PatternSteps, PerPattern, SquareClass,
-};
+use crate::kinds::planned::sieve::records::{Listing, PatternSteps, PerPattern, SquareClass};
 use crate::kinds::planned::sieve::target_search::TargetSearch;
 
 /// `ROWS` rows are sieved together. After each band of `BAND_ROWS` rows, the rotation of the patterns
@@ -37,6 +35,9 @@ pub(super) struct WordSieve<'a> {
     /// For each of the strips that are being sieved, its patterns, and the position of its first
     /// point in each of them.
     starts: Vec<[PlaceWords; 2]>,
+    /// The index of the patch that was sieved last, and its origins.
+    patch: Option<u32>,
+    origins: Origins,
 }
 
 impl<'a> WordSieve<'a> {
@@ -58,6 +59,8 @@ impl<'a> WordSieve<'a> {
             band_steps: std::array::from_fn(|k| position(BAND_ROWS, k)),
             rotations: (0..BAND_ROWS).step_by(ROWS).map(rotations_from).collect(),
             starts: vec![Default::default(); STRIPS_AT_ONCE],
+            patch: None,
+            origins: Origins::default(),
         }
     }
 
@@ -71,22 +74,20 @@ impl<'a> WordSieve<'a> {
     /// the index of each strip's pattern and the position of its first point. The second loop reads
     /// the patterns from their tables, one place at a time.
     #[inline(always)]
-    fn find_patterns(&mut self, patch: u32, strips: &[Strip]) {
+    fn find_patterns<const PLACES: usize>(&mut self, patch: u32, strips: &[Strip]) {
+        let is_new = self.patch.replace(patch) != Some(patch);
         let patch = &self.listing.patches[patch as usize];
-        let mut offsets = [[0.0; MAX_PATTERNS]; 3];
-        for (byte, offsets) in offsets.iter_mut().enumerate() {
-            for (offset, bytes) in offsets.iter_mut().zip(patch.pattern_offsets) {
-                *offset = f64::from((bytes >> (8 * byte) & 0xff).cast_signed());
-            }
+        if is_new {
+            self.origins = self.search.patterns.origins::<PLACES>(patch);
         }
-        let [at_low, at_origin, slopes] = &offsets;
+        let Origins { first_patterns, at_low, at_origin, slopes } = &self.origins;
         let Patterns { primes, reciprocals, .. } = &self.search.patterns;
         for (index, strip) in strips.iter().enumerate() {
             let [x4, y4] = [0, 1].map(|i| f64::from(strip.a4[i].wrapping_sub(patch.low[i])));
             let [x5, y5] = [0, 1].map(|i| f64::from(strip.a5[i].wrapping_sub(patch.a5_origin[i])));
             let symbols = self.square_class(strip).symbols;
             let mut start = [PlaceWords::default(); 2];
-            for k in 0..MAX_PATTERNS {
+            for k in 0..PLACES {
                 let residues = Residues { p: primes[k], reciprocal: reciprocals[k] };
                 let p4 = at_low[k] + x4 * self.a4_factors[0][k] + y4 * self.a4_factors[1][k];
                 let of_a5 = x5 * self.a5_factors[0][k] + y5 * self.a5_factors[1][k];
@@ -95,8 +96,8 @@ impl<'a> WordSieve<'a> {
             }
             self.starts[index] = start;
         }
-        for (k, table) in self.tables.iter().enumerate().take(MAX_PATTERNS) {
-            let words = &table.as_flattened()[2 * patch.first_patterns[k] as usize..];
+        for (k, table) in self.tables.iter().enumerate().take(PLACES) {
+            let words = &table.as_flattened()[2 * first_patterns[k] as usize..];
             let words: &[u64; 128] = words.first_chunk().expect("a table is padded");
             for [PlaceWords(patterns), _] in &mut self.starts[..strips.len()] {
                 patterns[k] = words[patterns[k] as usize % 128];
@@ -105,21 +106,21 @@ impl<'a> WordSieve<'a> {
     }
 
     /// Sieves up to [`STRIPS_AT_ONCE`] strips of one patch, and adds the points that are left to
-    /// `left`. Returns the number of points in the strips.
+    /// `left`. Returns the number of points in the strips. At most `PLACES` places may have patterns.
     ///
     /// A pattern has the period p, so two shifts rotate it to start at any bit. For each band of 64
     /// rows, the loop first rotates every pattern to the band's first point. Each row of the band
     /// then rotates the patterns further, by amounts that are the same for all bands. The union of
     /// the rotated patterns marks the row's rejected columns.
     #[inline(always)]
-    pub fn sieve(
+    pub fn sieve<const PLACES: usize>(
         &mut self,
         lanes: impl Lanes,
         patch: u32,
         strips: &[Strip],
         left: &mut Vec<LeftPoint>,
     ) -> u64 {
-        self.find_patterns(patch, strips);
+        self.find_patterns::<PLACES>(patch, strips);
         let primes = self.search.steps.patterns.primes.map(u64::from);
         let [a1, a2, a3] = self.listing.patches[patch as usize].triple;
         let mut points = 0u64;
@@ -133,7 +134,7 @@ impl<'a> WordSieve<'a> {
             let mut band_row = 0;
             while band_row < strip.rows {
                 let mut rotated = PlaceWords::default();
-                for k in 0..MAX_PATTERNS {
+                for k in 0..PLACES {
                     let pattern = if class.places >> k & 1 == 1 { patterns[k] } else { 0 };
                     rotated.0[k] = pattern >> (bits[k] & 63)
                         | pattern << (primes[k].wrapping_sub(bits[k]) & 63);
@@ -144,7 +145,7 @@ impl<'a> WordSieve<'a> {
                         next.wrapping_sub(primes[k])
                     };
                 }
-                let rotated = &rotated.0[..self.tables.len()];
+                let rotated = &rotated.0[..self.tables.len().min(PLACES)];
                 let count = (strip.rows.wrapping_sub(band_row) as usize).min(BAND_ROWS);
                 // `open_rows` has a bit for each row in which some column is left.
                 let mut open_rows = 0u64;

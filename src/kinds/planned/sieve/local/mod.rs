@@ -11,7 +11,7 @@ mod table;
 mod tree;
 
 pub(super) use shares::exact_shares;
-pub(super) use table::{Digits, LocalTable, MOST_RESIDUES};
+pub(super) use table::{Digits, LocalTable, MOST_RESIDUES, TableRow};
 
 use super::classes::PrimeClasses;
 use crate::kinds::planned::subfield::Subfield;

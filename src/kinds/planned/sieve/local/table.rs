@@ -8,7 +8,7 @@ use super::LocalPrime;
 use super::tree::{Cell, Proof};
 use crate::kinds::planned::sieve::classes::{Class, Modulus, Wide};
 use crate::kinds::planned::target::possible_local_classes;
-use crate::math::{Completion, Element, LocalClassSet, PrimeIdeal};
+use crate::math::{Completion, Element, LocalClass, LocalClassSet, PrimeIdeal};
 
 /// The most cells into which a class is cut along a4, and likewise along a5. A mask of 32 bits has
 /// one bit for each cell of a5.
@@ -39,8 +39,14 @@ pub(crate) struct TableEstimate {
     pub proof_size: f64,
 }
 
-/// The index of a1, and the numbers of the residues of a2 and a3.
-type TripleResidues = [u32; 3];
+/// The entries of a table for one a1 and one residue of a2. The search takes a row once for each pair,
+/// so that the threads share no lock while they list its triples.
+pub(crate) struct TableRow {
+    /// The index of a1, and an a2 with the row's residue.
+    pair: (u32, Wide),
+    /// For each residue of a3, the masks that [`LocalTable::masks`] has proved.
+    masks: Vec<OnceLock<Box<[u32]>>>,
+}
 
 /// For each class and each of its cells, the square classes that disc g can have there.
 pub(crate) struct LocalTable {
@@ -58,9 +64,11 @@ pub(crate) struct LocalTable {
     a4_cells: Vec<Vec<u32>>,
     /// For each cell of a5, the offset that is added to the a5 of the class to reach that cell.
     pub a5_offsets: Vec<Wide>,
-    /// The sets of square classes that have been proved so far. Each key's sets are ordered by
-    /// congruence class, then by the cell of a4, and then by the cell of a5.
-    sets: RwLock<HashMap<TripleResidues, Arc<[LocalClassSet]>>>,
+    /// The masks of a class all of whose cells can have a square class. A mask belongs to one cell of
+    /// a4, and has a bit for each cell of a5. Each word holds as many whole masks as fit.
+    pub full_masks: Vec<u32>,
+    /// The rows that have been needed so far, by the index of a1 and the number of the residue of a2.
+    rows: RwLock<HashMap<[u32; 2], Arc<TableRow>>>,
     estimate: OnceLock<TableEstimate>,
 }
 
@@ -85,9 +93,13 @@ impl LocalTable {
             a4_cells[class_moduli[0].number(a4) as usize].push(number);
         }
         let a5_residues = Modulus::power(ideal, a5_digits + digits.last).residues();
-        let a5_offsets = a5_residues.filter(|&a5| class_moduli[1].number(a5) == 0).collect();
+        let a5_offsets: Vec<_> =
+            a5_residues.filter(|&a5| class_moduli[1].number(a5) == 0).collect();
         BYTES.fetch_add(4 * modulus.norm() as usize, Ordering::Relaxed);
+        let words = a4_cells[0].chunks(32 / a5_offsets.len());
+        let full_masks = words.map(|cells| u32::MAX >> (32 - cells.len() * a5_offsets.len()));
         Self {
+            full_masks: full_masks.collect(),
             possible: possible_local_classes(ideal, prime.exponent.unwrap_or(0)),
             prime,
             digits,
@@ -96,7 +108,7 @@ impl LocalTable {
             class_moduli,
             a4_cells,
             a5_offsets,
-            sets: RwLock::default(),
+            rows: RwLock::default(),
             estimate: OnceLock::new(),
         }
     }
@@ -106,41 +118,70 @@ impl LocalTable {
         self.a4_cells[0].len()
     }
 
-    /// Each residue of a4 modulo [`Self::modulus`], with the index of its cell in its class.
-    pub fn a4_cell_indices(&self) -> impl Iterator<Item = (Wide, u8)> {
-        let numbers = self.a4_cells.iter().flat_map(|cells| cells.iter().zip(0..));
-        numbers.map(|(&number, index)| (self.modulus.residue(number), index))
+    /// The position of the first bit of the mask of the cell of a4 with this index, among the bits of
+    /// its class's words.
+    fn first_bit(&self, cell: usize) -> usize {
+        let in_word = 32 / self.a5_offsets.len();
+        32 * (cell / in_word) + cell % in_word * self.a5_offsets.len()
     }
 
-    /// The sets of square classes for all the cells of a triple (a1, a2, a3), which are proved on
-    /// first use. `classes` are the triple's congruence classes at this prime.
-    pub fn sets(
-        &self,
-        a1_index: u32,
-        [a2, a3]: [Wide; 2],
-        classes: &[Class],
-    ) -> Arc<[LocalClassSet]> {
-        let key = [a1_index, self.modulus.number(a2), self.modulus.number(a3)];
-        if let Some(sets) = self.sets.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
-            return sets.clone();
+    /// Each residue of a4 modulo [`Self::modulus`], with the position of the first bit of its mask.
+    pub fn mask_positions(&self) -> impl Iterator<Item = (Wide, u16)> {
+        let numbers = self.a4_cells.iter().flat_map(|cells| cells.iter().zip(0..));
+        numbers.map(|(&number, cell)| (self.modulus.residue(number), self.first_bit(cell) as u16))
+    }
+
+    /// The row of a pair (a1, a2).
+    pub fn row(&self, a1_index: u32, a2: Wide) -> Arc<TableRow> {
+        let key = [a1_index, self.modulus.number(a2)];
+        if let Some(row) = self.rows.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return row.clone();
         }
+        let masks = vec![OnceLock::new(); self.modulus.norm() as usize];
+        count_bytes(size_of_val(&masks[..]) + 100);
+        let mut rows = self.rows.write().unwrap_or_else(PoisonError::into_inner);
+        rows.entry(key).or_insert(Arc::new(TableRow { pair: (a1_index, a2), masks })).clone()
+    }
+
+    /// The masks of all the classes of a triple, which are proved on first use. `classes` are the
+    /// triple's congruence classes at this prime. [`Self::class_masks`] picks from the result.
+    #[inline(always)]
+    pub fn masks<'a>(&self, row: &'a TableRow, a3: Wide, classes: &[Class]) -> &'a [u32] {
+        row.masks[self.modulus.number(a3) as usize].get_or_init(|| self.prove(row, a3, classes))
+    }
+
+    /// The words that mark the cells in which disc g can have a square class of the completion, for
+    /// the congruence class with this index. `masks` are ordered by congruence class, and then by
+    /// possible square class.
+    #[inline(always)]
+    pub fn class_masks<'a>(&self, masks: &'a [u32], class: usize, local: LocalClass) -> &'a [u32] {
+        let earlier = (self.possible & !(LocalClassSet::MAX << local)).count_ones() as usize;
+        let index = class * self.possible.count_ones() as usize + earlier;
+        let length = self.full_masks.len();
+        &masks[index * length..][..length * usize::from(self.possible >> local & 1)]
+    }
+
+    fn prove(&self, row: &TableRow, a3: Wide, classes: &[Class]) -> Box<[u32]> {
+        let (a1_index, a2) = row.pair;
         let triple = self.triple_cell(a1_index, [a2, a3]);
-        let mut sets = Vec::new();
-        for class in classes {
+        let possible = Vec::from_iter((0..16).filter(|local| self.possible >> local & 1 == 1));
+        let length = self.full_masks.len();
+        let mut masks = vec![0; classes.len() * possible.len() * length];
+        for (class, masks) in classes.iter().zip(masks.chunks_mut(possible.len() * length)) {
             let [a4, a5] = [0, 1].map(|i| self.class_moduli[i].residue(class[2 + i]));
             let of_class = self.class_cell(&triple, [a4, a5]);
-            for &number in &self.a4_cells[class[2] as usize] {
+            for (cell, &number) in self.a4_cells[class[2] as usize].iter().enumerate() {
                 let line = self.narrowed(&of_class, 4, self.modulus.residue(number));
-                let cells =
-                    self.a5_offsets.iter().map(|&offset| self.narrowed(&line, 5, a5 + offset));
-                sets.extend(cells.map(|cell| self.proof().classes(cell)));
+                for (bit, &offset) in (self.first_bit(cell)..).zip(&self.a5_offsets) {
+                    let set = self.proof().classes(self.narrowed(&line, 5, a5 + offset));
+                    for (local, words) in possible.iter().zip(masks.chunks_mut(length)) {
+                        words[bit / 32] |= u32::from(set >> local & 1) << (bit % 32);
+                    }
+                }
             }
         }
-        if BYTES.fetch_add(size_of_val(&sets[..]) + 80, Ordering::Relaxed) > MOST_BYTES {
-            drop_all_sets();
-        }
-        let mut known = self.sets.write().unwrap_or_else(PoisonError::into_inner);
-        known.entry(key).or_insert(sets.into()).clone()
+        count_bytes(size_of_val(&masks[..]) + 16);
+        masks.into()
     }
 
     fn proof(&self) -> Proof<'_> {
@@ -191,12 +232,16 @@ impl LocalTable {
     }
 }
 
-fn drop_all_sets() {
+/// Counts bytes that a table has taken, and drops the rows of all tables if they have too many.
+fn count_bytes(bytes: usize) {
+    if BYTES.fetch_add(bytes, Ordering::Relaxed) <= MOST_BYTES {
+        return;
+    }
     BYTES.store(0, Ordering::Relaxed);
     let mut tables = TABLES.lock().unwrap_or_else(PoisonError::into_inner);
     tables.retain(|_, table| Arc::strong_count(table) > 1);
     for table in tables.values() {
-        *table.sets.write().unwrap_or_else(PoisonError::into_inner) = HashMap::new();
+        *table.rows.write().unwrap_or_else(PoisonError::into_inner) = HashMap::new();
     }
 }
 
@@ -208,8 +253,7 @@ impl LocalPrime {
         let mut rng = fastrand::Rng::with_seed(1);
         let moduli = self.classes.sampled_exponents().map(|k| Modulus::power(self.ideal, k));
         std::iter::from_fn(move || {
-            let (a1_index, class) =
-                self.classes.random_class(self.subfield, self.ideal, &mut rng)?;
+            let (a1_index, class) = self.classes.random_class(self.ideal, &mut rng)?;
             let coefficient = |k: usize| {
                 let [first, second] = moduli[k].basis();
                 let [i, j] = [(); 2].map(|()| i64::from(rng.u32(..1 << 16)));

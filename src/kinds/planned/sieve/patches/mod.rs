@@ -9,16 +9,19 @@ mod cosets;
 mod patch;
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use cosets::Joiner;
 use patch::candidate_ranges;
 
 use super::classes::{Class, Wide};
 use super::costs::DeviceCosts;
-use super::geometry::{Embedding, Window};
+use super::geometry::{Embedding, Window, smaller};
+use super::local::TableRow;
 use super::records::Listing;
 use super::region::{Cover, RegionRequest};
 use super::special::{SHARES, Special};
+use super::stored::Outline;
 use super::target_search::TargetSearch;
 use crate::device::Isa;
 use crate::kinds::planned::parts::{BLOCK_SIDES, OwnDigits, Parts, block_of};
@@ -39,15 +42,12 @@ const FIRST_SPECIAL_KEY: u64 = 1 << (2 * TOP_LEVEL);
 const MOST_A4S: f64 = (1 << 21) as f64;
 const MOST_IN_PATCH: f64 = (1 << 25) as f64;
 const MOST_CANDIDATES: u32 = 1 << 29;
-/// The estimated share of a window of a4 that has planes: first for a triple's whole window, and then
-/// for the part that is left after the trees have narrowed it.
-const LIVE_SHARES: [f64; 2] = [0.1, 0.5];
-/// The nanoseconds that may be spent on first narrowing a triple's whole window with the trees,
-/// before the window is cut into patches.
-const FIRST_LOOK_COST: f64 = 1e5;
+/// A triple gets refined regions if sieving its stored ones would cost more than this many nanoseconds
+/// of a host thread. The first number is for an imaginary K, and the second for a real one.
+const REFINING_COSTS: [f64; 2] = [6e6, 3e5];
 /// The costs, in nanoseconds, of listing one patch apart from its trees, and of testing one point of
 /// a special plane.
-const PATCH_COST: f64 = 1500.0;
+const PATCH_COST: f64 = 1000.0;
 const SPECIAL_COST: f64 = 60.0;
 
 /// The limits at which a batch is full.
@@ -72,11 +72,20 @@ pub(super) struct Terms {
     pub uses_tables: bool,
 }
 
+impl Terms {
+    /// Whether the listing is for the reference engine, which sieves whole windows.
+    pub fn is_plain(&self) -> bool {
+        self.costs.worth == 0.0
+    }
+}
+
 /// A triple with its bounds and classes.
 pub(super) struct Triple<'a> {
     pub search: &'a TargetSearch,
     pub terms: &'a Terms,
-    pub a1_index: u32,
+    pub outline: &'a Outline,
+    /// The row of the triple's pair in the table at each prime. Without a row, every cell is sieved.
+    pub table_rows: &'a [Option<Arc<TableRow>>],
     pub coefficients: [Element; 3],
     /// The triple's centred coefficients, as [`centred`](super::geometry::centred) returns them.
     pub centred: [Wide; 4],
@@ -86,12 +95,14 @@ pub(super) struct Triple<'a> {
     pub corner: Wide,
     /// The range of digits that a block of a4 must have to belong to the unit's parts.
     pub blocks: OwnDigits,
-    /// `lists` holds the triple's congruence classes at each prime. `class_density` is the number of
-    /// values of a4 in those classes for each unit of the window's area.
+    /// `lists` holds the triple's congruence classes at each prime. `class_count` is the number of
+    /// ways to take one at each prime, and `class_density` is the number of values of a4 in those classes
+    /// for each unit of the window's area.
     pub lists: &'a [&'a [Class]],
+    pub class_count: f64,
     pub class_density: f64,
     /// The request for the regions of the triple's whole window of p4.
-    pub request: RegionRequest,
+    pub request: RegionRequest<'a>,
     /// The keys that are to be listed.
     pub keys: Range<u64>,
 }
@@ -133,6 +144,11 @@ pub(super) struct PatchLister {
     pub sieving_cost: f64,
     /// The number of triples for which regions were computed.
     pub triples: u64,
+    /// Whether the current triple gets refined regions, its planes in one unit of the area of p4, and
+    /// the points in one of those planes.
+    refines: bool,
+    plane_density: f64,
+    in_plane: f64,
     specials: Vec<Special>,
     cover: Cover,
     joiner: Joiner,
@@ -144,15 +160,6 @@ fn meet([low, high]: [Wide; 2], [other_low, other_high]: [Wide; 2]) -> Option<[W
     let low = Element::new(low.x.max(other_low.x), low.y.max(other_low.y));
     let high = Element::new(high.x.min(other_high.x), high.y.min(other_high.y));
     (low.x <= high.x && low.y <= high.y).then_some([low, high])
-}
-
-/// Splits the estimated cost of some of a triple's planes into the nanoseconds of the device, and those
-/// of the host, which runs the exact tests on the survivors.
-fn device_and_host_time(triple: &Triple, cost: f64) -> [f64; 2] {
-    let points = triple.search.forecast.in_plane;
-    let costs = triple.terms.costs;
-    let of_device = cost * costs.plane(points) / triple.request.costs.plane(points);
-    [of_device, (cost - of_device) * costs.host_time()]
 }
 
 impl PatchLister {
@@ -181,6 +188,9 @@ impl PatchLister {
     pub fn list(&mut self, triple: &Triple) -> ControlFlow<u64> {
         self.triples += 1;
         self.joiner.forget();
+        if !self.choose_regions(triple) {
+            return ControlFlow::Continue(());
+        }
         let has_specials = triple.search.square_classes.iter().any(|class| class.is_special == 1);
         self.specials = if has_specials {
             Special::of_triple(triple.search.field, triple.centred)
@@ -193,21 +203,46 @@ impl PatchLister {
         (0..self.specials.len()).try_for_each(|index| self.list_special(triple, index))
     }
 
-    /// Lists the patches of the triple's window of a4. If the window is too large for one patch, or
-    /// the unit has only some of its blocks, the trees first narrow it. Then the whole window, or
-    /// each of the unit's blocks in it, is cut into rectangles.
+    /// Decides whether the triple gets refined regions. That costs so much that the estimate of its
+    /// planes is first replaced by their true density. Returns `false` if that shows that it has none.
+    #[inline(always)]
+    fn choose_regions(&mut self, triple: &Triple) -> bool {
+        let RegionRequest { geometry, frame, plane_density, costs, .. } = triple.request;
+        self.plane_density = plane_density;
+        self.in_plane = triple.outline.region_area * frame.density();
+        let least_cost = REFINING_COSTS[usize::from(geometry.is_real)];
+        let is_costly =
+            |own: &Self| costs.worth * own.cost(triple, triple.outline.live_area) > least_cost;
+        self.refines = is_costly(self);
+        if self.refines {
+            let mut planes = 0.0;
+            for square_class in 0..triple.search.square_classes.len() {
+                let masks = &mut self.listing.masks;
+                self.joiner.for_each(triple, square_class, masks, |class| planes += class.planes);
+            }
+            self.plane_density = f64::from(planes) * triple.class_density / triple.class_count;
+            self.refines = is_costly(self);
+        }
+        self.refines |= triple.terms.is_plain();
+        if self.refines {
+            self.in_plane = triple.search.forecast.in_plane;
+        }
+        self.plane_density > 0.0
+    }
+
+    /// Lists the patches of the triple's window of a4. The whole window, or each of the unit's blocks
+    /// in it, is cut into rectangles.
     fn list_window(&mut self, triple: &Triple) -> ControlFlow<u64> {
-        let live_in =
-            |window, share| Live { window, corners: triple.embedding.corners(window), share };
-        let mut live = live_in(triple.request.window, LIVE_SHARES[0]);
-        if !triple.blocks.is_whole() || !Self::fits(triple, live.window.area(), live.share) {
-            let cost =
-                triple.terms.costs.worth * Self::cost(triple, live.window.area() * live.share);
-            let plane_density = triple.request.plane_density * (FIRST_LOOK_COST / cost).min(1.0);
-            let grid = self.cover.narrow(&RegionRequest { plane_density, ..triple.request });
-            self.listing_cost += self.cover.take_cost();
-            let Some(grid) = grid else { return ControlFlow::Continue(()) };
-            live = live_in(grid.window, LIVE_SHARES[1]);
+        let window = triple.request.window;
+        let share = smaller(triple.outline.live_area / window.area(), 1.0);
+        let live = Live { window, corners: triple.embedding.corners(window), share };
+        let is_whole =
+            triple.blocks.is_whole() && self.fits(triple, live.window.area(), live.share);
+        let has_all_keys = triple.keys.start == 0 && triple.keys.end >= FIRST_SPECIAL_KEY;
+        // Nearly every triple of a small family is one patch, and needs no rectangles.
+        if is_whole && has_all_keys && Self::has_few_candidates(triple, live.corners, live.window) {
+            self.list_patch(triple, live.corners, live.window);
+            return ControlFlow::Continue(());
         }
         let first_block = block_of(triple.corner);
         let corner_of = |block: Wide| {
@@ -246,17 +281,34 @@ impl PatchLister {
 
     /// The estimated cost, in nanoseconds, of the planes in this area of p4, if all of the area has
     /// planes.
-    fn cost(triple: &Triple, area: f64) -> f64 {
-        area * triple.request.plane_density
-            * triple.request.costs.plane(triple.search.forecast.in_plane)
+    fn cost(&self, triple: &Triple, area: f64) -> f64 {
+        area * self.plane_density * triple.request.costs.plane(self.in_plane)
+    }
+
+    /// Splits the estimated cost of some of a triple's planes into the nanoseconds of the device, and
+    /// those of the host, which runs the exact tests on the survivors.
+    fn device_and_host_time(&self, triple: &Triple, cost: f64) -> [f64; 2] {
+        let costs = triple.terms.costs;
+        let of_device =
+            cost * costs.plane(self.in_plane) / triple.request.costs.plane(self.in_plane);
+        [of_device, (cost - of_device) * costs.host_time()]
     }
 
     /// Whether a rectangle with this area of p4 is small enough to be one patch. `share` is the share
     /// of the area that has planes.
-    fn fits(triple: &Triple, area: f64, share: f64) -> bool {
-        let [of_device, of_host] = device_and_host_time(triple, Self::cost(triple, area * share));
+    fn fits(&self, triple: &Triple, area: f64, share: f64) -> bool {
+        let [of_device, of_host] =
+            self.device_and_host_time(triple, self.cost(triple, area * share));
         let ListingLimits { listing, sieving, .. } = triple.terms.capacity;
         area * triple.class_density <= MOST_A4S && of_device <= sieving && of_host <= listing
+    }
+
+    /// Whether a patch would have at most [`MOST_IN_PATCH`] candidates for each square class.
+    #[inline(always)]
+    fn has_few_candidates(triple: &Triple, corners: [Wide; 2], window: Window) -> bool {
+        let [columns, rows] = candidate_ranges(triple, corners, window);
+        (columns[1] - columns[0] + 1.0) * (rows[1] - rows[0] + 1.0) * triple.class_count
+            <= MOST_IN_PATCH
     }
 
     /// Lists a rectangle as one patch if it is small enough and lies within the keys to be listed.
@@ -281,15 +333,9 @@ impl PatchLister {
             .area()
             .min((sides.x + 1) as f64 * (sides.y + 1) as f64 * triple.embedding.cell_area());
         let is_within_keys = triple.keys.start <= first_key && end_key <= triple.keys.end;
-        let candidates = || {
-            let counts =
-                candidate_ranges(triple, corners, window).map(|[low, high]| high - low + 1.0);
-            counts[0]
-                * counts[1]
-                * triple.lists.iter().map(|list| list.len() as f64).product::<f64>()
-        };
-        let is_one_patch =
-            is_within_keys && Self::fits(triple, area, live.share) && candidates() <= MOST_IN_PATCH;
+        let is_one_patch = is_within_keys
+            && self.fits(triple, area, live.share)
+            && Self::has_few_candidates(triple, corners, window);
         if level > 0 && !is_one_patch {
             return (0..4).try_for_each(|quarter: i64| {
                 let level = level - 1;
@@ -302,11 +348,17 @@ impl PatchLister {
         if first_key > triple.keys.start && self.is_full(triple.terms.capacity) {
             return ControlFlow::Break(first_key);
         }
+        self.list_patch(triple, corners, window);
+        ControlFlow::Continue(())
+    }
+
+    /// Lists one patch, and counts its cost.
+    #[inline(always)]
+    fn list_patch(&mut self, triple: &Triple, corners: [Wide; 2], window: Window) {
         let cost = self.add_patch(triple, corners, window, None);
-        let [of_device, of_host] = device_and_host_time(triple, cost);
+        let [of_device, of_host] = self.device_and_host_time(triple, cost);
         self.sieving_cost += of_device;
         self.listing_cost += of_host + PATCH_COST + self.cover.take_cost();
-        ControlFlow::Continue(())
     }
 
     /// Lists the triple's special plane with this index. The plane's rows are divided into shares,

@@ -3,12 +3,14 @@
 
 use bytemuck::Zeroable;
 
+use super::cosets::Joiner;
 use super::{PatchLister, Triple, meet};
 use crate::device::lanes::Lanes;
 use crate::device::with_lanes;
 use crate::kinds::planned::sieve::classes::{Wide, wide};
-use crate::kinds::planned::sieve::geometry::{Window, ceil, over};
-use crate::kinds::planned::sieve::records::{CellSide, Coset, Patch};
+use crate::kinds::planned::sieve::geometry::{Point, Window, both, ceil, larger, over, smaller};
+use crate::kinds::planned::sieve::planes::moved;
+use crate::kinds::planned::sieve::records::{Coset, Listing, Patch, Side, Steps};
 use crate::kinds::planned::sieve::region::{Grid, RegionRequest, Regions};
 use crate::kinds::planned::sieve::special::Special;
 use crate::kinds::planned::sieve::target_search::components;
@@ -34,22 +36,31 @@ impl PatchLister {
         window: Window,
         special: Option<Special>,
     ) -> f64 {
-        let request = RegionRequest { window, ..triple.request };
-        let Some(grid) = self.cover.narrow(&request) else { return 0.0 };
-        let Some(corners) = meet(corners, triple.embedding.corners(grid.window)) else {
-            return 0.0;
+        let request = RegionRequest { window, plane_density: self.plane_density, ..triple.request };
+        let grid = match self.refines {
+            true => self.cover.narrow(&request),
+            false => Some(Grid { window, counts: [0; 2] }),
         };
+        let Some(grid) = grid else { return 0.0 };
+        let narrowed = if self.refines { triple.embedding.corners(grid.window) } else { corners };
+        let Some(corners) = meet(corners, narrowed) else { return 0.0 };
         let search = triple.search;
         let listing = if special.is_some() { &mut self.special_listing } else { &mut self.listing };
         // A batch can move on to another target for as long as it has no patch.
         if listing.patches.is_empty() {
             listing.square_classes.clone_from(&search.square_classes);
-            listing.cells.resize(1, CellSide::EMPTY);
+            listing.sides.resize(1, Side::whole());
+            listing.is_plain = triple.terms.is_plain();
         }
+        let [a1, a2, a3] = triple.coefficients;
+        let [per_x, per_y] = triple.embedding.steps;
         let mut patch = Patch {
-            triple: triple.coefficients.map(|a| [a.x, a.y]),
+            stored: triple
+                .outline
+                .lookup([triple.embedding.image(corners[0]), per_x, per_y], &search.frame),
+            triple: [[a1.x, a1.y], [a2.x, a2.y], [a3.x, a3.y]],
             low: components(corners[0]),
-            extent: components(corners[1] - corners[0]).map(i32::cast_unsigned),
+            extent: bytemuck::cast(components(corners[1] - corners[0])),
             specials: [[i32::MIN; 2]; 2],
             first_candidate: listing.candidates,
             first_coset: listing.cosets.len() as u32,
@@ -70,80 +81,127 @@ impl PatchLister {
         }
 
         let ranges = candidate_ranges(triple, corners, grid.window);
-        let [columns, rows] = ranges.map(|[low, high]| (floor(high - low) + 1).max(0) as u32);
-        let mut planes = 0.0;
-        // Each joined class becomes a coset that starts at its first a4 within the ranges of columns
-        // and rows. A class that has no a4 in those ranges is skipped.
-        for class in self.joiner.classes(triple, &mut listing.masks) {
-            let own = search.a4_basis.coordinates(over(class.a4 - corners[0], 1.0));
-            let first = [ceil(ranges[0][0] - own[0]), ceil(ranges[1][0] - own[1])];
-            let has_a4 = (first[0] as f64 + own[0] <= ranges[0][1])
-                & (first[1] as f64 + own[1] <= ranges[1][1]);
-            let is_special = search.square_classes[class.square_class as usize].is_special == 1;
-            if has_a4 && (special.is_none() || is_special) {
-                planes += f64::from(class.planes);
-                listing.cosets.push(Coset {
-                    patch: listing.patches.len() as u32,
-                    square_class: class.square_class,
-                    a4: components(class.a4 + search.a4_basis.offset(first[0], first[1])),
-                    a5_offset: search.short(class.a5),
-                    first_masks: class.first_masks,
-                });
-            }
-        }
+        let [columns, rows] = both(|i| (floor(ranges[i][1] - ranges[i][0]) + 1).max(0) as u32);
+        let low = search.a4_basis.coordinates(over(corners[0], 1.0));
+        let ranges = both(|i| [ranges[i][0] + low[i], ranges[i][1] + low[i]]);
+        let planes = with_lanes!(triple.terms.isa, lanes => lanes.run(#[inline(always)] || {
+            add_cosets(&mut self.joiner, triple, ranges, special.is_some(), listing)
+        }));
         let cosets = listing.cosets.len() as u32 - patch.first_coset;
         if cosets == 0 {
             return 0.0;
         }
         patch.columns = columns;
         patch.candidates = columns * rows;
-        set_cell_maps(&mut patch, triple, grid);
+        if self.refines {
+            set_cell_maps(&mut patch, triple, grid);
+        }
         set_coordinates(&mut patch, triple);
-        with_lanes!(triple.terms.isa, lanes => lanes.run(#[inline(always)] || search.patterns.locate(&mut patch, triple.centred)));
         listing.candidates += cosets * patch.candidates;
         listing.most_planes += planes * f64::from(patch.candidates);
         listing.patches.push(patch);
 
-        // The regions are refined according to the density of planes that the cosets really have,
-        // which replaces the earlier estimate.
-        let area_of_class = search.classes.moduli[2].norm() as f64 * triple.embedding.cell_area();
-        let request = RegionRequest { plane_density: planes / area_of_class, ..request };
+        let of_candidates = f64::from(cosets * patch.candidates)
+            * request.costs.candidate(request.geometry.is_real);
+        if !self.refines {
+            let area_of_class =
+                search.classes.moduli[2].norm() as f64 * triple.embedding.cell_area();
+            let live_area = triple.outline.live_area * window.area() / triple.request.window.area();
+            return of_candidates
+                + planes * live_area / area_of_class * request.costs.plane(self.in_plane);
+        }
         let regions = Regions {
             cells: &mut listing.cells,
             sides: &mut listing.sides,
             margins: patch.margins,
         };
-        self.cover.bound(&request, grid, regions)
-            + f64::from(cosets * patch.candidates) * request.costs.candidate
+        of_candidates + self.cover.bound(&request, grid, regions)
     }
+}
+
+/// Adds the cosets of the listing's next patch, and returns the number of planes that one a4 of each
+/// has, on average, in all of them together. `ranges` are the patch's columns and rows, counted from
+/// a4 = 0. Each joined class becomes a coset that starts at its first a4 within those ranges, unless it
+/// has none there.
+#[inline(always)]
+fn add_cosets(
+    joiner: &mut Joiner,
+    triple: &Triple,
+    [columns, rows]: [[f64; 2]; 2],
+    only_special: bool,
+    listing: &mut Listing,
+) -> f64 {
+    let Steps { a4_basis, a5_basis, .. } = triple.search.steps;
+    let patch = listing.patches.len() as u32;
+    let mut planes = 0.0;
+    for (square_class, class) in (0..).zip(&triple.search.square_classes) {
+        if only_special && class.is_special == 0 {
+            continue;
+        }
+        joiner.for_each(
+            triple,
+            square_class as usize,
+            &mut listing.masks,
+            #[inline(always)]
+            |class| {
+                let [x4, y4, x5, y5] = class.terms.components;
+                let [column4, row4, column5, row5] = class.terms.coordinates;
+                let [column, row] = [ceil(columns[0] - column4), ceil(rows[0] - row4)];
+                if (column as f64 + column4 <= columns[1]) & (row as f64 + row4 <= rows[1]) {
+                    planes += class.planes;
+                    // The a5 is moved to within half a column and half a row of 0.
+                    let [column5, row5] = [floor(0.5 - column5), floor(0.5 - row5)];
+                    listing.cosets.push(Coset {
+                        patch,
+                        square_class,
+                        a4: moved([x4, y4], a4_basis, column as i32, row as i32),
+                        a5_offset: moved([x5, y5], a5_basis, column5 as i32, row5 as i32),
+                        first_masks: class.first_masks,
+                    });
+                }
+            },
+        );
+    }
+    planes.into()
 }
 
 /// The range of columns and the range of rows that hold every a4 between the two corners whose p4 is
 /// in `window`. Columns and rows follow the basis of the cosets of a4, and are counted from the
 /// corner `low`.
+#[inline(always)]
 pub(super) fn candidate_ranges(
     triple: &Triple,
     [low, high]: [Wide; 2],
     window: Window,
 ) -> [[f64; 2]; 2] {
+    let search = triple.search;
     let sides = over(high - low, 1.0);
-    let mut ranges = [[[f64::MAX, f64::MIN]; 2]; 2];
-    let corners =
-        Window([[0.0, sides.x], [0.0, sides.y]]).corners().into_iter().zip(window.corners());
-    for ([x, y], point) in corners {
-        let corners = [Element::new(x, y), triple.embedding.preimage(point, low)];
-        for (ranges, corner) in ranges.iter_mut().zip(corners) {
-            for (range, at) in ranges.iter_mut().zip(triple.search.a4_basis.coordinates(corner)) {
-                *range = [at.min(range[0]), at.max(range[1])];
-            }
-        }
-    }
-    let [of_rectangle, of_window] = ranges;
-    let met = |i: usize| {
-        let [first, second] = [of_rectangle[i], of_window[i]];
-        [first[0].max(second[0]) - COSET_MARGIN, first[1].min(second[1]) + COSET_MARGIN]
-    };
-    [met(0), met(1)]
+    let of_x = search.a4_basis.coordinates(Element::new(sides.x, 0.0));
+    let of_y = search.a4_basis.coordinates(Element::new(0.0, sides.y));
+    let origin = triple.embedding.image(low);
+    let [first, second] = search.p4_inverse;
+    let disc = triple.outline.window;
+    both(
+        #[inline(always)]
+        |i| {
+            let around = |[x, y]: Point, reach: f64| {
+                let centre = (x - origin[0]) * first[i] + (y - origin[1]) * second[i];
+                [centre - reach, centre + reach]
+            };
+            let [x, y] = window.half_sides();
+            let of_window = around(window.centre(), x * first[i].abs() + y * second[i].abs());
+            let of_disc = match triple.outline.is_disc {
+                true => around(disc.centre(), disc.half_sides()[0] * search.p4_disc[i]),
+                false => of_window,
+            };
+            let least = smaller(of_x[i], 0.0) + smaller(of_y[i], 0.0);
+            let most = larger(of_x[i], 0.0) + larger(of_y[i], 0.0);
+            [
+                larger(least, larger(of_window[0], of_disc[0])) - COSET_MARGIN,
+                smaller(most, smaller(of_window[1], of_disc[1])) + COSET_MARGIN,
+            ]
+        },
+    )
 }
 
 /// Writes the affine maps that take an a4 to the two indices of its cell. The maps are in fixed
@@ -172,40 +230,27 @@ fn set_cell_maps(patch: &mut Patch, triple: &Triple, grid: Grid) {
 fn set_coordinates(patch: &mut Patch, triple: &Triple) {
     let search = triple.search;
     let geometry = triple.request.geometry;
-    let times_a1 = |a4: Wide| geometry.field.mul(triple.coefficients[0].widen(), a4).times(-625);
-    let shift = triple.centred[3] + times_a1(wide(patch.low));
+    let factor = triple.coefficients[0].widen::<i64>().times(-625);
+    let shift = triple.centred[3] + geometry.field.mul(factor, wide(patch.low));
     let a5_origin = search.a5_basis.nearest(over(shift, -3125.0));
     patch.a5_origin = components(a5_origin);
-    let terms =
-        [shift + a5_origin.times(3125), times_a1(Element::new(1, 0)), times_a1(Element::new(0, 1))];
-    let terms = terms.map(|term| search.frame.coordinates(geometry.point(5, over(term, 3125.0))));
-    patch.coordinates = [0, 1].map(|i| terms.map(|term| term[i] as f32));
+    let coordinates = |term: Wide| search.frame.coordinates(geometry.point(5, over(term, 3125.0)));
+    let at_origin = coordinates(shift + a5_origin.times(3125));
+    let per_x = coordinates(factor);
+    let per_y = coordinates(geometry.field.mul(factor, Element::new(0, 1)));
+    patch.coordinates = both(|i| [at_origin[i] as f32, per_x[i] as f32, per_y[i] as f32]);
 
     // To find the margins, first bound the sum of the sizes of each coordinate's terms. Then bound
     // the columns and the rows that coordinates of that size can give.
     let steps = &search.steps;
-    let [along, up] = search.a5_basis.steps;
-    let offsets = [along.x.abs() + up.x.abs(), along.y.abs() + up.y.abs()];
-    let [x5, y5] = offsets.map(|offset| offset as f64 * f64::from(steps.table_count + 1));
-    let [x4, y4] = patch.extent.map(f64::from);
-    // For an imaginary K, the tiles fill a parallelogram around the disc of p5. The window of p5,
-    // doubled in size, holds that parallelogram.
-    let corners =
-        geometry.window(5, triple.request.least_t).corners().map(|p5| search.frame.coordinates(p5));
-    let sizes = [0, 1].map(|i| {
-        let of_region = 2.0 * corners.iter().fold(0.0, |size: f64, at| size.max(at[i].abs()));
-        let [per_x5, per_y5] = steps.frame[i].map(|factor| f64::from(factor.abs()));
-        of_region
-            + terms[0][i].abs()
-            + terms[1][i].abs() * x4
-            + terms[2][i].abs() * y4
-            + per_x5 * x5
-            + per_y5 * y5
+    let [x4, y4] = both(|i| f64::from(patch.extent[i]));
+    let sizes = both(|i| {
+        search.coordinate_bounds[i] + at_origin[i].abs() + per_x[i].abs() * x4 + per_y[i].abs() * y4
     });
     let columns = (sizes[0] + sizes[1]) * f64::from(steps.column_factor) + STRIP_COLUMNS;
-    let [x_weight, y_weight] = steps.row_weights.map(|weight| f64::from(weight.abs()));
+    let [x_weight, y_weight] = both(|i| f64::from(steps.row_weights[i].abs()));
     let rows = x_weight * sizes[0] + y_weight * sizes[1];
-    patch.margins = [0, 1].map(|i| {
+    patch.margins = both(|i| {
         (FRAME_MARGIN * (sizes[i] + search.frame.slopes[i].abs() * columns + rows)) as f32
     });
 }

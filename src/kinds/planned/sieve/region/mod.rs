@@ -10,14 +10,16 @@ mod real;
 mod roots;
 mod signs;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 mod tree;
 
-use imaginary::ImaginaryTrees;
+use imaginary::ImaginaryTree;
 use real::RealTrees;
+#[cfg(test)]
+pub(super) use {signs::DISCRIMINANT_ERROR, tree::Chart, tree::Tree};
 
 use super::costs::{BOX_COST, DeviceCosts};
-use super::geometry::{Geometry, Point, Window};
+use super::geometry::{Geometry, Point, Window, both, inverse, unit_disc};
 use super::records::{CellSide, EMPTY, Side};
 use crate::device::Isa;
 
@@ -41,35 +43,40 @@ pub(super) struct Frame {
     /// The steps of the scaled p5 from one column, and from one row, to the next.
     pub basis: [Point; 2],
     pub slopes: [f64; 2],
+    /// The points (1, 0) and (0, 1) of the scaled p5, each written as fractional numbers of columns
+    /// and rows.
+    inverse: [Point; 2],
+    /// The greatest column and the greatest row in the disc of radius 1 around 0.
+    pub unit_disc: Point,
 }
 
 impl Frame {
     pub fn new(is_real: bool, basis: [Point; 2]) -> Self {
         let of_embeddings = [0, 1].map(|i| basis[0][i] / basis[1][i]);
-        Self { basis, slopes: if is_real { of_embeddings } else { [IMAGINARY_SLOPE, 0.0] } }
+        let slopes = if is_real { of_embeddings } else { [IMAGINARY_SLOPE, 0.0] };
+        Self { basis, slopes, inverse: inverse(basis), unit_disc: unit_disc(inverse(basis)) }
     }
 
-    /// The points (1, 0) and (0, 1) of the scaled p5, each written as fractional numbers of columns
-    /// and rows.
-    fn inverse_basis(&self) -> [Point; 2] {
-        let [[a, b], [c, d]] = self.basis;
-        let inverse = 1.0 / (a * d - b * c);
-        [[d * inverse, -b * inverse], [-c * inverse, a * inverse]]
+    /// The number of a plane's points in one unit of the area of p5.
+    pub fn density(&self) -> f64 {
+        let [[a, b], [c, d]] = self.inverse;
+        (a * d - b * c).abs()
     }
 
     /// The coordinates of a scaled p5.
+    #[inline(always)]
     pub fn coordinates(&self, p5: Point) -> Point {
-        let [first, second] = self.inverse_basis();
-        let [column, row] = [0, 1].map(|i| p5[0] * first[i] + p5[1] * second[i]);
-        self.slopes.map(|slope| row + column * slope)
+        let [first, second] = self.inverse;
+        let [column, row] = both(|i| p5[0] * first[i] + p5[1] * second[i]);
+        both(|i| row + column * self.slopes[i])
     }
 }
 
 /// The input to a [`Cover`]: a triple's p2 and p3, a window of p4, and the costs that decide how far
 /// to refine the regions. All points are scaled.
 #[derive(Clone, Copy)]
-pub(super) struct RegionRequest {
-    pub geometry: Geometry,
+pub(super) struct RegionRequest<'a> {
+    pub geometry: &'a Geometry,
     pub p2: Point,
     pub p3: Point,
     pub least_t: Point,
@@ -77,7 +84,7 @@ pub(super) struct RegionRequest {
     pub window: Window,
     /// The number of planes for each unit of the window's area.
     pub plane_density: f64,
-    pub frame: Frame,
+    pub frame: &'a Frame,
     pub costs: DeviceCosts,
     pub isa: Isa,
 }
@@ -126,7 +133,7 @@ pub(super) struct Regions<'a> {
 /// turn.
 #[derive(Default)]
 pub(super) struct Cover {
-    imaginary: ImaginaryTrees,
+    imaginary: ImaginaryTree,
     real: RealTrees,
 }
 

@@ -30,7 +30,7 @@ type P5Spans = [[f32; 2]; LEVELS];
 
 #[derive(Default)]
 pub(super) struct RealTrees {
-    trees: [Tree<5>; 2],
+    trees: [Tree<4>; 2],
     /// For each embedding, `least` is a lower bound on t, and `first_live` is the index of the first
     /// interval of p4 that was not dropped.
     least: [f32; 2],
@@ -50,7 +50,7 @@ impl RealTrees {
             let real = |values: [f64; 4]| values.map(|value| [value as f32, 0.0]);
             let centre = real([request.p2[i], request.p3[i], centre[i], 0.0]);
             let chart = Chart { centre, axes: real([sides[i], 0.0, radii[i], 0.0]), is_real: true };
-            tree.plant(chart, [1.0; 2], &[[0.0; 2]]);
+            tree.plant(chart);
         }
         self.least = self.refine(request, radii)?;
         let mut live = [[usize::MAX, 0]; 2];
@@ -73,9 +73,7 @@ impl RealTrees {
     /// t of the other embedding, is above 1. The loop ends when neither halving pays.
     fn refine(&mut self, request: &RegionRequest, radii: [f64; 2]) -> Option<[f32; 2]> {
         let mut least = request.least_t.map(|t| t as f32);
-        let [first, second] = request.frame.inverse_basis();
-        let points =
-            4.0 * radii[0] * radii[1] * (first[0] * second[1] - first[1] * second[0]).abs();
+        let points = 4.0 * radii[0] * radii[1] * request.frame.density();
         let planes = request.plane_density * request.window.area();
         // `shares` holds, for each tree, the share of its range of p4 that has not been dropped.
         let mut shares = [1.0; 2];
@@ -109,7 +107,7 @@ impl RealTrees {
             }
             if !is_tested && (axis.is_none() || boxes > MAX_LANES / 2) {
                 for (i, tree) in trees.iter_mut().enumerate() {
-                    tree.test(request.isa, Some(1.0 + T_MARGIN - least[1 - i]));
+                    tree.test(request.isa, 1.0 + T_MARGIN - least[1 - i]);
                     let mut lowest = 2.0f32;
                     let mut p4 = EMPTY;
                     for leaf in tree.leaves() {

@@ -11,6 +11,8 @@
 use crate::device::lanes::{Floats, Lanes};
 use crate::math::Complex;
 
+/// The degree.
+const N: usize = 5;
 /// This constant times (1 + |z|²)³ bounds the rounding error of a Taylor coefficient at z.
 const TAYLOR_ERROR: f32 = 1.0 / (1 << 18) as f32;
 /// This factor covers the rounding of a formula without cancellation.
@@ -49,21 +51,22 @@ impl<F: Floats> Complex<F> {
     }
 }
 
-/// A centred polynomial x^N + p2·x^(N−2) + …, with rough roots whose real and imaginary parts lie
-/// between −1 and 1.
-pub(super) struct Polynomial<L: Lanes, const N: usize> {
+/// A centred quintic x⁵ + p2·x³ + …, with rough roots whose real and imaginary parts lie between −1
+/// and 1.
+pub(super) struct Polynomial<L: Lanes> {
     pub lanes: L,
-    /// The coefficients p2 … pN. For a quartic, the last entry is not used. Their absolute values are
-    /// below 0.51, 0.43, 0.17 and 0.05.
+    /// The coefficients p2 … p5. Their absolute values are below 0.51, 0.43, 0.17 and 0.05.
     pub p: [Complex<L::F>; 4],
     pub roots: [Complex<L::F>; N],
 }
 
-/// An affine lower bound on t. If the last two coefficients change by δ and δ′, then
-/// t ≥ `value` + Re(`slopes[0]`·δ + `slopes[1]`·δ′).
+/// An affine lower bound on t. If p2 … p5 change by δ2 … δ5, then t is at least `value` plus the real
+/// part of `slopes[0]`·δ2 + … + `slopes[3]`·δ5.
 pub(super) struct Tangent<F> {
     pub value: F,
-    pub slopes: [Complex<F>; 2],
+    pub slopes: [Complex<F>; 4],
+    /// The number of roots that are not tied.
+    pub untied: F,
 }
 
 /// What Rouché's theorem says at one rough root z.
@@ -79,7 +82,7 @@ struct Tie<F> {
     error: F,
 }
 
-impl<L: Lanes, const N: usize> Polynomial<L, N> {
+impl<L: Lanes> Polynomial<L> {
     /// Moves each rough root by one step of Weierstrass's method. If `turn` is given, each step is
     /// multiplied by that complex number. A `turn` that is not real lets two real roots become a
     /// complex pair.
@@ -112,7 +115,7 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
     /// the Taylor coefficients at that rough root, computes w, κ(2w) and the radius ρ, and checks
     /// that κ is below 1/2 and that no other rough root is within 2ρ.
     #[inline(always)]
-    fn tie(&self, j: usize, radii: [L::F; 2], p2_size: L::F) -> Tie<L::F> {
+    fn tie(&self, j: usize, radii: [L::F; 4], p2_size: L::F) -> Tie<L::F> {
         let lanes = self.lanes;
         let z = self.roots[j];
         let zero = lanes.float(0.0);
@@ -128,12 +131,17 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         let rounding = (one + norm) * (one + norm) * (one + norm) * lanes.float(TAYLOR_ERROR);
         let inverse = one / c1.norm().sqrt().max(lanes.float(1e-9));
         let over_c1 = inverse * lanes.float(ROUNDED_UP);
-        let change = c0.re.abs() + c0.im.abs() + radii[0].mul_add(size, radii[1]) + rounding;
-        let [c3, c4, c5] = match N {
-            5 => [norm.mul_add(lanes.float(10.0), p2_size), size * lanes.float(5.0), one],
-            _ => [size * lanes.float(4.0), one, zero],
-        };
-        let rest = [c5, c4, c3, c2.norm().sqrt() + rounding, radii[0] + rounding];
+        // The box changes the Taylor coefficient c_k at z by at most e_k.
+        let mut e0 = radii[0].mul_add(size, radii[1]);
+        let mut e1 = radii[0];
+        let mut e2 = zero;
+        for radius in [radii[2], radii[3]] {
+            (e0, e1, e2) = (e0.mul_add(size, radius), e1.mul_add(size, e0), e2.mul_add(size, e1));
+        }
+        let change = c0.re.abs() + c0.im.abs() + e0 + rounding;
+        let c3 = norm.mul_add(lanes.float(10.0), p2_size + radii[0]);
+        let c4 = size * lanes.float(5.0);
+        let rest = [one, c4, c3, c2.norm().sqrt() + e2 + rounding, e1 + rounding];
         let w = (change * over_c1).min(one);
         let k = horner(rest, w + w) * over_c1;
         let radius = w / (one - k.min(lanes.float(0.5)));
@@ -150,12 +158,12 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         }
     }
 
-    /// Returns an affine lower bound on t, which holds while the last two coefficients change by at
+    /// Returns an affine lower bound on t, which holds while the coefficients p2 … p5 change by at
     /// most `radii`. Step 2 of the proof gives a true bound for any complex u with |u| ≤ 1. If two or
     /// more roots are not tied, this function computes the best u. Otherwise it takes `direction`/t,
     /// shortened to length 1 if it is longer. So `direction` affects only how tight the bound is.
     #[inline(always)]
-    pub fn tangent(&self, radii: [L::F; 2], direction: Complex<L::F>) -> Tangent<L::F> {
+    pub fn tangent(&self, radii: [L::F; 4], direction: Complex<L::F>) -> Tangent<L::F> {
         let lanes = self.lanes;
         let zero = lanes.float(0.0);
         let one = lanes.float(1.0);
@@ -182,15 +190,18 @@ impl<L: Lanes, const N: usize> Polynomial<L, N> {
         let u_bar = u.conjugate().scaled(one / length.max(t * (one - has_cluster)));
 
         let mut value = t + sum.real_product(mean.conjugate()) + u_bar.real_product(spread);
-        let mut slopes = [origin; 2];
+        let mut slopes = [u_bar.scaled(lanes.float(-2.0)), origin, origin, origin];
         for (tie, &z) in ties.iter().zip(&self.roots) {
             let moved = z + mean;
             let gradient = (u_bar * moved - moved.conjugate()).scaled(tie.holds + tie.holds);
-            let slope = gradient * tie.inverse;
+            let mut slope = gradient * tie.inverse;
             value = value + slope.real_product(tie.c0) - gradient.norm().sqrt() * tie.error;
-            slopes = [slope.mul_add(z, slopes[0]), slopes[1] + slope];
+            for k in (0..4).rev() {
+                slopes[k] = slopes[k] + slope;
+                slope = slope * z;
+            }
         }
-        Tangent { value: value - lanes.float(TANGENT_ERROR), slopes }
+        Tangent { value: value - lanes.float(TANGENT_ERROR), slopes, untied: others }
     }
 }
 

@@ -17,7 +17,7 @@ const BULGES: [f64; 2] = [8.0, 11.2];
 /// Each box is widened by this much, which covers all rounding of the curve and of a point's box.
 const MARGIN: f64 = 1e-6;
 /// A bound on the rounding error of a computed value of disc g.
-const DISCRIMINANT_ERROR: f64 = 1e-15;
+pub(crate) const DISCRIMINANT_ERROR: f64 = 1e-15;
 /// If fewer than this many rows lie between two runs, they are sieved as one run, since each run has
 /// a fixed cost.
 const LEAST_GAP_ROWS: f32 = 16.0;

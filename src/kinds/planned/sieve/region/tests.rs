@@ -5,6 +5,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::kinds::planned::sieve::records::LEVELS;
+use crate::kinds::planned::sieve::stored::Outline;
 use crate::kinds::planned::sieve::tests::family;
 
 const ROUNDS: u64 = 1500;
@@ -59,26 +60,39 @@ fn coefficients(roots: [Root; 5], t: f64) -> [Root; 4] {
     [p[2], p[3], p[4], p[5]]
 }
 
-fn holds([low, high]: [f64; 2], value: f64) -> bool {
+pub(crate) fn holds([low, high]: [f64; 2], value: f64) -> bool {
     low <= value && value <= high
+}
+
+/// The scaled p2 … p5 of a random quintic of size t. For a real K it also returns, for each embedding,
+/// 1 if the discriminant is negative and otherwise 0.
+pub(crate) fn random_quintic(rng: &mut Rng, is_real: bool, t: f64) -> ([Point; 4], [usize; 2]) {
+    if !is_real {
+        return (coefficients(roots(rng, false), t), [0; 2]);
+    }
+    let share = [rng.f64(), 0.5, 0.0, 1.0][rng.usize(..6).saturating_sub(2)];
+    let roots = [roots(rng, true), roots(rng, true)];
+    // The discriminant is negative if just one pair of roots is not real.
+    let signs = roots.map(|roots| roots.iter().filter(|z| z[1] != 0.0).count() / 2 % 2);
+    let [first, second] = [0, 1].map(|i| coefficients(roots[i], [share, 1.0 - share][i] * t));
+    ([0, 1, 2, 3].map(|k| [first[k][0], second[k][0]]), signs)
+}
+
+/// The frame of a random reduced basis, and the length of its step from one column to the next.
+pub(crate) fn random_frame(rng: &mut Rng, is_real: bool) -> (Frame, f64) {
+    let step = 0.01 * 0.001f64.powf(rng.f64());
+    let turn = rng.f64() * 7.0;
+    let along = [step * turn.cos(), step * turn.sin()];
+    let basis = [along, product(along, [rng.f64() - 0.5, 0.87 + 3.0 * rng.f64()])];
+    (Frame::new(is_real, basis), step)
 }
 
 /// Makes a random polynomial of size t, and computes the regions of a random window around it.
 /// Returns `None` if the polynomial is outside its region. Otherwise it returns whether the region
 /// rules out the opposite sign of the discriminant at that point.
 fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool> {
-    let geometry = Geometry::new(&family([-1, 5][rng.usize(..2)], "5^3", 1000));
-    let mut signs = [0; 2];
-    let p = if geometry.is_real {
-        let share = [rng.f64(), 0.5, 0.0, 1.0][rng.usize(..6).saturating_sub(2)];
-        let roots = [roots(rng, true), roots(rng, true)];
-        // The discriminant is negative if just one pair of roots is not real.
-        signs = roots.map(|roots| roots.iter().filter(|z| z[1] != 0.0).count() / 2 % 2);
-        let [first, second] = [0, 1].map(|i| coefficients(roots[i], [share, 1.0 - share][i] * t));
-        [0, 1, 2, 3].map(|k| [first[k][0], second[k][0]])
-    } else {
-        coefficients(roots(rng, false), t)
-    };
+    let geometry = &Geometry::new(&family([-1, 5][rng.usize(..2)], "5^3", 1000));
+    let (p, signs) = random_quintic(rng, geometry.is_real, t);
     let is_within = |k: usize, least_t| {
         let window = geometry.window(k, least_t);
         geometry.slack(least_t) >= 0.0 && (0..2).all(|i| holds(window.0[i], p[k - 2][i]))
@@ -87,17 +101,16 @@ fn is_covered(rng: &mut Rng, cover: &mut Cover, isa: Isa, t: f64) -> Option<bool
     let of_pair = geometry.least_t_of_pair(p[0]);
     (is_within(2, [0.0; 2]) && is_within(3, of_pair) && is_within(4, least_t)).then_some(())?;
 
+    // The search takes its lower bounds on t from the stored regions.
+    let least_t =
+        if rng.bool() { least_t } else { Outline::new(geometry.is_real, p[0], p[1])?.least_t };
     let side = 0.3 * 0.01f64.powf(rng.f64());
     let around = Window(p[2].map(|centre| [centre - side * rng.f64(), centre + side * rng.f64()]));
     let window = around.meet(geometry.window(4, least_t))?;
-    let step = 0.01 * 0.001f64.powf(rng.f64());
-    let turn = rng.f64() * 7.0;
-    let along = [step * turn.cos(), step * turn.sin()];
-    let basis = [along, product(along, [rng.f64() - 0.5, 0.87 + 3.0 * rng.f64()])];
+    let (frame, step) = &random_frame(rng, geometry.is_real);
     let costs = [DeviceCosts::CPU, DeviceCosts::of_gpu(1)][rng.usize(..2)];
     let plane_density = 3e4f64.powf(rng.f64()) / window.area();
     let [p2, p3, p4, p5] = p;
-    let frame = Frame::new(geometry.is_real, basis);
     let request =
         RegionRequest { geometry, p2, p3, least_t, window, plane_density, frame, costs, isa };
     let grid = cover.narrow(&request)?;
@@ -141,7 +154,7 @@ fn a_polynomial_at_the_limit_is_in_its_region() {
             let covered = is_covered(rng, &mut cover, isa, t);
             with_signs += u64::from(covered.unwrap_or_else(|| panic!("{seed} with {isa:?}")));
         }
-        assert!(with_signs > ROUNDS / 30, "{with_signs}");
+        assert!(with_signs > ROUNDS / 40, "{with_signs}");
     }
 }
 

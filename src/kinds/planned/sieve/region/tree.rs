@@ -11,46 +11,49 @@ use crate::math::Complex;
 /// cost of the bound.
 const COLD_STEPS: usize = 7;
 const WARM_STEPS: usize = 2;
-/// The absolute value of a typical root. A change of p4 moves the roots about this factor times as
-/// far as the same change of p5 does.
-const TYPICAL_ROOT: f32 = 0.4;
+/// For each of p2 … p5, the change of p5 that moves the roots about as far as a change of that
+/// coefficient by 1. These are the powers of the absolute value of a typical root.
+const EFFECTS: [f32; 4] = [0.064, 0.16, 0.4, 1.0];
+/// A test drops few boxes whose effect is larger than this.
+const LARGEST_TESTED: f32 = 0.02;
 const FIRST_ROOTS: [[f32; 2]; 5] =
     [[0.42, 0.11], [0.03, 0.38], [-0.41, 0.17], [-0.24, -0.33], [0.2, -0.33]];
 
-/// A tree stores its boxes in columns: four coordinates, the bound on t, the bound's slopes along the
-/// last two coordinates, and the real and imaginary parts of the rough roots. These constants are the
-/// index of the bound, the index of the first root, and the number of columns.
-const BOUND: usize = 4;
-const ROOTS: usize = 7;
+/// Apart from its coordinates, a box has these columns: the bound on t, the bound's slopes along the
+/// two axes of p5, the number of untied roots, and the real and imaginary parts of the rough roots.
+/// These constants are the indices of the first of each, and the number of columns.
+const BOUND: usize = 0;
+const SLOPES: usize = 1;
+const UNTIED: usize = 3;
+const ROOTS: usize = 4;
 const COLUMNS: usize = ROOTS + 10;
 
-/// An affine map from four coordinates, each from −1 to 1, to centred polynomials. The first two
-/// coordinates move the second-last coefficient, and the other two move the last coefficient. Each
-/// `[f32; 2]` here is a complex number.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Chart {
-    /// The coefficients from p2 on, when all four coordinates are 0.
+/// An affine map from some coordinates, each from −1 to 1, to centred quintics. The last two axes move
+/// p5, the two before them move p4, and so on. Each `[f32; 2]` here is a complex number.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chart<const AXES: usize> {
+    /// The coefficients p2 … p5 when all coordinates are 0.
     pub centre: [[f32; 2]; 4],
-    pub axes: [[f32; 2]; 4],
+    pub axes: [[f32; 2]; AXES],
     pub is_real: bool,
 }
 
 /// A box that was not dropped.
-pub(super) struct Leaf {
-    pub centre: [f32; 4],
-    /// In the whole box, t is at least `bound`. Along the third and the fourth coordinate, the lower
-    /// bound on t rises with these `slopes` from the edge at which it is least.
+pub(crate) struct Leaf<const AXES: usize> {
+    pub centre: [f32; AXES],
+    /// In the whole box, t is at least `bound`. Along the two axes of p5, the lower bound on t rises
+    /// with these `slopes` from the edge at which it is least.
     pub bound: f32,
     pub slopes: [f32; 2],
 }
 
-impl Leaf {
-    /// The interval of the third or fourth coordinate, within this box, in which t can be at most
+impl<const AXES: usize> Leaf<AXES> {
+    /// The interval of one of the last two coordinates, within this box, in which t can be at most
     /// `limit`. `half` is the box's half-side along that axis.
     #[inline(always)]
     pub fn span(&self, axis: usize, half: f32, limit: f32) -> [f32; 2] {
         let centre = self.centre[axis];
-        let slope = self.slopes[axis - 2];
+        let slope = self.slopes[axis % 2];
         let length = (limit - self.bound) / (slope.abs() + 1e-9);
         let cut = if length < 2.0 * half { 2.0 * half - length } else { 0.0 };
         let (low, high) = if slope > 0.0 { (0.0, cut) } else { (cut, 0.0) };
@@ -58,56 +61,80 @@ impl Leaf {
     }
 }
 
-/// A set of equally sized boxes of polynomials of degree N. The coordinates of the boxes are exact
-/// binary fractions.
-#[derive(Default)]
-pub(super) struct Tree<const N: usize> {
-    chart: Chart,
+/// A set of equally sized boxes of quintics. The coordinates of the boxes are exact binary fractions.
+/// With four axes, a tree is for one p2 and p3. With eight, it is for a whole box of them.
+pub(crate) struct Tree<const AXES: usize> {
+    chart: Chart<AXES>,
+    coordinates: [Vec<f32>; AXES],
     columns: [Vec<f32>; COLUMNS],
     pub len: usize,
-    pub halves: [f32; 4],
+    pub halves: [f32; AXES],
     is_warm: bool,
     /// The number of tests of boxes since this count was last cleared. It measures the tree's cost,
     /// so a test from scratch counts twice.
     pub tested: usize,
 }
 
-impl<const N: usize> Tree<N> {
-    /// Resets the tree to one box for each of `centres`. The centres and the half-sides `halves` are
-    /// those of the first two coordinates. Each box spans the full range of the other two.
-    pub fn plant(&mut self, chart: Chart, halves: [f32; 2], centres: &[[f32; 2]]) {
-        self.chart = chart;
-        self.len = centres.len();
-        self.is_warm = false;
-        self.halves = [halves[0], halves[1], 1.0, 1.0];
-        self.reserve();
-        for (index, column) in self.columns.iter_mut().enumerate() {
-            for (value, centre) in column.iter_mut().zip(centres) {
-                *value = match index {
-                    0 | 1 => centre[index],
-                    ..ROOTS => 0.0,
-                    _ => FIRST_ROOTS.as_flattened()[index - ROOTS],
-                };
-            }
+impl<const AXES: usize> Default for Tree<AXES> {
+    fn default() -> Self {
+        Self {
+            chart: Chart { centre: [[0.0; 2]; 4], axes: [[0.0; 2]; AXES], is_real: false },
+            coordinates: [const { Vec::new() }; AXES],
+            columns: Default::default(),
+            len: 0,
+            halves: [1.0; AXES],
+            is_warm: false,
+            tested: 0,
         }
+    }
+}
+
+impl<const AXES: usize> Tree<AXES> {
+    /// Resets the tree to one box, which is the whole chart.
+    pub fn plant(&mut self, chart: Chart<AXES>) {
+        self.chart = chart;
+        self.len = 1;
+        self.is_warm = false;
+        self.halves = [1.0; AXES];
+        self.reserve();
+        self.all_columns().for_each(|column| column[0] = 0.0);
+        for (column, &part) in self.columns[ROOTS..].iter_mut().zip(FIRST_ROOTS.as_flattened()) {
+            column[0] = part;
+        }
+    }
+
+    #[inline(always)]
+    fn all_columns(&mut self) -> impl Iterator<Item = &mut Vec<f32>> {
+        self.coordinates.iter_mut().chain(&mut self.columns)
     }
 
     fn reserve(&mut self) {
-        if self.columns[0].len() < self.len + MAX_LANES {
-            self.columns.iter_mut().for_each(|column| column.resize(2 * self.len + MAX_LANES, 0.0));
+        let len = self.len;
+        if self.columns[0].len() < len + MAX_LANES {
+            self.all_columns().for_each(|column| column.resize(2 * len + MAX_LANES, 0.0));
         }
     }
 
-    /// The effect of a box along an axis: how much its polynomials vary along that axis, measured as
-    /// the change of the last coefficient that moves the roots about as far.
-    pub fn effect(&self, axis: usize) -> f32 {
-        let [re, im] = self.chart.axes[axis];
-        (re * re + im * im).sqrt() * self.halves[axis] * if axis < 2 { TYPICAL_ROOT } else { 1.0 }
+    /// The index among p2 … p5 of the coefficient that an axis moves.
+    const fn moved_by(axis: usize) -> usize {
+        (8 - AXES + axis) / 2
     }
 
-    /// Returns the axis, 2 or 3, along which the boxes are longer.
-    pub fn longer_axis(&self) -> usize {
-        if self.effect(2) >= self.effect(3) { 2 } else { 3 }
+    /// The effect of a box along an axis: how much its polynomials vary along that axis, measured as
+    /// the change of p5 that moves the roots about as far.
+    pub fn effect(&self, axis: usize) -> f32 {
+        let [re, im] = self.chart.axes[axis];
+        (re * re + im * im).sqrt() * self.halves[axis] * EFFECTS[Self::moved_by(axis)]
+    }
+
+    /// The effect of a box along all its axes together.
+    pub fn whole_effect(&self) -> f32 {
+        (0..AXES).step_by(2).map(|axis| self.effect(axis).hypot(self.effect(axis + 1))).sum()
+    }
+
+    /// Whether the boxes are small enough for a test to drop many.
+    pub fn is_worth_testing(&self) -> bool {
+        self.whole_effect() < LARGEST_TESTED
     }
 
     /// The number of boxes of the current size that fill an axis from −1 to 1.
@@ -129,27 +156,31 @@ impl<const N: usize> Tree<N> {
         self.len *= 2;
         self.halves[axis] /= 2.0;
         self.reserve();
-        self.columns.iter_mut().for_each(|column| column.copy_within(..len, len));
+        self.all_columns().for_each(|column| column.copy_within(..len, len));
         let half = self.halves[axis];
-        let (lower, upper) = self.columns[axis].split_at_mut(len);
+        let (lower, upper) = self.coordinates[axis].split_at_mut(len);
         lower.iter_mut().for_each(|centre| *centre -= half);
         upper[..len].iter_mut().for_each(|centre| *centre += half);
-        self.columns[BOUND..ROOTS].iter_mut().for_each(|column| column[..2 * len].fill(0.0));
+        self.columns[BOUND..UNTIED].iter_mut().for_each(|column| column[..2 * len].fill(0.0));
     }
 
     #[inline(always)]
-    pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
-        let [x0, x1, x2, x3, bound, slope2, slope3, ..] = &self.columns;
-        (0..self.len).map(move |i| Leaf {
-            centre: [x0[i], x1[i], x2[i], x3[i]],
-            bound: bound[i],
-            slopes: [slope2[i], slope3[i]],
-        })
+    pub fn leaf(&self, index: usize) -> Leaf<AXES> {
+        Leaf {
+            centre: self.coordinates.each_ref().map(|column| column[index]),
+            bound: self.columns[BOUND][index],
+            slopes: [self.columns[SLOPES][index], self.columns[SLOPES + 1][index]],
+        }
     }
 
-    /// Improves the rough roots of every box. If a limit is given, it also computes a lower bound on
-    /// t in each box, and drops the boxes whose bound is above the limit.
-    pub fn test(&mut self, isa: Isa, limit: Option<f32>) {
+    #[inline(always)]
+    pub fn leaves(&self) -> impl Iterator<Item = Leaf<AXES>> {
+        (0..self.len).map(|index| self.leaf(index))
+    }
+
+    /// Improves the rough roots of every box, computes a lower bound on t in it, and drops the boxes
+    /// whose bound is above the limit.
+    pub fn test(&mut self, isa: Isa, limit: f32) {
         self.tested += self.len.next_multiple_of(MAX_LANES) * if self.is_warm { 1 } else { 2 };
         with_lanes!(isa, lanes => lanes.run(#[inline(always)] || self.test_with(lanes, limit)));
         self.is_warm = true;
@@ -167,47 +198,51 @@ impl<const N: usize> Tree<N> {
     /// the polynomials at their centres, improves the roots, and takes the least value of the tangent
     /// on each box. It then packs the boxes that are kept at the front of the columns.
     #[inline(always)]
-    fn test_with<L: Lanes>(&mut self, lanes: L, limit: Option<f32>) {
+    fn test_with<L: Lanes>(&mut self, lanes: L, limit: f32) {
         let Chart { centre, axes, is_real } = self.chart;
-        let radii = [lanes.float(self.radius(0)), lanes.float(self.radius(2))];
+        let origin = Complex::splat(lanes, [0.0; 2]);
+        let mut radii = [origin.re; 4];
+        for axis in (0..AXES).step_by(2) {
+            radii[Self::moved_by(axis)] = lanes.float(self.radius(axis));
+        }
         // Choose the u of the proof. With u = 1, real roots add no error. In general the least error
         // comes from u = s2/t, where s2 = −2·p2 is the sum of the squares of the roots.
         let direction = if is_real { [9.0, 0.0] } else { centre[0].map(|part| -2.0 * part) };
-        let origin = Complex::splat(lanes, [0.0; 2]);
         let mut kept = 0;
         for first in (0..self.len).step_by(L::COUNT) {
-            let mut values = [origin.re; COLUMNS];
-            for (value, column) in values.iter_mut().zip(&self.columns) {
-                *value = lanes.floats(&column[first..]);
-            }
-            let mut g = Polynomial::<L, N> { lanes, p: [origin; 4], roots: [origin; N] };
+            let mut g = Polynomial { lanes, p: [origin; 4], roots: [origin; 5] };
             for (p, &centre) in g.p.iter_mut().zip(&centre) {
                 *p = Complex::splat(lanes, centre);
             }
-            for axis in 0..4 {
-                let p = &mut g.p[N - 3 + axis / 2];
-                *p = *p + Complex::splat(lanes, axes[axis]).scaled(values[axis]);
+            let mut coordinates = [origin.re; AXES];
+            for axis in 0..AXES {
+                coordinates[axis] = lanes.floats(&self.coordinates[axis][first..]);
+                let p = &mut g.p[Self::moved_by(axis)];
+                *p = *p + Complex::splat(lanes, axes[axis]).scaled(coordinates[axis]);
             }
-            for j in 0..N {
-                g.roots[j] = Complex { re: values[ROOTS + 2 * j], im: values[ROOTS + 2 * j + 1] };
+            for (root, [re, im]) in g.roots.iter_mut().zip(self.columns[ROOTS..].as_chunks().0) {
+                *root = Complex { re: lanes.floats(&re[first..]), im: lanes.floats(&im[first..]) };
             }
             for step in 0..if self.is_warm { WARM_STEPS } else { COLD_STEPS } {
                 g.improve_roots((is_real && step == 0).then_some([0.9, 0.4]));
             }
-            for j in 0..N {
-                (values[ROOTS + 2 * j], values[ROOTS + 2 * j + 1]) = (g.roots[j].re, g.roots[j].im);
+            let mut values = [origin.re; COLUMNS];
+            for (j, root) in g.roots.iter().enumerate() {
+                (values[ROOTS + 2 * j], values[ROOTS + 2 * j + 1]) = (root.re, root.im);
             }
-            let mut live = u32::MAX >> (32 - (self.len - first).min(L::COUNT));
-            if let Some(limit) = limit {
-                let tangent = g.tangent(radii, Complex::splat(lanes, direction));
-                values[BOUND] = tangent.value;
-                for axis in 0..4 {
-                    let along = Complex::splat(lanes, axes[axis]);
-                    let slope = tangent.slopes[axis / 2].real_product(along);
-                    values[BOUND] = values[BOUND] - slope.abs() * lanes.float(self.halves[axis]);
-                    values[BOUND + 1 + axis % 2] = slope;
-                }
-                live &= !values[BOUND].above(lanes.float(limit));
+            let tangent = g.tangent(radii, Complex::splat(lanes, direction));
+            values[BOUND] = tangent.value;
+            values[UNTIED] = tangent.untied;
+            for axis in 0..AXES {
+                let along = Complex::splat(lanes, axes[axis]);
+                let slope = tangent.slopes[Self::moved_by(axis)].real_product(along);
+                values[BOUND] = values[BOUND] - slope.abs() * lanes.float(self.halves[axis]);
+                values[SLOPES + axis % 2] = slope;
+            }
+            let present = u32::MAX >> (32 - (self.len - first).min(L::COUNT));
+            let live = present & !values[BOUND].above(lanes.float(limit));
+            for (value, column) in coordinates.iter().zip(&mut self.coordinates) {
+                column[kept..][..L::COUNT].copy_from_slice(value.pack(live).lanes());
             }
             for (value, column) in values.iter().zip(&mut self.columns) {
                 column[kept..][..L::COUNT].copy_from_slice(value.pack(live).lanes());
@@ -215,5 +250,30 @@ impl<const N: usize> Tree<N> {
             kept += live.count_ones() as usize;
         }
         self.len = kept;
+    }
+}
+
+/// Only the proof of the stored regions needs these functions.
+#[cfg(test)]
+impl Tree<8> {
+    /// Keeps the boxes with these indices, which must be in increasing order.
+    pub fn keep(&mut self, indices: &[usize]) {
+        for column in self.all_columns() {
+            for (place, &index) in indices.iter().enumerate() {
+                column[place] = column[index];
+            }
+        }
+        self.len = indices.len();
+    }
+
+    /// Whether the last test has shown that no quintic of this box has a repeated root. That is so if
+    /// at least four roots are tied, since each disc holds just one root.
+    pub fn is_separable(&self, index: usize) -> bool {
+        self.columns[UNTIED][index] <= 1.0
+    }
+
+    /// The t of the rough roots of a box.
+    pub fn rough_t(&self, index: usize) -> f32 {
+        self.columns[ROOTS..].iter().map(|column| column[index] * column[index]).sum()
     }
 }

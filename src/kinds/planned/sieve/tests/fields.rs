@@ -91,19 +91,19 @@ fn is_in_table(prime: &LocalPrime, digits: Digits, g: &Quintic) -> bool {
     let of_pair = classes.given_pair(a1_index(prime.subfield, g), a2);
     let mut lists = Vec::new();
     classes.narrow(&of_pair, (1, a3), &mut lists);
-    let sets = table.sets(a1_index(prime.subfield, g), [a2, a3], lists[0]);
-    let (_, a4_cell) =
-        table.a4_cell_indices().find(|&(residue, _)| residue == table.modulus.reduce(a4)).unwrap();
+    let row = table.row(a1_index(prime.subfield, g), a2);
+    let masks = table.masks(&row, a3, lists[0]);
+    let (_, first_bit) =
+        table.mask_positions().find(|&(residue, _)| residue == table.modulus.reduce(a4)).unwrap();
     let (_, class) = table.completion.classify_exactly(&discriminant(prime.subfield.field(), g));
-    let by_class = sets.chunks(table.a4_cell_count() * table.a5_offsets.len());
-    lists[0].iter().zip(by_class).any(|(&own, sets)| {
+    lists[0].iter().enumerate().any(|(index, &own)| {
         let [of_a4, of_a5] = classes.terms(0, own);
-        let sets = &sets[usize::from(a4_cell) * table.a5_offsets.len()..];
+        let words = table.class_masks(masks, index, class);
         let is_zero = |level: usize, a: Wide| classes.moduli[level].number(a) == 0;
-        let mut cells = table.a5_offsets.iter().zip(sets);
         is_zero(2, of_a4 - a4)
-            && cells.any(|(&offset, set)| {
-                is_zero(3, of_a5 + classes.a5_term(0, offset) - a5) && set >> class & 1 == 1
+            && table.a5_offsets.iter().zip(usize::from(first_bit)..).any(|(&offset, bit)| {
+                is_zero(3, of_a5 + classes.a5_term(0, offset) - a5)
+                    && words[bit / 32] >> (bit % 32) & 1 == 1
             })
     })
 }
