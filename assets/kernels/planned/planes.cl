@@ -59,9 +59,11 @@ FUNCTION uint table_mask(PLAIN_INPUT(Steps) steps, PLAIN_INPUT(unsigned short) m
 }
 
 // Goes through the planes of a candidate: one for every way to take one bit from each of the masks `all`.
-// It counts those whose `rectangle` has a column and a row. If `writes` is set, it also writes them to `planes`.
+// It counts those whose `rectangle` has a column and a row, or all of them if `filters` is not set. If `writes`
+// is set, it also writes them to `planes`.
 FUNCTION uint walk_planes(PLAIN_INPUT(Steps) steps, PLAIN_INPUT(Patch) patch, PLAIN_INPUT(Coset) coset, uint2 source,
-                          uint2 a4, float4 rectangle, const uint *all, bool writes, PLAIN_OUTPUT(uint4) planes) {
+                          uint2 a4, float4 rectangle, const uint *all, bool filters, bool writes,
+                          PLAIN_OUTPUT(uint4) planes) {
     uint count = 0, rests[MAX_TABLES];
     UNROLL for (uint k = 0; k < MAX_TABLES; k++) rests[k] = all[k];
     for (bool carries = false; !carries;) {
@@ -77,30 +79,37 @@ FUNCTION uint walk_planes(PLAIN_INPUT(Steps) steps, PLAIN_INPUT(Patch) patch, PL
                 if (carries) rests[k] = all[k];
             }
         }
-        float own_x = own_coordinate(steps, patch, 0, a4, x, y), own_y = own_coordinate(steps, patch, 1, a4, x, y);
-        float4 hull = columns_and_rows(steps, rectangle.x - own_x, rectangle.y - own_x, rectangle.z - own_y, rectangle.w - own_y);
-        if (ceil(hull.x) > hull.y || ceil(hull.z) > hull.w) continue;
+        if (filters) {
+            float own_x = own_coordinate(steps, patch, 0, a4, x, y), own_y = own_coordinate(steps, patch, 1, a4, x, y);
+            float4 hull = columns_and_rows(steps, rectangle.x - own_x, rectangle.y - own_x, rectangle.z - own_y,
+                                           rectangle.w - own_y);
+            if (ceil(hull.x) > hull.y || ceil(hull.z) > hull.w) continue;
+        }
         if (writes) planes[count] = UINT4(source.x, source.y, x, y);
         count++;
     }
     return count;
 }
 
-// The number of candidates that a work-group takes.
+// The most candidates that a work-group takes.
 #define GROUP_CANDIDATES 1024
+// A candidate with more planes than this lists them all, since its thread would hold up the others by going
+// through them twice.
+#define MOST_FILTERED 16
 
 // A work-group first collects those of its candidates that pass the quick tests, so that all its threads have
 // work afterwards. Each thread then takes one of them at a time, and counts its planes. The group claims room
 // for all those planes at once, and writes them. A group whose planes do not fit the list is counted instead.
-KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint end, uint patch_count) {
+KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint end, uint patch_count,
+                        uint group_candidates) {
     // The coset and the number of each candidate that has passed.
     SHARED uint2 passed[GROUP_CANDIDATES];
     SHARED uint passed_count, group_planes, first_slot;
     if (GROUP_THREAD == 0) passed_count = group_planes = 0;
     BARRIER;
 
-    first += GROUP * GROUP_CANDIDATES;
-    end = min(end, first + GROUP_CANDIDATES);
+    first += GROUP * group_candidates;
+    end = min(end, first + group_candidates);
     uint patch_index, is_real = steps->is_real, table_count = steps->table_count;
     FIND_LAST(patch_index, patches, first_candidate, first + GROUP_THREAD, 0, patch_count);
     for (uint number = first + GROUP_THREAD; number < end; number += GROUP_THREADS) {
@@ -135,11 +144,13 @@ KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint e
         for (uint k = 0; k < 2 * square_class->is_special; k++) {
             has_planes &= a4.x != (uint)patch->specials[k][0] || a4.y != (uint)patch->specials[k][1];
         }
-        uint all[MAX_TABLES];
+        uint all[MAX_TABLES], count = has_planes;
         UNROLL for (uint k = 0; k < MAX_TABLES; k++) {
             all[k] = k < table_count ? table_mask(steps, mask_positions, masks, coset, k, a4) : 1;
+            count *= COUNT_ONES(all[k]);
         }
-        uint count = has_planes ? walk_planes(steps, patch, coset, source, in_patch, rectangle, all, false, planes) : 0;
+        bool filters = count <= MOST_FILTERED;
+        if (count && filters) count = walk_planes(steps, patch, coset, source, in_patch, rectangle, all, true, false, planes);
         uint slot = count ? ADD_ATOMICALLY(&group_planes, count) : 0;
         BARRIER;
         if (GROUP_THREAD == 0 && group_planes) {
@@ -152,7 +163,7 @@ KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint e
         }
         BARRIER;
         if (count && first_slot < capacity) {
-            walk_planes(steps, patch, coset, source, in_patch, rectangle, all, true, planes + first_slot + slot);
+            walk_planes(steps, patch, coset, source, in_patch, rectangle, all, filters, true, planes + first_slot + slot);
         }
     }
 }

@@ -64,8 +64,15 @@ FUNCTION void test_queue(LOCAL const uint4 *queue, uint length, PLAIN_INPUT(Step
     ((uint)(rotated[4 * k] >> row_shifts[k].x) | (uint)(rotated[4 * k + 1] >> row_shifts[k].y) |      \
      (uint)(rotated[4 * k + 2] >> row_shifts[k].z) | (uint)(rotated[4 * k + 3] >> row_shifts[k].w))
 
-// Small planes have fewer patterns. The first eight places are always worked on, and the others by fours.
-#define IS_USED(k) ((k) < 8 || (k) / 4 * 4 < pattern_count)
+// Runs `step(first, end)` on the places that have patterns, which small planes have fewer of. The places are
+// taken several at a time, since a branch after each would keep their work from overlapping.
+#define FOR_PLACES(step)                  \
+    step(0, 8);                           \
+    if (pattern_count > 12) {             \
+        step(8, 16);                      \
+    } else if (pattern_count > 8) {       \
+        step(8, 12);                      \
+    }
 
 BOUNDED_KERNEL(128, 4)
 void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
@@ -113,17 +120,17 @@ void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
         // For each place, the index of the plane's pattern times 64, plus the bit of the plane's own point.
         uint starts[MAX_PATTERNS], symbols = (uint)square_class->symbols;
         uint tested = (uint)square_class->places & ((1u << pattern_count) - 1);
-        UNROLL for (uint k = 0; k < MAX_PATTERNS; k++) {
-            starts[k] = 0;
-            if (!IS_USED(k)) continue;
-            uint4 m = moduli[k], factor = factors[k];
-            uint2 origin = origins[coset->patch * MAX_PATTERNS + k];
-            uint offsets = origin.y;
-            uint p4 = reduce_fully(x4 * factor.x + y4 * factor.y + (offsets & 0xff), m.x, m.y);
-            uint sum = plane.z * factor.z + plane.w * factor.w + (offsets >> 16) * p4 + (offsets >> 8 & 0xff);
-            uint pattern = 2 * (origin.x + p4) + (symbols >> k & 1);
-            starts[k] = pattern << 6 | reduce_fully(sum + m.z, m.x, m.y);
-        }
+        UNROLL for (uint k = 0; k < MAX_PATTERNS; k++) starts[k] = 0;
+        PLAIN_INPUT(uint2) of_patch = origins + coset->patch * MAX_PATTERNS;
+#define FIND_STARTS(first, end)                                                                                  \
+    UNROLL for (uint k = first; k < end; k++) {                                                                  \
+        uint4 m = moduli[k], factor = factors[k];                                                                \
+        uint2 origin = of_patch[k];                                                                              \
+        uint p4 = reduce_fully(x4 * factor.x + y4 * factor.y + (origin.y & 0xff), m.x, m.y);                     \
+        uint sum = plane.z * factor.z + plane.w * factor.w + (origin.y >> 16) * p4 + (origin.y >> 8 & 0xff);     \
+        starts[k] = (2 * (origin.x + p4) + (symbols >> k & 1)) << 6 | reduce_fully(sum + m.z, m.x, m.y);         \
+    }
+        FOR_PLACES(FIND_STARTS)
 
         // The region has a part for each run of the first coordinate and each of the second. Only a
         // refined region of a real K has more than one run.
@@ -182,22 +189,21 @@ void sieve_planes(BUFFERS, uint counter, uint survivor_capacity) {
 
                 // A pattern has the period p, so two shifts rotate it to any bit.
                 uint64 rotated[MAX_PATTERNS];
-                UNROLL for (uint k = 0; k < MAX_PATTERNS; k++) {
-                    rotated[k] = 0;
-                    if (!IS_USED(k)) continue;
-                    uint4 m = moduli[k];
-                    uint of_row = reduce(m.z + row, m.x, m.y) * m.w;
-                    uint bit = reduce_fully(m.z + column + of_row + (starts[k] & 63), m.x, m.y);
-                    uint64 pattern = tested >> k & 1 ? patterns[starts[k] >> 6] : 0;
-                    rotated[k] = pattern >> bit | pattern << (m.x - bit);
-                }
+                UNROLL for (uint k = 0; k < MAX_PATTERNS; k++) rotated[k] = tested >> k & 1 ? patterns[starts[k] >> 6] : 0;
+#define ROTATE(first, end)                                                                \
+    UNROLL for (uint k = first; k < end; k++) {                                           \
+        uint4 m = moduli[k];                                                              \
+        uint of_row = reduce(m.z + row, m.x, m.y) * m.w;                                  \
+        uint bit = reduce_fully(m.z + column + of_row + (starts[k] & 63), m.x, m.y);      \
+        rotated[k] = rotated[k] >> bit | rotated[k] << (m.x - bit);                       \
+    }
+                FOR_PLACES(ROTATE)
                 uint beyond = ~1u << min(last_column - column, 31);
                 int last_in_band = min(last_row, row + BAND_ROWS - 1);
                 LOCAL const uint4 *row_shifts = shifts;
                 for (; row <= last_in_band; row++, row_shifts += MAX_PATTERNS / 4) {
-                    uint rejected = beyond | REJECTED(0, row_shifts) | REJECTED(1, row_shifts);
-                    if (IS_USED(8)) rejected |= REJECTED(2, row_shifts);
-                    if (IS_USED(12)) rejected |= REJECTED(3, row_shifts);
+                    uint rejected = beyond | REJECTED(0, row_shifts) | REJECTED(1, row_shifts) | REJECTED(2, row_shifts);
+                    if (pattern_count > 12) rejected |= REJECTED(3, row_shifts);
                     if (~rejected) {
                         uint slot = ADD_ATOMICALLY(&queue_length, 1);
                         if (slot >= QUEUE_WORDS) break;

@@ -67,8 +67,8 @@ impl Cut {
         let is_affordable = |&depth: &u32| {
             let share =
                 WITNESS_COST_SHARES[usize::from(counts.at(depth) < 5.0 * WITNESSES_IN_FAMILY)];
-            sieve::cost(family, Some(depth)).seconds
-                <= cost.seconds * (1.0 + share) + FREE_WITNESS_SECONDS
+            sieve::cost(family, Some(depth)).weighted_seconds
+                <= cost.weighted_seconds * (1.0 + share) + FREE_WITNESS_SECONDS
         };
         let wanted = (wanted_parts * WITNESSES_IN_PART / 2.0).max(WITNESSES_IN_FAMILY);
         // Fewer witnesses than `LEAST_EXPECTED` show nothing, so they are not worth any cost.

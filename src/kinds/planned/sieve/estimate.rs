@@ -280,7 +280,9 @@ impl Chooser<'_> {
             for (choice, table) in &tables {
                 let share = table.estimate().shares[usize::from(choice.local_classes[index])];
                 planes *= share;
-                cosets *= (2.0 * share).min(1.0);
+                // A class is left out only if none of its cells has the square class.
+                let has_one_cell = table.digits == Digits { earlier: 0, last: 0 };
+                cosets *= if has_one_cell { share } else { (2.0 * share).min(1.0) };
             }
             cosets_per_class += cosets;
             planes_per_class += planes;
@@ -446,6 +448,8 @@ pub(crate) fn points(family: &Family) -> f64 {
 pub(crate) struct FamilyCost {
     /// The estimated time on one core, in seconds.
     pub seconds: f64,
+    /// The figure that the search makes least, in seconds. It counts the host's work several times.
+    pub weighted_seconds: f64,
     /// The numbers of pairs (a1, a2) and of triples (a1, a2, a3) in the costliest target.
     pub pairs: f64,
     pub triples: f64,
@@ -464,6 +468,7 @@ pub(crate) fn cost(family: &Family, depth: Option<u32>) -> FamilyCost {
             .iter()
             .fold(TARGET_COST, |sum, forecast| sum + forecast.cost + forecast.table_cost)
             / 1e9,
+        weighted_seconds: forecasts.iter().map(Forecast::weighted_cost).sum::<f64>() / 1e9,
         pairs: costliest.map_or(0.0, |forecast| forecast.pairs),
         triples: costliest.map_or(0.0, |forecast| forecast.triples),
     }

@@ -43,8 +43,10 @@ pub(super) const SURVIVORS: usize = 1 << 18;
 const LISTED_SURVIVORS: u32 = 1 << 21;
 /// The most planes that one launch can list. Each takes 16 bytes.
 const PLANES: u32 = 1 << 22;
-/// The number of candidates that a work-group of the listing kernel takes.
+/// The most candidates that a work-group of the listing kernel takes, and the number of its work-groups
+/// that keep a compute unit busy.
 const GROUP_CANDIDATES: u32 = 1024;
+const LISTING_GROUPS_PER_UNIT: u32 = 8;
 /// The most work-groups of the sieve kernel for each compute unit. Each work-group keeps taking
 /// planes from the list until none is left.
 const GROUPS_PER_UNIT: u32 = 64;
@@ -143,14 +145,13 @@ impl PlaneLauncher {
         self.queue.upload(COUNTS, counts)?;
         let group = self.shape.group;
         for (range, counter) in ranges.iter().zip((1..).step_by(2)) {
-            let grid =
-                LaunchGrid { groups: (range.len() as u32).div_ceil(GROUP_CANDIDATES), group };
-            self.queue.launch(
-                0,
-                grid,
-                &BUFFERS,
-                &[counter, most_planes, range.start, range.end, patch_count],
-            )?;
+            // If there are few candidates, each work-group takes fewer, so that all units have work.
+            let candidates = range.len() as u32;
+            let in_group = candidates / (LISTING_GROUPS_PER_UNIT * self.shape.compute_units);
+            let in_group = in_group.max(1).next_multiple_of(32).min(GROUP_CANDIDATES);
+            let grid = LaunchGrid { groups: candidates.div_ceil(in_group), group };
+            let numbers = [counter, most_planes, range.start, range.end, patch_count, in_group];
+            self.queue.launch(0, grid, &BUFFERS, &numbers)?;
             let groups =
                 most_planes.div_ceil(4 * group).min(GROUPS_PER_UNIT * self.shape.compute_units);
             self.queue.launch(

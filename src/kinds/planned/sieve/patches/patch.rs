@@ -20,7 +20,7 @@ use crate::math::{Element, floor};
 /// rounding errors.
 const COSET_MARGIN: f64 = 1e-4;
 /// The relative margin for a device's rounding of a coordinate. A device rounds a coordinate fewer
-/// than 16 times, each time by at most 2⁻²⁴ of the largest term. The margin is four times that total.
+/// than 24 times, each time by at most 2⁻²⁴ of the largest term. The margin is over twice that total.
 const FRAME_MARGIN: f64 = 1.0 / (1 << 18) as f64;
 /// A strip reaches at most this many columns beyond a region.
 const STRIP_COLUMNS: f64 = 64.0;

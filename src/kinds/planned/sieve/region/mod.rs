@@ -1,4 +1,4 @@
-//! Computes regions that provably hold every (a4, a5) within the size limit, given a1, a2, a3 and a
+//! Computes refined regions, which are tighter than the [stored](super::stored) ones. They provably hold every (a4, a5) within the size limit, given a1, a2, a3 and a
 //! window of p4.
 //!
 //! The window is cut into cells, and all the planes of a cell share one region of p5. Regions are
