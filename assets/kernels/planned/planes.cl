@@ -58,37 +58,22 @@ FUNCTION uint table_mask(PLAIN_INPUT(Steps) steps, PLAIN_INPUT(unsigned short) m
     return masks[coset->first_masks[k] + bit / 32] >> bit % 32 & table->all_cells;
 }
 
-// Goes through the planes of a candidate: one for every way to take one bit from each of the masks `all`.
-// It counts those whose `rectangle` has a column and a row, or all of them if `filters` is not set. If `writes`
-// is set, it also writes them to `planes`.
-FUNCTION uint walk_planes(PLAIN_INPUT(Steps) steps, PLAIN_INPUT(Patch) patch, PLAIN_INPUT(Coset) coset, uint2 source,
-                          uint2 a4, float4 rectangle, const uint *all, bool filters, bool writes,
-                          PLAIN_OUTPUT(uint4) planes) {
-    uint count = 0, rests[MAX_TABLES];
-    UNROLL for (uint k = 0; k < MAX_TABLES; k++) rests[k] = all[k];
-    for (bool carries = false; !carries;) {
-        uint x = coset->a5_offset[0], y = coset->a5_offset[1];
-        carries = true;
-        UNROLL for (uint k = 0; k < MAX_TABLES; k++) {
-            if (k < steps->table_count) {
-                uint bit = HIGHEST_BIT(rests[k]);
-                x += steps->tables[k].a5_terms[bit][0];
-                y += steps->tables[k].a5_terms[bit][1];
-                if (carries) rests[k] ^= 1u << bit;
-                carries = !rests[k];
-                if (carries) rests[k] = all[k];
-            }
+// Returns the offset of a5 of a candidate's next plane. The candidate has a plane for every way to take one bit
+// from each of the masks `all`. `rests` holds the bits that are still to come, and starts as a copy of `all`.
+FUNCTION uint2 next_plane(PLAIN_INPUT(Steps) steps, PLAIN_INPUT(Coset) coset, const uint *all, uint *rests) {
+    uint x = coset->a5_offset[0], y = coset->a5_offset[1];
+    bool carries = true;
+    UNROLL for (uint k = 0; k < MAX_TABLES; k++) {
+        if (k < steps->table_count) {
+            uint bit = HIGHEST_BIT(rests[k]);
+            x += steps->tables[k].a5_terms[bit][0];
+            y += steps->tables[k].a5_terms[bit][1];
+            if (carries) rests[k] ^= 1u << bit;
+            carries = !rests[k];
+            if (carries) rests[k] = all[k];
         }
-        if (filters) {
-            float own_x = own_coordinate(steps, patch, 0, a4, x, y), own_y = own_coordinate(steps, patch, 1, a4, x, y);
-            float4 hull = columns_and_rows(steps, rectangle.x - own_x, rectangle.y - own_x, rectangle.z - own_y,
-                                           rectangle.w - own_y);
-            if (ceil(hull.x) > hull.y || ceil(hull.z) > hull.w) continue;
-        }
-        if (writes) planes[count] = UINT4(source.x, source.y, x, y);
-        count++;
     }
-    return count;
+    return UINT2(x, y);
 }
 
 // The most candidates that a work-group takes.
@@ -105,7 +90,7 @@ KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint e
     // The coset and the number of each candidate that has passed.
     SHARED uint2 passed[GROUP_CANDIDATES];
     SHARED uint passed_count, group_planes, first_slot;
-    if (GROUP_THREAD == 0) passed_count = group_planes = 0;
+    if (GROUP_THREAD == 0) passed_count = group_planes = first_slot = 0;
     BARRIER;
 
     first += GROUP * group_candidates;
@@ -144,13 +129,23 @@ KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint e
         for (uint k = 0; k < 2 * square_class->is_special; k++) {
             has_planes &= a4.x != (uint)patch->specials[k][0] || a4.y != (uint)patch->specials[k][1];
         }
-        uint all[MAX_TABLES], count = has_planes;
+        uint all[MAX_TABLES], rests[MAX_TABLES], ways = has_planes;
         UNROLL for (uint k = 0; k < MAX_TABLES; k++) {
-            all[k] = k < table_count ? table_mask(steps, mask_positions, masks, coset, k, a4) : 1;
-            count *= COUNT_ONES(all[k]);
+            rests[k] = all[k] = k < table_count ? table_mask(steps, mask_positions, masks, coset, k, a4) : 1;
+            ways *= COUNT_ONES(all[k]);
         }
-        bool filters = count <= MOST_FILTERED;
-        if (count && filters) count = walk_planes(steps, patch, coset, source, in_patch, rectangle, all, true, false, planes);
+        // A plane is left out if its rectangle has no whole column or row. `empty` has a bit for each such plane,
+        // so that rounding cannot make the planes that are written differ from those that are counted. After all
+        // the ways, `rests` is back at its start.
+        uint empty = 0;
+        for (uint way = 0; way < ways && ways <= MOST_FILTERED; way++) {
+            uint2 a5 = next_plane(steps, coset, all, rests);
+            float x = own_coordinate(steps, patch, 0, in_patch, a5.x, a5.y);
+            float y = own_coordinate(steps, patch, 1, in_patch, a5.x, a5.y);
+            float4 hull = columns_and_rows(steps, rectangle.x - x, rectangle.y - x, rectangle.z - y, rectangle.w - y);
+            if (ceil(hull.x) > hull.y || ceil(hull.z) > hull.w) empty |= 1u << way;
+        }
+        uint count = ways - COUNT_ONES(empty);
         uint slot = count ? ADD_ATOMICALLY(&group_planes, count) : 0;
         BARRIER;
         if (GROUP_THREAD == 0 && group_planes) {
@@ -162,8 +157,12 @@ KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint e
             group_planes = 0;
         }
         BARRIER;
-        if (count && first_slot < capacity) {
-            walk_planes(steps, patch, coset, source, in_patch, rectangle, all, filters, true, planes + first_slot + slot);
+        if (first_slot >= capacity) count = 0;
+        for (slot += first_slot; count; empty >>= 1) {
+            uint2 a5 = next_plane(steps, coset, all, rests);
+            if (empty & 1) continue;
+            planes[slot++] = UINT4(source.x, source.y, a5.x, a5.y);
+            count--;
         }
     }
 }

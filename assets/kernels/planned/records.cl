@@ -63,7 +63,7 @@ typedef struct {
 } Side;
 
 // All the kernels take these buffers. A cell is a `CellSide` in one word. `counts` has the survivors, and
-// then for each launch its planes and the candidates that found no room. A plane is its coset, its
+// then for each launch its planes and the times that planes found no room. A plane is its coset, its
 // candidate and its a5 offset, and a survivor is the same with its whole a5. `origins` has what
 // `find_origins` computes for each patch and each place.
 #define BUFFERS                                                                              \

@@ -4,8 +4,8 @@
 #define MAP_BITS 40
 #define CELL_BITS 12
 #define P4_ZERO 128
-#define TOP_LEVEL 255u
-#define LEAST_LEVEL 64u
+#define FULL_LIMIT 255u
+#define LEAST_LIMIT 64u
 #define FIRST_BLOCK_WORD 1024
 #define REAL_P2_CELLS 128
 #define REAL_P3_CELLS 80
@@ -33,11 +33,11 @@ FUNCTION uint first_entry(PLAIN_INPUT(uint) regions, PLAIN_INPUT(StoredLookup) s
     uint entry = block_entry(regions, stored->blocks[0], first, is_real ? (int)(signs & 1) : second);
     if (!is_real) return entry;
     uint other = block_entry(regions, stored->blocks[1], second, signs >> 1);
-    return SIZE(entry) + SIZE(other) >= TOP_LEVEL ? entry : 0;
+    return SIZE(entry) + SIZE(other) >= FULL_LIMIT ? entry : 0;
 }
 
-FUNCTION uint level_left(uint level, uint entry) {
-    return max(TOP_LEVEL - (level * (TOP_LEVEL - SIZE(entry)) >> 8), LEAST_LEVEL);
+FUNCTION uint limit_left(uint limit, uint entry) {
+    return max(FULL_LIMIT - (limit * (FULL_LIMIT - SIZE(entry)) >> 8), LEAST_LIMIT);
 }
 
 // The least and the greatest value of the first coordinate, and of the second, widened by the patch's
@@ -50,17 +50,17 @@ FUNCTION float4 stored_rectangle(PLAIN_INPUT(uint) regions, PLAIN_INPUT(Patch) p
     uint entry = first_entry(regions, stored, is_real, signs, p4);
     float lows[2], highs[2];
     if (is_real) {
-        uint level = TOP_LEVEL;
-        UNROLL for (uint turn = 0; turn < 3; turn++) {
-            uint i = 1 - turn % 2;
-            level = level_left(level, entry);
-#define CELL(value, k) ((int)((value) * BITS_FLOAT(regions[4 * level + k])) >> CELL_BITS)
+        uint limit = FULL_LIMIT;
+        UNROLL for (uint lookup = 0; lookup < 3; lookup++) {
+            uint i = 1 - lookup % 2;
+            limit = limit_left(limit, entry);
+#define CELL(value, k) ((int)((value) * BITS_FLOAT(regions[4 * limit + k])) >> CELL_BITS)
             int p2 = min(max(CELL(stored->sizes[i][0], 0) + REAL_P2_CELLS / 2, 0), REAL_P2_CELLS - 1);
             int p3 = min(CELL(stored->sizes[i][1], 1), REAL_P3_CELLS - 1);
             PLAIN_INPUT(uint) block = regions + FIRST_BLOCK_WORD + 2 * (p2 * REAL_P3_CELLS + p3);
             if (SIZE(entry)) entry = block_entry(regions, block, CELL((float)p4[i], 2) + P4_ZERO, signs >> i & 1);
 #undef CELL
-            float factor = BITS_FLOAT(regions[4 * level + 3]) * stored->p5_map[i][i];
+            float factor = BITS_FLOAT(regions[4 * limit + 3]) * stored->p5_map[i][i];
             lows[i] = fmin(P5_PART(entry, 0) * factor, P5_PART(entry, 1) * factor);
             highs[i] = fmax(P5_PART(entry, 0) * factor, P5_PART(entry, 1) * factor);
         }

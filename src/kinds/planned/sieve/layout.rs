@@ -19,7 +19,7 @@ use crate::work::{Checksum, Position};
 /// This version must change whenever the meaning of a [`Key`] or an item changes in a way that the
 /// hash in [`Layout::numbering`] does not cover. A test pins both the numbering and the meaning of a
 /// position.
-const NUMBERING_VERSION: u32 = 2;
+const NUMBERING_VERSION: u32 = 3;
 
 /// A position within an item, in 96 bits. The top 20 bits hold y(a3) and the next 20 hold x(a3), both
 /// counted from the corner of the rectangle of a3. The lowest 56 bits hold the position within the

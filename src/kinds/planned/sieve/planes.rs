@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::geometry::{larger, smaller};
 use super::records::{Coset, LEVELS, Listing, MAX_TABLES, Patch, Side, SquareClass, Survivor};
-use super::stored::Rectangle;
+use super::stored::StoredRegion;
 use super::target_search::TargetSearch;
 use crate::math::Quintic;
 
@@ -23,7 +23,7 @@ pub(super) struct Plane<'a> {
     /// The plane's region is the part of its stored rectangle that lies within the refined region.
     /// `sides` bound the two coordinates of the refined region, and `levels` is the range of levels at
     /// which neither side is empty.
-    pub stored: Rectangle,
+    pub stored: StoredRegion,
     pub sides: [&'a Side; 2],
     pub levels: Range<usize>,
 }
@@ -175,7 +175,7 @@ impl Listing {
         index: u32,
         candidate: u32,
         a4: [i32; 2],
-        [xs, ys]: Rectangle,
+        [xs, ys]: StoredRegion,
     ) -> Option<Plane<'_>> {
         let coset = &self.cosets[index as usize];
         let patch = &self.patches[coset.patch as usize];

@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use super::classes::Wide;
+use super::classes::{Wide, wide};
 use super::geometry::centred;
 use super::plain;
 use super::planes::Plane;
@@ -89,9 +89,12 @@ impl Special {
         let mut odd: Vec<_> = of_a.chain(primes.iter().copied()).filter(|&p| p > 5).collect();
         odd.splice(..0, [390_625, 5, 3]);
         let divisors: Vec<_> = odd.into_iter().map(Divisor::new).collect();
-        let is_own = |row: i64| {
-            shares.contains(&((row + i64::from(plane.a5_offset[0])).cast_unsigned() % SHARES))
-        };
+        // The rows are numbered in integers from a5 = 0, so that a row's share does not depend on which
+        // point of the plane a listing has made its origin.
+        let [along, up] = search.a5_basis.steps;
+        let across = |a5: Wide| along.x * a5.y - along.y * a5.x;
+        let first = across(wide(plane.a5(search, 0, 0))).div_euclid(across(up));
+        let is_own = |row: i64| shares.contains(&((first + row).cast_unsigned() % SHARES));
         let region = plain::Region::new(search, plane);
         for row in region.rows().filter(|&row| is_own(row)) {
             for column in region.columns(row) {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::CANDIDATES_AT_ONCE;
 use crate::kinds::planned::sieve::planes::{Plane, in_patch, moved};
 use crate::kinds::planned::sieve::records::{Listing, MAX_TABLES, Patch};
-use crate::kinds::planned::sieve::stored::{Rectangle, TURNS};
+use crate::kinds::planned::sieve::stored::{LOOKUP_ORDER, StoredRegion};
 use crate::kinds::planned::sieve::target_search::TargetSearch;
 
 /// The list is emptied once it has [`CANDIDATES_AT_ONCE`] candidates, and gains at most as many at a
@@ -28,9 +28,9 @@ pub(super) struct Candidates {
     a4: [PerCandidate<i32>; 2],
     /// The index of each candidate's coset, and its number within that coset.
     sources: PerCandidate<[u32; 2]>,
-    /// For a real K, the level of each candidate's next turn, and its rectangle so far.
-    levels: PerCandidate,
-    rectangles: PerCandidate<Rectangle>,
+    /// For a real K, the limit of each candidate's next lookup, and its rectangle so far.
+    limits: PerCandidate,
+    rectangles: PerCandidate<StoredRegion>,
     /// Each candidate's index in one table, and its mask in each table.
     indices: PerCandidate,
     masks: PerCandidate<[u32; MAX_TABLES]>,
@@ -81,7 +81,7 @@ impl Candidates {
             len: 0,
             a4: [[0; _]; _],
             sources: [[0; _]; _],
-            levels: [0; _],
+            limits: [0; _],
             rectangles: [[[0.0; _]; _]; _],
             indices: [0; _],
             masks: [[0; _]; _],
@@ -120,9 +120,9 @@ impl Candidates {
             let k = len % ROOM;
             [self.a4[0][k], self.a4[1][k]] = a4;
             self.sources[k] = [index, number];
-            let (passes, level) = stored.first_look(IS_REAL, signs, p4);
+            let (passes, limit) = stored.first_look(IS_REAL, signs, p4);
             if IS_REAL {
-                self.levels[k] = level;
+                self.limits[k] = limit;
             }
             self.live.passed[k] = passes;
             len = len.wrapping_add(1);
@@ -137,7 +137,7 @@ impl Candidates {
     }
 
     /// Calls `visit` with each plane of the candidates, which are all of `patch`, and empties the list.
-    /// Each table and each turn of a real K has a loop of its own, so that the CPU waits for many
+    /// Each table and each lookup of a real K has a loop of its own, so that the CPU waits for many
     /// loads at once.
     #[inline(always)]
     pub fn for_each_plane(
@@ -147,7 +147,7 @@ impl Candidates {
         patch: &Patch,
         mut visit: impl FnMut(&Plane),
     ) {
-        let Self { len, a4: [xs, ys], sources, levels, rectangles, indices, masks, live } = self;
+        let Self { len, a4: [xs, ys], sources, limits, rectangles, indices, masks, live } = self;
         let len = std::mem::take(len).min(ROOM);
         live.len = len;
         (0..).zip(&mut live.indices[..len]).for_each(|(k, index)| *index = k);
@@ -168,14 +168,18 @@ impl Candidates {
             );
         }
         let is_real = search.steps.is_real == 1;
-        for &i in if is_real { &TURNS[..] } else { &[] } {
+        for &i in if is_real { &LOOKUP_ORDER[..] } else { &[] } {
             live.retain(
                 #[inline(always)]
                 |k| {
                     let signs = listing.square_classes[coset_of(k).square_class as usize].signs;
                     let is_live;
-                    (is_live, rectangles[k][i % 2], levels[k]) =
-                        patch.stored.turn(i % 2, levels[k], signs, p4_of(patch, [xs[k], ys[k]]));
+                    (is_live, rectangles[k][i % 2], limits[k]) = patch.stored.in_embedding(
+                        i % 2,
+                        limits[k],
+                        signs,
+                        p4_of(patch, [xs[k], ys[k]]),
+                    );
                     is_live
                 },
             );

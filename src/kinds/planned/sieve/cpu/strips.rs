@@ -9,7 +9,8 @@ use crate::math::floor;
 /// The most columns in a strip. Each column is one bit of a word.
 const STRIP_COLUMNS: i32 = 64;
 /// If one rectangle around a plane's whole region fits in a strip of this many rows, that strip is
-/// sieved. Following the region more closely would cost more than it saves.
+/// sieved. Following the region more closely would cost more than it saves. For an imaginary K the
+/// strip may have any number of rows.
 const SMALL_PLANE_ROWS: i32 = 16;
 
 /// Some consecutive columns and rows of one plane.

@@ -203,8 +203,8 @@ impl PatchLister {
         (0..self.specials.len()).try_for_each(|index| self.list_special(triple, index))
     }
 
-    /// Decides whether the triple gets refined regions. That costs so much that the estimate of its
-    /// planes is first replaced by their true density. Returns `false` if that shows that it has none.
+    /// Decides whether the triple gets refined regions. Refining is costly, so a triple that seems to
+    /// deserve it first has its planes counted from its cosets. Returns `false` if it has no plane.
     #[inline(always)]
     fn choose_regions(&mut self, triple: &Triple) -> bool {
         let RegionRequest { geometry, frame, plane_density, costs, .. } = triple.request;

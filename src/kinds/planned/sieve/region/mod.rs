@@ -1,5 +1,5 @@
-//! Computes refined regions, which are tighter than the [stored](super::stored) ones. They provably hold every (a4, a5) within the size limit, given a1, a2, a3 and a
-//! window of p4.
+//! Computes refined regions for one triple and one window of p4. A refined region provably holds every
+//! (a4, a5) within the size limit, and is tighter than the [stored](super::stored) one.
 //!
 //! The window is cut into cells, and all the planes of a cell share one region of p5. Regions are
 //! refined only while that saves more than it costs. The regions are valid at every stage, so

@@ -1,6 +1,6 @@
 //! The layout of `assets/stored-regions.bin`, which is an array of little-endian words of 32 bits.
 //!
-//! The file starts with four factors for each level of a real K. A [`Block`] of two words follows for
+//! The file starts with the four [`factors`] of each limit on t. A [`Block`] of two words follows for
 //! each cell of (p2, p3), first for a real K and then for an imaginary one. The rest are the entries
 //! of the blocks.
 
@@ -31,15 +31,15 @@ pub(super) const IMAGINARY: Cells = Cells {
 };
 pub(super) const BLOCKS: usize = IMAGINARY.first_block + 16 * 20 * 20;
 /// The index of the first word of the blocks.
-pub(super) const FIRST_BLOCK_WORD: usize = 4 * (TOP_LEVEL as usize + 1);
+pub(super) const FIRST_BLOCK_WORD: usize = 4 * (FULL_LIMIT as usize + 1);
 /// The index of the cell that starts at 0, along each part of p4.
 pub(super) const P4_ZERO: i32 = 128;
 /// An entry gives p5 in this unit, 127 of which are more than any |p5|.
 pub(super) const P5_UNIT: f64 = 0.018 / 127.0;
-/// A level stands for the limit t ≤ level/`TOP_LEVEL`. No level below `LEAST_LEVEL` is used, since
-/// scaling a quintic to a low level also enlarges its rounding errors.
-pub(super) const TOP_LEVEL: u32 = 255;
-pub(super) const LEAST_LEVEL: u32 = 64;
+/// A limit on t is a whole number, which stands for t ≤ limit/`FULL_LIMIT`. No limit below
+/// `LEAST_LIMIT` is used, since scaling a quintic to a low limit also enlarges its rounding errors.
+pub(super) const FULL_LIMIT: u32 = 255;
+pub(super) const LEAST_LIMIT: u32 = 64;
 
 /// The bounds on the quintics with t ≤ 1 in one cell of (p2, p3, p4).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -48,7 +48,7 @@ pub(super) struct Entry {
     /// For a real K, these are the least and the greatest p5. For an imaginary K, they are the centre
     /// of a disc that holds p5.
     pub p5: [i8; 2],
-    /// For a real K, t is at least 1 − `size`/`TOP_LEVEL`. For an imaginary K, this is the radius of
+    /// For a real K, t is at least 1 − `size`/`FULL_LIMIT`. For an imaginary K, this is the radius of
     /// the disc. It is 0 if the cell has no such quintic.
     pub size: u8,
     pub padding: u8,
@@ -71,16 +71,17 @@ fn words() -> &'static [[u8; 4]] {
     FILE.as_chunks().0
 }
 
-/// The factors that take p2, p3 and p4 from a quintic with t at this level to one with t = 1, and
+/// The factors that take p2, p3 and p4 from a quintic with t at this limit to one with t = 1, and
 /// the factor that takes p5 back.
 #[inline(always)]
-pub(super) fn factors(level: u32) -> [f32; 4] {
-    words().as_chunks::<4>().0[level as usize % 256].map(f32::from_le_bytes)
+pub(super) fn factors(limit: u32) -> [f32; 4] {
+    words().as_chunks::<4>().0[limit as usize % 256].map(f32::from_le_bytes)
 }
 
 impl Cells {
     /// The index of the block of a p2 and a p3 that are measured in cells and rounded down. A value
-    /// beyond the table gets the nearest cell. Any cell would do for it, as its t is above 1.
+    /// beyond the table gets the nearest cell. That cell's overlap covers the only such values
+    /// at which t can be 1, which are those with |p2| = 1/2.
     #[inline(always)]
     pub fn block_index(&self, [p2, re, im]: [i32; 3]) -> usize {
         let within = |cell: i32, k: usize| (cell.max(0) as usize).min(self.counts[k] - 1);
@@ -103,7 +104,7 @@ impl Block {
         let y = row.wrapping_sub(self.low[1].into()).cast_unsigned();
         let [columns, rows] = [u32::from(self.counts[0]), self.counts[1].into()];
         let inside = self.first.wrapping_add(x).wrapping_add(y.wrapping_mul(columns));
-        // The level 0 is never used, and its factors are 0. So the first word is an empty entry.
+        // The limit 0 is never used, and its factors are 0. So the first word is an empty entry.
         let index = std::hint::select_unpredictable((x < columns) & (y < rows), inside, 0);
         bytemuck::cast(words()[index as usize])
     }

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use bytemuck::Zeroable;
 
 use super::file::{
-    BLOCKS, Block, IMAGINARY, P4_ZERO, P5_UNIT, REAL, TOP_LEVEL, centre_of, factors,
+    BLOCKS, Block, FULL_LIMIT, IMAGINARY, P4_ZERO, P5_UNIT, REAL, centre_of, factors,
 };
-use super::lookup::{CELL_BITS, MAP_BITS, StoredLookup, TURNS, block_at_level, level_left};
+use super::lookup::{CELL_BITS, LOOKUP_ORDER, MAP_BITS, StoredLookup, block_at_limit, limit_left};
 use crate::kinds::planned::sieve::geometry::{MARGIN, Point, Window, both};
 use crate::kinds::planned::sieve::region::Frame;
 use crate::math::Complex;
@@ -111,24 +111,24 @@ impl Outline {
         let [of_p2, of_p3, of_p4] = REAL.density;
         let fine = f64::from(1 << CELL_BITS);
         let sizes = both(|i| [(p2[i] * of_p2 * fine) as f32, (p3[i].abs() * of_p3 * fine) as f32]);
-        let blocks = both(|i| block_at_level(sizes[i], TOP_LEVEL));
-        let mut level = level_left(TOP_LEVEL, Summary::of(blocks[0]).largest_size);
+        let blocks = both(|i| block_at_limit(sizes[i], FULL_LIMIT));
+        let mut limit = limit_left(FULL_LIMIT, Summary::of(blocks[0]).largest_size);
         let mut window = Window::default();
         let mut least_t = [0.0; 2];
         let mut live = [0.0; 2];
         let mut spans = [0.0; 2];
-        for i in TURNS {
-            let index = block_at_level(sizes[i], level);
+        for i in LOOKUP_ORDER {
+            let index = block_at_limit(sizes[i], limit);
             let summary = Some(Summary::of(index)).filter(|summary| summary.largest_size > 0)?;
             let Block { low: [low, _], counts: [count, _], .. } = Block::at(index);
-            let t = f64::from(level) / f64::from(TOP_LEVEL);
+            let t = f64::from(limit) / f64::from(FULL_LIMIT);
             let cell = t * t / of_p4;
             let low = f64::from(i32::from(low) - P4_ZERO) * cell;
             window.0[i] = [low - MARGIN, low + f64::from(count) * cell + MARGIN];
             live[i] = f64::from(summary.live) / 2.0 * cell;
-            spans[i] = f64::from(summary.mean_p5 * factors(level)[3]) * P5_UNIT;
-            level = level_left(level, summary.largest_size);
-            least_t[i] = 1.0 - f64::from(level) / f64::from(TOP_LEVEL);
+            spans[i] = f64::from(summary.mean_p5 * factors(limit)[3]) * P5_UNIT;
+            limit = limit_left(limit, summary.largest_size);
+            least_t[i] = 1.0 - f64::from(limit) / f64::from(FULL_LIMIT);
         }
         let units = both(|i| P5_UNIT.copysign(p3[i]));
         (least_t[0] + least_t[1] <= 1.0 + MARGIN).then_some(Self {
@@ -146,7 +146,7 @@ impl Outline {
 
     /// Multiplying the roots by a number ω of absolute value 1 multiplies p_k by ωᵏ, and keeps t. So
     /// does conjugating them. The table has only the quintics whose p2 is real and not negative, and
-    /// whose p3 has no negative part. This function finds the turn that leads there.
+    /// whose p3 has no negative part. This function finds the rotation that leads there.
     #[inline(always)]
     fn imaginary([a, b]: Point, [c, d]: Point) -> Option<Self> {
         let [of_p2, of_p3, of_p4] = IMAGINARY.density;
@@ -154,10 +154,10 @@ impl Outline {
         // Both choices have a square in the direction of the conjugate of p2, and neither cancels. The
         // tiny term gives ω = 1 for p2 = 0.
         let longer = size + a.abs() + 1e-100;
-        let turn = if a >= 0.0 { Complex::new(longer, -b) } else { Complex::new(-b, longer) };
-        let turn = turn.scaled(1.0 / turn.norm().sqrt());
-        let square = turn * turn;
-        let p3 = square * turn * Complex::new(c, d);
+        let omega = if a >= 0.0 { Complex::new(longer, -b) } else { Complex::new(-b, longer) };
+        let omega = omega.scaled(1.0 / omega.norm().sqrt());
+        let square = omega * omega;
+        let p3 = square * omega * Complex::new(c, d);
         // The sign of ω makes the real part of p3 positive, and `flip` is −1 for a conjugation.
         let sign = 1f64.copysign(p3.re);
         let flip = sign.copysign(sign * p3.im);
@@ -166,7 +166,7 @@ impl Outline {
         let summary = Some(Summary::of(index)).filter(|summary| summary.largest_size > 0)?;
 
         let fourth = square * square;
-        // A turn is undone by the transpose of its matrix.
+        // A rotation is undone by the transpose of its matrix.
         let transposed = |[[a, b], [c, d]]: [Point; 2]| [[a, c], [b, d]];
         let [x, y] = both(|i| f64::from(summary.centre[i]) / of_p4);
         let back = transposed(times(fourth, flip));
@@ -179,7 +179,7 @@ impl Outline {
             live_area: f64::from(summary.live) / (of_p4 * of_p4),
             region_area: f64::from(summary.mean_p5) * P5_UNIT * P5_UNIT,
             p4_map: times(fourth.scaled(of_p4), flip),
-            p5_map: transposed(times((fourth * turn).scaled(sign * P5_UNIT), flip)),
+            p5_map: transposed(times((fourth * omega).scaled(sign * P5_UNIT), flip)),
             blocks: [Block::at(index); 2],
             sizes: [[0.0; 2]; 2],
         })

@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::file::{
-    BLOCKS, Block, Cells, Entry, FIRST_BLOCK_WORD, IMAGINARY, P4_ZERO, P5_UNIT, REAL, TOP_LEVEL,
+    BLOCKS, Block, Cells, Entry, FIRST_BLOCK_WORD, FULL_LIMIT, IMAGINARY, P4_ZERO, P5_UNIT, REAL,
     centre_of,
 };
 use crate::device::Isa;
@@ -21,17 +21,20 @@ const OVERLAP: f64 = 1.0 / 32.0;
 /// An entry must hold a box with this many units of p5 to spare, which covers the rounding here and
 /// on a device.
 const P5_SLACK: f32 = 1.0 / 16.0;
-/// The axes of p5 span this many units on each side of 0, which is 0.7 more than any |p5|.
+/// The axes of p5 span this many units on each side of 0, which is 0.7 units more than any |p5|.
 const P5_UNITS: f32 = 127.0;
 /// The effect at which the centre of an imaginary entry's disc is chosen.
 const CENTRING_EFFECT: f32 = 0.006;
+
+/// A proof is given up once it has this many boxes.
+const MOST_BOXES: usize = 1 << 21;
 
 /// How hard the making of a table tries.
 struct Effort {
     /// Boxes with this effect are not halved. The entries are widened to hold them instead.
     least_effect: f32,
     /// The entries are at once widened this far beyond each quintic that seems to have t ≤ 1, in
-    /// units of p5 and in levels. Boxes that are nearer to such a quintic would be slow to drop.
+    /// units of p5 and in limits. Boxes that are nearer to such a quintic would be slow to drop.
     allowance: [f32; 2],
 }
 
@@ -113,7 +116,7 @@ impl<'a> Cell<'a> {
         let mut entries = self.entries;
         if self.chart.is_real {
             let [low, high] = [spans[0][0].floor(), spans[0][1].ceil()].map(|end| end as i8);
-            let size = ((1.0 - least_t) * TOP_LEVEL as f32 + 1.001).max(1.0) as u8;
+            let size = ((1.0 - least_t) * FULL_LIMIT as f32 + 1.001).max(1.0) as u8;
             for (entry, _) in entries.iter_mut().zip(self.signs(index)).filter(|(_, can)| *can) {
                 let [old_low, old_high] = if entry.size > 0 { entry.p5 } else { [low, high] };
                 entry.p5 = [old_low.min(low), old_high.max(high)];
@@ -154,7 +157,8 @@ impl<'a> Cell<'a> {
     /// so the boxes may become smaller than they did then.
     fn proves(mut self, entries: [Entry; 2], isa: Isa) -> bool {
         self.entries = entries;
-        while self.tree.len > 0 && self.tree.whole_effect() > self.effort().least_effect / 2.0 {
+        let least_effect = self.effort().least_effect / 2.0;
+        while (1..MOST_BOXES).contains(&self.tree.len) && self.tree.whole_effect() > least_effect {
             self.halve(isa);
             self.drop_held();
         }
@@ -183,7 +187,7 @@ impl<'a> Cell<'a> {
                 let t = self.tree.rough_t(index);
                 if t <= 1.0 {
                     let spans = p5_of(self.tree, index).map(|part| [part - of_p5, part + of_p5]);
-                    self.entries = self.widened(index, spans, t - of_t / TOP_LEVEL as f32);
+                    self.entries = self.widened(index, spans, t - of_t / FULL_LIMIT as f32);
                 }
             }
             self.drop_held();
@@ -217,27 +221,34 @@ fn for_blocks<T: Send>(blocks: &[usize], work: impl Fn(&mut Tree<8>, usize) -> T
     values.into_iter().map(|(_, value)| value).collect()
 }
 
-/// The cells of these blocks whose entries cannot be proved, after `change` has been applied to each.
-pub(super) fn unproved(blocks: &[usize], change: fn(Entry) -> Entry) -> Vec<(usize, [i32; 2])> {
+/// Whether the entries of one cell can be proved, after `change` has been applied to them.
+pub(super) fn is_proved(
+    tree: &mut Tree<8>,
+    block: usize,
+    [column, row]: [i32; 2],
+    change: fn(Entry) -> Entry,
+) -> bool {
+    let rows = if block < IMAGINARY.first_block { [0, 1] } else { [row, -1] };
+    let entries = rows.map(|row| change(Block::at(block).entry(column, row)));
+    Cell::new(tree, block, [column, row]).is_none_or(|cell| cell.proves(entries, Isa::fastest()))
+}
+
+/// The cells of these blocks whose entries cannot be proved.
+pub(super) fn unproved(blocks: &[usize]) -> Vec<(usize, [i32; 2])> {
     let of_block = |tree: &mut Tree<8>, block: usize| {
-        let fails = |&[column, row]: &[i32; 2]| {
-            let rows = if block < IMAGINARY.first_block { [0, 1] } else { [row, -1] };
-            let entries = rows.map(|row| change(Block::at(block).entry(column, row)));
-            let cell = Cell::new(tree, block, [column, row]);
-            cell.is_some_and(|cell| !cell.proves(entries, Isa::fastest()))
-        };
-        Vec::from_iter(cells_of(block).filter(fails).map(|cell| (block, cell)))
+        let failed = cells_of(block).filter(|&cell| !is_proved(tree, block, cell, |entry| entry));
+        Vec::from_iter(failed.map(|cell| (block, cell)))
     };
     for_blocks(blocks, of_block).concat()
 }
 
-/// The words at the start of the file, which hold the factors of each level.
+/// The words at the start of the file, which hold the factors of each limit.
 pub(super) fn factor_words() -> Vec<[u8; 4]> {
-    let of_level = |level: u32| {
-        let t = f64::from(level) / f64::from(TOP_LEVEL);
+    let of_limit = |limit: u32| {
+        let t = f64::from(limit) / f64::from(FULL_LIMIT);
         [1.0 / t, 1.0 / (t * t.sqrt()), 1.0 / (t * t), t * t * t.sqrt()]
     };
-    let factors = [0.0; 4].into_iter().chain((1..=TOP_LEVEL).flat_map(of_level));
+    let factors = [0.0; 4].into_iter().chain((1..=FULL_LIMIT).flat_map(of_limit));
     factors.map(|factor| (factor as f32).to_le_bytes()).collect()
 }
 

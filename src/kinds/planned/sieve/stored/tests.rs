@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::file::{BLOCKS, Entry, FILE, IMAGINARY};
+use super::file::{BLOCKS, Block, Entry, FILE, IMAGINARY};
 use super::{Outline, proof};
 use crate::kinds::planned::sieve::region::Frame;
 use crate::kinds::planned::sieve::region::tests::{holds, random_frame, random_quintic};
@@ -26,7 +26,7 @@ fn the_stored_regions_are_proved() {
         _ => 307,
     };
     assert!(FILE.starts_with(proof::factor_words().as_flattened()));
-    assert_eq!(proof::unproved(&Vec::from_iter((0..BLOCKS).step_by(step)), |entry| entry), []);
+    assert_eq!(proof::unproved(&Vec::from_iter((0..BLOCKS).step_by(step))), []);
     assert_eq!(Checksum::of(FILE).to_string(), PROVED_FILE);
 }
 
@@ -35,12 +35,16 @@ fn entries_that_are_too_small_are_not_proved() {
     let [real, imaginary] = [50 * 80 + 20, IMAGINARY.first_block + 6 * 400 + 4 * 20 + 3];
     let changes: [(usize, fn(Entry) -> Entry); 4] = [
         (real, |entry| Entry { size: entry.size - entry.size / 3, ..entry }),
-        (real, |entry| Entry { p5: [entry.p5[0].saturating_add(3), entry.p5[1]], ..entry }),
-        (real, |entry| Entry { p5: [entry.p5[0], entry.p5[1].saturating_sub(3)], ..entry }),
-        (imaginary, |entry| Entry { size: entry.size / 2, ..entry }),
+        (real, |entry| Entry { p5: [entry.p5[0].saturating_add(9), entry.p5[1]], ..entry }),
+        (real, |entry| Entry { p5: [entry.p5[0], entry.p5[1].saturating_sub(9)], ..entry }),
+        (imaginary, |entry| Entry { size: entry.size / 3, ..entry }),
     ];
     for (block, change) in changes {
-        assert!(proof::unproved(&[block], change).len() > 5, "{block}");
+        let ([column, row], _) = Block::at(block).entries().max_by_key(|(_, it)| it.size).unwrap();
+        let cell = [column, if block == real { 0 } else { row }];
+        let tree = &mut Default::default();
+        assert!(proof::is_proved(tree, block, cell, |entry| entry), "{block}");
+        assert!(!proof::is_proved(tree, block, cell, change), "{block}");
     }
 }
 

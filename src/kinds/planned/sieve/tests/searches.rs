@@ -168,7 +168,7 @@ fn the_numbering_changes_with_the_meaning_of_a_position() {
     let prepared = prepared(&whole_unit(&family(5, "2^16*5^10", 450), Some(0)));
     let end = position(prepared.whole().end.item as u64 / 20, (9 << 20 | 12) << 56 | 300_000);
     let before = search(&prepared, prepared.whole().start..end, fastest());
-    assert_eq!((prepared.numbering(), before.len()), (2_733_954_186, 402));
+    assert_eq!((prepared.numbering(), before.len()), (2_237_901_871, 402));
     assert_ne!(
         prepared.numbering(),
         super::prepared(&whole_unit(&family(5, "2^16*5^10", 500), Some(0))).numbering()
