@@ -9,11 +9,11 @@ use super::server::{Server, Task, input_path};
 use crate::process::eventually;
 
 /// One unit of this plan is large enough for a task. The generator searches the others itself.
-const PLAN: &str = "--primes 5^16,7^6 --field=-35";
+const PLAN: &str = "--primes 5^18,7^6 --field=-35";
 
 fn await_task(server: &Server, host: i64, attempt: u32) -> Task {
     let task = eventually("a task", || server.send(host));
-    assert_eq!(task.job, format!("ds_D-35_B5p11_7p1_0to0of1_{attempt}"));
+    assert_eq!(task.job, format!("ds_D-35_B5p13_7p1_0to0of1_{attempt}"));
     task
 }
 
@@ -70,7 +70,7 @@ fn a_plan_is_finished_despite_kills_and_bad_results() {
     server.scratch.expect(0, "admin trust Honest --state-dir project/decisieve");
     let mut results = server.command("results --out done --state-dir project/decisieve");
     eventually("every result", || results.output().unwrap().status.success().then_some(()));
-    assert_eq!(server.scratch.read("done/D-35_B5p11_7p1_0to0of1.out"), task.result);
+    assert_eq!(server.scratch.read("done/D-35_B5p13_7p1_0to0of1.out"), task.result);
     assert_eq!(server.query("SELECT count(*) FROM workunit"), "3\n");
     if crate::testing::has_program("gp") {
         server.scratch.write("project/html/user/index.php", "");

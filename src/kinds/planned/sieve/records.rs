@@ -3,7 +3,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::stored::StoredLookup;
 use crate::math::{Element, Quintic};
 
 /// The most primes at which a search has tables of square classes.
@@ -146,6 +145,36 @@ pub(super) struct SquareClass {
     /// If this is 1, a device must also return the survivors that are past the size limit.
     pub keeps_large: u32,
     pub padding: u32,
+}
+
+/// The rectangle of stored entries of one cell of (p2, p3). The cells of p4 outside it are empty. For a real
+/// K, the rectangle has one row for a positive discriminant and one for a negative one.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Block {
+    /// The index of the word that holds the first entry. The entries are stored row by row.
+    pub first: u32,
+    /// The first column and row, and the numbers of columns and rows.
+    pub low: [u8; 2],
+    pub counts: [u8; 2],
+}
+
+/// The part of a patch with which a device finds the [stored regions](super::stored).
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct StoredLookup {
+    /// For each embedding of a real K, or each part of the rotated p4 of an imaginary K, the affine map
+    /// from a4 to that value in cells: the value at the patch's least a4, and the amounts that a step of
+    /// each component adds.
+    pub p4_maps: [[i64; 3]; 2],
+    /// The block of each embedding. An imaginary K has only the first.
+    pub blocks: [Block; 2],
+    /// For a real K, p2 and |p3| in each embedding, in cells with `CELL_BITS` fractional bits. For an
+    /// imaginary K, the first pair is what one unit of a disc's radius adds to each coordinate.
+    pub sizes: [[f32; 2]; 2],
+    /// For each coordinate of the frame, what one unit of each part of an entry's p5 adds to it. For a
+    /// real K, the two parts are the two embeddings.
+    pub p5_map: [[f32; 2]; 2],
 }
 
 /// A rectangle of a4 for one triple (a1, a2, a3), with the regions of its planes.

@@ -6,6 +6,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::kinds::planned::sieve::records::Block;
+
 pub(crate) static FILE: &[u8] =
     include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/assets/stored-regions.bin"));
 
@@ -52,18 +54,6 @@ pub(super) struct Entry {
     /// the disc. It is 0 if the cell has no such quintic.
     pub size: u8,
     pub padding: u8,
-}
-
-/// The rectangle of entries of one cell of (p2, p3). The cells of p4 outside it are empty. For a real
-/// K, the rectangle has one row for a positive discriminant and one for a negative one.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Block {
-    /// The index of the word that holds the first entry. The entries are stored row by row.
-    pub(super) first: u32,
-    /// The first column and row, and the numbers of columns and rows.
-    pub(super) low: [u8; 2],
-    pub(super) counts: [u8; 2],
 }
 
 #[inline(always)]

@@ -3,10 +3,9 @@
 //! Every device must choose the same entries, or the probe would blame a sound one. So a cell is found
 //! in integers, or by a single product of floats, which every device rounds alike.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::file::{Block, Entry, FULL_LIMIT, LEAST_LIMIT, P4_ZERO, REAL, factors};
+use super::file::{Entry, FULL_LIMIT, LEAST_LIMIT, P4_ZERO, REAL, factors};
 use crate::kinds::planned::sieve::geometry::{both, larger, smaller};
+use crate::kinds::planned::sieve::records::{Block, StoredLookup};
 
 /// The maps of p4 give a number of cells with this many fractional bits.
 pub(super) const MAP_BITS: u32 = 40;
@@ -18,24 +17,6 @@ pub(crate) const LOOKUP_ORDER: [usize; 3] = [1, 0, 1];
 
 /// The least and the greatest value of each coordinate of the frame.
 pub(crate) type StoredRegion = [[f32; 2]; 2];
-
-/// The part of a patch with which a device finds the stored regions.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct StoredLookup {
-    /// For each embedding of a real K, or each part of the rotated p4 of an imaginary K, the affine map
-    /// from a4 to that value in cells: the value at the patch's least a4, and the amounts that a step of
-    /// each component adds.
-    pub p4_maps: [[i64; 3]; 2],
-    /// The block of each embedding. An imaginary K has only the first.
-    pub(super) blocks: [Block; 2],
-    /// For a real K, p2 and |p3| in each embedding, in cells with `CELL_BITS` fractional bits. For an
-    /// imaginary K, the first pair is what one unit of a disc's radius adds to each coordinate.
-    pub(super) sizes: [[f32; 2]; 2],
-    /// For each coordinate of the frame, what one unit of each part of an entry's p5 adds to it. For a
-    /// real K, the two parts are the two embeddings.
-    pub(super) p5_map: [[f32; 2]; 2],
-}
 
 /// The limit that bounds t in one embedding, if the other has an entry of this size at this limit.
 #[inline(always)]

@@ -14,5 +14,5 @@ mod proof;
 mod tests;
 
 pub(super) use file::FILE;
-pub(super) use lookup::{LOOKUP_ORDER, StoredLookup, StoredRegion};
+pub(super) use lookup::{LOOKUP_ORDER, StoredRegion};
 pub(super) use outline::Outline;

@@ -4,11 +4,10 @@ use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
 
-use super::file::{
-    BLOCKS, Block, FULL_LIMIT, IMAGINARY, P4_ZERO, P5_UNIT, REAL, centre_of, factors,
-};
-use super::lookup::{CELL_BITS, LOOKUP_ORDER, MAP_BITS, StoredLookup, block_at_limit, limit_left};
+use super::file::{BLOCKS, FULL_LIMIT, IMAGINARY, P4_ZERO, P5_UNIT, REAL, centre_of, factors};
+use super::lookup::{CELL_BITS, LOOKUP_ORDER, MAP_BITS, block_at_limit, limit_left};
 use crate::kinds::planned::sieve::geometry::{MARGIN, Point, Window, both};
+use crate::kinds::planned::sieve::records::{Block, StoredLookup};
 use crate::kinds::planned::sieve::region::Frame;
 use crate::math::Complex;
 

@@ -7,12 +7,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::file::{
-    BLOCKS, Block, Cells, Entry, FIRST_BLOCK_WORD, FULL_LIMIT, IMAGINARY, P4_ZERO, P5_UNIT, REAL,
+    BLOCKS, Cells, Entry, FIRST_BLOCK_WORD, FULL_LIMIT, IMAGINARY, P4_ZERO, P5_UNIT, REAL,
     centre_of,
 };
 use crate::device::Isa;
 use crate::kinds::planned::sieve::geometry::FACTORS;
 use crate::kinds::planned::sieve::places::quartic;
+use crate::kinds::planned::sieve::records::Block;
 use crate::kinds::planned::sieve::region::{Chart, DISCRIMINANT_ERROR, Tree};
 
 /// Each cell is proved with this share of its width added on every side. So a quintic that is rounded

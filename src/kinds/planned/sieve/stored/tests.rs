@@ -3,8 +3,9 @@
 
 use fastrand::Rng;
 
-use super::file::{BLOCKS, Block, Entry, FILE, IMAGINARY};
+use super::file::{BLOCKS, Entry, FILE, IMAGINARY};
 use super::{Outline, proof};
+use crate::kinds::planned::sieve::records::Block;
 use crate::kinds::planned::sieve::region::Frame;
 use crate::kinds::planned::sieve::region::tests::{holds, random_frame, random_quintic};
 use crate::work::Checksum;
