@@ -59,22 +59,10 @@ FUNCTION void test_queue(LOCAL const uint4 *queue, uint length, PLAIN_INPUT(Step
     }
 }
 
-// The low word of `bits` shifted right by `count`, which must be below 64. OpenCL takes the count modulo 64,
-// which costs NVIDIA's cards a second instruction. So their driver is given the plain shift in PTX.
-FUNCTION uint shifted_word(uint64 bits, uint count) {
-#ifdef cl_nv_compiler_options
-    uint64 shifted;
-    __asm__("shr.u64 %0, %1, %2;" : "=l"(shifted) : "l"(bits), "r"(count));
-    return (uint)shifted;
-#else
-    return (uint)(bits >> count);
-#endif
-}
-
 // The rejected columns of one row at four places, from the place 4·k on.
-#define REJECTED(k, row_shifts)                                                                           \
-    (shifted_word(rotated[4 * k], row_shifts[k].x) | shifted_word(rotated[4 * k + 1], row_shifts[k].y) |  \
-     shifted_word(rotated[4 * k + 2], row_shifts[k].z) | shifted_word(rotated[4 * k + 3], row_shifts[k].w))
+#define REJECTED(k, row_shifts)                                                                       \
+    ((uint)(rotated[4 * k] >> row_shifts[k].x) | (uint)(rotated[4 * k + 1] >> row_shifts[k].y) |      \
+     (uint)(rotated[4 * k + 2] >> row_shifts[k].z) | (uint)(rotated[4 * k + 3] >> row_shifts[k].w))
 
 // Runs `step(first, end)` on the places that have patterns, which small planes have fewer of. The places are
 // taken several at a time, since a branch after each would keep their work from overlapping.

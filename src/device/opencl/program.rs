@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 use ocl::core::{
-    self, ArgVal, CommandExecutionStatus, CommandQueue, ContextProperties, DeviceInfo, Event,
+    self, ArgVal, CommandExecutionStatus, CommandQueue, ContextProperties, Event,
     KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem, MemFlags, ProgramBuildInfo, ProgramInfo,
     ProgramInfoResult,
 };
@@ -93,13 +93,7 @@ impl Context for OpenClCard {
 /// log for a success.
 fn compile(program: &core::Program, device: Device) -> Result<()> {
     let id = device.as_core().as_raw();
-    // OpenCL cannot bound one kernel's registers, as `BOUNDED_KERNEL` does for CUDA. NVIDIA's driver
-    // has an option for the whole program.
-    let extensions = device.info(DeviceInfo::Extensions)?.to_string();
-    let options = match extensions.contains("cl_nv_compiler_options") {
-        true => c"-cl-std=CL1.2 -cl-nv-maxrregcount=128".as_ptr(),
-        false => c"-cl-std=CL1.2".as_ptr(),
-    };
+    let options = c"-cl-std=CL1.2".as_ptr();
     // SAFETY: the program and the device are alive, and without a callback the call blocks.
     let status =
         unsafe { ffi::clBuildProgram(program.as_ptr(), 1, &id, options, None, null_mut()) };
