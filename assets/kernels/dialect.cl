@@ -19,6 +19,9 @@ typedef unsigned long long uint64;
 #define GROUP_THREADS blockDim.x
 // A kernel declares the memory that its group shares as SHARED. A pointer to such memory is LOCAL.
 #define SHARED __shared__
+// A SHARED_COUNTER is read only by the threads that the source names. An optimiser may otherwise read it in
+// every thread and discard the value, which Oclgrind reports as a race.
+#define SHARED_COUNTER __shared__
 #define LOCAL
 #define BARRIER __syncthreads()
 #define ADD_ATOMICALLY atomicAdd
@@ -48,6 +51,7 @@ typedef unsigned long uint64;
 #define GROUP_THREAD ((uint)get_local_id(0))
 #define GROUP_THREADS ((uint)get_local_size(0))
 #define SHARED __local
+#define SHARED_COUNTER volatile __local
 #define LOCAL __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define ADD_ATOMICALLY atomic_add

@@ -89,7 +89,8 @@ KERNEL void list_planes(BUFFERS, uint counter, uint capacity, uint first, uint e
                         uint group_candidates) {
     // The coset and the number of each candidate that has passed.
     SHARED uint2 passed[GROUP_CANDIDATES];
-    SHARED uint passed_count, group_planes, first_slot;
+    SHARED uint passed_count, first_slot;
+    SHARED_COUNTER uint group_planes;
     if (GROUP_THREAD == 0) passed_count = group_planes = first_slot = 0;
     BARRIER;
 

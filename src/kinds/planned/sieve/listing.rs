@@ -240,6 +240,7 @@ impl Lister {
                 p3,
                 least_t: outline.least_t,
                 window,
+                // A density of 0 would drop the triple, which no estimate may do.
                 plane_density: class_count * search.forecast.planes_per_class.max(1e-3)
                     / area_of_class,
                 frame: &search.frame,

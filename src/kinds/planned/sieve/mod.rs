@@ -1,11 +1,11 @@
 //! The plane sieve, which narrows a family to a few quintics for the exact decision.
 //!
-//! disc g lies in one of a few square classes σ, and the sieve takes one σ at a time. For fixed a1 …
-//! a4, the values of a5 that σ allows at the primes of S form a few cosets of an ideal. Each such
-//! coset is called a plane. The host lists patches, which are rectangles of a4. A device lists
-//! the planes of each patch, finds a proved region of a5 for each, and keeps the points at which disc g has the
-//! Legendre symbols of σ. `docs/internals/planned-search.md` shows that no step loses a quintic of
-//! the result.
+//! disc g lies in one of a few square classes σ, and the sieve takes one σ at a time. For fixed a1
+//! … a4, the values of a5 that σ allows at the primes of S form a few cosets of an ideal. Each such
+//! coset is called a plane. The host lists patches, which are rectangles of a4. A device lists the
+//! planes of each patch, finds a proved region of a5 for each, and keeps the points at which disc g
+//! has the Legendre symbols of σ. `docs/internals/planned-search.md` shows that no step loses a
+//! quintic of the result.
 
 mod batch;
 mod classes;

@@ -231,8 +231,8 @@ pub(super) struct Coset {
     pub a4: [i32; 2],
     /// The a5 of the congruence class, minus the patch's `a5_origin`.
     pub a5_offset: [i32; 2],
-    /// For each table, the index of the first word of this coset's masks. A mask belongs to one cell of a4, and
-    /// has a bit set for each cell of a5 that can have the square class.
+    /// For each table, the index of the first word of this coset's masks. A mask belongs to one
+    /// cell of a4, and has a bit set for each cell of a5 that can have the square class.
     pub first_masks: [u32; MAX_TABLES],
 }
 

@@ -83,12 +83,12 @@ pub(super) fn cut_plane(search: &TargetSearch, plane: &Plane, strips: &mut Vec<S
     let steps = &search.steps;
     let [x4, y4] = plane.a4_in_patch();
     let [x5, y5] = plane.a5_offset;
-    let mut own = [0.0; 2];
     let mut hull = plane.stored;
-    for i in 0..2 {
+    let mut own = [0.0; 2];
+    for (i, own) in own.iter_mut().enumerate() {
         let [origin, per_x4, per_y4] = plane.patch.coordinates[i];
         let of_a5 = steps.frame[i][0] * x5 as f32 + steps.frame[i][1] * y5 as f32;
-        own[i] = origin + per_x4 * x4 as i32 as f32 + per_y4 * y4 as i32 as f32 + of_a5;
+        *own = origin + per_x4 * x4 as i32 as f32 + per_y4 * y4 as i32 as f32 + of_a5;
     }
     if plane.patch.cell_counts[0] > 0 {
         // For a real K, the first coordinate has its widest span at the last level, and the second has

@@ -34,7 +34,8 @@ fn the_stored_regions_are_proved() {
 #[test]
 fn entries_that_are_too_small_are_not_proved() {
     let [real, imaginary] = [50 * 80 + 20, IMAGINARY.first_block + 6 * 400 + 4 * 20 + 3];
-    let changes: [(usize, fn(Entry) -> Entry); 4] = [
+    type Change = fn(Entry) -> Entry;
+    let changes: [(usize, Change); 4] = [
         (real, |entry| Entry { size: entry.size - entry.size / 3, ..entry }),
         (real, |entry| Entry { p5: [entry.p5[0].saturating_add(9), entry.p5[1]], ..entry }),
         (real, |entry| Entry { p5: [entry.p5[0], entry.p5[1].saturating_sub(9)], ..entry }),
