@@ -72,9 +72,9 @@ fn first_finds(
 #[test]
 fn the_tables_of_large_families_drop_no_witness() {
     for (radicand, norm, depth, of_a3) in [
-        (10, "2^18*5^14", 43, 101),
-        (-10, "2^16*5^14", 47, 101),
-        (30, "2^19*3^9*5^14", 59, 10_007),
+        (10, "2^18*5^14", 53, 101),
+        (-10, "2^16*5^14", 61, 101),
+        (30, "2^19*3^9*5^14", 71, 10_007),
         (-15, "3^8*5^14", 31, 7),
     ] {
         let unit = unit(&family(radicand, norm, 1000), depth, [1, of_a3, 1], [0, 0]);
