@@ -103,11 +103,17 @@ impl Plane<'_> {
 /// The components of a4, counted from the patch's least a4. A component below the patch wraps to a
 /// value beyond the patch's extent, so one comparison tests both ends.
 #[inline(always)]
-pub(super) fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
+fn in_patch(patch: &Patch, a4: [i32; 2]) -> [u32; 2] {
     [
         a4[0].wrapping_sub(patch.low[0]).cast_unsigned(),
         a4[1].wrapping_sub(patch.low[1]).cast_unsigned(),
     ]
+}
+
+/// The values of the patch's maps into the stored regions, for an a4.
+#[inline(always)]
+pub(super) fn p4_of(patch: &Patch, a4: [i32; 2]) -> [i64; 2] {
+    patch.stored.p4(bytemuck::cast(in_patch(patch, a4)))
 }
 
 impl Listing {
@@ -222,7 +228,7 @@ impl Listing {
         let a4 = self.a4(search, coset, candidate);
         let patch = &self.patches[coset.patch as usize];
         let signs = self.square_classes[coset.square_class as usize].signs;
-        let p4 = patch.stored.p4(in_patch(patch, a4).map(u32::cast_signed));
+        let p4 = p4_of(patch, a4);
         let stored = match self.is_plain {
             true => [[-1e20, 1e20]; 2],
             false => patch.stored.rectangle(search.steps.is_real == 1, signs, p4)?,

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::CANDIDATES_AT_ONCE;
-use crate::kinds::planned::sieve::planes::{Plane, in_patch, moved};
+use crate::kinds::planned::sieve::planes::{Plane, moved, p4_of};
 use crate::kinds::planned::sieve::records::{Listing, MAX_TABLES, Patch};
 use crate::kinds::planned::sieve::stored::{LOOKUP_ORDER, StoredRegion};
 use crate::kinds::planned::sieve::target_search::TargetSearch;
@@ -35,11 +35,6 @@ pub(super) struct Candidates {
     indices: PerCandidate,
     masks: PerCandidate<[u32; MAX_TABLES]>,
     live: Live,
-}
-
-#[inline(always)]
-fn p4_of(patch: &Patch, a4: [i32; 2]) -> [i64; 2] {
-    patch.stored.p4(bytemuck::cast(in_patch(patch, a4)))
 }
 
 /// The indices of the candidates that have passed every test so far.

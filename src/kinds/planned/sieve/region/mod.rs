@@ -19,7 +19,7 @@ use real::RealTrees;
 pub(super) use {signs::DISCRIMINANT_ERROR, tree::Chart, tree::Tree};
 
 use super::costs::{BOX_COST, DeviceCosts};
-use super::geometry::{Geometry, Point, Window, both, inverse, unit_disc};
+use super::geometry::{Geometry, Point, Window, both, inverse, larger, smaller, unit_disc};
 use super::records::{CellSide, EMPTY, Side};
 use crate::device::Isa;
 
@@ -97,8 +97,7 @@ fn is_worth_halving(work: f64, effect: f32, price: f64) -> bool {
 
 /// Widens `span` to hold another interval. If `span` is [`EMPTY`], it becomes that interval.
 fn widen(span: &mut [f32; 2], [low, high]: [f32; 2]) {
-    *span =
-        [if low < span[0] { low } else { span[0] }, if high > span[1] { high } else { span[1] }];
+    *span = [smaller(low, span[0]), larger(high, span[1])];
 }
 
 /// The rectangle of cells that may hold planes. `window` is the range of p4 that the cells fill, and

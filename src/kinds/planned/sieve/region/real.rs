@@ -10,6 +10,7 @@ use super::tree::{Chart, Tree};
 use super::{EMPTY, Grid, P5_MARGIN, RegionRequest, Regions, is_worth_halving, widen};
 use crate::device::lanes::MAX_LANES;
 use crate::kinds::planned::sieve::costs::BOX_COST;
+use crate::kinds::planned::sieve::geometry::smaller;
 use crate::kinds::planned::sieve::records::{CellSide, LEVELS, Side};
 
 /// The most intervals into which a tree is cut along p4, and along p5.
@@ -111,7 +112,7 @@ impl RealTrees {
                     let mut lowest = 2.0f32;
                     let mut p4 = EMPTY;
                     for leaf in tree.leaves() {
-                        lowest = if leaf.bound < lowest { leaf.bound } else { lowest };
+                        lowest = smaller(leaf.bound, lowest);
                         widen(&mut p4, [leaf.centre[0]; 2]);
                     }
                     least[i] = least[i].max(lowest);
